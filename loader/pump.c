@@ -1,28 +1,11 @@
 #include "loader/pump.h"
 
-#include <errno.h>
-#include <stdlib.h>
-
 #include "loader/check.h"
 #include "loader/clock.h"
 #include "loader/names.h"
 #include "loader/sieve.h"
 
-#define LOSS_HOOK 24
-#define WINDOW_TRIES 3
-
-/* One lane on its way to one file. */
-struct flow {
-    struct sink *sink;
-    struct ring ring;
-    struct stream *stream;
-    enum lane_kind kind;
-    uint32_t cpu;
-    uint64_t first_time; /* of the hooks that this flow has saved, or 0 */
-    bool aged;
-};
-
-static struct flow flow_of(struct sink *sink, uint32_t index)
+struct flow flow_of(struct sink *sink, uint32_t index)
 {
     const struct state *state = sink->facility->state;
     struct flow flow = {.sink = sink, .stream = &sink->streams[index]};
@@ -60,8 +43,7 @@ static int emit(struct flow *flow, uint64_t *hooks, struct nrm2_section section,
     return status;
 }
 
-/* Saves a copied section from the offset `from` on, and moves the cursor past it. */
-static int save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, uint32_t from)
+int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, uint32_t from)
 {
     struct stream *stream = flow->stream;
     struct facility_file *totals = &flow->sink->progress->totals;
@@ -98,8 +80,7 @@ static int save(struct flow *flow, uint64_t *words, const struct ring_copy *copy
     return 0;
 }
 
-/* The last losses, and the one section that the format asks of every CPU. */
-static int end_stream(struct flow *flow, uint64_t lost, uint64_t time)
+int flow_end(struct flow *flow, uint64_t lost, uint64_t time)
 {
     struct stream *stream = flow->stream;
     if (lost <= stream->lost_noted && (stream->in_file || flow->kind != LANE_KERNEL))
@@ -130,7 +111,7 @@ static int pump_lane(struct flow *flow, enum ring_patience patience)
     while (stream->cursor < end &&
            ring_copy(ring, lane_section(stream->cursor), patience, words, &copy) &&
            copy.next > stream->cursor) {
-        int status = save(flow, words, &copy, lane_offset(stream->cursor));
+        int status = flow_save(flow, words, &copy, lane_offset(stream->cursor));
         if (status)
             return status;
         moved++;
@@ -143,7 +124,7 @@ static int pump_lane(struct flow *flow, enum ring_patience patience)
     if (patience != RING_WAIT)
         return moved;
     flow->sink->progress->totals.spoiled += stream->cursor < end;
-    int status = end_stream(flow, lost, time);
+    int status = flow_end(flow, lost, time);
     return status ? status : moved;
 }
 
@@ -158,64 +139,4 @@ int pump_lanes(struct sink *sink, enum ring_patience patience)
         total += moved;
     }
     return total;
-}
-
-struct kept {
-    struct ring_copy copy;
-    uint64_t words[];
-};
-
-/* Copies newest first, away from the writers, so that the window has no hole however fast they are.
- */
-static int pump_ring_window(struct flow *flow, char *room, size_t stride)
-{
-    const struct ring *ring = &flow->ring;
-    struct facility_file *totals = &flow->sink->progress->totals;
-    uint64_t lost = READ_ONCE(ring->lane->lost), time = clock_now();
-    uint64_t cursor = flow->stream->cursor, section = 0;
-    size_t count = 0;
-    /* If this process is held up, the writers can lap the ring before the first copy. */
-    for (int try = 0; try < WINDOW_TRIES && !count; try++) {
-        uint64_t head = ring_head(ring);
-        section = lane_section(head) + (lane_offset(head) != 0);
-        for (; section > lane_section(cursor) && count < ring->count; section--, count++) {
-            struct kept *kept = (struct kept *)(room + count * stride);
-            if (!ring_copy(ring, section - 1, RING_WAIT, kept->words + LOSS_HOOK / 8, &kept->copy))
-                break;
-        }
-    }
-    bool copied = count;
-    flow->aged = section > lane_section(cursor);
-    for (; count; section++) {
-        struct kept *kept = (struct kept *)(room + --count * stride);
-        int status = save(flow, kept->words + LOSS_HOOK / 8, &kept->copy,
-                          section == lane_section(cursor) ? lane_offset(cursor) : 0);
-        if (status)
-            return status;
-    }
-
-    uint64_t forgotten = flow->sink->facility->state->forgotten;
-    uint64_t whole = flow->first_time      ? flow->first_time
-                     : forgotten && copied ? forgotten
-                                           : clock_now();
-    if (flow->aged && whole > totals->whole_from)
-        totals->whole_from = whole;
-    return end_stream(flow, lost, time);
-}
-
-int pump_window(struct sink *sink, uint64_t *oldest)
-{
-    const struct state *state = sink->facility->state;
-    size_t stride = sizeof(struct kept) + LOSS_HOOK + state->geometry.section_size;
-    char *room = malloc(stride * state->geometry.sections[LANE_KERNEL]);
-    int status = room ? 0 : loader_fail(ENOMEM, "cannot copy the buffers: %m");
-    *oldest = clock_now();
-    for (uint32_t index = 0; !status && index < stream_index(state, LANE_MTE, 0); index++) {
-        struct flow flow = flow_of(sink, index);
-        status = flow.ring.count ? pump_ring_window(&flow, room, stride) : 0;
-        if (flow.first_time && flow.first_time < *oldest)
-            *oldest = flow.first_time;
-    }
-    free(room);
-    return status;
 }

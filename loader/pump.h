@@ -1,4 +1,4 @@
-/* Moves hooks from the trace lanes to a sink. Both need the facility's lock. */
+/* Moves hooks from the trace lanes to a sink. All need the facility's lock. */
 #ifndef LOADER_PUMP_H
 #define LOADER_PUMP_H
 
@@ -10,7 +10,28 @@
  */
 int pump_lanes(struct sink *sink, enum ring_patience patience);
 
-/* For wrap mode: the window, and the end of each stream. Gives the time of its oldest hook. */
-int pump_window(struct sink *sink, uint64_t *oldest);
+#define LOSS_HOOK 24
+
+/* One lane on its way to one file. */
+struct flow {
+    struct sink *sink;
+    struct ring ring;
+    struct stream *stream;
+    enum lane_kind kind;
+    uint32_t cpu;
+    uint64_t first_time; /* of the hooks that this flow has saved, or 0 */
+    bool aged;
+};
+
+struct flow flow_of(struct sink *sink, uint32_t index);
+
+/*
+ * Saves a copied section from the offset `from` on, and moves the cursor past it. `words` has room
+ * for a loss hook in front of it.
+ */
+int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, uint32_t from);
+
+/* The last losses, and the one section that the format asks of every CPU. */
+int flow_end(struct flow *flow, uint64_t lost, uint64_t time);
 
 #endif

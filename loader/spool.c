@@ -9,6 +9,7 @@
 #include "loader/mte.h"
 #include "loader/pump.h"
 #include "loader/stacks.h"
+#include "loader/window.h"
 
 static void close_descriptor(struct facility *facility)
 {
