@@ -9,8 +9,9 @@ static bool any(const struct nrm2_majors *majors)
     return memchr(majors->has, true, sizeof majors->has);
 }
 
-void record_add_events(struct facility_settings *settings, char *list)
+void record_add_events(struct record_options *options, char *list)
 {
+    struct facility_settings *settings = &options->settings;
     int count = 0;
     for (char *word; (word = cli_next_word(&list)); count++) {
         if (events_add(&settings->majors, &settings->modes, word))
@@ -20,8 +21,9 @@ void record_add_events(struct facility_settings *settings, char *list)
         cli_usage("-e needs at least one event");
 }
 
-void record_add_metrics(struct metrics *metrics, char *list)
+void record_add_metrics(struct record_options *options, char *list)
 {
+    struct metrics *metrics = &options->settings.metrics;
     for (char *word; (word = cli_next_word(&list));) {
         int counter = parse_counter(word);
         for (uint32_t i = 0; i < metrics->count; i++) {
@@ -36,8 +38,9 @@ void record_add_metrics(struct metrics *metrics, char *list)
         cli_usage("--metrics needs at least one counter");
 }
 
-void record_add_metric_codes(struct metrics *metrics, char *list)
+void record_add_metric_codes(struct record_options *options, char *list)
 {
+    struct metrics *metrics = &options->settings.metrics;
     for (char *word; (word = cli_next_word(&list));) {
         if (!nrm2_majors_add(&metrics->majors, word))
             cli_usage("--metrics-on takes major codes or their names, not '%s'", word);

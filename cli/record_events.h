@@ -2,12 +2,12 @@
 #ifndef CLI_RECORD_EVENTS_H
 #define CLI_RECORD_EVENTS_H
 
-#include "loader/facility.h"
+#include "cli/record_options.h"
 #include "nrm2/codes.h"
 
-void record_add_events(struct facility_settings *settings, char *list);
-void record_add_metrics(struct metrics *metrics, char *list);
-void record_add_metric_codes(struct metrics *metrics, char *list);
+void record_add_events(struct record_options *options, char *list);
+void record_add_metrics(struct record_options *options, char *list);
+void record_add_metric_codes(struct record_options *options, char *list);
 
 /* After the last option: fills in the defaults, and checks that the options fit together. */
 void record_settle_events(struct facility_settings *settings);

@@ -2,7 +2,14 @@
 #ifndef CLI_RECORD_OPTIONS_H
 #define CLI_RECORD_OPTIONS_H
 
+#include "cli/record_table.h"
 #include "loader/facility.h"
+
+/* An option that counts. `value` is as it was typed, and NULL for a flag. */
+struct record_setting {
+    const char *name; /* the long one, without its dashes */
+    const char *value;
+};
 
 struct record_options {
     struct facility_settings settings;
@@ -11,9 +18,14 @@ struct record_options {
     bool rate_given, insist_on_direct, quiet;
 };
 
-extern const char record_usage[];
-
 /* Exits on wrong usage. */
 void record_parse(int argc, char **argv, struct record_options *options);
+
+/*
+ * After record_parse(): the options that count, from the configuration and the command line, in
+ * order. As --NAME=VALUE or --NAME they make the same recording without the configuration.
+ * Defaults are left out. An entry without a name ends the list.
+ */
+const struct record_setting *record_effective_settings(void);
 
 #endif

@@ -29,7 +29,7 @@ static void append(char *list, const char *option, const char *text, const char 
         cli_usage("the globs of %s can have %d characters in all", option, FACILITY_GLOBS_MAX - 1);
 }
 
-void add_function_glob(struct facility_settings *settings, const char *text, bool wanted)
+static void add_function_glob(struct facility_settings *settings, const char *text, bool wanted)
 {
     const char *option = wanted ? "--function" : "--no-function", *colon = glob_module_end(text);
     if (!*text || colon == text || (colon && !colon[1]))
@@ -38,10 +38,20 @@ void add_function_glob(struct facility_settings *settings, const char *text, boo
     append(wanted ? settings->functions : settings->no_functions, option, text, colon);
 }
 
-void add_usdt_glob(struct facility_settings *settings, const char *text)
+void record_add_function(struct record_options *options, char *text)
+{
+    add_function_glob(&options->settings, text, true);
+}
+
+void record_add_no_function(struct record_options *options, char *text)
+{
+    add_function_glob(&options->settings, text, false);
+}
+
+void record_add_usdt(struct record_options *options, char *text)
 {
     const char *first = strchr(text, ':'), *last = strrchr(text, ':');
-    append(settings->probes, "--usdt", text, first == last ? NULL : first);
+    append(options->settings.probes, "--usdt", text, first == last ? NULL : first);
 }
 
 static void warn(const char *text)

@@ -2,11 +2,13 @@
 #ifndef CLI_RECORD_PROBES_H
 #define CLI_RECORD_PROBES_H
 
+#include "cli/record_options.h"
 #include "loader/probes.h"
 
 /* Each adds an option's value to the settings, and exits on wrong usage. */
-void add_function_glob(struct facility_settings *settings, const char *text, bool wanted);
-void add_usdt_glob(struct facility_settings *settings, const char *text);
+void record_add_function(struct record_options *options, char *text);
+void record_add_no_function(struct record_options *options, char *text);
+void record_add_usdt(struct record_options *options, char *text);
 
 /* Exits when it cannot. `command` may be NULL. */
 struct probes *prepare_probes(const struct facility_settings *settings, char **command);

@@ -1,0 +1,100 @@
+#include "cli/record_table.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/record_events.h"
+#include "cli/record_options.h"
+#include "cli/record_probes.h"
+#include "cli/record_values.h"
+
+/* In the order of the help. Names are kept for ever: they are also the keys of configurations. */
+const struct record_option record_table[] = {
+    {"pid", 'p', "PID", "a running process and its descendants", record_set_pid, COMMAND_LINE_ONLY},
+    {"all", 'a', NULL, "the whole machine; with a COMMAND, while that runs", record_set_all, 0},
+    {"output", 'o', "FILE", "the trace (swtrace.nrm2); - for standard output", record_set_output,
+     0},
+    {"events", 'e', "LIST",
+     "CLASS[/EVENT][:off|fast|wide] or major codes; see 'swtrace list'\n(" DEFAULT_EVENTS ")",
+     record_add_events, REPEATS},
+    {"mode", 't', "MODE", "cont writes all (the default), norm keeps the oldest, wrap the newest",
+     record_set_mode, 0},
+    {"buffer-size", 's', "SIZE", "of each lane (8M; less with more than 32 CPUs)",
+     record_set_buffer_size, 0},
+    {"section-size", 0, "SIZE", "of one write (64K)", record_set_section_size, 0},
+    {"duration", 'd', "TIME", "stop after this long, such as 500ms or 10s", record_set_duration, 0},
+    {"rate", 'F', "HZ", "profiler ticks a second (997)", record_set_rate, 0},
+    {"tprof-event", 0, "NAME", "tick on a counter instead; see 'swtrace event list'",
+     record_set_tprof_event, 0},
+    {"count", 'c', "N", "that counter's events for each tick", record_set_count, 0},
+    {"no-stacks", 0, NULL, "ticks without stacks", record_set_no_stacks, 0},
+    {"metrics", 0, "LIST", "up to 7 counters beside the time of each of the application's hooks",
+     record_add_metrics, REPEATS},
+    {"metrics-on", 0, "LIST", "the major codes whose hooks carry them instead",
+     record_add_metric_codes, REPEATS},
+    {"function", 0, "GLOB", "trace these functions; MODULE:GLOB for those of a library",
+     record_add_function, REPEATS},
+    {"no-function", 0, "GLOB", "leave these functions out", record_add_no_function, REPEATS},
+    {"usdt", 0, "PROVIDER:NAME", "record these USDT probes; NAME/sd reads argument 1 as a string",
+     record_add_usdt, REPEATS},
+    {"lane", 0, "LANE", "the way in for application hooks: auto, direct or usdt", record_set_lane,
+     0},
+    {"group", 0, "NAME", "let this group's programs use the direct lanes", record_set_group, 0},
+    {"quiet", 'q', NULL, "no live line and no summary; warnings stay", record_set_quiet, 0},
+    {0},
+};
+
+#define ROWS (sizeof record_table / sizeof *record_table - 1)
+#define HELP_COLUMN 26
+/* What getopt returns for a row's long name. The next value is for its opposite. */
+#define CODE(row) (256 + 2 * (int)((row)-record_table))
+
+char record_usage[(ROWS + 4) * 200];
+
+/* Before main(), since a command's usage is plain text. */
+__attribute__((constructor)) static void write_usage(void)
+{
+    FILE *out = fmemopen(record_usage, sizeof record_usage, "w");
+    if (!out)
+        return;
+    fputs("swtrace record [OPTIONS] -- COMMAND [ARGUMENT...]\n"
+          "       swtrace record [OPTIONS] -p PID | -a\n\n",
+          out);
+    for (const struct record_option *row = record_table; row->name; row++) {
+        int column = row->letter ? fprintf(out, "  -%c, ", row->letter) : fprintf(out, "      ");
+        column += fprintf(out, "--%s %s ", row->name, row->argument ? row->argument : "");
+        for (const char *line = row->help; *line; column = 0) {
+            int length = (int)strcspn(line, "\n");
+            fprintf(out, "%*s%.*s\n", column < HELP_COLUMN ? HELP_COLUMN - column : 0, "", length,
+                    line);
+            line += length + (line[length] != 0);
+        }
+    }
+    fputs("\nEach flag has an opposite, such as --stacks and --no-quiet.\n", out);
+    fclose(out);
+}
+
+const struct record_option *record_next_option(int argc, char **argv, bool *on)
+{
+    static char opposites[ROWS][32];
+    struct option known[2 * ROWS + 1] = {0}, *next = known;
+    char letters[2 * ROWS + 2] = "+", *letter = letters + 1;
+    for (const struct record_option *row = record_table; row->name; row++) {
+        *next++ = (struct option){row->name, row->argument != NULL, NULL, CODE(row)};
+        if (!row->argument) {
+            char *opposite = opposites[row - record_table];
+            snprintf(opposite, sizeof *opposites, "no-%s", row->name);
+            *next++ = (struct option){strncmp(row->name, "no-", 3) ? opposite : row->name + 3,
+                                      no_argument, NULL, CODE(row) + 1};
+        }
+        if (row->letter)
+            letter += sprintf(letter, "%c%s", row->letter, row->argument ? ":" : "");
+    }
+    int code = cli_option(argc, argv, letters, known);
+    for (const struct record_option *row = record_table; row->name; row++) {
+        *on = code != CODE(row) + 1;
+        if (code == row->letter || code == CODE(row) || !*on)
+            return row;
+    }
+    return NULL;
+}

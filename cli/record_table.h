@@ -1,0 +1,37 @@
+/* The one table of `record`'s options, from which its parser, help and configurations come. */
+#ifndef CLI_RECORD_TABLE_H
+#define CLI_RECORD_TABLE_H
+
+#include "cli/cli.h"
+
+struct record_options;
+
+enum option_trait {
+    REPEATS = 1,           /* each value adds to the others; otherwise the last one counts */
+    COMMAND_LINE_ONLY = 2, /* no configuration may hold it */
+};
+
+/* One without an argument is a flag, and has an opposite: --x has --no-x, and --no-x has --x. */
+struct record_option {
+    const char *name;
+    char letter;          /* or 0 */
+    const char *argument; /* its name in the help */
+    const char *help;     /* may have several lines */
+    /*
+     * Called once the command line and the configuration are merged, for each value that counts.
+     * It may change and keep `value`, which is NULL for a flag. It checks the value, stores it and
+     * does nothing else, since configurations are checked with it. It fails through cli_usage().
+     */
+    void (*set)(struct record_options *options, char *value);
+    unsigned traits;
+};
+
+/* A row without a name ends it. */
+extern const struct record_option record_table[];
+
+extern char record_usage[];
+
+/* As cli_option(). Gives NULL after the last option. `on` is false for a flag's opposite. */
+const struct record_option *record_next_option(int argc, char **argv, bool *on);
+
+#endif
