@@ -32,10 +32,10 @@ libperfutil_LINK = -Wl,-z,nodelete $(LOADER_LIBS) -Wl,-rpath,'$$ORIGIN' -L$(BUIL
 libnrm2_LINK = $(NRM2_LIBS)
 
 # --exclude-libs keeps libperfutil from exporting its own copy of libnrm2.
-$(SHARED_LIBRARIES:=.1): $(BUILD)/lib/%.so.1:
+$(SHARED_LIBRARIES:=.1): $(BUILD)/lib/lib%.so.1: mk/%.map
 	@mkdir -p $(@D)
 	$(CC) -shared -Wl,-soname,$(@F) -Wl,-z,defs,-z,now,--as-needed,--exclude-libs,ALL \
-		$(CFLAGS) $(LDFLAGS) $^ $($*_LINK) -o $@
+		-Wl,--version-script=$< $(CFLAGS) $(LDFLAGS) $(filter-out $<,$^) $(lib$*_LINK) -o $@
 
 $(SHARED_LIBRARIES): %: %.1
 	ln -sf $(<F) $@
@@ -45,7 +45,7 @@ $(SHARED_LIBRARIES): %: %.1
 # Zydis is optional, as Debian has no archive of it and only `record --function` reaches its calls.
 $(LIBRARIES:%=$(BUILD)/obj/lib%.o): $(BUILD)/obj/%.o: $(BUILD)/lib/%.so.1
 	echo _.stapsdt.base >$@.exports
-	$(NM) --dynamic --defined-only --format=just-symbols $< >>$@.exports
+	$(NM) --dynamic --defined-only --format=just-symbols --without-symbol-versions $< >>$@.exports
 	$(LD) -r $(filter-out $<,$^) -o $@
 	$(OBJCOPY) --keep-global-symbols=$@.exports --wildcard --weaken-symbol='Zydis*' $@
 
