@@ -29,7 +29,7 @@ MARKER := $(call objects,api/marker/*.c)
 CLASSIC := $(call objects,api/classic/*.c)
 CALL_NAMES := $(patsubst %,$(BUILD)/gen/calls_%.inc,x86_64 i386 arm64)
 
-NRM2_LIBS :=
+NRM2_LIBS := -lzstd
 ELF_LIBS := -ldw -lelf -liberty -llzma -lZydis
 LOADER_LIBS := -lbpf $(ELF_LIBS) $(NRM2_LIBS) -pthread
 POST_LIBS := -lm -lz

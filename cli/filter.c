@@ -13,6 +13,7 @@ struct filter {
      */
     uint64_t edge;
     uint32_t edge_tid;
+    bool compress;
 };
 
 static void note_begin(void *context, struct interval *interval)
@@ -95,6 +96,7 @@ static void save(struct filter *filter)
     }
     struct subset subset;
     subset_open(&subset, reading->out.fd, reading->info, translator);
+    subset.compress = filter->compress;
     uint64_t to = reading->to;
     reading->to = UINT64_MAX;
     const struct nrm2_hook *hook = NULL;
@@ -116,14 +118,18 @@ static void save(struct filter *filter)
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'}, SELECTION_OPTIONS, {0}};
+    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                            {"compress", no_argument, NULL, 'z'},
+                                            SELECTION_OPTIONS,
+                                            {0}};
     static struct filter filter;
     struct modeling *modeling = &filter.modeling;
     const char *output = NULL;
-    for (int option; (option = cli_option(argc, argv, "o:", options)) != -1;) {
+    for (int option; (option = cli_option(argc, argv, "o:z", options)) != -1;) {
         if (option == 'o')
             output = optarg;
+        else if (option == 'z')
+            filter.compress = true;
         else
             modeling_option(modeling, option, argc, argv);
     }
@@ -151,5 +157,6 @@ const struct command command_filter = {
     .usage = "swtrace filter [OPTIONS] -o OUTPUT [FILE]\n\n"
              "Saves the selected hooks of FILE (default " DEFAULT_TRACE ") as a whole trace, with "
              "their\nnames and symbols.\n\n"
-             "  -o, --output FILE  the new trace; - for standard output\n" SELECTION_USAGE,
+             "  -o, --output FILE  the new trace; - for standard output\n"
+             "  -z, --compress     compress it with zstd\n" SELECTION_USAGE,
 };

@@ -50,11 +50,10 @@ const struct nrm2_damage *nrm2_get_damage(const struct nrm2_trace *trace, size_t
     return index == trace->damage_count && trace->last_resort.kind ? &trace->last_resort : NULL;
 }
 
-bool nrm2_read_at(const struct nrm2_trace *trace, void *to, size_t size, uint64_t offset,
-                  struct nrm2_damage *why)
+bool nrm2_read_at(int fd, void *to, size_t size, uint64_t offset, struct nrm2_damage *why)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(trace->fd, (char *)to + done, size - done, (off_t)(offset + done));
+        ssize_t got = pread(fd, (char *)to + done, size - done, (off_t)(offset + done));
         if (got < 0 && errno == EINTR)
             continue;
         if (got < 0)

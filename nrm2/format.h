@@ -69,9 +69,26 @@ struct nrm2_section_header {
     uint64_t data_checksum;   /* XXH3-64 of the data as stored */
     uint64_t lost;            /* hooks lost so far in this stream */
     uint64_t sequence;        /* the section's place in the file, from 0 */
-    uint8_t unused_456[56];
+    uint32_t packing;         /* enum nrm2_packing */
+    uint8_t unused_460[52];
 };
 _Static_assert(sizeof(struct nrm2_section_header) == 512, "the header's size is fixed");
+
+/* What was done to the hooks of a compressed section before zstd got them. */
+enum nrm2_packing {
+    NRM2_PACKING_NONE = 0,
+    NRM2_PACKING_DELTAS = 1,
+};
+
+/* With its header, a section expands at most so many times: a small file is never a long read. */
+#define NRM2_MAX_EXPANSION 256
+
+/* The least `data_size` of a section with that `uncompressed_size`. */
+static inline uint32_t nrm2_least_stored(uint32_t size)
+{
+    uint32_t least = size / NRM2_MAX_EXPANSION, header = sizeof(struct nrm2_section_header);
+    return least > header ? least - header : 0;
+}
 
 /* ---- Hooks ---- */
 

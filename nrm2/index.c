@@ -65,8 +65,11 @@ static const char *past_limits(const struct nrm2_section_header *header)
 {
     if (header->header_size != NRM2_SECTION_HEADER)
         return "a section header claims a size other than 512 bytes";
-    if (header->data_size > NRM2_MAX_SECTION)
+    if (header->data_size > NRM2_MAX_SECTION || header->uncompressed_size > NRM2_MAX_SECTION)
         return "a section claims more than the limit of 8 MiB";
+    if (header->uncompressed_size &&
+        (!header->data_size || header->data_size < nrm2_least_stored(header->uncompressed_size)))
+        return "a compressed section claims to expand more than the limit of 256 times";
     if (header->cpu >= NRM2_MAX_CPUS || header->cpus > NRM2_MAX_CPUS)
         return "a section claims more than the limit of 8,192 CPUs";
     if (header->lane >= NRM2_MAX_LANES)
@@ -88,9 +91,10 @@ static bool check_header(const struct walk *walk, const struct nrm2_section_head
                       header->version, NRM2_FORMAT_VERSION);
     else if (fault || (fault = past_limits(header)))
         nrm2_describe(why, NRM2_DAMAGE_CORRUPT, offset, "%s", fault);
-    else if (header->uncompressed_size)
+    else if (header->uncompressed_size &&
+             (!header->version || header->packing > NRM2_PACKING_DELTAS))
         nrm2_describe(why, NRM2_DAMAGE_UNSUPPORTED, offset,
-                      "a compressed section, which this swtrace cannot read");
+                      "a section is compressed in a way that this swtrace cannot read");
     else
         return true;
     return false;
@@ -101,7 +105,7 @@ static bool read_header(const struct walk *walk, uint64_t offset,
 {
     uint64_t left = walk->end - offset;
     size_t size = left < sizeof *header ? left : sizeof *header;
-    if (!nrm2_read_at(walk->trace, header, size, offset, why))
+    if (!nrm2_read_at(walk->trace->fd, header, size, offset, why))
         return false;
     if (!offset && memcmp(header->magic, NRM2_MAGIC, size < 4 ? size : 4) != 0)
         nrm2_describe(why, NRM2_DAMAGE_FOREIGN, 0,
@@ -131,7 +135,7 @@ static uint64_t find_header(const struct walk *walk, uint64_t from)
     char chunk[8192];
     for (; from + sizeof header <= limit; from += sizeof chunk - sizeof header + 1) {
         size_t size = limit - from < sizeof chunk ? limit - from : sizeof chunk;
-        if (!nrm2_read_at(walk->trace, chunk, size, from, &ignored))
+        if (!nrm2_read_at(walk->trace->fd, chunk, size, from, &ignored))
             break;
         const char *stop = chunk + size - sizeof header + sizeof header.magic;
         for (const char *at = chunk; (at = memmem(at, stop - at, NRM2_MAGIC, 4)); at++) {
@@ -208,6 +212,8 @@ static bool add_section(struct walk *walk, const struct nrm2_section_header *hea
         .newest_time = header->newest_time > before ? header->newest_time : before,
         .checksum = header->data_checksum,
         .size = header->data_size,
+        .expanded_size = header->uncompressed_size,
+        .packing = header->packing,
     };
     stream->sections = sections;
     return true;

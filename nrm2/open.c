@@ -140,6 +140,7 @@ void nrm2_close(struct nrm2_trace *trace)
         free(trace->origin[i]);
     if (trace->fd >= 0)
         close(trace->fd);
+    nrm2_expand_close(trace);
     free(trace->streams);
     free(trace->tree);
     free(trace->following);

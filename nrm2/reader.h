@@ -5,7 +5,7 @@
 #ifndef NRM2_READER_H
 #define NRM2_READER_H
 
-#include "nrm2/format.h"
+#include "nrm2/compress.h"
 #include "nrm2/nrm2.h"
 
 #define NRM2_SECTION_HEADER sizeof(struct nrm2_section_header)
@@ -19,7 +19,8 @@ struct nrm2_indexed {
     uint64_t newest_time; /* in ticks, of this section or any before it in the stream */
     uint64_t checksum;
     uint32_t size;
-    bool reported; /* its damage is in the list, so a second reading adds none */
+    uint32_t expanded_size : 24, packing : 7; /* 0 unless it is compressed */
+    bool reported : 1; /* its damage is in the list, so a second reading adds none */
 };
 
 struct nrm2_stream {
@@ -37,7 +38,8 @@ struct nrm2_stream {
     size_t capacity;
     struct nrm2_indexed *sections;
     size_t section_count, next_section;
-    uint64_t offset, left; /* the part of the current section that is not in `buffer` yet */
+    uint64_t offset, left;         /* the part of the current section that is not in `buffer` yet */
+    uint64_t spill_at, spill_room; /* see expand.c */
 } __attribute__((aligned(64)));
 
 struct nrm2_trace {
@@ -55,6 +57,9 @@ struct nrm2_trace {
     size_t window;          /* how much of a section a stream holds at a time */
     unsigned char *scratch; /* for checking the sum of a section larger than that */
     bool ends_with_final;
+    struct nrm2_codec codec;
+    int spill_fd; /* open once `spill_size` is above 0 */
+    uint64_t spill_size;
 
     struct nrm2_info info;
     struct nrm2_totals totals;
@@ -72,13 +77,18 @@ void nrm2_describe(struct nrm2_damage *damage, enum nrm2_damage_kind kind, uint6
                    const char *format, ...) __attribute__((format(printf, 4, 5)));
 bool nrm2_system_error(struct nrm2_damage *damage, uint64_t offset, int error); /* false */
 void nrm2_add_damage(struct nrm2_trace *trace, const struct nrm2_damage *damage);
-bool nrm2_read_at(const struct nrm2_trace *trace, void *to, size_t size, uint64_t offset,
-                  struct nrm2_damage *why);
+bool nrm2_read_at(int fd, void *to, size_t size, uint64_t offset, struct nrm2_damage *why);
 /* Makes room for one more after `count` items. NULL without memory; `array` then stays valid. */
 void *nrm2_grow(void *array, size_t count, size_t item_size);
 
 /* index.c: fills the streams, and what the headers tell of `info`, with its times in ticks. */
 bool nrm2_index(struct nrm2_trace *trace, struct nrm2_damage *why);
+
+/* expand.c: `stored` is the section's data, whose checksum has matched. */
+bool nrm2_stream_expand(struct nrm2_trace *trace, struct nrm2_stream *stream,
+                        const struct nrm2_indexed *section, const void *stored,
+                        struct nrm2_damage *why);
+void nrm2_expand_close(struct nrm2_trace *trace);
 
 /* facts.c */
 bool nrm2_read_facts(struct nrm2_trace *trace, struct nrm2_damage *why);

@@ -63,8 +63,10 @@ static void report_head(struct nrm2_trace *trace, struct nrm2_stream *stream,
                         enum nrm2_damage_kind kind, const char *text)
 {
     /* A hook that began in an earlier section is reported at the start of this one. */
-    uint64_t start = stream->sections[stream->next_section - 1].offset;
-    uint64_t offset = stream->offset - start < held(stream) ? start : stream->offset - held(stream);
+    const struct nrm2_indexed *section = &stream->sections[stream->next_section - 1];
+    uint64_t offset = section->expanded_size || stream->offset - section->offset < held(stream)
+                          ? section->offset
+                          : stream->offset - held(stream);
     struct nrm2_damage damage;
     nrm2_describe(&damage, kind, offset, "%s", text);
     report(trace, stream, &damage);
@@ -94,7 +96,8 @@ static bool fill(struct nrm2_trace *trace, struct nrm2_stream *stream, size_t wa
         stream->end = buffer + kept;
         stream->capacity = kept + size;
     }
-    if (!nrm2_read_at(trace, stream->buffer + kept, size, stream->offset, why))
+    int fd = stream->sections[stream->next_section - 1].expanded_size ? trace->spill_fd : trace->fd;
+    if (!nrm2_read_at(fd, stream->buffer + kept, size, stream->offset, why))
         return false;
     stream->end += size;
     stream->offset += size;
@@ -113,18 +116,18 @@ static bool start_section(struct nrm2_trace *trace, struct nrm2_stream *stream,
         return true;
 
     stream->ids = stream->flags = 0;
-    if (!fill(trace, stream, 0, why))
+    if (!section->expanded_size && !fill(trace, stream, 0, why))
         return false;
     const unsigned char *data = stream->at;
     if (stream->left) {
         if (!trace->scratch && !(trace->scratch = malloc(NRM2_MAX_SECTION)))
             return nrm2_system_error(why, section->offset, ENOMEM);
-        if (!nrm2_read_at(trace, trace->scratch, section->size, section->offset, why))
+        if (!nrm2_read_at(trace->fd, trace->scratch, section->size, section->offset, why))
             return false;
         data = trace->scratch;
     }
     if (nrm2_checksum(data, section->size) == section->checksum)
-        return true;
+        return !section->expanded_size || nrm2_stream_expand(trace, stream, section, data, why);
     nrm2_describe(why, NRM2_DAMAGE_CORRUPT, section->offset - NRM2_SECTION_HEADER,
                   "the checksum of a section is wrong; its %u bytes of hooks are left out",
                   section->size);

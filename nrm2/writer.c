@@ -65,7 +65,8 @@ static int write_all(int fd, struct iovec *parts, int count)
     return 0;
 }
 
-int nrm2_write_section(struct nrm2_writer *writer, int fd, const struct nrm2_section *section)
+struct nrm2_section_header nrm2_header_for(const struct nrm2_writer *writer,
+                                           const struct nrm2_section *section)
 {
     struct nrm2_section_header header = {
         .byte_order = NRM2_BYTE_ORDER,
@@ -79,6 +80,7 @@ int nrm2_write_section(struct nrm2_writer *writer, int fd, const struct nrm2_sec
         .metrics = 1 + writer->counters,
         .flags = section->lost ? NRM2_FLAG_BUFFER_FULL : 0,
         .cpus = writer->cpus,
+        .uncompressed_size = section->expanded_size,
         .system = NRM2_SYSTEM_64,
         .interval_id = writer->interval_id,
         .lost32 = section->lost > UINT32_MAX ? UINT32_MAX : section->lost,
@@ -89,10 +91,16 @@ int nrm2_write_section(struct nrm2_writer *writer, int fd, const struct nrm2_sec
         .data_checksum = nrm2_checksum(section->data, section->size),
         .lost = section->lost,
         .sequence = writer->sections,
+        .packing = section->packing,
     };
     memcpy(header.magic, NRM2_MAGIC, sizeof header.magic);
     header.header_checksum = nrm2_checksum(&header, sizeof header);
+    return header;
+}
 
+int nrm2_write_section(struct nrm2_writer *writer, int fd, const struct nrm2_section *section)
+{
+    struct nrm2_section_header header = nrm2_header_for(writer, section);
     struct iovec parts[] = {{&header, sizeof header}, {(void *)section->data, section->size}};
     int status = write_all(fd, parts, 2);
     if (status)

@@ -45,7 +45,12 @@ struct nrm2_section {
     uint64_t newest_time, lost;
     const void *data;
     size_t size;
+    uint32_t expanded_size, packing; /* of compressed data; see nrm2/compress.h */
 };
+
+/* The header that the section gets as the writer's next. */
+struct nrm2_section_header nrm2_header_for(const struct nrm2_writer *writer,
+                                           const struct nrm2_section *section);
 
 /* Appends one section at the descriptor's position. Returns 0 or a negative errno. */
 int nrm2_write_section(struct nrm2_writer *writer, int fd, const struct nrm2_section *section);

@@ -29,8 +29,10 @@ static uint64_t to_ticks(const struct subset *subset, uint64_t time)
 static void flush(struct subset *subset, struct stream *stream)
 {
     stream->section.data = stream->words;
+    struct nrm2_section stored =
+        subset->compress ? nrm2_compress(&subset->codec, stream->section) : stream->section;
     if (!subset->error)
-        subset->error = -nrm2_write_section(&subset->writer, subset->fd, &stream->section);
+        subset->error = -nrm2_write_section(&subset->writer, subset->fd, &stored);
     stream->section.size = stream->section.hooks = 0;
     stream->ids = NO_THREAD;
 }
@@ -190,4 +192,5 @@ void subset_close(struct subset *subset, uint64_t from, uint64_t time)
     put_totals(subset, from, ticks);
     flush_all(subset, NRM2_SECTION_FINAL_MTE);
     keymap_free(&subset->streams, stream_free);
+    nrm2_codec_free(&subset->codec);
 }

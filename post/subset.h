@@ -3,6 +3,7 @@
 #define POST_SUBSET_H
 
 #include "names/keymap.h"
+#include "nrm2/compress.h"
 #include "nrm2/nrm2.h"
 #include "post/translate.h"
 
@@ -11,6 +12,8 @@ struct subset {
     struct translator *translator;
     struct nrm2_writer writer;
     struct keymap streams;
+    struct nrm2_codec codec;
+    bool compress; /* the caller may set it after subset_open() */
     int fd;
     int error;      /* the errno of the first failure; nothing is written after it */
     uint64_t hooks; /* added so far, without facts, MTE and losses */
