@@ -14,6 +14,7 @@
 #include "loader/home.h"
 #include "loader/names.h"
 #include "loader/sieve.h"
+#include "loader/undo.h"
 
 char *pin_path(const struct facility *facility, const char *name, char *path)
 {
@@ -157,6 +158,7 @@ int facility_lock(struct facility *facility)
     int code = robust_lock(&state->lock, true);
     if (code)
         return loader_fail(code, "cannot lock facility %s: %m", facility->name);
+    undo_unfinished(state);
     /* A recorder still has the buffers mapped, and completes its file from them. */
     if (state->freed && !(facility->creator && state->settings.private))
         return facility_unlock(facility,

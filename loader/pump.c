@@ -4,6 +4,7 @@
 #include "loader/clock.h"
 #include "loader/names.h"
 #include "loader/sieve.h"
+#include "loader/undo.h"
 
 struct flow flow_of(struct sink *sink, uint32_t index)
 {
@@ -111,7 +112,9 @@ static int pump_lane(struct flow *flow, enum ring_patience patience)
     while (stream->cursor < end &&
            ring_copy(ring, lane_section(stream->cursor), patience, words, &copy) &&
            copy.next > stream->cursor) {
-        int status = flow_save(flow, words, &copy, lane_offset(stream->cursor));
+        undo_begin(facility->state, consume ? stream : NULL);
+        int status =
+            undo_end(facility->state, flow_save(flow, words, &copy, lane_offset(stream->cursor)));
         if (status)
             return status;
         moved++;
@@ -124,7 +127,8 @@ static int pump_lane(struct flow *flow, enum ring_patience patience)
     if (patience != RING_WAIT)
         return moved;
     flow->sink->progress->totals.spoiled += stream->cursor < end;
-    int status = flow_end(flow, lost, time);
+    undo_begin(facility->state, consume ? stream : NULL);
+    int status = undo_end(facility->state, flow_end(flow, lost, time));
     return status ? status : moved;
 }
 

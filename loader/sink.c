@@ -10,6 +10,7 @@
 #include "loader/mte.h"
 #include "loader/names.h"
 #include "loader/programs.h"
+#include "loader/undo.h"
 
 #define TEXT(string)           \
     {                          \
@@ -131,10 +132,11 @@ int sink_new_mte(struct sink *sink)
 {
     struct records records;
     int64_t size = mte_read(sink->facility, sink->progress->mte_saved, &records);
+    undo_begin(sink->facility->state, NULL);
     int status = size < 0 ? (int)size : write_and_free(sink, &records, NRM2_SECTION_MTE);
     if (!status)
         sink->progress->mte_saved = size;
-    return status;
+    return undo_end(sink->facility->state, status);
 }
 
 int sink_end(struct sink *sink)

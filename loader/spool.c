@@ -9,6 +9,7 @@
 #include "loader/mte.h"
 #include "loader/pump.h"
 #include "loader/stacks.h"
+#include "loader/undo.h"
 #include "loader/window.h"
 
 static void close_descriptor(struct facility *facility)
@@ -136,9 +137,10 @@ int spool_complete(struct facility *facility)
     if ((status = spool_sink(facility, &sink)) || (status = write_rest(&sink)))
         return status;
     spool->before_end = spool->progress.writer;
+    undo_begin(facility->state, NULL);
     status = sink_end(&sink);
     spool->complete = !status;
-    return status;
+    return undo_end(facility->state, status);
 }
 
 int spool_snapshot(struct facility *facility, const char *path)

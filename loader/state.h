@@ -47,6 +47,14 @@ struct spool {
     struct nrm2_writer before_end; /* where a complete file goes on when tracing does */
 };
 
+/* The spool and one stream before the step that is under way; see undo.h. */
+struct undo {
+    bool armed, complete;
+    size_t index;
+    struct stream stream;
+    struct progress progress;
+};
+
 struct state {
     uint32_t version, size; /* the version is set last; the size is this structure's */
     pthread_mutex_t lock, drain_lock;
@@ -75,6 +83,7 @@ struct state {
     struct facility_late late[FACILITY_LATE_MAX];
 
     struct spool spool;
+    struct undo undo;
     struct stream streams[]; /* stream_index() */
 };
 
