@@ -17,7 +17,7 @@
 /* The last two would kill the recorder for a closed pipe or a file size limit. */
 static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
 static struct sigaction inherited[COUNT(caught)];
-static volatile sig_atomic_t stop, running_child;
+static volatile sig_atomic_t stop, running_child, relay = -1;
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
@@ -27,7 +27,8 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     stop = signal;
     /* The terminal's signals have reached the command too. */
     int saved_errno = errno;
-    if (running_child && info->si_code != SI_KERNEL && info->si_pid != running_child)
+    if (running_child && info->si_code != SI_KERNEL && info->si_pid != running_child &&
+        info->si_pid != relay)
         kill(running_child, signal);
     errno = saved_errno;
 }
@@ -40,6 +41,11 @@ void signals_catch(void)
         if (caught[i] != SIGHUP || inherited[i].sa_handler != SIG_IGN) /* nohup */
             sigaction(caught[i], &action, NULL);
     }
+}
+
+void signals_relayed_by(pid_t pid)
+{
+    relay = pid;
 }
 
 int signals_stop(void)

@@ -14,6 +14,9 @@ struct child {
 /* From here on SIGINT, SIGTERM and SIGHUP ask for a stop, and are passed on to the command. */
 void signals_catch(void);
 
+/* That process stands in for the terminal, so its signals are not passed on either. */
+void signals_relayed_by(pid_t pid);
+
 /* The signal that asked for a stop, or 0. */
 int signals_stop(void);
 

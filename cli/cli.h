@@ -32,6 +32,10 @@ void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2))); /* STATUS_FAILED */
 _Noreturn void cli_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* On standard error: a path as one word of a shell command, and the line on how to read a trace. */
+void cli_print_word(const char *path);
+void cli_suggest(const char *path);
+
 /*
  * getopt_long(), or getopt_long_only() when `letters` is NULL, for the classic single-dash options.
  * It answers -h and --help, and exits on an unknown option or a missing value. A leading + in

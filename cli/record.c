@@ -12,6 +12,7 @@
 #include "cli/facility.h"
 #include "cli/record_options.h"
 #include "cli/record_probes.h"
+#include "cli/remote_record.h"
 #include "loader/clock.h"
 #include "loader/drain.h"
 #include "post/output.h"
@@ -79,18 +80,6 @@ static int drain_until_stop(struct recording *recording)
     return result;
 }
 
-/* A path as one word of a shell command. */
-static void print_word(const char *path)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@";
-    const char *quote = path[strspn(path, plain)] ? "'" : "";
-    fprintf(stderr, " %s%s", quote, *path == '-' ? "./" : "");
-    for (; *path; path++)
-        fprintf(stderr, *path == '\'' ? "'\\''" : "%c", *path);
-    fputs(quote, stderr);
-}
-
 static void summarize(const struct recording *recording)
 {
     struct facility_status status;
@@ -106,17 +95,16 @@ static void summarize(const struct recording *recording)
                 GROUPED(status.file.trapped));
     if (recording->options.quiet)
         return;
-    const char *path = recording->options.settings.output;
+    const char *path = recording->options.settings.output, *far = remote_destination();
     bool piped = !strcmp(path, "-");
     cli_say("recorded %s in %.2f s to %s, %s lost", describe_file((char[64]){0}, &status.file),
             (double)(recording->stopped - recording->started) / NS_PER_SECOND,
-            piped ? "standard output" : path, GROUPED(status.file.lost));
-    if (piped)
-        return;
-    fputs("swtrace: next, try: swtrace dump", stderr);
-    if (strcmp(path, DEFAULT_TRACE) != 0)
-        print_word(path);
-    fputs("   # or stats, calls, tprof, explain, view\n", stderr);
+            piped ? "standard output"
+            : far ? far
+                  : path,
+            GROUPED(status.file.lost));
+    if (!piped && !far)
+        cli_suggest(path);
 }
 
 static bool start_command(struct recording *recording)
@@ -182,7 +170,10 @@ static int command_status(struct recording *recording)
 static int run(int argc, char **argv)
 {
     static struct recording recording = {.target = -1};
+    remote_serve(&argc, &argv);
     record_parse(argc, argv, &recording.options);
+    if (recording.options.remote.url)
+        return remote_record(&recording.options);
     recording.probes = prepare_probes(&recording.options.settings, recording.options.command);
     signals_catch();
 

@@ -7,6 +7,7 @@
 
 #include "cli/facility.h"
 #include "cli/record_events.h"
+#include "cli/remote_record.h"
 #include "loader/machine.h"
 
 #define DEFAULT_RATE 997 /* not a round number, which could beat with a program's own timers */
@@ -60,6 +61,8 @@ static void apply(struct record_options *options, const struct record_setting *s
     const struct record_option *row = record_table;
     while (row->name != setting->name)
         row++;
+    if (remote_takes(row))
+        return;
     char *value = setting->value ? strdup(setting->value) : NULL;
     if (setting->value && !value)
         exit(cli_fail("out of memory"));
@@ -80,7 +83,8 @@ void record_parse(int argc, char **argv, struct record_options *options)
     options->command = argv[optind] ? argv + optind : NULL;
     if (settings->pid && settings->whole_machine)
         cli_usage("-p and -a cannot be combined");
-    if (!options->command && !settings->pid && !settings->whole_machine)
+    remote_check(options);
+    if (!options->command && !settings->pid && !settings->whole_machine && !options->remote.url)
         cli_usage("say what to record: a command, -p PID, or -a for the whole machine");
     if (!strcmp(settings->output, "-") && isatty(STDOUT_FILENO))
         cli_usage("a trace is not text; redirect standard output, or name a file with -o");

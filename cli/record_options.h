@@ -3,6 +3,7 @@
 #define CLI_RECORD_OPTIONS_H
 
 #include "cli/record_table.h"
+#include "cli/remote.h"
 #include "loader/facility.h"
 
 /* An option that counts. `value` is as it was typed, and NULL for a flag. */
@@ -13,6 +14,7 @@ struct record_setting {
 
 struct record_options {
     struct facility_settings settings;
+    struct remote_options remote;
     char **command;    /* NULL without one */
     uint64_t duration; /* nanoseconds, or 0 */
     bool rate_given, insist_on_direct, quiet;

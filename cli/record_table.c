@@ -7,13 +7,14 @@
 #include "cli/record_options.h"
 #include "cli/record_probes.h"
 #include "cli/record_values.h"
+#include "cli/remote_record.h"
 
 /* In the order of the help. Names are kept for ever: they are also the keys of configurations. */
 const struct record_option record_table[] = {
     {"pid", 'p', "PID", "a running process and its descendants", record_set_pid, COMMAND_LINE_ONLY},
     {"all", 'a', NULL, "the whole machine; with a COMMAND, while that runs", record_set_all, 0},
     {"output", 'o', "FILE", "the trace (swtrace.nrm2); - for standard output", record_set_output,
-     0},
+     STAYS_LOCAL},
     {"events", 'e', "LIST",
      "CLASS[/EVENT][:off|fast|wide] or major codes; see 'swtrace list'\n(" DEFAULT_EVENTS ")",
      record_add_events, REPEATS},
@@ -40,6 +41,17 @@ const struct record_option record_table[] = {
     {"lane", 0, "LANE", "the way in for application hooks: auto, direct or usdt", record_set_lane,
      0},
     {"group", 0, "NAME", "let this group's programs use the direct lanes", record_set_group, 0},
+    {"target", 0, "URL", "record on ssh://[USER@]HOST[:PORT]", record_set_target, STAYS_LOCAL},
+    {"collect", 0, "WAY", "stream (the default), or fetch it at the end from a file or memory",
+     record_set_collect, STAYS_LOCAL},
+    {"target-dir", 0, "DIR", "where it waits on the target (/var/tmp; /dev/shm for memory)",
+     record_set_target_dir, STAYS_LOCAL},
+    {"target-swtrace", 0, "PATH", "where swtrace is on the target", record_set_target_swtrace,
+     STAYS_LOCAL | COMMAND_LINE_ONLY},
+    {"target-sudo", 0, NULL, "run it with sudo", record_set_target_sudo,
+     STAYS_LOCAL | COMMAND_LINE_ONLY},
+    {"target-timeout", 0, "TIME", "of silence, after which the connection counts as broken (60s)",
+     record_set_target_timeout, STAYS_LOCAL},
     {"quiet", 'q', NULL, "no live line and no summary; warnings stay", record_set_quiet, 0},
     {0},
 };

@@ -9,6 +9,7 @@ struct record_options;
 enum option_trait {
     REPEATS = 1,           /* each value adds to the others; otherwise the last one counts */
     COMMAND_LINE_ONLY = 2, /* no configuration may hold it */
+    STAYS_LOCAL = 64,      /* with --target: applied here, while all others are only sent there */
 };
 
 /* One without an argument is a flag, and has an opposite: --x has --no-x, and --no-x has --x. */

@@ -1,0 +1,47 @@
+/*
+ * The private folder on the target that holds a recording's files until they are fetched: the
+ * trace, its snapshots, or the rest of a broken stream.
+ */
+#ifndef CLI_REMOTE_FOLDER_H
+#define CLI_REMOTE_FOLDER_H
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define FOLDER_TRACE "trace.nrm2"
+
+struct folder {
+    char path[PATH_MAX];
+    int fd; /* or -1 */
+    uid_t owner;
+    gid_t group;
+};
+
+struct folder_file {
+    uint64_t number; /* of a snapshot, or 0 */
+    uint64_t offset; /* of its first byte in the trace */
+};
+
+/* These two set errno on failure. A new folder is locked, and given to `owner`. */
+bool folder_make(struct folder *folder, const char *parent);
+bool folder_open(struct folder *folder, const char *path);
+
+/* Fails while a recorder or another fetch has it. Closing `fd` unlocks. */
+bool folder_lock(const struct folder *folder);
+
+/* Whether a file of that name is a recording's. */
+bool folder_identify(const char *name, struct folder_file *file);
+
+/* Those files, oldest first, as scandir() gives them. */
+int folder_list(const struct folder *folder, struct dirent ***entries);
+
+/* Returns the descriptor of a new file for the trace from `offset` on, or -1. */
+int folder_create_rest(const struct folder *folder, uint64_t offset);
+
+/* Removes a recording's files, and the folder if that empties it. */
+bool folder_remove(const struct folder *folder);
+
+#endif
