@@ -36,6 +36,16 @@ _Noreturn void cli_usage(const char *format, ...) __attribute__((format(printf, 
 void cli_print_word(const char *path);
 void cli_suggest(const char *path);
 
+/* Says "FILE:LINE: MESSAGE", escaped, and exits as for wrong usage. Line 0 is the whole file. */
+_Noreturn void cli_wrong_file(const char *file, unsigned line, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* If set, it sees each message of cli_usage() first, and may pass it to cli_wrong_file(). */
+extern void (*cli_usage_locator)(const char *message);
+
+/* Returns an allocation's result, and exits if that is NULL. */
+void *cli_need(void *memory);
+
 /*
  * getopt_long(), or getopt_long_only() when `letters` is NULL, for the classic single-dash options.
  * It answers -h and --help, and exits on an unknown option or a missing value. A leading + in

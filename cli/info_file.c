@@ -62,6 +62,7 @@ static void print_row(struct reading *reading, const struct census *census)
         {"architecture", 0},
         {"command", 0},
         {"majors", 0},
+        {"settings", 0},
         {0},
     };
     const struct nrm2_info *info = reading->info;
@@ -95,6 +96,7 @@ static void print_row(struct reading *reading, const struct census *census)
     row_string(&rows, info->architecture);
     row_string(&rows, info->command);
     row_counts(&rows, census->names, census->counts, census->count);
+    row_string(&rows, info->settings);
     row_end(&rows);
 }
 
@@ -182,6 +184,17 @@ static void print_counts(struct output *out, const struct nrm2_info *info,
     text_line(out, "complete", info->complete ? "yes" : "no");
 }
 
+static void print_settings(struct output *out, const char *text)
+{
+    for (const char *name = "settings"; *(text += strspn(text, "\n")); name = "") {
+        size_t length = strcspn(text, "\n");
+        label(out, name);
+        escape_text(out, text, length, ESCAPE_PLAIN);
+        output_char(out, '\n');
+        text += length;
+    }
+}
+
 int info_file(const char *path, const char *format)
 {
     struct reading reading = {.format = reading_format(format)};
@@ -194,6 +207,7 @@ int info_file(const char *path, const char *format)
         print_origin(&reading.out, reading.info);
         print_times(&reading.out, reading.info);
         print_counts(&reading.out, reading.info, &census);
+        print_settings(&reading.out, reading.info->settings);
     } else {
         print_row(&reading, &census);
     }

@@ -8,6 +8,9 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "post/escape.h"
+
+#define MESSAGE_MAX 2048
 
 static const struct command *const commands[] = {
 #define COMMAND(name) &command_##name,
@@ -41,9 +44,37 @@ int cli_fail(const char *format, ...)
     return STATUS_FAILED;
 }
 
+void *cli_need(void *memory)
+{
+    if (!memory)
+        exit(cli_fail("out of memory"));
+    return memory;
+}
+
+void cli_wrong_file(const char *file, unsigned line, const char *format, ...)
+{
+    char message[MESSAGE_MAX], shown[2][MESSAGE_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    cli_say("%s%s%.0u: %s", escape_string(shown[0], MESSAGE_MAX, file), line ? ":" : "", line,
+            escape_string(shown[1], MESSAGE_MAX, message));
+    exit(STATUS_USAGE);
+}
+
+void (*cli_usage_locator)(const char *message);
+
 void cli_usage(const char *format, ...)
 {
     va_list arguments;
+    if (cli_usage_locator) {
+        char message[MESSAGE_MAX];
+        va_start(arguments, format);
+        vsnprintf(message, sizeof message, format, arguments);
+        va_end(arguments);
+        cli_usage_locator(message);
+    }
     va_start(arguments, format);
     say(format, arguments);
     va_end(arguments);

@@ -60,6 +60,7 @@ static void warn(const char *sentence)
 
 bool reading_open(struct reading *reading, const char *path, unsigned flags)
 {
+    translation_configure(reading);
     bool piped = !strcmp(path, "-");
     if (piped && isatty(STDIN_FILENO))
         cli_usage("standard input is a terminal; name a trace, or pipe one in");

@@ -15,6 +15,8 @@ struct reading {
     enum row_format format;
     struct selection selection;
     struct translator_options translation;
+    const char *configuration; /* of --config, until the trace is opened */
+    unsigned symbols_given;    /* a bit for each option of translation, from OPTION_SYMPATH */
     bool has_from, has_to;
     uint64_t from, to; /* since the start; on the trace's clock once it is open */
 
@@ -51,6 +53,8 @@ enum reading_option {
     OPTION_MAP,
     OPTION_MAPS,
     OPTION_NO_TRANSLATE,
+    OPTION_TRANSLATE,
+    OPTION_CONFIG,
     OPTION_OWN,
 };
 
@@ -60,6 +64,8 @@ enum reading_option {
     {"sympath", required_argument, NULL, OPTION_SYMPATH}, \
     {"map", required_argument, NULL, OPTION_MAP},         \
     {"maps", required_argument, NULL, OPTION_MAPS},       \
+    {"config", required_argument, NULL, OPTION_CONFIG},   \
+    {"translate", no_argument, NULL, OPTION_TRANSLATE},   \
     {"no-translate", no_argument, NULL, OPTION_NO_TRANSLATE}
 /* A command that selects hooks also translates them. */
 #define SELECTION_OPTIONS                             \
@@ -79,7 +85,8 @@ enum reading_option {
     "  --sympath DIRS   more folders with binaries and debug files, parted by colons\n" \
     "  --map [PID:]FILE@ADDRESS  the binary FILE is loaded at ADDRESS\n"                \
     "  --maps [PID:]FILE         take mappings from a copy of /proc/PID/maps\n"         \
-    "  --no-translate   leave addresses as numbers\n"
+    "  --no-translate   leave addresses as numbers; --translate is its opposite\n"      \
+    "  --config NAME|FILE        take these four from a log configuration\n"
 #define SELECTION_USAGE                                                             \
     "  --major LIST     major codes or their names, such as 0x77,sched, or user\n"  \
     "  --minor LIST     minor codes; lists of numbers take ranges, such as 1,4-7\n" \
@@ -95,6 +102,8 @@ void reading_option(struct reading *reading, int option, char *value);
 
 /* Its part for the options of translation. */
 void translation_option(struct translator_options *options, int option, char *value);
+/* Adds what --config's file says and the command line does not. Exits when that is wrong. */
+void translation_configure(struct reading *reading);
 void translation_options_free(struct translator_options *options);
 
 /* Exits on an unknown name. NULL is text. */

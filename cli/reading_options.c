@@ -100,7 +100,14 @@ void reading_option(struct reading *reading, int option, char *value)
         reading->to = cli_time("--to", value);
         reading->has_to = true;
         break;
+    case OPTION_CONFIG:
+        if (reading->configuration)
+            cli_usage("--config can be given only once");
+        reading->configuration = value;
+        break;
     default:
+        reading->symbols_given |=
+            1u << ((option == OPTION_TRANSLATE ? OPTION_NO_TRANSLATE : option) - OPTION_SYMPATH);
         translation_option(&reading->translation, option, value);
         break;
     }

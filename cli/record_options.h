@@ -23,6 +23,10 @@ struct record_options {
 /* Exits on wrong usage. */
 void record_parse(int argc, char **argv, struct record_options *options);
 
+/* Exits unless `record` would take these settings. */
+struct configuration;
+void record_check(struct configuration *configuration);
+
 /*
  * After record_parse(): the options that count, from the configuration and the command line, in
  * order. As --NAME=VALUE or --NAME they make the same recording without the configuration.

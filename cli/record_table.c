@@ -11,8 +11,9 @@
 
 /* In the order of the help. Names are kept for ever: they are also the keys of configurations. */
 const struct record_option record_table[] = {
-    {"pid", 'p', "PID", "a running process and its descendants", record_set_pid, COMMAND_LINE_ONLY},
-    {"all", 'a', NULL, "the whole machine; with a COMMAND, while that runs", record_set_all, 0},
+    {"pid", 'p', "PID", "a running process and its descendants", record_set_pid, ANNOUNCED},
+    {"all", 'a', NULL, "the whole machine; with a COMMAND, while that runs", record_set_all,
+     ANNOUNCED},
     {"output", 'o', "FILE", "the trace (swtrace.nrm2); - for standard output", record_set_output,
      STAYS_LOCAL},
     {"events", 'e', "LIST",
@@ -40,12 +41,14 @@ const struct record_option record_table[] = {
      record_add_usdt, REPEATS},
     {"lane", 0, "LANE", "the way in for application hooks: auto, direct or usdt", record_set_lane,
      0},
-    {"group", 0, "NAME", "let this group's programs use the direct lanes", record_set_group, 0},
-    {"target", 0, "URL", "record on ssh://[USER@]HOST[:PORT]", record_set_target, STAYS_LOCAL},
+    {"group", 0, "NAME", "let this group's programs use the direct lanes", record_set_group,
+     ANNOUNCED},
+    {"target", 0, "URL", "record on ssh://[USER@]HOST[:PORT]", record_set_target,
+     STAYS_LOCAL | ANNOUNCED},
     {"collect", 0, "WAY", "stream (the default), or fetch it at the end from a file or memory",
      record_set_collect, STAYS_LOCAL},
     {"target-dir", 0, "DIR", "where it waits on the target (/var/tmp; /dev/shm for memory)",
-     record_set_target_dir, STAYS_LOCAL},
+     record_set_target_dir, STAYS_LOCAL | ANNOUNCED},
     {"target-swtrace", 0, "PATH", "where swtrace is on the target", record_set_target_swtrace,
      STAYS_LOCAL | COMMAND_LINE_ONLY},
     {"target-sudo", 0, NULL, "run it with sudo", record_set_target_sudo,
@@ -53,6 +56,18 @@ const struct record_option record_table[] = {
     {"target-timeout", 0, "TIME", "of silence, after which the connection counts as broken (60s)",
      record_set_target_timeout, STAYS_LOCAL},
     {"quiet", 'q', NULL, "no live line and no summary; warnings stay", record_set_quiet, 0},
+    {"config", 0, "NAME|FILE", "start from a log configuration; see 'swtrace config'", NULL,
+     COMMAND_LINE_ONLY},
+    {"unset", 0, "KEY", "ignore this key of the configuration", NULL, REPEATS | COMMAND_LINE_ONLY},
+    {"save-config", 0, "NAME|FILE", "save the options as one; without a COMMAND, do nothing else",
+     NULL, COMMAND_LINE_ONLY},
+    {"sympath", 0, "DIRS", "saved for the reading commands: more folders with binaries",
+     record_check_sympath, REPEATS | SYMBOLS},
+    {"map", 0, "[PID:]FILE@ADDRESS", "likewise: where a binary is loaded", record_check_map,
+     REPEATS | SYMBOLS},
+    {"maps", 0, "[PID:]FILE", "likewise: a copy of /proc/PID/maps", record_check_maps,
+     REPEATS | SYMBOLS},
+    {"no-translate", 0, NULL, "likewise: leave addresses as numbers", NULL, SYMBOLS},
     {0},
 };
 
@@ -86,19 +101,31 @@ __attribute__((constructor)) static void write_usage(void)
     fclose(out);
 }
 
-const struct record_option *record_next_option(int argc, char **argv, bool *on)
+static const char *opposite_of(const struct record_option *row)
 {
     static char opposites[ROWS][32];
+    char *opposite = opposites[row - record_table];
+    snprintf(opposite, sizeof *opposites, "no-%s", row->name);
+    return strncmp(row->name, "no-", 3) ? opposite : row->name + 3;
+}
+
+const struct record_option *record_option_named(const char *name)
+{
+    for (const struct record_option *row = record_table; row->name; row++) {
+        if (!strcmp(name, row->name) || (!row->argument && !strcmp(name, opposite_of(row))))
+            return row;
+    }
+    return NULL;
+}
+
+const struct record_option *record_next_option(int argc, char **argv, bool *on)
+{
     struct option known[2 * ROWS + 1] = {0}, *next = known;
     char letters[2 * ROWS + 2] = "+", *letter = letters + 1;
     for (const struct record_option *row = record_table; row->name; row++) {
         *next++ = (struct option){row->name, row->argument != NULL, NULL, CODE(row)};
-        if (!row->argument) {
-            char *opposite = opposites[row - record_table];
-            snprintf(opposite, sizeof *opposites, "no-%s", row->name);
-            *next++ = (struct option){strncmp(row->name, "no-", 3) ? opposite : row->name + 3,
-                                      no_argument, NULL, CODE(row) + 1};
-        }
+        if (!row->argument)
+            *next++ = (struct option){opposite_of(row), no_argument, NULL, CODE(row) + 1};
         if (row->letter)
             letter += sprintf(letter, "%c%s", row->letter, row->argument ? ":" : "");
     }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "cli/facility.h"
+#include "cli/reading.h"
 
 uint64_t record_positive(const char *what, uint64_t value)
 {
@@ -89,4 +90,31 @@ void record_set_quiet(struct record_options *options, char *value)
 {
     (void)value;
     options->quiet = true;
+}
+
+/* The folders need to exist only where the trace is read. */
+void record_check_sympath(struct record_options *options, char *value)
+{
+    (void)options;
+    if (!*value)
+        cli_usage("--sympath needs a folder");
+}
+
+static void check_symbol_option(int option, char *value)
+{
+    struct translator_options unused = {0};
+    translation_option(&unused, option, value);
+    translation_options_free(&unused);
+}
+
+void record_check_map(struct record_options *options, char *value)
+{
+    (void)options;
+    check_symbol_option(OPTION_MAP, value);
+}
+
+void record_check_maps(struct record_options *options, char *value)
+{
+    (void)options;
+    check_symbol_option(OPTION_MAPS, value);
 }

@@ -19,6 +19,11 @@ void record_set_lane(struct record_options *options, char *value);
 void record_set_group(struct record_options *options, char *value);
 void record_set_quiet(struct record_options *options, char *value);
 
+/* These only check the value, which is for the reading commands. */
+void record_check_sympath(struct record_options *options, char *value);
+void record_check_map(struct record_options *options, char *value);
+void record_check_maps(struct record_options *options, char *value);
+
 /* Exits on 0. */
 uint64_t record_positive(const char *what, uint64_t value);
 

@@ -10,4 +10,7 @@ bool replacement_open(struct reading *reading, const char *path);
 /* Takes reading_close()'s status, and returns the command's. Does nothing if nothing was opened. */
 int replacement_close(int status);
 
+/* All of that at once, for a short text. Returns 0 or an errno. */
+int replacement_write(const char *path, const char *text);
+
 #endif

@@ -79,10 +79,12 @@ static void get_settings(const struct procedure *procedure, struct record_option
     *word++ = procedure->count      ? procedure->count
               : procedure->by_event ? CLASSIC_COUNT
                                     : CLASSIC_RATE;
+    char size[32];
+    snprintf(size, sizeof size, "-s%llu", (unsigned long long)procedure->buffer_size);
+    if (procedure->buffer_size)
+        *word++ = size;
     optind = 0;
     record_parse((int)(word - words), words, options);
-    if (procedure->buffer_size)
-        options->settings.lane_size = procedure->buffer_size;
 }
 
 /* A byte at a time, since the next line answers the next prompt. The input's end answers all. */

@@ -1,10 +1,13 @@
 /* The reading commands' options for address translation. */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "cli/configuration_store.h"
 #include "cli/reading.h"
+#include "post/escape.h"
 
 static void *grown(void *array, size_t count, size_t size)
 {
@@ -32,7 +35,8 @@ static void add_folders(struct translator_options *options, char *list)
             options->folders = grown(options->folders, options->folder_count, sizeof(char *));
             options->folders[options->folder_count++] = folder;
         } else if (*folder) {
-            cli_say("warning: --sympath: cannot search %s: %s", folder, strerror(errno));
+            cli_say("warning: --sympath: cannot search %s: %s",
+                    escape_string((char[PATH_MAX]){0}, PATH_MAX, folder), strerror(errno));
         }
     }
 }
@@ -72,9 +76,36 @@ void translation_option(struct translator_options *options, int option, char *va
     } else if (option == OPTION_MAPS) {
         options->maps = grown(options->maps, options->maps_count, sizeof *options->maps);
         options->maps[options->maps_count++] = file_of("the PID of --maps", value);
-    } else if (option == OPTION_NO_TRANSLATE) {
-        options->off = true;
+    } else if (option == OPTION_NO_TRANSLATE || option == OPTION_TRANSLATE) {
+        options->off = option == OPTION_NO_TRANSLATE;
     }
+}
+
+void translation_configure(struct reading *reading)
+{
+    static const struct option known[] = {TRANSLATION_OPTIONS, {0}};
+    /* `stats` reads two traces with one file, and each reading changes and keeps its values. */
+    static struct configuration configuration, copies;
+    if (!reading->configuration)
+        return;
+    if (!configuration.origin)
+        configuration_load(&configuration, reading->configuration);
+    configuration_take_blame(&configuration);
+    reading->configuration = NULL;
+    for (size_t i = 0; i < configuration.count; i++) {
+        const struct setting *setting = &configuration.settings[i];
+        const struct option *option = known;
+        while (option->name && strcmp(option->name, setting->option->name) != 0)
+            option++;
+        if (!option->name || !setting->on ||
+            reading->symbols_given >> (option->val - OPTION_SYMPATH) & 1)
+            continue;
+        configuration_blame(setting);
+        configuration_add(&copies, *setting);
+        translation_option(&reading->translation, option->val,
+                           copies.settings[copies.count - 1].value);
+    }
+    cli_usage_locator = NULL;
 }
 
 void translation_options_free(struct translator_options *options)

@@ -56,8 +56,7 @@ static uint32_t sections_in(uint64_t size, uint32_t section_size)
     return size / section_size < 2 ? 2 : size / section_size;
 }
 
-/* Rounds the sizes to what a lane can be. */
-static int plan(struct facility_settings *settings, struct geometry *geometry)
+int facility_check_sizes(const struct facility_settings *settings)
 {
     if (settings->lane_size > FACILITY_MAX_LANE || settings->mte_size > FACILITY_MAX_LANE)
         return loader_fail(
@@ -66,6 +65,14 @@ static int plan(struct facility_settings *settings, struct geometry *geometry)
             FACILITY_MAX_LANE >> 20);
     if (settings->section_size > MAX_SECTION)
         return loader_fail(EINVAL, "a section can have at most %d MB", MAX_SECTION >> 20);
+    return 0;
+}
+
+/* Rounds the sizes to what a lane can be. */
+static int plan(struct facility_settings *settings, struct geometry *geometry)
+{
+    if (facility_check_sizes(settings))
+        return -EINVAL;
     uint64_t size = settings->section_size;
     if (size > settings->lane_size / 2)
         size = settings->lane_size / 2;

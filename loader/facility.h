@@ -69,6 +69,7 @@ struct facility_settings {
     struct event_modes modes;
     char output[PATH_MAX]; /* "-" is standard output */
     char command[NRM2_MAX_BUFFER_SIZE];
+    char configuration[NRM2_MAX_BUFFERS * NRM2_MAX_BUFFER_SIZE]; /* for NRM2_FACT_SETTINGS */
     /* Lists, as loader/globs.h has them. */
     char functions[FACILITY_GLOBS_MAX], no_functions[FACILITY_GLOBS_MAX];
     char probes[FACILITY_GLOBS_MAX];
@@ -116,6 +117,9 @@ void facility_list(void (*visit)(const char *name, void *context), void *context
 
 /* Whether a facility could be made with these settings. */
 int facility_check(const struct facility_settings *settings);
+
+/* Its part that holds on every machine, for any user. */
+int facility_check_sizes(const struct facility_settings *settings);
 
 /* Fails with EEXIST when there is one of that name. Tracing starts off. */
 int facility_create(const char *name, const struct facility_settings *settings,

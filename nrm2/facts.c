@@ -37,6 +37,19 @@ static char *text(struct facts *facts, const struct nrm2_hook *hook, unsigned in
     return copy;
 }
 
+static void take_settings(struct nrm2_trace *trace, struct facts *facts,
+                          const struct nrm2_hook *hook)
+{
+    size_t size = 0;
+    for (unsigned i = 0; i < hook->buffer_count; i++)
+        size += hook->buffers[i].size;
+    free(trace->settings);
+    char *at = trace->settings = calloc(1, size + 1);
+    facts->out_of_memory |= !at;
+    for (unsigned i = 0; at && i < hook->buffer_count; i++)
+        at = mempcpy(at, hook->buffers[i].data, hook->buffers[i].size);
+}
+
 static void take_fact(struct nrm2_trace *trace, struct facts *facts, const struct nrm2_hook *hook)
 {
     switch (hook->minor) {
@@ -63,6 +76,9 @@ static void take_fact(struct nrm2_trace *trace, struct facts *facts, const struc
             free(trace->origin[i]);
             trace->origin[i] = text(facts, hook, i);
         }
+        break;
+    case NRM2_FACT_SETTINGS:
+        take_settings(trace, facts, hook);
         break;
     case NRM2_FACT_STATE:
         if (value(hook, 0) == NRM2_STATE_ON && !facts->first_on)
@@ -188,6 +204,7 @@ bool nrm2_read_facts(struct nrm2_trace *trace, struct nrm2_damage *why)
     const char **strings[] = {&info->host, &info->kernel, &info->architecture, &info->command};
     for (size_t i = 0; i < sizeof strings / sizeof *strings; i++)
         *strings[i] = trace->origin[i] ? trace->origin[i] : "";
+    info->settings = trace->settings ? trace->settings : "";
 
     /* Performance Inspector writes no end mark. */
     if (info->version && !(facts.ended && trace->ends_with_final)) {

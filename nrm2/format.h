@@ -215,6 +215,7 @@ enum nrm2_fact {
     NRM2_FACT_METRICS = 0x103,  /* none; the name of each metric, in the order of their bits */
     NRM2_FACT_IRQ = 0x104,      /* number of a hard interrupt; its name */
     NRM2_FACT_TPROF_EVENT = 0x105, /* events for each tick; the event's name */
+    NRM2_FACT_SETTINGS = 0x110,    /* none; a log configuration's text, in pieces */
 };
 #define NRM2_OS_LINUX 0x2000
 

@@ -93,7 +93,8 @@ struct nrm2_info {
     const char *mode;              /* "norm", "wrap" or "cont" */
     const char *host, *kernel, *architecture, *command;
     const struct nrm2_totals *totals;
-    bool complete; /* the end mark is there, and no damage has been found so far */
+    bool complete;        /* the end mark is there, and no damage has been found so far */
+    const char *settings; /* the log configuration that made the trace, or "" */
 };
 
 enum nrm2_damage_kind {

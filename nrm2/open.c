@@ -138,6 +138,7 @@ void nrm2_close(struct nrm2_trace *trace)
         free((char *)trace->late[i].path);
     for (size_t i = 0; i < sizeof trace->origin / sizeof *trace->origin; i++)
         free(trace->origin[i]);
+    free(trace->settings);
     if (trace->fd >= 0)
         close(trace->fd);
     nrm2_expand_close(trace);

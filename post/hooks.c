@@ -45,6 +45,7 @@ static const struct kind fact_kinds[] = {
     {NRM2_FACT_METRICS, "metrics", 0, 1, "\"%s\""},
     {NRM2_FACT_IRQ, "irq", 1, 1, "interrupt %d is %s"},
     {NRM2_FACT_TPROF_EVENT, "tprof_event", 1, 1, "a tick for every %g of %s"},
+    {NRM2_FACT_SETTINGS, "settings", 0, 1, "%s"},
     {0},
 };
 
