@@ -1,9 +1,12 @@
-# make install PREFIX=... DESTDIR=...
-.PHONY: install
+# make install PREFIX=... DESTDIR=..., and make deb
+.PHONY: install installable deb
 
+COMPLETIONS = $(PREFIX)/share/bash-completion/completions
 MANUAL := $(wildcard man/*.[1-8])
 
-install: all
+installable: $(BUILD)/bin/swtrace $(SHARED_LIBRARIES) $(STATIC_LIBRARIES) $(HEADERS)
+
+install: installable
 	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(LIBDIR)/pkgconfig'
 	install -m 755 $(BUILD)/bin/swtrace '$(DESTDIR)$(PREFIX)/bin'
 	ln -sf swtrace '$(DESTDIR)$(PREFIX)/bin/post'
@@ -20,3 +23,9 @@ install: all
 	set -e; for page in $(notdir $(MANUAL)); do \
 		install -D -m 644 man/$$page '$(DESTDIR)$(PREFIX)'/share/man/man$${page##*.}/$$page; \
 	done
+	install -D -m 644 completion/swtrace.bash '$(DESTDIR)$(COMPLETIONS)/swtrace'
+	ln -sf swtrace '$(DESTDIR)$(COMPLETIONS)/post'
+	ln -sf swtrace '$(DESTDIR)$(COMPLETIONS)/run.tprof'
+
+deb:
+	scripts/build-debs $(BUILD)/deb $(VERSION)

@@ -87,3 +87,26 @@ END
     [[ -x stage/usr/bin/post && -f stage/usr/share/man/man1/swtrace-dump.1 ]]
     run -1 grep -r -e "$WORK" -e rpath stage/usr/lib/pkgconfig
 }
+
+@test "the CMake example builds against the installation, with its markers or without" {
+    unset PKG_CONFIG_PATH
+    cp -r "$ROOT/examples/cmake" source
+    cmake -S source -B out -DCMAKE_PREFIX_PATH="$PREFIX"
+    cmake --build out
+    assert_contains "$(ldd out/server)" "$PREFIX/lib/libswtrace.so.1"
+    swtrace record -- out/server
+    assert_equal "$(swtrace stats --name request --format jsonl | jq .count)" 100
+
+    cmake -S source -B out -DTRACING=OFF
+    cmake --build out
+    refute_contains "$(ldd out/server)" libswtrace
+}
+
+@test "bash finds the installed completion under each of the program's names" {
+    local name
+    for name in swtrace post run.tprof; do
+        XDG_DATA_DIRS=$PREFIX/share run -0 bash -c \
+            "source /usr/share/bash-completion/bash_completion; __load_completion $name; complete -p $name"
+        assert_equal "$output" "complete -F _swtrace $name"
+    done
+}
