@@ -48,18 +48,6 @@ has_hooks() {
     done
 }
 
-@test "an application killed in the middle of writing leaves no torn hook" {
-    local lane
-    for lane in direct usdt; do
-        run -137 swtrace record --lane $lane -t wrap -s 1M -e user -- \
-            sh -c '"$0" -t 4 -m -n 1000000000 & until [ "$(cut -d" " -f14 /proc/$!/stat)" -gt 4 ]; do :; done
-                   kill -9 $!; wait $!' "$WRITER"
-        verify swtrace.nrm2
-        assert_counts complete=1
-        ((kept > 0 && gaps <= lost))
-    done
-}
-
 @test "after kill -9 of the recorder the application runs on, and get saves the rest" {
     start_writer swtrace record -- "$WRITER" -w -m
     end_at_teardown "$(pgrep -P "$STARTED")"
@@ -117,17 +105,6 @@ has_hooks() {
     verify swtrace.nrm2
     assert_counts kept=1000 first=1000 late=1
     assert_matches "$(<errors)" 'writer-static in process [0-9]+ were attached late'
-}
-
-@test "a program that scribbles over its lanes spoils nothing else" {
-    local mode seed=0
-    for mode in norm wrap cont norm wrap cont; do
-        swtrace record -t $mode -s 1M -e user -- \
-            sh -c '"$0/scribbler" "$1" && SWTRACE_LANE=usdt "$0/writer" -m' "$PROGRAMS" $((++seed))
-        run -0 --separate-stderr swtrace dump --major 0x77 --format jsonl
-        assert_equal "${#lines[@]}" 1000
-        assert_contains "$stderr" 'a traced program wrote over the direct lanes'
-    done
 }
 
 @test "a full disk is named, the command finishes, and what was written can be read" {

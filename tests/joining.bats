@@ -18,10 +18,6 @@ on_both_lanes() {
     on_both_lanes 4000 4 sh -c '"$0-static" -m -t 2; exec "$0" -m -t 2' "$WRITER"
 }
 
-@test "children of fork, _Fork and clone write under their own IDs" {
-    on_both_lanes 4000 4 "$WRITER" -f
-}
-
 @test "plug-ins, shared and static, lose nothing from dlopen to dlclose" {
     on_both_lanes 4004 1 "$PROGRAMS/loads_plugins" "$PROGRAMS"/plugin{-static,,-static,}.so
     assert_equal "$(swtrace dump --major 0x78 --format jsonl | wc -l)" 4

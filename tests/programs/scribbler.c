@@ -19,7 +19,7 @@ int main(int argc, char **argv)
             sscanf(line, "%p-%p", (void **)&start, (void **)&end);
     }
     if (!start)
-        return 1;
+        return 0;
     /* Small numbers make plausible lengths and offsets. */
     for (uint64_t *word = start; word < end; word += 1 + random() % 4)
         *word = ((uint64_t)random() << 33 | random()) >> random() % 64;

@@ -29,26 +29,6 @@ static void require(bool good, const char *what, const struct nrm2_hook *hook)
     exit(1);
 }
 
-static bool payload_is_right(const struct nrm2_hook *hook, enum shape shape, uint64_t n)
-{
-    static const unsigned values[] = {2, 8, 3, 2, 1, 128}, buffers[] = {0, 0, 0, 2, 0, 16};
-    bool good = shape <= LARGEST && (!shape || shape == shape_of(n)) &&
-                hook->value_count == values[shape] && hook->buffer_count == buffers[shape] &&
-                (shape == ADDRESS) == (hook->minor >> 31) &&
-                (shape == ADDRESS) == !!(hook->flags & NRM2_HOOK_ADDRESS);
-    for (unsigned i = 2; good && i < hook->value_count; i++)
-        good = hook->values[i] == (shape == LARGEST   ? (i - 2) % 6 + 1
-                                   : shape == CLASSIC ? (uint32_t)~n
-                                                      : ~n);
-    for (unsigned i = 0; good && i < hook->buffer_count; i++) {
-        const unsigned char *bytes = hook->buffers[i].data;
-        good = hook->buffers[i].size == buffer_size(n, i);
-        for (size_t at = 0; good && at < hook->buffers[i].size; at++)
-            good = bytes[at] == pattern_byte(buffer_start(n, i) + at);
-    }
-    return good;
-}
-
 static struct thread *thread_of(uint32_t tid, uint32_t own_tid, uint64_t *count)
 {
     struct thread *thread = &threads[tid % THREADS];
@@ -75,11 +55,9 @@ int main(int argc, char **argv)
     for (const struct nrm2_hook *hook; (hook = nrm2_next(trace));) {
         if (hook->major != NUMBERED_MAJOR)
             continue;
-        enum shape shape = hook->minor & 0xFF;
-        require(hook->value_count >= (shape == ADDRESS ? 1 : 2), "too few values", hook);
-        uint32_t tid = shape == ADDRESS ? hook->values[0] >> 32 : hook->values[0];
-        uint64_t n = shape == ADDRESS ? (uint32_t)hook->values[0] : hook->values[1];
-        require(payload_is_right(hook, shape, n), "torn hook", hook);
+        uint32_t tid;
+        uint64_t n;
+        require(read_shape(hook, &tid, &n), "torn hook", hook);
         struct thread *thread = thread_of(hook->tid, tid, &thread_count);
         require(tid == (argc > 2 ? thread->own_tid : hook->tid), "wrong thread", hook);
 

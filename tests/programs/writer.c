@@ -26,32 +26,9 @@ static long written;
 static __thread uint64_t tid, next;
 static __thread volatile uint64_t next_in_handler;
 
-#define BUFFER(i) (int)buffer_size(n, i), pattern + buffer_start(n, i)
-#define BUFFERS4(i) BUFFER(i), BUFFER((i) + 1), BUFFER((i) + 2), BUFFER((i) + 3)
-#define SIX 1, 2, 3, 4, 5, 6
-#define FORTY_TWO SIX, SIX, SIX, SIX, SIX, SIX, SIX
-
 static void write_one(uint64_t n, uint32_t origin)
 {
-    enum shape shape = mixed ? shape_of(n) : TWO_VALUES;
-    uint32_t major = NUMBERED_MAJOR, minor = shape | origin, id = tid, low = n;
-    int status = 0;
-    errno = EDOM;
-    if (shape == TWO_VALUES)
-        SWTRACE_HOOK(major, minor, tid, n);
-    else if (shape == EIGHT_VALUES)
-        SWTRACE_HOOK(major, minor, tid, n, ~n, ~n, ~n, ~n, ~n, ~n);
-    else if (shape == CLASSIC)
-        status = TraceHook(major, minor, 3, 0, id, low, ~low);
-    else if (shape == WITH_BUFFERS)
-        status = TraceHook(major, minor, 2, 2, id, low, BUFFER(0), BUFFER(1));
-    else if (shape == ADDRESS)
-        status = WriteAddressHookEx(major, minor, TRACE_EXIT, (void *)(tid << 32 | n));
-    else
-        status = TraceHook(major, minor, 128, 16, id, low, FORTY_TWO, FORTY_TWO, FORTY_TWO,
-                           BUFFERS4(0), BUFFERS4(4), BUFFERS4(8), BUFFERS4(12));
-    if (status || errno != EDOM)
-        abort();
+    write_shape(mixed ? shape_of(n) : TWO_VALUES, origin, tid, n, pattern);
 }
 
 static void on_timer(int signal)
