@@ -43,4 +43,7 @@ void remote_serve(int *argc, char ***argv);
 /* In that recorder, words for its output, whose name means nothing to the user. Otherwise NULL. */
 const char *remote_destination(void);
 
+/* In that recorder, has the next snapshot sent. Otherwise it does nothing. */
+void remote_snapshot_saved(void);
+
 #endif

@@ -20,18 +20,11 @@
 #include "cli/child.h"
 #include "cli/facility.h"
 #include "cli/remote.h"
-#include "cli/remote_folder.h"
-#include "cli/remote_link.h"
+#include "cli/remote_outbox.h"
 #include "loader/clock.h"
-#include "post/output.h"
 
 #define DEFAULT_MEMORY ((uint64_t)256 << 20)
 #define PIPE_SIZE (64 << 10)
-/* Several times what OpenSSH lets be under way, which is its window of 2 MB. */
-#define TAIL_SIZE ((uint64_t)16 << 20)
-
-#define FAIL(far, format, ...) \
-    (link_print(&(far)->link, WIRE_ERRORS, "swtrace: " format "\n", __VA_ARGS__), STATUS_FAILED)
 
 enum {
     INPUT,
@@ -43,24 +36,26 @@ enum {
 
 struct far {
     struct link link;
-    struct folder folder;
+    struct outbox outbox;
     const char *collect, *host, *parent; /* from the request */
     char **arguments;                    /* for the recorder, after two free places */
     bool keep_rest;
     int pipes[PIPES]; /* this process's ends, or -1 */
     sigset_t signals_before;
-
-    /* The newest bytes of a stream, in a ring. Whether they have arrived is unknown. */
-    char tail[TAIL_SIZE];
-    uint64_t streamed;
-    struct output rest; /* open once the connection is lost */
 };
 
 static const char *destination;
+static int snapshot_pipe = -1;
 
 const char *remote_destination(void)
 {
     return destination;
+}
+
+void remote_snapshot_saved(void)
+{
+    if (snapshot_pipe >= 0 && write(snapshot_pipe, "", 1) < 0)
+        snapshot_pipe = -1;
 }
 
 static bool collects(const struct far *far, const char *way)
@@ -100,8 +95,8 @@ static int await_request(struct far *far)
     if (!*word || strtol(version, NULL, 10) != WIRE_VERSION ||
         !(collects(far, "stream") || collects(far, "file") || collects(far, "memory") ||
           collects(far, "fetch")))
-        return FAIL(far, "swtrace %s on %s does not understand the request", SWTRACE_VERSION,
-                    far->host);
+        return link_fail(&far->link, "swtrace %s on %s does not understand the request",
+                         SWTRACE_VERSION, far->host);
     return STATUS_OK;
 }
 
@@ -113,18 +108,20 @@ static int make_folder(struct far *far, uint64_t *limit)
     struct statfs system;
     if (memory && !statfs(parent, &system)) {
         if (system.f_type != TMPFS_MAGIC)
-            return FAIL(far, "%s on %s is not in memory; name a tmpfs with --target-dir", parent,
-                        far->host);
+            return link_fail(&far->link,
+                             "%s on %s is not in memory; name a tmpfs with --target-dir", parent,
+                             far->host);
         uint64_t half = system.f_bavail * system.f_bsize / 2;
         *limit = system.f_blocks && half < DEFAULT_MEMORY ? half : DEFAULT_MEMORY;
     }
     if (stream && !far->keep_rest)
         return STATUS_OK;
-    if (folder_make(&far->folder, parent))
-        link_print(&far->link, WIRE_FOLDER, "%s", far->folder.path);
+    if (folder_make(&far->outbox.folder, parent))
+        link_print(&far->link, WIRE_FOLDER, "%s", far->outbox.folder.path);
     else if (!stream || far->parent) /* a stream also works where nothing can be written */
-        return FAIL(far, "cannot make a folder in %s on %s: %m; --target-dir names another place",
-                    parent, far->host);
+        return link_fail(&far->link,
+                         "cannot make a folder in %s on %s: %m; --target-dir names another place",
+                         parent, far->host);
     return STATUS_OK;
 }
 
@@ -133,6 +130,7 @@ static void become_recorder(struct far *far, const int ends[PIPES], pid_t parent
     destination = collects(far, "stream") ? "the connection"
                   : collects(far, "file") ? "the target's disk"
                                           : "the target's memory";
+    snapshot_pipe = ends[TRACE];
     signals_relayed_by(parent);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     for (int i = 0; i < PIPES; i++)
@@ -142,7 +140,7 @@ static void become_recorder(struct far *far, const int ends[PIPES], pid_t parent
         close(ends[i]);
     }
     close(far->link.signals);
-    close(far->folder.fd);
+    close(far->outbox.folder.fd);
     sigprocmask(SIG_SETMASK, &far->signals_before, NULL);
 }
 
@@ -153,19 +151,19 @@ static int start_recorder(struct far *far, uint64_t limit)
     for (int i = 0; i < PIPES; i++) {
         int both[2];
         if (pipe2(both, O_CLOEXEC))
-            return FAIL(far, "cannot start the recorder on %s: %m", far->host);
+            return link_fail(&far->link, "cannot start the recorder on %s: %m", far->host);
         far->pipes[i] = both[i == INPUT];
         ends[i] = both[i != INPUT];
         fcntl(far->pipes[i], F_SETFL, O_NONBLOCK);
         /* Under sudo, the command could not open /dev/stdout otherwise. */
-        if (i != TRACE && fchown(ends[i], far->folder.owner, far->folder.group))
+        if (i != TRACE && fchown(ends[i], far->outbox.folder.owner, far->outbox.folder.group))
             errno = 0;
     }
     static char output[PATH_MAX + 32], size[32];
     if (collects(far, "stream"))
         snprintf(output, sizeof output, "--output=/proc/self/fd/%d", ends[TRACE]);
     else
-        snprintf(output, sizeof output, "--output=%s/" FOLDER_TRACE, far->folder.path);
+        snprintf(output, sizeof output, "--output=%s/" FOLDER_TRACE, far->outbox.folder.path);
     snprintf(size, sizeof size, "--max-size=%" PRIu64, limit);
     far->arguments[1] = size;
     far->arguments[2] = output;
@@ -174,7 +172,7 @@ static int start_recorder(struct far *far, uint64_t limit)
 
     pid_t parent = getpid(), pid = fork();
     if (pid < 0)
-        return FAIL(far, "cannot start the recorder on %s: %m", far->host);
+        return link_fail(&far->link, "cannot start the recorder on %s: %m", far->host);
     setpgid(pid, pid);
     far->link.recorder = pid;
     if (!pid)
@@ -182,37 +180,6 @@ static int start_recorder(struct far *far, uint64_t limit)
     for (int i = 0; pid && i < PIPES; i++)
         close(ends[i]);
     return STATUS_OK;
-}
-
-static void open_rest(struct far *far)
-{
-    if (far->rest.at)
-        return;
-    bool wrapped = far->streamed > TAIL_SIZE;
-    size_t next = wrapped ? far->streamed % TAIL_SIZE : far->streamed;
-    output_open(&far->rest,
-                folder_create_rest(&far->folder, wrapped ? far->streamed - TAIL_SIZE : 0));
-    output_bytes(&far->rest, far->tail + next, wrapped ? TAIL_SIZE - next : 0);
-    output_bytes(&far->rest, far->tail, next);
-}
-
-static void stream(struct far *far, const char *data, size_t size)
-{
-    if (far->link.lost) {
-        open_rest(far);
-        output_bytes(&far->rest, data, size);
-        return;
-    }
-    if (!far->streamed)
-        link_print(&far->link, WIRE_FILE, "0 0");
-    if (far->folder.fd >= 0) {
-        size_t next = far->streamed % TAIL_SIZE;
-        size_t first = size < TAIL_SIZE - next ? size : TAIL_SIZE - next;
-        memcpy(far->tail + next, data, first);
-        memcpy(far->tail, data + first, size - first);
-    }
-    far->streamed += size;
-    link_send(&far->link, WIRE_DATA, data, size);
 }
 
 static void close_pipe(struct far *far, int which)
@@ -228,8 +195,10 @@ static bool pass_on(struct far *far, int which)
     ssize_t size = read(far->pipes[which], data, sizeof data);
     if (!size)
         close_pipe(far, which);
+    else if (size > 0 && which == TRACE && collects(far, "stream"))
+        outbox_stream(&far->outbox, data, size);
     else if (size > 0 && which == TRACE)
-        stream(far, data, size);
+        far->outbox.snapshots_saved += size;
     else if (size > 0)
         link_send(&far->link, which == OUTPUT ? WIRE_OUTPUT : WIRE_ERRORS, data, size);
     return size > 0;
@@ -255,10 +224,13 @@ static void feed_command(struct far *far)
 static void relay(struct far *far)
 {
     feed_command(far);
-    struct pollfd fds[PIPES] = {{far->link.input_size ? far->pipes[INPUT] : -1, POLLOUT, 0}};
+    outbox_step(&far->outbox);
+    struct pollfd fds[PIPES + 1] = {
+        [INPUT] = {far->link.input_size ? far->pipes[INPUT] : -1, POLLOUT, 0},
+        [PIPES] = {far->outbox.fd, POLLIN, 0}};
     for (int i = OUTPUT; i < PIPES; i++)
         fds[i] = (struct pollfd){far->pipes[i], POLLIN, 0};
-    link_wait(&far->link, fds, PIPES);
+    link_wait(&far->link, fds, PIPES + 1);
     for (int i = OUTPUT; i < PIPES; i++) {
         if (fds[i].revents)
             pass_on(far, i);
@@ -278,8 +250,10 @@ static void leave_reader(struct far *far)
         prctl(PR_SET_NAME, "swtrace-discard");
         for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
             close(fd);
-        close(far->folder.fd);
-        far->link.lost = true;
+        close(far->outbox.folder.fd);
+        close(far->outbox.fd);
+        far->outbox.fd = -1;
+        far->link.lost = far->outbox.failed = true;
         while (far->pipes[OUTPUT] >= 0 || far->pipes[ERRORS] >= 0)
             relay(far);
         _exit(STATUS_OK);
@@ -297,61 +271,23 @@ static int attend_recorder(struct far *far)
     while (pass_on(far, TRACE))
         continue;
     leave_reader(far);
-    if (far->streamed)
-        link_send(&far->link, WIRE_FILE_END, NULL, 0);
     if (WIFSIGNALED(status))
-        return FAIL(far, "the recorder on %s was ended: %s", far->host,
-                    strsignal(WTERMSIG(status)));
+        return link_fail(&far->link, "the recorder on %s was ended: %s", far->host,
+                         strsignal(WTERMSIG(status)));
     return WEXITSTATUS(status);
-}
-
-static int send_file(struct far *far, const char *name)
-{
-    struct folder_file file;
-    folder_identify(name, &file);
-    int fd = openat(far->folder.fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    ssize_t size = -1;
-    if (fd >= 0) {
-        link_print(&far->link, WIRE_FILE, "%" PRIu64 " %" PRIu64, file.number, file.offset);
-        char data[16 * WIRE_ATOMIC];
-        while ((size = read(fd, data, sizeof data)) > 0 && !far->link.lost) {
-            link_send(&far->link, WIRE_DATA, data, size);
-            /* Ticks must be taken off the line even if sending never has to wait. */
-            link_wait(&far->link, &(struct pollfd){fd, POLLIN, 0}, 1);
-        }
-    }
-    int status = size < 0
-                     ? FAIL(far, "cannot read %s/%s on %s: %m", far->folder.path, name, far->host)
-                     : STATUS_OK;
-    if (!size)
-        link_send(&far->link, WIRE_FILE_END, NULL, 0);
-    close(fd);
-    return status;
-}
-
-static int send_files(struct far *far)
-{
-    struct dirent **entries = NULL;
-    int count = folder_list(&far->folder, &entries), status = STATUS_OK;
-    if (count < 0)
-        return FAIL(far, "cannot read %s on %s: %m", far->folder.path, far->host);
-    for (int i = 0; i < count; free(entries[i++]))
-        status = status ? status : send_file(far, entries[i]->d_name);
-    free(entries);
-    return status;
 }
 
 static int open_for_fetch(struct far *far)
 {
     const char *path = far->parent ? far->parent : "";
-    if (!folder_open(&far->folder, path))
-        return FAIL(far, "cannot fetch %s from %s: %s", path, far->host,
-                    errno == EINVAL ? "it is not the folder of a recording" : strerror(errno));
-    link_print(&far->link, WIRE_FOLDER, "%s", far->folder.path);
-    if (!folder_lock(&far->folder))
+    if (!folder_open(&far->outbox.folder, path))
+        return link_fail(&far->link, "cannot fetch %s from %s: %s", path, far->host,
+                         errno == EINVAL ? "it is not the folder of a recording" : strerror(errno));
+    link_print(&far->link, WIRE_FOLDER, "%s", far->outbox.folder.path);
+    if (!folder_lock(&far->outbox.folder))
         link_print(&far->link, WIRE_ERRORS, "swtrace: waiting for the recorder on %s to end\n",
                    far->host);
-    while (!folder_lock(&far->folder) && !far->link.lost)
+    while (!folder_lock(&far->outbox.folder) && !far->link.lost)
         link_wait(&far->link, NULL, 0);
     return STATUS_OK;
 }
@@ -360,17 +296,15 @@ static int open_for_fetch(struct far *far)
 static void deliver(struct far *far, int status)
 {
     struct link *link = &far->link;
-    if (far->folder.fd >= 0 && send_files(far))
+    if (!outbox_finish(&far->outbox))
         return;
     link_print(link, WIRE_STATUS, "%d", status);
     while (!link->saved && !link->lost)
         link_wait(link, NULL, 0);
-    if (link->saved && (far->folder.fd < 0 || folder_remove(&far->folder)))
+    if (link->saved && (far->outbox.folder.fd < 0 || folder_remove(&far->outbox.folder)))
         link_send(link, WIRE_REMOVED, NULL, 0);
-    if (!link->saved && collects(far, "stream")) {
-        open_rest(far);
-        output_flush(&far->rest);
-    }
+    if (!link->saved && collects(far, "stream"))
+        outbox_save_rest(&far->outbox);
 }
 
 static void take_signals(struct far *far)
@@ -397,7 +331,10 @@ void remote_serve(int *argc, char ***argv)
     static struct far far;
     struct facility_settings invoker = {.owner = -1, .owner_group = -1};
     own_as_invoker(&invoker);
-    far.folder = (struct folder){.fd = -1, .owner = invoker.owner, .group = invoker.owner_group};
+    far.outbox.link = &far.link;
+    far.outbox.fd = -1;
+    far.outbox.folder =
+        (struct folder){.fd = -1, .owner = invoker.owner, .group = invoker.owner_group};
     far.collect = "";
     far.host = "the target";
     take_signals(&far);

@@ -138,6 +138,8 @@ bool arrivals_end(struct arrivals *arrivals)
     arrivals_close(arrivals);
     arrivals->snapshots += arrivals->number != 0;
     snprintf(arrivals->last, sizeof arrivals->last, "%s", name_of(arrivals));
+    if (arrivals->number && !arrivals->job->quiet)
+        cli_say("fetched %s", arrivals->last);
     return true;
 }
 

@@ -11,7 +11,6 @@
 
 #define PREFIX "swtrace-"
 #define REST "rest.%" PRIu64
-#define SNAPSHOT "trace.%" PRIu64 ".nrm2"
 
 bool folder_open(struct folder *folder, const char *path)
 {
@@ -46,7 +45,7 @@ bool folder_identify(const char *name, struct folder_file *file)
 {
     uint64_t value = strtoull(name + strcspn(name, "0123456789"), NULL, 10);
     char snapshot[64], rest[64];
-    snprintf(snapshot, sizeof snapshot, SNAPSHOT, value);
+    snprintf(snapshot, sizeof snapshot, FOLDER_SNAPSHOT, value);
     snprintf(rest, sizeof rest, REST, value);
     *file =
         (struct folder_file){strcmp(name, snapshot) ? 0 : value, strcmp(name, rest) ? 0 : value};

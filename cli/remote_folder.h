@@ -6,12 +6,14 @@
 #define CLI_REMOTE_FOLDER_H
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 #define FOLDER_TRACE "trace.nrm2"
+#define FOLDER_SNAPSHOT "trace.%" PRIu64 ".nrm2"
 
 struct folder {
     char path[PATH_MAX];

@@ -9,9 +9,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "cli/cli.h"
 #include "cli/remote_wire.h"
 
-#define LINK_OTHERS 4
+#define LINK_OTHERS 5
 
 struct link {
     struct wire_reader reader;
@@ -33,5 +34,9 @@ void link_wait(struct link *link, struct pollfd *others, size_t count);
 void link_send(struct link *link, enum wire_type type, const void *data, size_t size);
 void link_print(struct link *link, enum wire_type type, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* As cli_fail(), on the near side's terminal. */
+#define link_fail(link, format, ...) \
+    (link_print(link, WIRE_ERRORS, "swtrace: " format "\n", __VA_ARGS__), STATUS_FAILED)
 
 #endif

@@ -317,9 +317,9 @@ static int report_success(const struct near *near)
     if (!near->job->arguments && !arrivals->received && !near->status)
         return cli_fail("%s on %s held no trace", near->folder, host);
     if (!near->job->quiet && *arrivals->last) {
-        if (arrivals->snapshots > 1)
-            cli_say("fetched %s snapshots (%.1f MB) from %s, the last to %s",
-                    GROUPED(arrivals->snapshots), megabytes(near), host, arrivals->last);
+        if (arrivals->snapshots)
+            cli_say("fetched %s snapshot%s (%.1f MB) from %s", GROUPED(arrivals->snapshots),
+                    arrivals->snapshots == 1 ? "" : "s", megabytes(near), host);
         else
             cli_say("fetched %.1f MB from %s to %s", megabytes(near), host, arrivals->last);
         if (arrivals->file.regular)
