@@ -175,10 +175,16 @@ void warn_of_status(const struct facility_status *status)
                         status->file.start_time);
 }
 
+const char *describe_bytes(char *text, uint64_t bytes)
+{
+    bool small = bytes < 1 << 20;
+    snprintf(text, 32, "%.1f %s", (double)bytes / (small ? 1 << 10 : 1 << 20), small ? "KB" : "MB");
+    return text;
+}
+
 const char *describe_file(char *text, const struct facility_file *file)
 {
-    bool small = file->bytes < 1 << 20;
-    snprintf(text, 64, "%s hooks (%.1f %s)", GROUPED(file->hooks),
-             (double)file->bytes / (small ? 1 << 10 : 1 << 20), small ? "KB" : "MB");
+    snprintf(text, 64, "%s hooks (%s)", GROUPED(file->hooks),
+             describe_bytes((char[32]){0}, file->bytes));
     return text;
 }

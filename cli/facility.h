@@ -52,6 +52,9 @@ int parse_counter(const char *name);
 /* The warnings that a reader of the file will get. */
 void warn_of_status(const struct facility_status *status);
 
+/* "1.2 MB", into `text` of 32 bytes. */
+const char *describe_bytes(char *text, uint64_t bytes);
+
 /* "N hooks (1.2 MB)", into `text` of 64 bytes. */
 const char *describe_file(char *text, const struct facility_file *file);
 

@@ -189,6 +189,7 @@ static int run(int argc, char **argv)
     probes_free(recording.probes);
     facility_close(recording.facility);
     facility_free(recording.name);
+    remote_trace_saved();
     int command = recording.child.pid > 0 ? command_status(&recording) : STATUS_OK;
     return status ? status : command;
 }

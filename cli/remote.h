@@ -43,7 +43,9 @@ void remote_serve(int *argc, char ***argv);
 /* In that recorder, words for its output, whose name means nothing to the user. Otherwise NULL. */
 const char *remote_destination(void);
 
-/* In that recorder, has the next snapshot sent. Otherwise it does nothing. */
+/* In that recorder, these have the next snapshot sent, and all the rest. Otherwise they do nothing.
+ */
 void remote_snapshot_saved(void);
+void remote_trace_saved(void);
 
 #endif

@@ -45,7 +45,7 @@ struct far {
 };
 
 static const char *destination;
-static int snapshot_pipe = -1;
+static int trace_pipe = -1;
 
 const char *remote_destination(void)
 {
@@ -54,8 +54,14 @@ const char *remote_destination(void)
 
 void remote_snapshot_saved(void)
 {
-    if (snapshot_pipe >= 0 && write(snapshot_pipe, "", 1) < 0)
-        snapshot_pipe = -1;
+    if (trace_pipe >= 0 && write(trace_pipe, "", 1) < 0)
+        trace_pipe = -1;
+}
+
+void remote_trace_saved(void)
+{
+    if (trace_pipe >= 0)
+        close(trace_pipe);
 }
 
 static bool collects(const struct far *far, const char *way)
@@ -130,7 +136,7 @@ static void become_recorder(struct far *far, const int ends[PIPES], pid_t parent
     destination = collects(far, "stream") ? "the connection"
                   : collects(far, "file") ? "the target's disk"
                                           : "the target's memory";
-    snapshot_pipe = ends[TRACE];
+    trace_pipe = ends[TRACE];
     signals_relayed_by(parent);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     for (int i = 0; i < PIPES; i++)
@@ -193,6 +199,8 @@ static bool pass_on(struct far *far, int which)
 {
     char data[PIPE_SIZE];
     ssize_t size = read(far->pipes[which], data, sizeof data);
+    if (!size && which == TRACE)
+        outbox_close(&far->outbox);
     if (!size)
         close_pipe(far, which);
     else if (size > 0 && which == TRACE && collects(far, "stream"))
@@ -224,6 +232,8 @@ static void feed_command(struct far *far)
 static void relay(struct far *far)
 {
     feed_command(far);
+    if (far->link.output_closed)
+        close_pipe(far, OUTPUT);
     outbox_step(&far->outbox);
     struct pollfd fds[PIPES + 1] = {
         [INPUT] = {far->link.input_size ? far->pipes[INPUT] : -1, POLLOUT, 0},

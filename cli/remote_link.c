@@ -57,6 +57,7 @@ static void take(struct link *link, const struct frame *frame)
         link->input_ended = !frame->size;
     }
     link->owes_tick |= frame->type == WIRE_TICK;
+    link->output_closed |= frame->type == WIRE_OUTPUT_CLOSED;
     link->go |= frame->type == WIRE_GO;
     link->saved |= frame->type == WIRE_SAVED;
 }

@@ -19,7 +19,7 @@ struct link {
     int signals; /* a signalfd */
     uint64_t timeout, heard;
     pid_t recorder; /* gets the signals, while it is above 0 */
-    bool lost, owes_tick, go, saved;
+    bool lost, owes_tick, go, saved, output_closed;
     char *words;
     size_t words_size;
     char input[WIRE_MOST]; /* for the command; the near side sends more only when asked */

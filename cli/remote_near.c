@@ -9,7 +9,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/facility.h"
 #include "cli/remote_files.h"
 #include "cli/remote_ssh.h"
 #include "cli/remote_wire.h"
@@ -142,10 +142,7 @@ static void clear_live_line(struct near *near)
     near->line_shown = false;
 }
 
-static double megabytes(const struct near *near)
-{
-    return (double)near->arrivals.received / (1 << 20);
-}
+#define RECEIVED(near) describe_bytes((char[32]){0}, (near)->arrivals.received)
 
 static void show_live_line(struct near *near, uint64_t now)
 {
@@ -156,18 +153,19 @@ static void show_live_line(struct near *near, uint64_t now)
     near->shown = now;
     near->line_shown = tcgetpgrp(STDERR_FILENO) == getpgrp();
     if (near->line_shown)
-        fprintf(stderr, "\rswtrace: %.1f MB from %s%s\033[K\r", megabytes(near),
-                near->job->remote->host, stop ? "; Ctrl-C again gives up" : "");
+        fprintf(stderr, "\rswtrace: %s from %s%s\033[K\r", RECEIVED(near), near->job->remote->host,
+                stop ? "; Ctrl-C again gives up" : "");
 }
 
-/* The command is not harmed by an output that takes nothing. */
 static void print(struct near *near, int fd, const struct frame *frame)
 {
     static struct output out;
     clear_live_line(near);
     output_open(&out, fd);
     output_bytes(&out, frame->data, frame->size);
-    output_flush(&out);
+    /* As in `record -- yes | head`, where the command would find the pipe closed. */
+    if (output_flush(&out) == EPIPE && fd == STDOUT_FILENO)
+        send_frame(near, WIRE_OUTPUT_CLOSED, NULL, 0);
 }
 
 static bool take(struct near *near, const struct frame *frame)
@@ -318,10 +316,10 @@ static int report_success(const struct near *near)
         return cli_fail("%s on %s held no trace", near->folder, host);
     if (!near->job->quiet && *arrivals->last) {
         if (arrivals->snapshots)
-            cli_say("fetched %s snapshot%s (%.1f MB) from %s", GROUPED(arrivals->snapshots),
-                    arrivals->snapshots == 1 ? "" : "s", megabytes(near), host);
+            cli_say("fetched %s snapshot%s (%s) from %s", GROUPED(arrivals->snapshots),
+                    arrivals->snapshots == 1 ? "" : "s", RECEIVED(near), host);
         else
-            cli_say("fetched %.1f MB from %s to %s", megabytes(near), host, arrivals->last);
+            cli_say("fetched %s from %s to %s", RECEIVED(near), host, arrivals->last);
         if (arrivals->file.regular)
             cli_suggest(arrivals->last);
     }

@@ -73,42 +73,51 @@ static void send_piece(struct outbox *outbox)
     }
 }
 
+static bool has_next(const struct outbox *outbox)
+{
+    return !outbox->failed && !outbox->link->lost &&
+           (outbox->snapshots_begun < outbox->snapshots_saved || outbox->next < outbox->count);
+}
+
+static void begin_next(struct outbox *outbox)
+{
+    bool announced = outbox->snapshots_begun < outbox->snapshots_saved;
+    if (announced)
+        snprintf(outbox->name, sizeof outbox->name, FOLDER_SNAPSHOT, ++outbox->snapshots_begun);
+    else
+        snprintf(outbox->name, sizeof outbox->name, "%s", outbox->entries[outbox->next++]->d_name);
+    struct folder_file file;
+    folder_identify(outbox->name, &file);
+    if (announced || !file.number || file.number > outbox->snapshots_begun)
+        begin_file(outbox, &file);
+}
+
 void outbox_step(struct outbox *outbox)
 {
     if (outbox->fd >= 0)
         send_piece(outbox);
-    if (outbox->fd < 0 && !outbox->failed && outbox->snapshots_begun < outbox->snapshots_saved) {
-        snprintf(outbox->name, sizeof outbox->name, FOLDER_SNAPSHOT, ++outbox->snapshots_begun);
-        begin_file(outbox, &(struct folder_file){.number = outbox->snapshots_begun});
-    }
+    while (outbox->fd < 0 && has_next(outbox))
+        begin_next(outbox);
 }
 
-static void finish_file(struct outbox *outbox)
+void outbox_close(struct outbox *outbox)
 {
-    for (; outbox->fd >= 0; send_piece(outbox)) {
-        /* Ticks must be taken off the line even if sending never has to wait. */
-        link_wait(outbox->link, &(struct pollfd){outbox->fd, POLLIN, 0}, 1);
-    }
+    if (outbox->closed)
+        return;
+    outbox->closed = true;
+    if (outbox->streamed)
+        link_send(outbox->link, WIRE_FILE_END, NULL, 0);
+    if (outbox->folder.fd >= 0 &&
+        (outbox->count = folder_list(&outbox->folder, &outbox->entries)) < 0)
+        cannot_read(outbox, "");
 }
 
 bool outbox_finish(struct outbox *outbox)
 {
-    if (outbox->streamed)
-        link_send(outbox->link, WIRE_FILE_END, NULL, 0);
-    finish_file(outbox);
-    struct dirent **entries = NULL;
-    int count = outbox->folder.fd < 0 ? 0 : folder_list(&outbox->folder, &entries);
-    if (count < 0)
-        cannot_read(outbox, "");
-    for (int i = 0; i < count; free(entries[i++])) {
-        struct folder_file file;
-        folder_identify(entries[i]->d_name, &file);
-        if (outbox->failed || (file.number && file.number <= outbox->snapshots_begun))
-            continue;
-        snprintf(outbox->name, sizeof outbox->name, "%s", entries[i]->d_name);
-        begin_file(outbox, &file);
-        finish_file(outbox);
+    outbox_close(outbox);
+    for (outbox_step(outbox); outbox->fd >= 0; outbox_step(outbox)) {
+        /* Ticks must be taken off the line even if sending never has to wait. */
+        link_wait(outbox->link, &(struct pollfd){outbox->fd, POLLIN, 0}, 1);
     }
-    free(entries);
     return !outbox->failed;
 }

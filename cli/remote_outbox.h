@@ -16,6 +16,9 @@ struct outbox {
     int fd; /* the file being sent, or -1 */
     char name[NAME_MAX + 1];
     uint64_t snapshots_saved, snapshots_begun;
+    struct dirent **entries; /* the folder's, once closed */
+    int count, next;
+    bool closed;
     bool failed; /* a file could not be read, which has been said */
 
     /* The newest bytes of a stream, in a ring. Whether they have arrived is unknown. */
@@ -30,10 +33,13 @@ void outbox_stream(struct outbox *outbox, const char *data, size_t size);
 /* Leaves in the folder whatever of the stream may not have arrived. */
 void outbox_save_rest(struct outbox *outbox);
 
-/* Sends one piece of the snapshots saved so far, so that the command's output is not held up. */
+/* The recorder has written its last: ends the stream, and lets all the folder's files go. */
+void outbox_close(struct outbox *outbox);
+
+/* Sends one piece of the files that are ready, so that the command's output is not held up. */
 void outbox_step(struct outbox *outbox);
 
-/* Ends the stream, and sends all that is left in the folder. Returns false on failure. */
+/* Closes, and sends all that is left. Returns false on failure. */
 bool outbox_finish(struct outbox *outbox);
 
 #endif

@@ -37,6 +37,7 @@ enum wire_type {
     WIRE_WORDS = 'A',
     WIRE_GO = 'G',
     WIRE_INPUT = 'I',
+    WIRE_OUTPUT_CLOSED = 'Q',
     WIRE_SIGNAL = 'S',
     WIRE_SAVED = 'K',
 };

@@ -117,6 +117,16 @@ fake_ssh() {
     writer_is_idle
 }
 
+@test "the trace arrives when the recording ends, and a closed pipe reaches the command" {
+    local way
+    for way in stream file; do
+        rm -f swtrace.nrm2
+        swtrace record --target "$TARGET" --collect $way -e user -d 100ms -- yes |
+            wait_until swtrace dump >/dev/null 2>&1
+        assert_equal "${PIPESTATUS[*]}" "141 0"
+    done
+}
+
 @test "a connection cut in mid-transfer leaves a readable part, the earlier file, and the rest" {
     local way hooks bytes
     # The first is longer than what the target holds of a stream.
