@@ -245,9 +245,8 @@ static void converse(struct near *near)
         near->silent = near->greeted && now - near->heard > near->timeout;
         for (struct frame frame; !near->failed && wire_next(&near->reader, &frame);)
             near->failed = !take(near, &frame);
-        /* A reader of the pipe wants it now. */
-        if (!near->arrivals.file.regular && near->arrivals.out.fd >= 0)
-            output_flush(&near->arrivals.out);
+        /* A slow stream can be read as it comes. An error waits for the next bytes. */
+        output_flush(&near->arrivals.out);
         if (near->silent || near->failed)
             return;
         if (fds[1].revents)

@@ -43,6 +43,10 @@ assert_unharmed() {
     wait_until test -e finished
 }
 
+trace_is_complete() {
+    [[ $("$PROGRAMS/verify" swtrace.nrm2 2>&1) == *complete=1* ]]
+}
+
 # fake_ssh SCRIPT
 fake_ssh() {
     mkdir -p fake
@@ -68,7 +72,7 @@ fake_ssh() {
     local user words=('' 'a  b' "it's" '"' $'two\nlines\n' '$HOME' '!!' '*' "\\" $'\xff\xfe' -- '~')
     words+=("$(printf '%0100000d' 7)")
     echo 'echo Welcome' >"$FAR/noisy/.cshrc"
-    echo 'printf "Welcome\0"; (while kill -0 $$; do echo chatter; sleep 0.002; done) 2>&- &' \
+    printf '%s\n' 'printf "Welcome\0"' 'while kill -0 $$; do echo chatter; sleep 0.01; done 2>&- &' \
         >"$FAR/noisy/.bashrc"
     ln -s "$BUILD/bin/swtrace" "$FAR/noisy/it's \$here! \\"
     for user in noisy csh; do
@@ -121,8 +125,8 @@ fake_ssh() {
     local way
     for way in stream file; do
         rm -f swtrace.nrm2
-        swtrace record --target "$TARGET" --collect $way -e user -d 100ms -- yes |
-            wait_until swtrace dump >/dev/null 2>&1
+        swtrace record --target "$TARGET" --collect $way -e user -d 100ms -- \
+            sh -c 'while echo; do sleep 0.05; done' | wait_until trace_is_complete
         assert_equal "${PIPESTATUS[*]}" "141 0"
     done
 }
@@ -190,6 +194,17 @@ fake_ssh() {
     assert_between "$(stat -c %s swtrace.nrm2)" 500000 1048576
     verify
     assert_counts complete=1
+}
+
+@test "a local configuration names the target and what it records, but no program" {
+    printf '[record]\ntarget = %s\ncollect = file\nevents = 0x77\n' "$TARGET" >far.ini
+    run -0 swtrace record --config ./far.ini -- "$WRITER"
+    assert_contains "$output" "to the target's disk"
+    assert_whole 1000
+    assert_equal "$(swtrace dump --major sched --format jsonl)" ""
+    echo 'target-swtrace = /bin/true' >>far.ini
+    run -2 swtrace record --config ./far.ini -- true
+    assert_contains "$output" far.ini:5
 }
 
 @test "what the target refuses is its to say, and costs no earlier file" {
