@@ -138,7 +138,7 @@ static size_t take_from_trace(const char *path, int fd, char *text, size_t size)
     snprintf(text, CONFIGURATION_MAX, "%s", nrm2_get_info(trace)->settings);
     nrm2_close(trace);
     if (!*text)
-        cli_wrong_file(path, 0, "this trace holds no settings; those of 'swtrace record' do");
+        cli_wrong_file(path, 0, "this trace does not hold the settings that made it");
     return strlen(text);
 }
 

@@ -16,7 +16,7 @@ struct reading {
     struct selection selection;
     struct translator_options translation;
     const char *configuration; /* of --config, until the trace is opened */
-    unsigned symbols_given;    /* a bit for each option of translation, from OPTION_SYMPATH */
+    unsigned symbols_given;    /* SYMBOL_BIT() of the options that it is not asked for */
     bool has_from, has_to;
     uint64_t from, to; /* since the start; on the trace's clock once it is open */
 
@@ -57,6 +57,8 @@ enum reading_option {
     OPTION_CONFIG,
     OPTION_OWN,
 };
+
+#define SYMBOL_BIT(option) (1u << ((option)-OPTION_SYMPATH))
 
 /* clang-format off */
 #define FORMAT_OPTION {"format", required_argument, NULL, OPTION_FORMAT}

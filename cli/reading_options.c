@@ -107,7 +107,7 @@ void reading_option(struct reading *reading, int option, char *value)
         break;
     default:
         reading->symbols_given |=
-            1u << ((option == OPTION_TRANSLATE ? OPTION_NO_TRANSLATE : option) - OPTION_SYMPATH);
+            SYMBOL_BIT(option == OPTION_TRANSLATE ? OPTION_NO_TRANSLATE : option);
         translation_option(&reading->translation, option, value);
         break;
     }

@@ -92,6 +92,7 @@ static int run(int argc, char **argv)
     static struct run own, baseline;
     struct statistics_report report = {.sort = FIGURE_TOTAL};
     const char *baseline_path = NULL;
+    baseline.modeling.reading.symbols_given = SYMBOL_BIT(OPTION_MAP) | SYMBOL_BIT(OPTION_MAPS);
     for (int option; (option = cli_option(argc, argv, "", options)) != -1;) {
         if (option == OPTION_BASELINE) {
             baseline_path = optarg;

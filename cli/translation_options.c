@@ -97,8 +97,7 @@ void translation_configure(struct reading *reading)
         const struct option *option = known;
         while (option->name && strcmp(option->name, setting->option->name) != 0)
             option++;
-        if (!option->name || !setting->on ||
-            reading->symbols_given >> (option->val - OPTION_SYMPATH) & 1)
+        if (!option->name || !setting->on || reading->symbols_given & SYMBOL_BIT(option->val))
             continue;
         configuration_blame(setting);
         configuration_add(&copies, *setting);

@@ -10,6 +10,7 @@
 #include "loader/mte.h"
 #include "loader/names.h"
 #include "loader/programs.h"
+#include "loader/settings_fact.h"
 #include "loader/undo.h"
 
 #define TEXT(string)           \
@@ -89,18 +90,6 @@ static int write_and_free(struct sink *sink, struct records *records, uint32_t t
     return status;
 }
 
-static void add_settings(struct records *records, uint64_t time, const char *text)
-{
-    struct nrm2_bytes pieces[NRM2_MAX_BUFFERS];
-    struct nrm2_new_hook hook = {NRM2_MAJOR_FACT, NRM2_FACT_SETTINGS, time, .buffers = pieces};
-    for (size_t size;
-         hook.buffer_count < NRM2_MAX_BUFFERS && (size = strnlen(text, NRM2_MAX_BUFFER_SIZE));
-         text += size)
-        pieces[hook.buffer_count++] = (struct nrm2_bytes){text, size};
-    if (hook.buffer_count)
-        records_add(records, 0, &hook);
-}
-
 int sink_opening(struct sink *sink)
 {
     if (sink->progress->writer.sections)
@@ -135,7 +124,7 @@ int sink_opening(struct sink *sink)
     struct records records = {0};
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
         records_add(&records, 0, &facts[i]);
-    add_settings(&records, time, settings->configuration);
+    settings_fact_add(&records, time, settings);
     records_add(&records, 0, &(struct nrm2_new_hook){fact, NRM2_FACT_OPENED, time, NRM2_VALUES(0)});
     sink->progress->totals.start_time = state->first_start_time;
     return write_and_free(sink, &records, NRM2_SECTION_MTE);
