@@ -69,6 +69,7 @@ enum lane_kind {
     LANE_KERNEL = NRM2_LANE_KERNEL,
     LANE_DIRECT = NRM2_LANE_DIRECT,
     LANE_STACKS = NRM2_LANE_STACKS, /* written by the drain alone, like a direct lane */
+    LANE_POSTED = NRM2_LANE_POSTED, /* the same, from the letters of shared.h */
     /* The lanes from here on never wrap, and are emptied in every mode. */
     LANE_MTE,
     LANE_RAW, /* hooks with a struct raw_stack, on their way to LANE_STACKS */

@@ -148,7 +148,11 @@ int parse_counter(const char *name)
 void warn_of_lacking(struct facility *facility)
 {
     struct facility_status status;
-    if (!facility_status(facility, &status) && *status.lacking)
+    if (facility_status(facility, &status))
+        return;
+    if (*status.left_out)
+        cli_say("%s", status.left_out);
+    if (*status.lacking)
         cli_say("warning: this kernel cannot record %s; the other events are not affected",
                 status.lacking);
 }

@@ -110,10 +110,7 @@ static void summarize(const struct recording *recording)
 static bool start_command(struct recording *recording)
 {
     const struct facility_settings *settings = &recording->options.settings;
-    /* The command may change its folder before a marker library reads this. */
-    char home[PATH_MAX];
-    if (*facility_home() != '/' && realpath(facility_home(), home))
-        setenv("SWTRACE_DIR", home, 1);
+    facility_export(recording->facility);
     if (!child_start(&recording->child, recording->options.command, settings->owner,
                      settings->owner_group, !strcmp(settings->output, "-")))
         return false;

@@ -30,11 +30,34 @@ static uint64_t read_clock(clockid_t clock)
     return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
-uint64_t clock_now(void)
+uint64_t clock_namespace_offset(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_namespace_offset);
-    return read_clock(CLOCK_MONOTONIC) - namespace_offset;
+    return namespace_offset;
+}
+
+uint64_t clock_now(void)
+{
+    uint64_t offset = clock_namespace_offset();
+    return read_clock(CLOCK_MONOTONIC) - offset;
+}
+
+uint64_t clock_thread_time(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* A delay between the two reads only lowers the result. */
+uint64_t clock_unix_offset(void)
+{
+    int64_t best = INT64_MIN;
+    for (int try = 0; try < 3; try++) {
+        int64_t offset = (int64_t)clock_unix();
+        offset -= (int64_t)clock_now();
+        best = offset > best ? offset : best;
+    }
+    return best;
 }
 
 uint64_t clock_unix(void)

@@ -24,4 +24,13 @@ uint64_t clock_cycles_per_second(struct clock_pair start);
 /* Whether the kernel's own clock runs on the cycle counter, which shows that it is steady. */
 bool clock_runs_on_cycles(void);
 
+/* What this process's time namespace adds to clock_now(). */
+uint64_t clock_namespace_offset(void);
+
+/* clock_unix() less clock_now(). */
+uint64_t clock_unix_offset(void);
+
+/* The calling thread's CPU time. */
+uint64_t clock_thread_time(void);
+
 #endif

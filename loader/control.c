@@ -1,6 +1,7 @@
 /* The controls of a facility. Each takes the lock, changes the state and makes the rest follow. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "loader/clock.h"
@@ -227,6 +228,17 @@ int facility_save(struct facility *facility, const char *path)
     return status;
 }
 
+void facility_export(const struct facility *facility)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" SHARED_FILE, facility->folder);
+    if (facility->shared)
+        setenv(SHARED_VARIABLE, path, 1);
+    /* They may change their folder before a marker library reads this. */
+    if (*facility_home() != '/' && realpath(facility_home(), path))
+        setenv("SWTRACE_DIR", path, 1);
+}
+
 void facility_adopted(struct facility *facility, pid_t pid)
 {
     WRITE_ONCE(facility->gate->adopter, 0);
@@ -255,15 +267,17 @@ int facility_status(struct facility *facility, struct facility_status *status)
         .cycles_per_second = state->cycles_per_second,
         .draining = draining,
         .creator = state->creator,
+        .power = state->power,
         .buffered = rings_buffered(facility),
         .lost = rings_lost(facility, LANE_KERNEL) + rings_lost(facility, LANE_DIRECT) +
-                rings_lost(facility, LANE_STACKS),
+                rings_lost(facility, LANE_STACKS) + rings_lost(facility, LANE_POSTED),
         .mte_lost = mte_lost(facility),
         .missed = missed > state->missed_base ? missed - state->missed_base : 0,
         .late_count = state->late_count,
         .file = facility->saved.bytes ? facility->saved : state->spool.progress.totals,
     };
     sources_lacking(facility, status->lacking, sizeof status->lacking);
+    memcpy(status->left_out, state->left_out, sizeof status->left_out);
     memcpy(status->refused, facility->gate->refused, sizeof status->refused);
     memcpy(status->refused_major, facility->gate->refused_major, sizeof status->refused_major);
     memcpy(status->late, state->late, sizeof status->late);

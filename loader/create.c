@@ -6,8 +6,10 @@
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "loader/blueprint.h"
 #include "loader/clock.h"
 #include "loader/drain.h"
 #include "loader/handle.h"
@@ -16,21 +18,13 @@
 #include "loader/links.h"
 #include "loader/machine.h"
 #include "loader/names.h"
+#include "loader/pins.h"
 #include "loader/programs.h"
 #include "loader/ring.h"
 #include "loader/scope.h"
+#include "loader/shared.h"
 #include "loader/sources.h"
 #include "loader/spool.h"
-
-#define PAGE 4096
-#define ROUND_UP(size, unit) (((size) + (unit)-1) / (unit) * (unit))
-#define MIN_SECTION ROUND_UP(NRM2_MAX_HOOK + NRM2_THREAD_HOOK, PAGE)
-/* The file's section may have a loss hook in front of the lane's. */
-#define MAX_SECTION (NRM2_MAX_SECTION / 2)
-
-#define PRIVATE_MTE_LANE (1 << 20)
-/* At least. Copies of stacks are large, and the drain may be held up for a moment. */
-#define RAW_LANE (2 << 20)
 
 void facility_defaults(struct facility_settings *settings)
 {
@@ -50,72 +44,19 @@ void facility_defaults(struct facility_settings *settings)
     };
 }
 
-static uint32_t sections_in(uint64_t size, uint32_t section_size)
-{
-    /* A ring needs one section to fill while another is read or overwritten. */
-    return size / section_size < 2 ? 2 : size / section_size;
-}
-
-int facility_check_sizes(const struct facility_settings *settings)
-{
-    if (settings->lane_size > FACILITY_MAX_LANE || settings->mte_size > FACILITY_MAX_LANE)
-        return loader_fail(
-            EINVAL,
-            "a buffer can take at most %llu MB of memory for each CPU; choose a smaller one",
-            FACILITY_MAX_LANE >> 20);
-    if (settings->section_size > MAX_SECTION)
-        return loader_fail(EINVAL, "a section can have at most %d MB", MAX_SECTION >> 20);
-    return 0;
-}
-
-/* Rounds the sizes to what a lane can be. */
-static int plan(struct facility_settings *settings, struct geometry *geometry)
-{
-    if (facility_check_sizes(settings))
-        return -EINVAL;
-    uint64_t size = settings->section_size;
-    if (size > settings->lane_size / 2)
-        size = settings->lane_size / 2;
-    size = size < MIN_SECTION ? MIN_SECTION : ROUND_UP(size, 64);
-
-    uint32_t sections = sections_in(settings->lane_size, size);
-    *geometry = (struct geometry){machine_cpus(), size, {0}};
-    geometry->sections[LANE_KERNEL] = sections;
-    geometry->sections[LANE_DIRECT] = settings->direct ? sections : 0;
-    /* A recorder is always there to empty this one; the size then bounds only the log. */
-    geometry->sections[LANE_MTE] =
-        sections_in(settings->private ? PRIVATE_MTE_LANE : settings->mte_size, size);
-    if (!settings->private || sources_want_stacks(settings)) {
-        geometry->sections[LANE_RAW] = sections_in(
-            settings->lane_size > RAW_LANE ? settings->lane_size / 2 + RAW_LANE / 2 : RAW_LANE,
-            size);
-        geometry->sections[LANE_STACKS] =
-            settings->mode == NRM2_MODE_CONT ? geometry->sections[LANE_RAW] / 2 + 1 : sections;
-    }
-    settings->section_size = size;
-    settings->lane_size = size * sections;
-
-    uint64_t per_cpu = 0;
-    for (int kind = 0; kind < LANE_KINDS; kind++)
-        per_cpu += geometry->sections[kind];
-    return machine_check_memory(per_cpu * geometry->cpus * lane_stride(size));
-}
-
-static int make_folder(struct facility *facility)
+static int make_folder(struct facility *facility, enum power power)
 {
     char pins[PATH_MAX];
     if (mkdir(facility->folder, 0755) || chmod(facility->folder, 0755) ||
         mkdir(pin_path(facility, "", pins), 0755))
         return loader_fail(errno, "cannot make %s: %m", facility->folder);
-    if (mount("bpf", pins, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0755"))
-        return loader_fail(errno, "cannot mount a bpffs on %s: %m; in a container, allow mounts",
-                           pins);
-    return 0;
+    return power == POWER_ALL ? pins_mount(facility) : unpinned_claim(facility);
 }
 
-static int make_state(struct facility *facility, const struct facility_settings *settings,
-                      const struct geometry *geometry)
+static int make_state(struct facility *facility, const struct blueprint *plan)
 {
+    const struct facility_settings *settings = &plan->settings;
+    const struct geometry *geometry = &plan->geometry;
     size_t size = sizeof(struct state) + sizeof(struct stream) * LANE_KINDS * geometry->cpus;
     int fd = handle_open_file(facility, "state", O_CREAT | O_EXCL);
     int code = fd < 0 ? errno : posix_fallocate(fd, 0, (off_t)size);
@@ -137,6 +78,9 @@ static int make_state(struct facility *facility, const struct facility_settings 
     state->size = sizeof *state;
     state->settings = *settings;
     state->geometry = *geometry;
+    state->power = plan->power;
+    state->shares = plan->shares;
+    memcpy(state->left_out, plan->left_out, sizeof state->left_out);
     state->creator = getpid();
     state->interval_id = settings->interval_id;
     state->created = clock_now();
@@ -156,6 +100,8 @@ static int share_direct_lanes(struct facility *facility)
     if (clock_runs_on_cycles() && state->cycles_per_second > NS_PER_SECOND)
         direct->cycle_scale = ((unsigned __int128)NS_PER_SECOND << 64) / state->cycles_per_second;
 
+    if (state->power != POWER_ALL)
+        return 0;
     char path[PATH_MAX];
     gid_t group = state->settings.group;
     if (chmod(pin_path(facility, VERDICTS_PIN, path), 0644) ||
@@ -165,13 +111,13 @@ static int share_direct_lanes(struct facility *facility)
     return 0;
 }
 
-static int build(struct facility *facility, const struct facility_settings *settings,
-                 const struct geometry *geometry)
+static int build(struct facility *facility, const struct blueprint *plan)
 {
     struct clock_pair start = clock_pair();
     int status;
-    if ((status = make_folder(facility)) || (status = make_state(facility, settings, geometry)) ||
-        (status = programs_load(facility)) || (status = handle_map_buffers(facility)))
+    if ((status = make_folder(facility, plan->power)) || (status = make_state(facility, plan)) ||
+        (plan->power != POWER_NONE && (status = programs_load(facility))) ||
+        (status = handle_map_buffers(facility)))
         return status;
 
     struct state *state = facility->state;
@@ -192,53 +138,56 @@ static int build(struct facility *facility, const struct facility_settings *sett
 static int demolish(struct facility *facility)
 {
     char path[PATH_MAX];
-    if (facility->registry || !facility->creator)
+    if ((facility->registry && !facility->shared) || !facility->creator)
         registry_remove(facility->name);
     links_unpin(facility, "");
     holdings_unpublish(facility->folder);
     umount2(pin_path(facility, "", path), MNT_DETACH | UMOUNT_NOFOLLOW);
     rmdir(path);
-    for (const char *const *file = (const char *const[]){"state", "mte", NULL}; *file; file++) {
-        snprintf(path, sizeof path, "%s/%s", facility->folder, *file);
-        unlink(path);
-    }
+    handle_remove_file(facility, "state");
+    handle_remove_file(facility, "mte");
+    shared_remove(facility);
     names_remove(facility);
     return rmdir(facility->folder) ? errno : 0;
 }
 
-static int check(struct facility_settings *settings, struct geometry *geometry)
-{
-    int status;
-    if ((status = machine_check_privileges()) || (status = machine_check_btf()) ||
-        (status = facility_check_profiler(&settings->profiler)) ||
-        (status = facility_check_metrics(&settings->metrics)) ||
-        (status = plan(settings, geometry)))
-        return status;
-    return scope_check(settings);
-}
-
 int facility_check(const struct facility_settings *settings)
 {
-    struct facility_settings copy = *settings;
-    return check(&copy, &(struct geometry){0});
+    struct blueprint plan;
+    return blueprint_make(settings, POWER_ALL, &plan);
 }
 
-static int create(struct facility *facility, struct facility_settings settings)
+/* Needs the home's lock. */
+static void remove_if_abandoned(const char *name, void *unused)
 {
-    struct geometry geometry = {0};
-    int status = check(&settings, &geometry);
-    if (status)
-        return status;
-    int lock = home_lock();
+    (void)unused;
+    struct facility *facility;
+    if (!handle_new(name, &facility) && is_unpinned(facility) && !unpinned_claim(facility))
+        demolish(facility);
+    facility_close(facility);
+}
+
+static int fit_shared_file(struct blueprint *plan)
+{
+    struct statvfs space;
+    if (!plan->shares || statvfs(facility_home(), &space) || !space.f_blocks)
+        return 0;
+    return blueprint_fit(plan, (uint64_t)space.f_bavail * space.f_frsize, facility_home());
+}
+
+static int create(struct facility *facility, struct blueprint *plan)
+{
+    int status, lock = home_lock();
     if (lock < 0)
         return lock;
+    facility_list(remove_if_abandoned, NULL);
     facility->creator = true;
     if (!access(facility->folder, F_OK)) {
         status = loader_fail(EEXIST,
                              "facility %s exists already; 'swtrace get' saves its hooks and "
                              "'swtrace free' removes it",
                              facility->name);
-    } else if ((status = build(facility, &settings, &geometry))) {
+    } else if (!(status = fit_shared_file(plan)) && (status = build(facility, plan))) {
         demolish(facility);
     }
     close(lock);
@@ -248,12 +197,18 @@ static int create(struct facility *facility, struct facility_settings settings)
 int facility_create(const char *name, const struct facility_settings *settings,
                     struct facility **facility)
 {
-    int status = handle_new(name, facility);
-    if (!status)
-        status = create(*facility, *settings);
-    if (status) {
-        facility_close(*facility);
-        *facility = NULL;
+    struct blueprint plan;
+    int status = -EPERM;
+    /* A container may forbid the mount whatever the capabilities are. */
+    for (enum power most = POWER_ALL;
+         status == -EPERM && most >= (settings->private ? POWER_BPF : POWER_ALL); most--) {
+        if (!(status = handle_new(name, facility)) &&
+            !(status = blueprint_make(settings, most, &plan)))
+            status = create(*facility, &plan);
+        if (status) {
+            facility_close(*facility);
+            *facility = NULL;
+        }
     }
     return status;
 }
@@ -290,9 +245,11 @@ int facility_free(const char *name)
     int status = handle_new(name, &facility), lock = -1;
     if (!status && access(pin_path(facility, "", pins), F_OK) && rmdir(facility->folder))
         status = loader_fail(ENOENT, "there is no facility '%s' in %s", name, facility_home());
-    if (!status && !(status = machine_check_privileges()) && (lock = home_lock()) < 0)
+    bool unpinned = !status && is_unpinned(facility);
+    if (!status && (unpinned || !(status = machine_check_privileges())) && (lock = home_lock()) < 0)
         status = lock;
-    if (!status && !(status = retire(name)) && (status = demolish(facility)))
+    if (!status && !(status = unpinned ? unpinned_claim(facility) : retire(name)) &&
+        (status = demolish(facility)))
         status =
             status == ENOENT ? 0 : loader_fail(status, "cannot remove %s: %m", facility->folder);
     if (lock >= 0)

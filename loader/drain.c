@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "loader/clock.h"
+#include "loader/letters.h"
 #include "loader/mappings.h"
 #include "loader/mte.h"
+#include "loader/polling.h"
 #include "loader/sources.h"
 #include "loader/spaces.h"
 #include "loader/spool.h"
@@ -29,7 +31,7 @@ struct drain {
     struct records pending;
     struct spaces spaces;
     uint64_t flushed;
-    bool busy; /* the last round moved sections, or many stacks */
+    bool busy; /* the last round moved sections, or many stacks or letters */
 };
 
 static void futex_wait(const uint32_t *word, uint32_t value, uint64_t ns)
@@ -69,6 +71,8 @@ int drain_open(struct facility *facility, struct drain **result)
         *result = NULL;
         return status;
     }
+    if (facility->state->power == POWER_NONE)
+        facility->polling = polling_new(facility, drain->mappings);
     mappings_scan(drain->mappings, &drain->pending);
     mte_collect(facility, &drain->pending, clock_now());
     WRITE_ONCE(registry_entry(facility)->heartbeat, (int64_t)clock_unix());
@@ -80,6 +84,8 @@ void drain_close(struct drain *drain)
     if (!drain)
         return;
     spaces_free(&drain->spaces);
+    polling_free(drain->facility->polling);
+    drain->facility->polling = NULL;
     mappings_close(drain->mappings);
     drain->facility->spaces = NULL;
     records_free(&drain->pending);
@@ -90,7 +96,12 @@ void drain_close(struct drain *drain)
 
 void drain_collect(struct drain *drain, uint64_t cutoff)
 {
-    mappings_read(drain->mappings, &drain->pending);
+    if (drain->facility->polling) {
+        letters_collect(drain->facility, &drain->pending);
+        polling_round(drain->facility->polling, &drain->pending);
+    } else {
+        mappings_read(drain->mappings, &drain->pending);
+    }
     mte_collect(drain->facility, &drain->pending, cutoff);
 }
 
@@ -112,7 +123,8 @@ int drain_round(struct drain *drain)
     __atomic_add_fetch(&entry->rounds, 1, __ATOMIC_RELEASE);
     futex_wake(&entry->rounds);
 
-    unsigned stacks = stacks_collect(facility, start);
+    unsigned stacks = stacks_collect(facility, start) + facility->posted;
+    facility->posted = 0;
     spaces_end_round(&drain->spaces);
 
     bool thorough = start - drain->flushed >= FLUSH_NS;
@@ -134,8 +146,8 @@ void drain_sleep(struct drain *drain)
     if (state->settings.mode == NRM2_MODE_CONT && state->tracing != NRM2_STATE_OFF)
         ns = state->settings.lane_size / (drain->busy ? 32 : 4);
     uint64_t for_stacks = drain->busy ? SHORTEST_NS : STACKS_NS;
-    if (state->tracing != NRM2_STATE_OFF && sources_want_stacks(&state->settings) &&
-        ns > for_stacks)
+    if (state->tracing != NRM2_STATE_OFF &&
+        (sources_want_stacks(&state->settings) || state->shares) && ns > for_stacks)
         ns = for_stacks;
     ns = ns < SHORTEST_NS ? SHORTEST_NS : ns > IDLE_NS ? IDLE_NS : ns;
     struct registry_entry *entry = registry_entry(drain->facility);

@@ -1,5 +1,5 @@
 /* Handles: opening, locking and closing a facility. */
-#include <bpf/bpf.h>
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,23 +13,15 @@
 #include "loader/handle.h"
 #include "loader/home.h"
 #include "loader/names.h"
+#include "loader/pins.h"
+#include "loader/shared.h"
 #include "loader/sieve.h"
 #include "loader/undo.h"
 
-char *pin_path(const struct facility *facility, const char *name, char *path)
+static void *keep_mapping(struct facility *facility, void *at, size_t size, const char *what)
 {
-    snprintf(path, PATH_MAX, "%s/" PINS_FOLDER "/%s", facility->folder, name);
-    return path;
-}
-
-void *facility_map(struct facility *facility, int fd, size_t size, const char *what)
-{
-    void *at = fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    int code = errno;
-    if (fd >= 0)
-        close(fd);
     if (at == MAP_FAILED) {
-        loader_fail(code, "cannot open the %s of facility %s: %m", what, facility->name);
+        loader_fail(errno, "cannot open the %s of facility %s: %m", what, facility->name);
         return NULL;
     }
     /* Copying the page tables would slow every fork of a program that uses the control calls. */
@@ -38,12 +30,22 @@ void *facility_map(struct facility *facility, int fd, size_t size, const char *w
     return at;
 }
 
+void *facility_map(struct facility *facility, int fd, size_t size, const char *what)
+{
+    void *at = keep_mapping(
+        facility, fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
+        size, what);
+    if (fd >= 0)
+        close(fd);
+    return at;
+}
+
 int handle_new(const char *name, struct facility **result)
 {
     struct facility *facility = *result = calloc(1, sizeof *facility);
     if (!facility)
         return loader_fail(ENOMEM, "%m");
-    facility->mte_fd = facility->spool_fd = -1;
+    facility->mte_fd = facility->claim_fd = facility->spool_fd = -1;
     snprintf(facility->name, sizeof facility->name, "%s", name);
     return home_folder(name, facility->folder);
 }
@@ -55,10 +57,31 @@ int handle_open_file(const struct facility *facility, const char *name, int flag
     return open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | flags, 0600);
 }
 
-static void *map_pin(struct facility *facility, const char *name, size_t size)
+void handle_remove_file(const struct facility *facility, const char *name)
 {
     char path[PATH_MAX];
-    return facility_map(facility, bpf_obj_get(pin_path(facility, name, path)), size, name);
+    snprintf(path, sizeof path, "%s/%s", facility->folder, name);
+    unlink(path);
+}
+
+/* Without BPF, ordinary memory stands in for the map, and most of it is never touched. */
+static void *map_pin(struct facility *facility, const char *name, size_t size)
+{
+    if (facility->state->power != POWER_NONE)
+        return facility_map(facility, pin_open(facility, name), size, name);
+    return keep_mapping(facility,
+                        mmap(NULL, size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
+                        size, name);
+}
+
+static int map_registry(struct facility *facility)
+{
+    int fd = registry_open(facility->creator);
+    if (fd < 0)
+        return fd;
+    facility->registry = facility_map(facility, fd, sizeof(struct registry), "registry");
+    return facility->registry ? 0 : -EIO;
 }
 
 int handle_map_buffers(struct facility *facility)
@@ -72,15 +95,12 @@ int handle_map_buffers(struct facility *facility)
               map_pin(facility, "lanes", sizeof(struct lane) * LANE_KINDS * geometry->cpus)) ||
         !(facility->slots =
               map_pin(facility, "slots", slots * lane_stride(geometry->section_size))) ||
-        !(facility->direct = map_pin(facility, DIRECT_PIN, direct)))
+        (!facility->state->shares && !(facility->direct = map_pin(facility, DIRECT_PIN, direct))))
         return loader_fail(EIO, "%s; 'swtrace free' removes it", loader_error());
 
-    int fd = registry_open(facility->creator);
-    if (fd < 0)
-        return fd;
-    facility->registry = facility_map(facility, fd, sizeof(struct registry), "registry");
-    if (!facility->registry)
-        return -EIO;
+    int status = facility->state->shares ? shared_create(facility) : map_registry(facility);
+    if (status)
+        return status;
     facility->mte_fd = handle_open_file(facility, "mte", O_CREAT);
     facility->buffer = malloc(geometry->section_size + NRM2_THREAD_HOOK);
     if (facility->mte_fd < 0 || !facility->buffer)
@@ -92,8 +112,15 @@ static int map_state(struct facility *facility)
 {
     int fd = handle_open_file(facility, "state", 0);
     if (fd < 0 && errno == ENOENT)
-        return loader_fail(ENOENT, "there is no facility '%s' in %s; 'swtrace init' makes one",
-                           facility->name, facility_home());
+        return loader_fail(
+            ENOENT, "there is no facility '%s' in %s; %s", facility->name, facility_home(),
+            home_is_own() ? "those of 'swtrace init' need sudo" : "'swtrace init' makes one");
+    if (fd >= 0 && is_unpinned(facility)) {
+        close(fd);
+        return loader_fail(EPERM,
+                           "facility %s was made without root, and only its recorder can use it",
+                           facility->name);
+    }
     if (fd < 0)
         return loader_fail(errno,
                            "cannot open facility %s: %m; only its owner controls it, so try sudo",
@@ -134,6 +161,9 @@ void facility_close(struct facility *facility)
         close(facility->links[i].fd);
     for (int i = 0; i < facility->mapping_count; i++)
         munmap(facility->mappings[i].at, facility->mappings[i].size);
+    pins_close(facility);
+    if (facility->claim_fd >= 0)
+        close(facility->claim_fd);
     if (facility->mte_fd >= 0)
         close(facility->mte_fd);
     if (facility->spool_fd >= 0)

@@ -15,10 +15,12 @@
 #include "loader/counters.h"
 #include "loader/error.h"
 #include "loader/events.h"
+#include "loader/machine.h"
 #include "nrm2/codes.h"
 
 #define FACILITY_MAX_LANE (4ull << 30)
 #define FACILITY_LATE_MAX 128
+#define FACILITY_LEFT_OUT_MAX 512
 #define FACILITY_GLOBS_MAX 2048
 #define FACILITY_TPROF_CODES 255 /* as a major code, stands for those that the profiler needs */
 
@@ -88,6 +90,8 @@ struct facility_status {
     uint32_t cpus, interval_id;
     uint64_t cycles_per_second;
     char lacking[256]; /* enabled sources that this kernel does not have */
+    enum power power;
+    char left_out[FACILITY_LEFT_OUT_MAX]; /* for want of power, as a sentence with the remedy */
     bool draining;
     pid_t creator;
     uint64_t buffered;               /* bytes in the lanes that no file has */
@@ -153,6 +157,9 @@ int facility_discard(struct facility *facility);
 /* These fail with the kernel's limit on the rate, or the name of a counter that is missing. */
 int facility_check_profiler(const struct profiler *profiler);
 int facility_check_metrics(const struct metrics *metrics);
+
+/* Sets the variables by which the programs that this process starts find the facility. */
+void facility_export(const struct facility *facility);
 
 /* Tells a facility made with `pid` 0 which child the trace is about, and adopts no more. */
 void facility_adopted(struct facility *facility, pid_t pid);

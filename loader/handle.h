@@ -9,6 +9,8 @@ int handle_new(const char *name, struct facility **result);
 /* As open(), in the facility's folder. */
 int handle_open_file(const struct facility *facility, const char *name, int flags);
 
+void handle_remove_file(const struct facility *facility, const char *name);
+
 /* Everything but the state, which says how large the rest is. */
 int handle_map_buffers(struct facility *facility);
 

@@ -22,9 +22,36 @@ static const char *environment(const char *name, const char *fallback)
     return value && *value ? value : fallback;
 }
 
+/* In memory, and there also in a container or without a login session. */
+static char own_home[32];
+
+static void choose_home(void)
+{
+    if (!machine_is_administrator() || (access("/run", W_OK) && access(DEFAULT_HOME, W_OK)))
+        snprintf(own_home, sizeof own_home, "/dev/shm/swtrace-%u", geteuid());
+}
+
 const char *facility_home(void)
 {
-    return environment("SWTRACE_DIR", DEFAULT_HOME);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_home);
+    return environment("SWTRACE_DIR", *own_home ? own_home : DEFAULT_HOME);
+}
+
+bool home_is_own(void)
+{
+    return facility_home() == own_home;
+}
+
+/* Anybody can make a folder of that name. */
+static int check_owner(void)
+{
+    struct stat folder;
+    if (!home_is_own() || lstat(own_home, &folder) ||
+        (S_ISDIR(folder.st_mode) && folder.st_uid == geteuid() && !(folder.st_mode & 022)))
+        return 0;
+    return loader_fail(EACCES, "%s is not this user's alone; set SWTRACE_DIR to another folder",
+                       own_home);
 }
 
 const char *facility_default_name(void)
@@ -55,7 +82,7 @@ int home_folder(const char *name, char *folder)
         return loader_fail(ENAMETOOLONG, "SWTRACE_DIR's full path is longer than %d bytes",
                            HOME_MAX);
     stpcpy(stpcpy(stpcpy(stpcpy(stpcpy(folder, current), *current ? "/" : ""), home), "/"), name);
-    return 0;
+    return check_owner();
 }
 
 static int is_facility(const struct dirent *entry)
@@ -91,6 +118,9 @@ int home_lock(void)
 {
     char path[PATH_MAX];
     make_folders(home_path(".lock", path));
+    int status = check_owner();
+    if (status)
+        return status;
     int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (fd < 0)
         return loader_fail(errno,

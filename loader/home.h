@@ -21,4 +21,7 @@ void registry_remove(const char *name);
 /* Makes every process choose its route again. */
 void registry_changed(struct registry *registry);
 
+/* It is the default for a process without root. */
+bool home_is_own(void);
+
 #endif

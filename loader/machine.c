@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/bpf.h>
 #include <linux/capability.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -23,14 +25,62 @@ static bool capable(int capability)
            sets[capability / 32].effective >> capability % 32 & 1;
 }
 
+bool machine_is_administrator(void)
+{
+    return capable(CAP_SYS_ADMIN);
+}
+
+/* Capabilities count only outside user namespaces, and a container may filter the call. */
+static bool bpf_is_refused(void)
+{
+    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                       {.code = BPF_JMP | BPF_EXIT}};
+    union bpf_attr request = {.prog_type = BPF_PROG_TYPE_TRACEPOINT,
+                              .insn_cnt = 2,
+                              .insns = (uintptr_t)nothing,
+                              .license = (uintptr_t) ""};
+    long fd = syscall(SYS_bpf, BPF_PROG_LOAD, &request, offsetof(union bpf_attr, log_level));
+    if (fd >= 0)
+        close((int)fd);
+    return fd < 0 && (errno == EPERM || errno == EACCES || errno == ENOSYS);
+}
+
+/* CAP_SYS_ADMIN includes the other two, and mounting a bpffs needs it. */
+enum power machine_power(void)
+{
+    enum power power = capable(CAP_SYS_ADMIN)                     ? POWER_ALL
+                       : capable(CAP_BPF) && capable(CAP_PERFMON) ? POWER_BPF
+                                                                  : POWER_NONE;
+    return power && bpf_is_refused() ? POWER_NONE : power;
+}
+
+const char *machine_remedy(void)
+{
+    if (capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON) && bpf_is_refused()))
+        return "record from the host, or outside any user namespace and seccomp filter";
+    return geteuid() ? "run it with sudo" : "record from the host, or add CAP_BPF and CAP_PERFMON";
+}
+
 int machine_check_privileges(void)
 {
-    /* It includes the other two, and mounting the bpffs needs it. */
+    if (machine_power() == POWER_ALL)
+        return 0;
     if (capable(CAP_SYS_ADMIN))
+        return loader_fail(EPERM, "the kernel does not let this process use BPF; %s",
+                           machine_remedy());
+    return loader_fail(EPERM, "this needs %s%sCAP_SYS_ADMIN, which the process lacks; %s",
+                       capable(CAP_BPF) ? "" : "CAP_BPF, ",
+                       capable(CAP_PERFMON) ? "" : "CAP_PERFMON, ", machine_remedy());
+}
+
+int machine_check_proc(void)
+{
+    char self[32] = "";
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
         return 0;
     return loader_fail(
-        EPERM, "recording needs %s%sCAP_SYS_ADMIN, which this process lacks; run it with sudo",
-        capable(CAP_BPF) ? "" : "CAP_BPF, ", capable(CAP_PERFMON) ? "" : "CAP_PERFMON, ");
+        ENOTSUP,
+        "/proc does not show this PID namespace; mount its own, as 'unshare --mount-proc' does");
 }
 
 int machine_check_btf(void)

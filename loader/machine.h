@@ -2,9 +2,24 @@
 #ifndef LOADER_MACHINE_H
 #define LOADER_MACHINE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
+enum power {
+    POWER_NONE,
+    POWER_BPF, /* programs and perf events, but no pins */
+    POWER_ALL,
+};
+
+enum power machine_power(void);
+bool machine_is_administrator(void);
+
+/* How to get more power. */
+const char *machine_remedy(void);
+
+/* For POWER_ALL. */
 int machine_check_privileges(void);
+int machine_check_proc(void);
 int machine_check_btf(void);
 int machine_check_uprobes(void);
 int machine_check_memory(uint64_t bytes);

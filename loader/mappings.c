@@ -23,6 +23,7 @@ struct mappings {
     struct facility *facility;
     struct holdings *holdings;
     struct records *records; /* during a call */
+    uint32_t scan_pid;       /* when not 0, what the trace calls their process */
     uint64_t scan_time;      /* when not 0, the time of every mapping found */
     bool overflowed;
     char online[1024]; /* the CPUs for which the rings were opened */
@@ -45,6 +46,8 @@ struct mmap2_event {
  */
 static int open_ring(struct mappings *mappings, uint32_t cpu)
 {
+    if (mappings->facility->state->power == POWER_NONE)
+        return 0;
     struct perf_event_attr event = {
         .size = sizeof event,
         .type = PERF_TYPE_SOFTWARE,
@@ -123,7 +126,8 @@ static void add(const struct executable *found, void *context)
     if (located >= 0)
         close(located);
 
-    uint64_t ids = nrm2_ids(found->pid, found->pid),
+    uint32_t pid = mappings->scan_pid ? mappings->scan_pid : found->pid;
+    uint64_t ids = nrm2_ids(pid, pid),
              time = mappings->scan_time ? mappings->scan_time : found->time;
     records_add(mappings->records, ids,
                 &(struct nrm2_new_hook){
@@ -132,7 +136,7 @@ static void add(const struct executable *found, void *context)
     records_add(
         mappings->records, ids,
         &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_MAPPING, time,
-                                NRM2_VALUES(found->pid, found->size, 0, 0, found->address),
+                                NRM2_VALUES(pid, found->size, 0, 0, found->address),
                                 NRM2_BUFFERS({found->path, anonymous ? 0 : strlen(found->path)})});
     records_add(
         mappings->records, ids,
@@ -140,6 +144,16 @@ static void add(const struct executable *found, void *context)
             NRM2_MAJOR_MTE, NRM2_MTE_MAPPING_FILE, time,
             NRM2_VALUES(found->address, found->inode ? found->offset : 0),
             NRM2_BUFFERS({facts ? facts->build_id : NULL, facts ? facts->build_id_size : 0})});
+}
+
+void mappings_add(struct mappings *mappings, const struct executable *found, uint32_t pid,
+                  uint64_t time, struct records *records)
+{
+    mappings->records = records;
+    mappings->scan_pid = pid;
+    mappings->scan_time = time;
+    add(found, mappings);
+    mappings->scan_time = mappings->scan_pid = 0;
 }
 
 void mappings_scan(struct mappings *mappings, struct records *records)

@@ -2,6 +2,7 @@
 #ifndef LOADER_MAPPINGS_H
 #define LOADER_MAPPINGS_H
 
+#include "loader/procfs.h"
 #include "loader/records.h"
 #include "loader/state.h"
 
@@ -13,5 +14,9 @@ void mappings_close(struct mappings *mappings);
 /* These two need the facility's lock. They also attach to new copies of the marker library. */
 void mappings_scan(struct mappings *mappings, struct records *records);
 void mappings_read(struct mappings *mappings, struct records *records);
+
+/* Without perf events: takes one that /proc shows, as made by `pid` at `time`. */
+void mappings_add(struct mappings *mappings, const struct executable *found, uint32_t pid,
+                  uint64_t time, struct records *records);
 
 #endif

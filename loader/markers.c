@@ -1,6 +1,7 @@
 #include "loader/markers.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
@@ -13,6 +14,7 @@
 #include "loader/home.h"
 #include "loader/links.h"
 #include "loader/machine.h"
+#include "loader/programs.h"
 #include "loader/scope.h"
 #include "loader/uprobes.h"
 
@@ -23,15 +25,17 @@ static int attach(struct facility *facility, int located, const struct binary_fa
 {
     if (!facts || !facts->probe)
         return 0;
-    char name[PIN_NAME_MAX], path[32];
+    char name[PIN_NAME_MAX];
     snprintf(name, sizeof name, MARKER_PROGRAM "-%jx-%jx-%" PRIx64, (uintmax_t)facts->device,
              (uintmax_t)facts->inode, facts->probe);
     if (link_exists(facility, name))
         return 0;
-    snprintf(path, sizeof path, "/proc/self/fd/%d", located);
-    struct perf_event_attr uprobe = uprobe_event(path, facts->probe, facts->semaphore);
-    /* The program runs on every CPU; the event only needs one that is online. */
-    int status = link_perf_event(facility, MARKER_PROGRAM, name, &uprobe, sched_getcpu());
+    int program = program_open(facility, MARKER_PROGRAM);
+    if (program < 0)
+        return program;
+    int status = link_keep(facility, name,
+                           uprobe_attach_one(program, located, facts->probe, facts->semaphore));
+    close(program);
     if (status)
         return status;
     registry_changed(facility->registry);
@@ -57,6 +61,12 @@ void markers_saw(struct facility *facility, const struct executable *executable,
 {
     if (!registry_entry(facility)->listening)
         return;
+    /* A copy that has the shared file takes the flag back. Without BPF only those are seen. */
+    if (facility->shared) {
+        if (facts->probe && !facility->polling)
+            markers_flag_late(facility->state, executable);
+        return;
+    }
     /* The library never traps there, so the recorder cannot reach it. */
     if (strstr(executable->path, "/vgpreload_core-"))
         markers_flag_late(
@@ -120,14 +130,23 @@ static int locate_installed(void)
 
 int markers_listen(struct facility *facility, const char *program)
 {
-    (void)program;
     struct registry_entry *entry = registry_entry(facility);
     if (facility->state->reached)
         return 0;
 
     /* First, so that a program that starts from now on waits for the drain. */
     __atomic_store_n(&entry->listening, 1, __ATOMIC_SEQ_CST);
+    if (facility->shared)
+        return 0;
     int status = attach_file(facility, locate_installed());
+    if (status == -EACCES && facility->state->power == POWER_BPF) {
+        markers_stop(facility, program);
+        snprintf(facility->state->left_out, sizeof facility->state->left_out,
+                 "recording without markers, whose probe needs CAP_SYS_ADMIN on this kernel; for "
+                 "those, %s",
+                 machine_remedy());
+        return 0;
+    }
     scope_each_executable(facility, attach_mapped, facility);
     facility->state->reached = !status;
     return status;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "loader/links.h"
+#include "loader/pins.h"
 
 #define COUNTERS_PIN "counters"
 
@@ -38,10 +39,9 @@ int metrics_start(struct facility *facility, const char *program)
         return 0;
     const struct state *state = facility->state;
     const struct metrics *metrics = &state->settings.metrics;
-    char path[PATH_MAX];
-    int map = bpf_obj_get(pin_path(facility, COUNTERS_PIN, path)), status = 0;
+    int map = pin_open(facility, COUNTERS_PIN), status = 0;
     if (map < 0)
-        return loader_fail(errno, "cannot open %s: %m", path);
+        return loader_fail(errno, "cannot open the map of counters: %m");
     for (uint32_t i = 0; !status && i < state->geometry.cpus * metrics->count; i++)
         status = open_counter(metrics, map, i / metrics->count, i % metrics->count);
     /* A private facility's counters last only as long as this descriptor. */
@@ -64,8 +64,7 @@ void metrics_stop(struct facility *facility, const char *program)
         return;
     WRITE_ONCE(facility->gate->metric_count, 0);
     links_drop(facility, program);
-    char path[PATH_MAX];
-    int map = bpf_obj_get(pin_path(facility, COUNTERS_PIN, path));
+    int map = pin_open(facility, COUNTERS_PIN);
     for (uint32_t key = 0; map >= 0 && key < facility->state->geometry.cpus * METRICS_MAX; key++)
         bpf_map_delete_elem(map, &key);
     if (map >= 0)

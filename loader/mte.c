@@ -5,6 +5,7 @@
 
 #include "loader/clock.h"
 #include "loader/compact.h"
+#include "loader/letters.h"
 #include "loader/markers.h"
 #include "loader/names.h"
 #include "loader/ring.h"
@@ -69,6 +70,7 @@ void mte_collect(struct facility *facility, struct records *pending, uint64_t cu
     begin_moving(facility->state);
     for (uint32_t cpu = 0; cpu < facility->state->geometry.cpus; cpu++)
         empty_lane(facility, cpu, pending);
+    letters_collect(facility, pending);
     records_sort(pending);
     struct records ready = {.dropped = pending->dropped}, later = {0};
     FOR_EACH_RECORD (record, pending) {

@@ -6,6 +6,7 @@
 
 #include "elf/demangle.h"
 #include "loader/names.h"
+#include "loader/pins.h"
 #include "loader/programs.h"
 #include "names/internal.h"
 
@@ -27,9 +28,8 @@ static void take_name(struct names *names, struct spot *spot, char *text)
 
 void names_ask_kernel(const struct facility *facility, struct names *names)
 {
-    char path[PATH_MAX];
     int program = program_open(facility, "name_address");
-    int map = bpf_obj_get(pin_path(facility, "kernel_name", path));
+    int map = pin_open(facility, "kernel_name");
     struct spot *spot = names->kernel->spots;
     for (; spot; spot = spot->next) {
         LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &spot->place.module_offset,

@@ -306,7 +306,7 @@ static int check_rules(struct probes *probes, bool *waiting)
 int probes_attach(struct probes *probes, struct facility *facility)
 {
     /* Starting the command gives the better message. */
-    if (!probes || probes->command_is_missing)
+    if (!probes || probes->command_is_missing || facility->state->power == POWER_NONE)
         return 0;
     probes->facility = facility;
     int status;

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "elf/maps.h"
 #include "loader/clock.h"
 
 static bool read_file(char *text, size_t size, const char *path_format, va_list arguments)
@@ -56,23 +55,32 @@ pid_t next_id(DIR *folder)
     return 0;
 }
 
-void each_executable(pid_t pid, void (*visit)(const struct executable *, void *), void *context)
+int read_maps(pid_t pid, struct maps *maps)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    uint64_t time = clock_now();
-    struct maps maps;
-    int fd = open(path, O_RDONLY | O_CLOEXEC), status = fd < 0 ? -1 : maps_read(fd, &maps);
+    int fd = open(path, O_RDONLY | O_CLOEXEC), status = fd < 0 ? -1 : maps_read(fd, maps);
     if (fd >= 0)
         close(fd);
-    if (status)
+    return status;
+}
+
+struct executable executable_of(pid_t pid, uint64_t time, const struct maps_entry *entry)
+{
+    return (struct executable){pid,           time,         entry->start, entry->end - entry->start,
+                               entry->offset, entry->inode, entry->path};
+}
+
+void each_executable(pid_t pid, void (*visit)(const struct executable *, void *), void *context)
+{
+    uint64_t time = clock_now();
+    struct maps maps;
+    if (read_maps(pid, &maps))
         return;
-    for (const struct maps_entry *entry = maps.entries; entry < maps.entries + maps.count;
-         entry++) {
-        if (entry->executable)
-            visit(&(struct executable){pid, time, entry->start, entry->end - entry->start,
-                                       entry->offset, entry->inode, entry->path},
-                  context);
+    for (size_t i = 0; i < maps.count; i++) {
+        struct executable executable = executable_of(pid, time, &maps.entries[i]);
+        if (maps.entries[i].executable)
+            visit(&executable, context);
     }
     maps_free(&maps);
 }

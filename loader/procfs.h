@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "elf/maps.h"
+
 /* The start of a small file, without its last newline. False when it cannot be read. */
 bool read_text(char *text, size_t size, const char *path_format, ...)
     __attribute__((format(printf, 3, 4)));
@@ -25,6 +27,10 @@ struct executable {
     uint64_t inode; /* 0 without a file */
     const char *path;
 };
+
+/* Returns 0, and then the maps must be freed. */
+int read_maps(pid_t pid, struct maps *maps);
+struct executable executable_of(pid_t pid, uint64_t time, const struct maps_entry *entry);
 
 void each_executable(pid_t pid, void (*visit)(const struct executable *, void *), void *context);
 

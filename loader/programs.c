@@ -3,7 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <dirent.h>
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "loader/machine.h"
+#include "loader/pins.h"
 #include "loader/probes.h"
 #include "loader/sources.h"
 #include "loader/uprobes.h"
@@ -21,11 +22,10 @@
 #define PROGRAM_PREFIX "program-"
 #define METRIC_THREADS 32768 /* that can have metrics at one time */
 
-static char *program_path(const struct facility *facility, const char *name, char *path)
+static const char *pin_name(const char *program, char name[PIN_NAME_MAX])
 {
-    char pin[PIN_NAME_MAX];
-    snprintf(pin, sizeof pin, PROGRAM_PREFIX "%s", name);
-    return pin_path(facility, pin, path);
+    snprintf(name, PIN_NAME_MAX, PROGRAM_PREFIX "%s", program);
+    return name;
 }
 
 /* One program for a tracepoint that is missing would keep all the others from loading. */
@@ -48,10 +48,11 @@ static void configure(struct swtrace_bpf *object, const struct state *state,
     bpf_map__set_max_entries(object->maps.lanes, LANE_KINDS * geometry->cpus);
     bpf_map__set_max_entries(object->maps.slots, kernel_first_slot(geometry, LANE_KINDS, 0));
     bpf_map__set_value_size(object->maps.slots, lane_stride(geometry->section_size));
-    bpf_map__set_max_entries(
-        object->maps.direct,
-        direct_size(geometry->cpus, geometry->sections[LANE_DIRECT], geometry->section_size) /
-            sizeof(struct direct));
+    bpf_map__set_max_entries(object->maps.direct,
+                             direct_size(geometry->cpus,
+                                         state->shares ? 0 : geometry->sections[LANE_DIRECT],
+                                         geometry->section_size) /
+                                 sizeof(struct direct));
 
     bool metrics = !state->settings.private || state->settings.metrics.count;
     object->rodata->with_metrics = metrics;
@@ -64,32 +65,31 @@ static void configure(struct swtrace_bpf *object, const struct state *state,
     struct bpf_program *program;
     bpf_object__for_each_program (program, object->obj) {
         bool used = program == object->progs.name_address ||
-                    sources_may_use(&state->settings, bpf_program__name(program));
+                    sources_may_use(state, bpf_program__name(program));
         bpf_program__set_autoload(program, used && kernel_has(types, program));
-        if (probes_use_program(&state->settings, bpf_program__name(program))) {
+        if (probes_use_program(&state->settings, bpf_program__name(program)))
             bpf_program__set_autoload(program, true);
+        if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
             bpf_program__set_expected_attach_type(program, UPROBE_MULTI_ATTACH);
-        }
     }
 }
 
-static int pin(const struct facility *facility, struct bpf_object *object)
+static int pin(struct facility *facility, struct bpf_object *object)
 {
-    char path[PATH_MAX];
+    char name[PIN_NAME_MAX];
+    int status = 0;
     struct bpf_map *map;
     bpf_object__for_each_map (map, object) {
-        if (!bpf_map__is_internal(map) &&
-            bpf_obj_pin(bpf_map__fd(map), pin_path(facility, bpf_map__name(map), path)))
-            return loader_fail(errno, "cannot pin %s: %m", path);
+        if (!status && !bpf_map__is_internal(map))
+            status = pin_keep(facility, bpf_map__name(map), bpf_map__fd(map));
     }
     struct bpf_program *program;
     bpf_object__for_each_program (program, object) {
-        if (bpf_program__autoload(program) &&
-            bpf_obj_pin(bpf_program__fd(program),
-                        program_path(facility, bpf_program__name(program), path)))
-            return loader_fail(errno, "cannot pin %s: %m", path);
+        if (!status && bpf_program__autoload(program))
+            status = pin_keep(facility, pin_name(bpf_program__name(program), name),
+                              bpf_program__fd(program));
     }
-    return 0;
+    return status;
 }
 
 static int explain(int code)
@@ -135,37 +135,33 @@ int programs_load(struct facility *facility)
 
 bool program_exists(const struct facility *facility, const char *name)
 {
-    char path[PATH_MAX];
-    return !access(program_path(facility, name, path), F_OK);
+    int fd = pin_open(facility, pin_name(name, (char[PIN_NAME_MAX]){0}));
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
 }
 
 int program_open(const struct facility *facility, const char *name)
 {
-    char path[PATH_MAX];
-    int fd = bpf_obj_get(program_path(facility, name, path));
-    return fd < 0 ? loader_fail(errno, "cannot open %s: %m", path) : fd;
+    int fd = pin_open(facility, pin_name(name, (char[PIN_NAME_MAX]){0}));
+    return fd < 0 ? loader_fail(errno, "cannot open the BPF program %s of facility %s: %m", name,
+                                facility->name)
+                  : fd;
+}
+
+static void add_missed(const char *name, int fd, void *missed)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof info;
+    /* What re-enters fault_kernel is its own reading of a user stack. */
+    if (strcmp(name, PROGRAM_PREFIX "fault_kernel") != 0 &&
+        !bpf_obj_get_info_by_fd(fd, &info, &size))
+        *(uint64_t *)missed += info.recursion_misses;
 }
 
 uint64_t programs_missed(const struct facility *facility)
 {
-    char path[PATH_MAX];
     uint64_t missed = 0;
-    DIR *pins = opendir(pin_path(facility, "", path));
-    for (struct dirent *entry; pins && (entry = readdir(pins));) {
-        if (strncmp(entry->d_name, PROGRAM_PREFIX, strlen(PROGRAM_PREFIX)) != 0)
-            continue;
-        /* What re-enters this one is its own reading of a user stack. */
-        if (!strcmp(entry->d_name, PROGRAM_PREFIX "fault_kernel"))
-            continue;
-        struct bpf_prog_info info = {0};
-        uint32_t size = sizeof info;
-        int fd = bpf_obj_get(pin_path(facility, entry->d_name, path));
-        if (fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &size))
-            missed += info.recursion_misses;
-        if (fd >= 0)
-            close(fd);
-    }
-    if (pins)
-        closedir(pins);
+    pins_each(facility, PROGRAM_PREFIX, add_missed, &missed);
     return missed;
 }

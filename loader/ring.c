@@ -15,7 +15,7 @@ struct ring ring_of(const struct facility *facility, enum lane_kind kind, uint32
         .count = geometry->sections[kind],
         .section_size = geometry->section_size,
         .direct = kind == LANE_DIRECT,
-        .counted = kind != LANE_DIRECT && kind != LANE_STACKS,
+        .counted = kind == LANE_KERNEL || kind >= LANE_MTE,
         .wraps = kind < LANE_MTE && state->settings.mode == NRM2_MODE_WRAP,
     };
     if (ring.direct) {
@@ -125,6 +125,16 @@ void ring_append(const struct ring *ring, uint64_t ids, const uint64_t *hooks, u
     memcpy(slot->data + offset / 8, hooks, size);
     lane->owner = lane_head(section, offset + size) + hash;
     __atomic_store_n(&lane->head, lane_head(section, offset + size), __ATOMIC_RELEASE);
+}
+
+void ring_count_losses(const struct ring *ring, uint64_t count)
+{
+    struct lane *lane = ring->lane;
+    lane->lost += count;
+    if (count && lane_offset(lane->head)) {
+        slot_of(ring, lane_section(lane->head))->used = lane_offset(lane->head);
+        __atomic_store_n(&lane->head, lane_head(lane_section(lane->head) + 1, 0), __ATOMIC_RELEASE);
+    }
 }
 
 void ring_release(const struct ring *ring, uint64_t cursor)

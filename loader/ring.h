@@ -39,8 +39,13 @@ typedef void ring_visit(void *context, uint64_t ids, const uint64_t *hook);
 void ring_consume(const struct ring *ring, uint64_t *cursor, uint64_t cutoff, ring_visit *visit,
                   void *context);
 
-/* For the stack lanes, whose one writer holds the facility's lock. `hooks` count as one if lost. */
+/* For the stack and posted lanes, whose one writer holds the facility's lock. `hooks` count as one
+ * if lost. */
 void ring_append(const struct ring *ring, uint64_t ids, const uint64_t *hooks, uint32_t size);
+
+/* For the same lanes. It closes the open section, since a loss is noted at the start of the next.
+ */
+void ring_count_losses(const struct ring *ring, uint64_t count);
 
 /* Lets the writers have the sections below the cursor again. */
 void ring_release(const struct ring *ring, uint64_t cursor);

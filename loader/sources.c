@@ -103,13 +103,15 @@ static bool enabled(const struct source *source, const struct facility_settings 
 
 static bool wanted(const struct source *source, const struct state *state, bool on)
 {
-    return source->major == ALWAYS || (on && enabled(source, &state->settings));
+    if (source->major == ALWAYS)
+        return state->power != POWER_NONE;
+    return on && enabled(source, &state->settings);
 }
 
 static bool available(const struct facility *facility, const struct source *source)
 {
     if (source->attach == markers_listen)
-        return machine_uprobe_type() >= 0;
+        return facility->state->shares || machine_uprobe_type() >= 0;
     return source->attach != attach_tracepoint || source->major == ALWAYS ||
            program_exists(facility, source->program);
 }
@@ -146,8 +148,11 @@ bool sources_want_stacks(const struct facility_settings *settings)
                GATE_WIDE;
 }
 
-bool sources_may_use(const struct facility_settings *settings, const char *program)
+bool sources_may_use(const struct state *state, const char *program)
 {
+    const struct facility_settings *settings = &state->settings;
+    if (state->shares && !strcmp(program, MARKER_PROGRAM))
+        return false;
     for (const struct source *source = sources; source->program; source++) {
         if (!strcmp(source->program, program))
             return !settings->private || enabled(source, settings);

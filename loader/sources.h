@@ -8,7 +8,7 @@
 #include "loader/state.h"
 
 /* Whether a facility with these settings can ever need the BPF program. */
-bool sources_may_use(const struct facility_settings *settings, const char *program);
+bool sources_may_use(const struct state *state, const char *program);
 
 /* Whether any hook of these settings has a stack. It needs no lock. */
 bool sources_want_stacks(const struct facility_settings *settings);

@@ -1,6 +1,7 @@
 /*
  * A facility's insides. Its folder holds `state`, the structure below, which every handle maps;
- * `mte`, the log of names and mappings; and `pins`, a bpffs with the maps, programs and links.
+ * `mte`, the log of names and mappings; and `pins`, a bpffs with the maps, programs and links. For
+ * one that was made without root, see shared.h.
  *
  * Lock order: the home's lock file, `drain_lock`, `lock`. The mutexes are robust, so a holder's
  * death frees them; what they guard is kept usable at every step.
@@ -10,7 +11,7 @@
 
 #include <pthread.h>
 
-#include "bpf/layout.h"
+#include "bpf/shared.h"
 #include "loader/facility.h"
 #include "loader/outfile.h"
 #include "loader/records.h"
@@ -65,6 +66,9 @@ struct state {
     struct facility_settings settings;
     char output_path[PATH_MAX]; /* settings.output, made absolute when it was set */
     struct geometry geometry;
+    enum power power;
+    bool shares; /* applications come in through the file of bpf/shared.h */
+    char left_out[FACILITY_LEFT_OUT_MAX];
     uint64_t created, created_unix, cycles_per_second;
 
     enum nrm2_state tracing;
@@ -107,6 +111,8 @@ struct facility {
     char *slots;
     struct direct *direct;
     struct registry *registry;
+    struct shared *shared; /* NULL unless it shares */
+    unsigned posted;       /* hooks that have come as letters since the drain last looked */
     struct mapping mappings[6];
     int mapping_count;
 
@@ -118,13 +124,17 @@ struct facility {
 
     struct link *links; /* a private facility's */
     size_t link_count;
+    struct link *pins; /* when it has no bpffs */
+    size_t pin_count;
+    int claim_fd; /* see unpinned_claim() */
     struct binaries *binaries;
     struct probes *probes; /* while they are attached */
     struct facility_names *names;
     struct sieve *sieve;
     struct records prepared_names; /* while the lock is held for a delivery */
-    struct drain *drain;           /* when it runs on this handle, as is the next */
+    struct drain *drain;           /* when it runs on this handle, as are the next two */
     struct spaces *spaces;
+    struct polling *polling;
 };
 
 static inline size_t stream_index(const struct state *state, enum lane_kind kind, uint32_t cpu)

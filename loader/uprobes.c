@@ -51,7 +51,7 @@ void uprobe_sites_free(struct uprobe_sites *sites)
     *sites = (struct uprobe_sites){0};
 }
 
-struct perf_event_attr uprobe_event(const char *path, uint64_t offset, uint64_t semaphore)
+static struct perf_event_attr uprobe_event(const char *path, uint64_t offset, uint64_t semaphore)
 {
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
@@ -95,6 +95,16 @@ bool uprobes_share_links(int program)
     /* Only a kernel that knows these links gets as far as refusing a folder. */
     struct uprobe_sites site = {.offsets = &(uint64_t){0}, .count = 1};
     return link_all(program, "/", &site) == -EBADF;
+}
+
+int uprobe_attach_one(int program, int file, uint64_t offset, uint64_t semaphore)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    struct uprobe_sites site = {
+        .offsets = &offset, .semaphores = &semaphore, .cookies = &(uint64_t){0}, .count = 1};
+    return uprobes_share_links(program) ? link_all(program, path, &site)
+                                        : link_one(program, path, &site, 0);
 }
 
 int uprobes_attach(struct uprobe_links *links, int program, int file,

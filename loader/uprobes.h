@@ -24,9 +24,6 @@ int uprobe_sites_add(struct uprobe_sites *sites, uint64_t offset, uint64_t semap
                      uint64_t cookie);
 void uprobe_sites_free(struct uprobe_sites *sites);
 
-/* The perf event of a single uprobe. It borrows `path`. */
-struct perf_event_attr uprobe_event(const char *path, uint64_t offset, uint64_t semaphore);
-
 /* Whether one link can hold them all (Linux 6.6). Otherwise each takes 0.1 s to detach. */
 bool uprobes_share_links(int program);
 
@@ -35,5 +32,8 @@ int uprobes_attach(struct uprobe_links *links, int program, int file,
                    const struct uprobe_sites *sites);
 
 void uprobes_detach(struct uprobe_links *links);
+
+/* Returns the link, or a negative errno. `file` may be an O_PATH descriptor. */
+int uprobe_attach_one(int program, int file, uint64_t offset, uint64_t semaphore);
 
 #endif

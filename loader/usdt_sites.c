@@ -7,6 +7,7 @@
 
 #include "bpf/probes.h"
 #include "loader/clock.h"
+#include "loader/pins.h"
 
 _Static_assert(USDT_VALUES_MAX == USDT_ARGUMENTS_MAX, "a site holds all of a probe's arguments");
 
@@ -30,10 +31,9 @@ int usdt_site_describe(const struct facility *facility, uint32_t index, const ch
             .is_string = strings >> i & 1 && from->size == sizeof(void *) && !from->is_float,
         };
     }
-    char path[PATH_MAX];
-    int map = bpf_obj_get(pin_path(facility, "usdt_sites", path));
+    int map = pin_open(facility, "usdt_sites");
     int status = map < 0 || bpf_map_update_elem(map, &index, &site, BPF_ANY)
-                     ? loader_fail(errno, "cannot describe the probe %s in %s: %m", name, path)
+                     ? loader_fail(errno, "cannot describe the probe %s: %m", name)
                      : 0;
     if (map >= 0)
         close(map);

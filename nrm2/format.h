@@ -32,6 +32,7 @@ enum nrm2_lane {
     NRM2_LANE_KERNEL = 0, /* written by BPF; also the lane of every MTE section */
     NRM2_LANE_DIRECT = 1, /* written by applications */
     NRM2_LANE_STACKS = 2, /* hooks with stacks, which the drain has unwound */
+    NRM2_LANE_POSTED = 3, /* applications' hooks that found neither the direct lane nor a trap */
 };
 
 struct nrm2_section_header {

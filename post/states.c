@@ -180,7 +180,8 @@ static __attribute__((noinline)) void take_sign_of_life(struct states *model,
     struct task *task = task_of(model, hook->pid, hook->tid, hook->time);
     if (!task)
         return;
-    if (task->open.state != THREAD_UNKNOWN && hook->lane == NRM2_LANE_DIRECT) {
+    if (task->open.state != THREAD_UNKNOWN &&
+        (hook->lane == NRM2_LANE_DIRECT || hook->lane == NRM2_LANE_POSTED)) {
         if (!task->stray && hook->time > task->open.start + CLOCK_SLACK_NS)
             task->stray = hook->time;
         if (!task->stray || hook->time <= task->stray + CLOCK_SLACK_NS)

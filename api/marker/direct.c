@@ -46,7 +46,7 @@ static bool ask_identity(struct thread *thread, uint64_t process_token)
 bool swtrace_direct_enter(struct thread *thread, uint64_t process_token)
 {
     thread->rseq = registered_rseq();
-    if (!thread->rseq || !ask_identity(thread, process_token))
+    if (!thread->rseq || (!thread->lanes.shared && !ask_identity(thread, process_token)))
         return false;
     uint64_t scale = thread->lanes.cycle_scale;
     thread->cpu = NO_CPU;
@@ -55,7 +55,6 @@ bool swtrace_direct_enter(struct thread *thread, uint64_t process_token)
     thread->cycle_scale = scale;
     thread->anchor_life = scale >> 32 ? ((uint64_t)ANCHOR_LIFE_NS << 32) / (scale >> 32) : 0;
     thread->anchor = 0;
-    thread->open = thread->lanes.header->open;
     return true;
 }
 
@@ -93,17 +92,8 @@ static void remember_section(struct thread *thread, const struct change *change,
     thread->cpu = change->cpu;
 }
 
-/* What goes around a hook's payload. `words` are an address mark, its header, its count of values.
- */
-struct front {
-    uint64_t thread[3];
-    uint64_t words[5];
-    uint64_t caller[3];
-};
-
-/* pieces[0] is the thread hook, which is left out when it can be. A counted loss is a success. */
-static bool append(struct thread *thread, struct front *front, struct piece *pieces, size_t count,
-                   uint32_t length, bool remember)
+/* A counted loss is a success. */
+static bool append(struct thread *thread, struct encoded *encoded, bool remember)
 {
     const struct lanes *lanes = &thread->lanes;
     for (int try = 0; try < WRITE_TRIES; try++) {
@@ -122,7 +112,7 @@ static bool append(struct thread *thread, struct front *front, struct piece *pie
         struct slot *slot = (void *)((char *)lanes->header + direct_slots_offset(lanes->cpus) +
                                      index * lane_stride(lanes->section_size));
         bool introduce = !offset || READ_ONCE(lane->owner) != head + thread->hash;
-        uint32_t total = length + (introduce ? NRM2_THREAD_HOOK : 0);
+        uint32_t total = encoded->length + (introduce ? NRM2_THREAD_HOOK : 0);
         struct change change = {.cpu = cpu, .lane = lane, .head = head};
         if (offset + total > lanes->section_size) {
             change.new_head = lane_head(section + 1, 0);
@@ -133,17 +123,14 @@ static bool append(struct thread *thread, struct front *front, struct piece *pie
         }
 
         /* Read after the head, so that no hook before this one in the lane is newer. */
-        uint64_t time = now(thread);
-        front->thread[1] = front->words[1] = front->caller[1] = time;
-        if (pieces[1].words > 3)
-            front->words[3] = time;
+        set_time(encoded, now(thread));
         change.new_head = head + total;
         change.new_owner = change.new_head + thread->hash;
         change.field = offset ? &slot->unused[0] : &slot->lost_before;
         change.value = READ_ONCE(lane->lost);
         change.to = (char *)slot->data + offset;
-        change.pieces = pieces + !introduce;
-        change.pieces_end = pieces + count;
+        change.pieces = encoded->pieces + !introduce;
+        change.pieces_end = encoded->end;
         if (apply_change(thread->rseq, &change)) {
             if (remember)
                 remember_section(thread, &change, slot);
@@ -153,62 +140,18 @@ static bool append(struct thread *thread, struct front *front, struct piece *pie
     return false;
 }
 
-/* A buffer's length word, and its last bytes padded to a word. */
-struct buffer_ends {
-    uint64_t size, tail;
-};
-
-static size_t add_buffer(struct piece *pieces, struct buffer_ends *ends,
-                         const struct probe_buffer *buffer)
-{
-    const unsigned char *bytes = (const void *)(uintptr_t)buffer->address;
-    uint64_t whole = buffer->size / 8, rest = buffer->size % 8;
-    *ends = (struct buffer_ends){buffer->size, 0};
-    for (uint64_t i = 0; i < rest; i++)
-        ends->tail |= (uint64_t)bytes[8 * whole + i] << 8 * i;
-    pieces[0] = (struct piece){&ends->size, 1};
-    pieces[1] = (struct piece){bytes, whole};
-    pieces[2] = (struct piece){&ends->tail, rest != 0};
-    return 8 + nrm2_padded(buffer->size);
-}
-
 bool swtrace_direct_write(struct thread *thread, const struct hook *hook, bool wide)
 {
-    size_t count = 4 + 3 * (size_t)hook->buffer_count;
-    struct piece pieces[count];
-    struct buffer_ends ends[hook->buffer_count + 1];
-    uint32_t length = NRM2_HOOK_HEADER + 8 * hook->value_count + (hook->buffer_count ? 8 : 0);
-    for (size_t i = 0; i < hook->buffer_count; i++)
-        length += add_buffer(pieces + 3 + 3 * i, &ends[i], &hook->buffers[i]);
+    ENCODED(encoded, hook);
+    swtrace_encode(&encoded, hook, wide);
 
     /* A handler that changed the thread's state now would leave this hook half in each facility. */
     uint32_t nested = thread->changing;
     thread->changing = 1;
     signal_fence();
-
-    struct front front = {{values_word(NRM2_MAJOR_BOOK, NRM2_BOOK_THREAD, 1), 0, thread->ids},
-                          {0},
-                          {values_word(NRM2_MAJOR_BOOK, NRM2_BOOK_CALLER, 1), 0, hook->caller}};
-    uint64_t *word = front.words;
-    uint32_t mark = 0;
-    if (hook->kind == PROBE_ADDRESS_HOOK) {
-        *word = values_word(NRM2_MAJOR_BOOK, NRM2_BOOK_ADDRESS, 0);
-        word += 2;
-        mark = NRM2_HOOK_HEADER;
-    }
-    *word = nrm2_word(length, hook->buffer_count ? NRM2_TYPE_MIXED : NRM2_TYPE_VALUES, hook->major,
-                      hook->minor);
-    word += 2;
-    if (hook->buffer_count)
-        *word++ = hook->value_count;
-    pieces[0] = (struct piece){front.thread, 3};
-    pieces[1] = (struct piece){front.words, word - front.words};
-    pieces[2] = (struct piece){hook->values, hook->value_count};
-    pieces[count - 1] = (struct piece){front.caller, wide && hook->caller ? 3 : 0};
-    length += mark + 8 * pieces[count - 1].words;
-
+    encoded.thread[2] = thread->ids;
     bool written =
-        thread->route == ROUTE_DIRECT && append(thread, &front, pieces, count, length, !nested);
+        thread->route == ROUTE_DIRECT && thread->rseq && append(thread, &encoded, !nested);
     signal_fence();
     thread->changing = nested;
     return written;

@@ -2,11 +2,13 @@
 #ifndef MARKER_FAST_H
 #define MARKER_FAST_H
 
-#include "api/marker/marker.h"
+#include "api/marker/encode.h"
 
-INLINE uint64_t values_word(uint32_t major, uint32_t minor, uint32_t count)
+/* An anchor's error exceeds the gap between two hooks, and a thread's times must advance. */
+INLINE uint64_t advance(struct thread *thread, uint64_t time)
 {
-    return nrm2_word(NRM2_HOOK_HEADER + 8 * count, NRM2_TYPE_VALUES, major, minor);
+    uint64_t least = thread->last_time + 1;
+    return thread->last_time = time > least ? time : least;
 }
 
 #if defined(__x86_64__)
@@ -15,13 +17,6 @@ INLINE uint64_t values_word(uint32_t major, uint32_t minor, uint32_t count)
 INLINE uint64_t cycles_to_ns(uint64_t cycles, uint64_t scale)
 {
     return (unsigned __int128)cycles * scale >> 64;
-}
-
-/* An anchor's error exceeds the gap between two hooks, and a thread's times must advance. */
-INLINE uint64_t advance(struct thread *thread, uint64_t time)
-{
-    uint64_t least = thread->last_time + 1;
-    return thread->last_time = time > least ? time : least;
 }
 
 /* False when the anchor must be renewed. */

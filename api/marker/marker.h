@@ -6,16 +6,20 @@
  *   marks.c    the same for named markers, wrapped primitives and instrumented functions
  *   site.c     numbers the named markers' sites
  *   route.c    sends a hook one way, and keeps each thread's state current
+ *   start.c    the constructor and the destructor
  *   join.c     works out which facility wants this process
+ *   lanes.c    maps the direct lanes
+ *   encode.c   lays a hook out
  *   direct.c   the direct lane beyond the fast path, and the clock's anchor
  *   trap.c     the USDT probe
+ *   shared.c   what stands in for the trap under a recorder that has none
  */
 #ifndef MARKER_MARKER_H
 #define MARKER_MARKER_H
 
 #include <stddef.h>
 
-#include "bpf/layout.h"
+#include "bpf/shared.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -49,6 +53,7 @@ enum route {
 /* A mapping of the direct lanes. The sizes are a private, checked copy: others can write there. */
 struct lanes {
     struct direct *header;
+    struct shared *shared; /* NULL unless they are in a shared file */
     uint64_t facility_id, cycle_scale;
     uint32_t cpus, section_size, sections;
 };
@@ -59,9 +64,17 @@ struct process {
     uint64_t generation;
     uint64_t token;
     uint32_t joining;
-    enum route route;
+    uint32_t greeted;   /* it has said hello through the shared file */
+    uint32_t semaphore; /* as it was at the join */
+    enum route route;   /* to the facilities of the registry */
     struct lanes lanes;
 } __attribute__((aligned(MARKER_PAGE)));
+
+/* From the environment, which is read once because a signal handler could not do so safely. */
+struct settings {
+    char home[HOME_MAX + 1];
+    bool read, trap_only, despite_seccomp;
+};
 
 /* The registry is mapped over this page, so that unloading a plug-in unmaps it. */
 struct registry_page {
@@ -71,7 +84,7 @@ struct registry_page {
 struct thread {
     uint64_t stamp; /* the rest is valid while this equals current_stamp() */
     const uint8_t
-        *open; /* the facility's copy of the gate; all closed unless the route is direct */
+        *open; /* the facility's copy of the gate; all closed unless the fast path may serve */
 
     /* The clock: a time is clock_offset plus the scaled counter, until the anchor is too old. */
     uint64_t anchor, anchor_life, cycle_scale, clock_offset;
@@ -90,9 +103,12 @@ struct thread {
     enum route route;
     uint32_t changing; /* set while this state changes, so that a signal handler leaves it alone */
     uint32_t traps;
+    bool also_traps; /* beside a shared file, a facility of the registry may want the process */
 };
 #define NO_CPU 0x7FFFFFFFu
 
+extern HIDDEN struct settings swtrace_settings;
+extern HIDDEN struct lanes swtrace_mapped;
 extern HIDDEN struct process swtrace_process;
 extern HIDDEN struct registry_page swtrace_registry;
 /* Initial-exec, because the other models allocate at a thread's first access. */
@@ -103,7 +119,7 @@ union listening {
     uint32_t any;
     struct {
         uint16_t semaphore; /* the kernel's: a uprobe is attached */
-        uint16_t mapped;    /* ours: a marker must come in to let go of a freed facility's lanes */
+        uint16_t mapped;    /* ours: lanes are mapped, to be written or let go of */
     };
 };
 extern HIDDEN volatile union listening swtrace_semaphore;
@@ -134,13 +150,31 @@ HIDDEN void swtrace_send(const struct hook *hook);
 /* The way that a hook of this code would take; ROUTE_NOWHERE also when its gate is seen closed. */
 HIDDEN enum route swtrace_route(uint32_t major);
 HIDDEN void swtrace_refuse(enum nrm2_refusal why, uint32_t major);
+/* The shared file, if any. The thread then has its IDs, also while it has no route. */
+HIDDEN struct shared *swtrace_thread_shared(void);
 
-/* join.c: brings swtrace_process up to date, unless another thread is at it. */
-HIDDEN void swtrace_join(void);
+/*
+ * join.c: brings swtrace_process up to date, unless another thread is at it. Returns a bit for each
+ * facility that listens and gave no verdict.
+ */
+HIDDEN uint32_t swtrace_join(void);
+HIDDEN bool swtrace_map_registry(void);
 
-/* direct.c: both return false when the trap must serve instead. */
+/* lanes.c. The direct map lies `front` bytes into a file of `most` bytes. */
+HIDDEN bool swtrace_map_lanes(long fd, size_t front, size_t most);
+HIDDEN void swtrace_let_go(void);
+
+/* direct.c: both return false when the trap or a letter must serve instead. */
 HIDDEN bool swtrace_direct_enter(struct thread *thread, uint64_t process_token);
 HIDDEN bool swtrace_direct_write(struct thread *thread, const struct hook *hook, bool wide);
+
+/* shared.c. A letter that finds no room is counted, and the result is false. */
+HIDDEN void swtrace_shared_open(const char *path);
+HIDDEN bool swtrace_shared_hello(void);
+HIDDEN void swtrace_shared_identify(struct thread *thread, struct shared *shared);
+HIDDEN void swtrace_shared_write(struct thread *thread, struct shared *shared,
+                                 const struct hook *hook, bool wide);
+HIDDEN bool swtrace_shared_site(struct shared *shared, const struct probe_site *site);
 
 /* trap.c */
 HIDDEN void swtrace_trap(const struct hook *hook);

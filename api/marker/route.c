@@ -28,7 +28,14 @@ static void follow_process(struct thread *thread)
     thread->route = route;
     thread->lanes = lanes;
     thread->open = all_closed;
-    if (thread->route == ROUTE_DIRECT && !swtrace_direct_enter(thread, token))
+    thread->also_traps = lanes.shared && route != ROUTE_NOWHERE;
+    if (lanes.shared) {
+        swtrace_shared_identify(thread, lanes.shared);
+        thread->route = ROUTE_DIRECT;
+    }
+    if (thread->route == ROUTE_DIRECT && swtrace_direct_enter(thread, token))
+        thread->open = thread->also_traps ? all_closed : lanes.header->open;
+    else if (route == ROUTE_DIRECT)
         thread->route = ROUTE_TRAP;
     signal_fence();
     thread->stamp = epoch + generation;
@@ -51,15 +58,41 @@ static __attribute__((noinline)) void refresh(struct thread *thread, bool join_a
     errno = saved_errno;
 }
 
+/* No generation moves when a shared file ends, nor when a probe is attached without a registry. */
+static bool shared_has_changed(const struct thread *thread)
+{
+    const struct shared *shared = thread->lanes.shared;
+    return shared && (READ_ONCE(shared->ended) ||
+                      READ_ONCE(swtrace_process.semaphore) != swtrace_semaphore.semaphore);
+}
+
 /* A thread that cannot learn its route just now, as while another is joining, takes the trap. */
 static enum route current_route(struct thread *thread)
 {
-    if (unlikely(thread->stamp != current_stamp())) {
-        refresh(thread, false);
+    bool changed = shared_has_changed(thread);
+    if (unlikely(changed || thread->stamp != current_stamp())) {
+        refresh(thread, changed && thread->stamp == current_stamp());
         if (thread->stamp != current_stamp())
             return ROUTE_TRAP;
     }
     return thread->route;
+}
+
+struct shared *swtrace_thread_shared(void)
+{
+    struct thread *thread = &swtrace_thread;
+    struct shared *shared = READ_ONCE(swtrace_mapped.shared);
+    if (shared && thread->stamp != current_stamp()) {
+        int saved_errno = errno;
+        swtrace_shared_identify(thread, shared);
+        errno = saved_errno;
+    }
+    return shared;
+}
+
+static uint8_t shared_gate(const struct shared *shared, uint32_t major)
+{
+    return READ_ONCE(((const struct direct *)(shared + 1))->open[major]);
 }
 
 void swtrace_send(const struct hook *hook)
@@ -68,7 +101,15 @@ void swtrace_send(const struct hook *hook)
     enum route route = current_route(thread);
     if (route == ROUTE_NOWHERE)
         return;
-    if (route == ROUTE_DIRECT) {
+    struct shared *shared = swtrace_thread_shared();
+    if (shared) {
+        uint8_t open = shared_gate(shared, hook->major);
+        bool wide = open & DIRECT_WIDE;
+        if (open && !(route == ROUTE_DIRECT && swtrace_direct_write(thread, hook, wide)))
+            swtrace_shared_write(thread, shared, hook, wide);
+        if (route == ROUTE_DIRECT && !thread->also_traps)
+            return;
+    } else if (route == ROUTE_DIRECT && !thread->lanes.shared) {
         uint8_t open = READ_ONCE(thread->open[hook->major]);
         if (!open ||
             (!(open & DIRECT_TRAP) && swtrace_direct_write(thread, hook, open & DIRECT_WIDE)))
@@ -86,14 +127,23 @@ void swtrace_send(const struct hook *hook)
 
 enum route swtrace_route(uint32_t major)
 {
-    enum route route = current_route(&swtrace_thread);
-    bool open = route == ROUTE_DIRECT ? READ_ONCE(swtrace_thread.open[major]) != 0
-                                      : swtrace_semaphore.semaphore != 0;
+    struct thread *thread = &swtrace_thread;
+    enum route route = current_route(thread);
+    const struct shared *shared = READ_ONCE(swtrace_mapped.shared);
+    bool traps = route != ROUTE_DIRECT || thread->also_traps;
+    bool open = (traps && swtrace_semaphore.semaphore) ||
+                (shared ? shared_gate(shared, major) : !traps && READ_ONCE(thread->open[major]));
     return open ? route : ROUTE_NOWHERE;
 }
 
 void swtrace_refuse(enum nrm2_refusal why, uint32_t major)
 {
-    if (current_route(&swtrace_thread) != ROUTE_NOWHERE)
-        swtrace_tell(PROBE_REFUSAL, why, major);
+    if (current_route(&swtrace_thread) == ROUTE_NOWHERE)
+        return;
+    struct shared *shared = READ_ONCE(swtrace_mapped.shared);
+    if (shared) {
+        __atomic_fetch_add(&shared->refused[why], 1, __ATOMIC_RELAXED);
+        WRITE_ONCE(shared->refused_major[why], major);
+    }
+    swtrace_tell(PROBE_REFUSAL, why, major);
 }

@@ -79,8 +79,14 @@ void swtrace_site_announce(struct swtrace_site *site, const struct probe_site *d
 {
     struct thread *thread = &swtrace_thread;
     uint64_t stamp = READ_ONCE(thread->stamp);
-    if (thread->route != ROUTE_DIRECT || stamp == UINT64_MAX || site_is_announced(site))
+    bool settled = thread->route == ROUTE_DIRECT && stamp != UINT64_MAX;
+    if (settled && site_is_announced(site))
         return;
-    swtrace_tell(PROBE_SITE, 0, (uintptr_t)description);
-    __atomic_store_n(&site->stamp, stamp, __ATOMIC_RELEASE);
+    struct shared *shared = swtrace_thread_shared();
+    if (shared && !swtrace_shared_site(shared, description))
+        return;
+    if (settled && !shared)
+        swtrace_tell(PROBE_SITE, 0, (uintptr_t)description);
+    if (settled)
+        __atomic_store_n(&site->stamp, stamp, __ATOMIC_RELEASE);
 }

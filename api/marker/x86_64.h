@@ -11,7 +11,7 @@
 
 #include <sys/rseq.h>
 
-#include "api/marker/marker.h"
+#include "api/marker/encode.h"
 
 #define HAVE_DIRECT_WRITER 1
 
@@ -122,11 +122,6 @@ INLINE bool append_long(struct thread *thread, uint64_t word, uint64_t time, con
 missed:
     return false;
 }
-
-struct piece {
-    const void *from;
-    uint64_t words;
-};
 
 /* Any change to a lane. It happens only if the thread is on `cpu` and the head is still `head`. */
 struct change {

@@ -8,7 +8,7 @@
 
 /* In less time than this, a thread does not go to another CPU and come back. */
 #define EXCURSION_NS 20000
-#define LANES (NRM2_LANE_DIRECT + 1)
+#define LANES (NRM2_LANE_POSTED + 1)
 
 /* `lanes` has a bit for each. An interval's two ends take one lane, so the other lane's stay. */
 static void cut(struct intervals *model, struct strand *strand, unsigned lanes)
@@ -26,7 +26,11 @@ static unsigned lanes_losing(const struct intervals *model, uint32_t cpu, uint64
     unsigned lanes = nrm2_lanes_losing(model->setup.trace, cpu);
     for (unsigned lane = 0; lane < LANES; lane++)
         lanes |= (unsigned)(lost_at[lane] > time) << lane;
-    return lanes & ((1u << LANES) - 1);
+    /* Posted hooks are lost on no CPU in particular. */
+    lanes |= nrm2_lanes_losing(model->setup.trace, NRM2_ANY_CPU) & 1u << NRM2_LANE_POSTED;
+    lanes |= (unsigned)(model->lost_at[model->info->cpus][NRM2_LANE_POSTED] > time)
+             << NRM2_LANE_POSTED;
+    return lanes & ~(1u << NRM2_LANE_STACKS);
 }
 
 bool gaps_since(const struct intervals *model, unsigned lanes, uint64_t time)
@@ -67,14 +71,14 @@ void gaps_note_dispatch(struct intervals *model, const struct nrm2_hook *hook)
 
 void gaps_note_loss(struct intervals *model, const struct nrm2_hook *hook)
 {
-    if (hook->lane >= LANES || hook->cpu >= model->info->cpus)
+    if (hook->lane >= LANES || hook->lane == NRM2_LANE_STACKS || hook->cpu >= model->info->cpus)
         return;
     model->has_gaps = true;
     model->lost_at[hook->cpu][hook->lane] = hook->time;
     model->lost_at[model->info->cpus][hook->lane] = hook->time;
     size_t at = 0;
     for (struct strand *strand; (strand = keymap_next(&model->strands, &at));) {
-        if (strand->cpu == hook->cpu)
+        if (strand->cpu == hook->cpu || hook->lane == NRM2_LANE_POSTED)
             cut(model, strand, 1u << hook->lane);
     }
 }

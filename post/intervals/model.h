@@ -91,7 +91,7 @@ struct intervals {
     struct keymap async;
     struct keymap ancestry; /* by tid and `since`; the first pass fills it */
     size_t ancestor_count;
-    uint64_t (*lost_at)[NRM2_LANE_DIRECT + 1]; /* the latest loss by CPU, then that of any */
+    uint64_t (*lost_at)[NRM2_LANE_POSTED + 1]; /* the latest loss by CPU, then that of any */
 
     struct texts texts;
     struct numbered names, labels;

@@ -241,7 +241,7 @@ bool view_take(struct view *view, const struct nrm2_hook *hook)
     if (hook->major == NRM2_MAJOR_MTE || hook->major == NRM2_MAJOR_FACT)
         return !view->failed;
     uint64_t *last =
-        &view->last_hook[hook->cpu % NRM2_MAX_CPUS][hook->lane % (NRM2_LANE_STACKS + 1)];
+        &view->last_hook[hook->cpu % NRM2_MAX_CPUS][hook->lane % (NRM2_LANE_POSTED + 1)];
     uint64_t previous = *last;
     *last = hook->time;
     if (hook->time < setup->from ||

@@ -107,7 +107,7 @@ struct view {
 
     uint32_t *free_lanes; /* of async intervals */
     size_t free_lane_count, lane_count, lane_capacity;
-    uint64_t (*last_hook)[NRM2_LANE_STACKS + 1]; /* by CPU and lane */
+    uint64_t (*last_hook)[NRM2_LANE_POSTED + 1]; /* by CPU and lane */
     struct series flows, log;
     uint64_t logged_time, samples_seen;
 

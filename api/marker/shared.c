@@ -1,0 +1,171 @@
+/* Joins a recorder that has no trap, and posts letters to it. bpf/shared.h explains the protocol.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+#include "api/marker/fast.h"
+#include "api/marker/system.h"
+
+/* A thread's hello comes before its sites, and those before its hooks, whose times may lag. */
+#define PROCESS_LEAD_NS 3000
+#define THREAD_LEAD_NS 2000
+#define SITE_LEAD_NS 1000
+
+/* These outlive a fork, which tells the child who made it. */
+static struct {
+    uint32_t pid, foreign;
+    uint64_t clock_offset;
+} self;
+
+void swtrace_shared_open(const char *path)
+{
+    long fd = path ? syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd < 0)
+        return;
+    /* Its owner could shorten it and so crash this process, but has also set its environment. */
+    struct stat file;
+    if (!syscall(SYS_newfstatat, fd, "", &file, AT_EMPTY_PATH) && S_ISREG(file.st_mode) &&
+        !syscall(SYS_madvise, &swtrace_process, sizeof swtrace_process, MADV_WIPEONFORK) &&
+        swtrace_map_lanes(fd, sizeof(struct shared), file.st_size) &&
+        READ_ONCE(swtrace_mapped.shared->version) != SHARED_VERSION)
+        swtrace_let_go();
+    syscall(SYS_close, fd);
+}
+
+/* The inode of a namespace, or `usual` when /proc does not tell. */
+static uint64_t namespace_of(const char *path, uint64_t usual)
+{
+    struct stat file;
+    return syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0) ? usual : file.st_ino;
+}
+
+static void compare_namespaces(const struct shared *shared)
+{
+    uint64_t usual = READ_ONCE(shared->pid_namespace),
+             own = namespace_of("/proc/self/ns/pid", usual);
+    self.foreign = own == usual ? 0 : foreign_ids(own);
+    usual = READ_ONCE(shared->time_namespace);
+    self.clock_offset = READ_ONCE(shared->clock_offset);
+    if (namespace_of("/proc/self/ns/time", usual) == usual)
+        return;
+    /* No namespace shifts CLOCK_REALTIME. A delay between the two reads only lowers the result. */
+    int64_t best = INT64_MIN;
+    for (int try = 0; try < 4; try++) {
+        int64_t offset = clock_ns(CLOCK_MONOTONIC);
+        offset -= clock_ns(CLOCK_REALTIME) - (int64_t)READ_ONCE(shared->unix_offset);
+        best = offset > best ? offset : best;
+    }
+    self.clock_offset = best;
+}
+
+static bool post_to(struct box *box, const struct letter *letter, const struct piece *pieces,
+                    const struct piece *end)
+{
+    uint64_t nobody = 0;
+    if (READ_ONCE(box->holder) ||
+        !__atomic_compare_exchange_n(&box->holder, &nobody, (uint32_t)letter->ids, false,
+                                     __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        return false;
+    uint64_t at = READ_ONCE(box->head), used = at - __atomic_load_n(&box->tail, __ATOMIC_ACQUIRE);
+    bool fits = used <= BOX_WORDS - LETTER_WORDS - letter->words;
+    if (fits) {
+        box->words[at++ % BOX_WORDS] = (uint64_t)letter->cpu << 32 | letter->words;
+        box->words[at++ % BOX_WORDS] = letter->ids;
+        for (const struct piece *piece = pieces; piece < end; piece++) {
+            for (uint64_t i = 0; i < piece->words; i++)
+                __builtin_memcpy(&box->words[at++ % BOX_WORDS], (const char *)piece->from + 8 * i,
+                                 8);
+        }
+        __atomic_store_n(&box->head, at, __ATOMIC_RELEASE);
+    }
+    __atomic_store_n(&box->holder, 0, __ATOMIC_RELEASE);
+    return fits;
+}
+
+static bool post(struct shared *shared, uint64_t ids, const struct hook *hook, bool wide,
+                 uint64_t time)
+{
+    static __thread uint32_t last_box __attribute__((tls_model("initial-exec")));
+    ENCODED(encoded, hook);
+    swtrace_encode(&encoded, hook, wide);
+    set_time(&encoded, time);
+    int saved_errno = errno, cpu = sched_getcpu();
+    errno = saved_errno;
+    struct letter letter = {encoded.length / 8, cpu < 0 ? 0 : cpu, ids};
+    uint32_t first = last_box ? last_box : (uint32_t)ids;
+    for (uint32_t box = first; box != first + BOXES; box++) {
+        if (post_to(&shared->boxes[box % BOXES], &letter, encoded.pieces + 1, encoded.end)) {
+            last_box = box;
+            return true;
+        }
+    }
+    __atomic_fetch_add(is_marker_major(hook->major) ? &shared->lost_hooks : &shared->lost_messages,
+                       1, __ATOMIC_RELAXED);
+    return false;
+}
+
+static uint64_t trace_time(void)
+{
+    return clock_ns(CLOCK_MONOTONIC) - self.clock_offset;
+}
+
+static bool post_notice(struct shared *shared, uint64_t ids, uint32_t minor, uint32_t count,
+                        const uint64_t *values, uint64_t lead)
+{
+    return post(shared, ids,
+                &(struct hook){PROBE_HOOK, NRM2_MAJOR_BOOK, minor, count, .values = values}, false,
+                trace_time() - lead);
+}
+
+bool swtrace_shared_hello(void)
+{
+    struct shared *shared = swtrace_mapped.shared;
+    if (!shared)
+        return false;
+    uint32_t own = syscall(SYS_getpid), parent = syscall(SYS_getppid), maker = self.pid;
+    /* A plain child is in its parent's namespaces, and is spared calls that a sandbox may forbid.
+     */
+    if (!READ_ONCE(swtrace_process.greeted) && (!maker || parent + self.foreign != maker))
+        compare_namespaces(shared);
+    uint32_t pid = own + self.foreign;
+    bool forked = maker && maker != pid;
+    bool posted = post_notice(
+        shared, nrm2_ids(pid, pid), NOTICE_PROCESS, 4,
+        (uint64_t[]){forked ? maker : parent + self.foreign, forked, own, (uintptr_t)swtrace_join},
+        PROCESS_LEAD_NS);
+    self.pid = pid;
+    __atomic_store_n(&swtrace_process.greeted, 1, __ATOMIC_RELEASE);
+    return posted;
+}
+
+void swtrace_shared_identify(struct thread *thread, struct shared *shared)
+{
+    /* Threads that come together may both say hello, which does no harm. */
+    if (!__atomic_load_n(&swtrace_process.greeted, __ATOMIC_ACQUIRE))
+        swtrace_shared_hello();
+    uint64_t ids = nrm2_ids(self.pid, syscall(SYS_gettid) + self.foreign);
+    thread->namespace_offset = self.clock_offset;
+    if (ids != thread->ids && (uint32_t)ids != self.pid)
+        post_notice(shared, ids, NOTICE_THREAD, 0, NULL, THREAD_LEAD_NS);
+    thread->ids = ids;
+}
+
+void swtrace_shared_write(struct thread *thread, struct shared *shared, const struct hook *hook,
+                          bool wide)
+{
+    post(shared, thread->ids, hook, wide, advance(thread, trace_time()));
+    thread->anchor = 0;
+}
+
+bool swtrace_shared_site(struct shared *shared, const struct probe_site *site)
+{
+    struct hook hook = {.major = NRM2_MAJOR_MTE,
+                        .minor = NRM2_MTE_SITE,
+                        .value_count = 2,
+                        .buffer_count = site->file.address ? 2 : 1,
+                        .values = (uint64_t[]){site->number, site->line},
+                        .buffers = (struct probe_buffer[]){site->name, site->file}};
+    return post(shared, nrm2_ids(self.pid, self.pid), &hook, false, trace_time() - SITE_LEAD_NS);
+}

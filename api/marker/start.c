@@ -1,0 +1,133 @@
+/* What the library does when it is loaded and unloaded. */
+#include <errno.h>
+#include <link.h>
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/marker/system.h"
+
+#define START_WAIT_NS 3000000000ll
+
+struct settings swtrace_settings;
+
+static bool drain_is_alive(const struct registry_entry *entry)
+{
+    return READ_ONCE(entry->listening) &&
+           llabs(clock_ns(CLOCK_REALTIME) - READ_ONCE(entry->heartbeat)) < HEARTBEAT_STALE_NS;
+}
+
+/* The round that is under way may have looked too early, so this waits for the end of the next. */
+static void wait_for_drain(const struct registry_entry *entry, int64_t deadline)
+{
+    uint32_t first = READ_ONCE(entry->rounds), rounds;
+    while ((rounds = READ_ONCE(entry->rounds)) - first < 2 && drain_is_alive(entry) &&
+           clock_ns(CLOCK_MONOTONIC) < deadline) {
+        syscall(SYS_futex, &entry->bell, FUTEX_WAKE, 1, NULL, NULL, 0);
+        syscall(SYS_futex, &entry->rounds, FUTEX_WAIT, rounds, &(struct timespec){0, 200000}, NULL,
+                0);
+    }
+}
+
+static bool is_set(const char *name, const char *wanted)
+{
+    const char *value = secure_getenv(name);
+    return value && !strcmp(value, wanted);
+}
+
+static void read_settings(struct settings *settings)
+{
+    const char *home = secure_getenv("SWTRACE_DIR");
+    if (!home || !*home)
+        home = DEFAULT_HOME;
+    settings->trap_only = is_set("SWTRACE_LANE", "usdt") || strlen(home) > HOME_MAX;
+    settings->despite_seccomp = is_set("SWTRACE_SECCOMP", "allow");
+    if (strlen(home) <= HOME_MAX)
+        stpcpy(settings->home, home);
+    __atomic_store_n(&settings->read, true, __ATOMIC_RELEASE);
+}
+
+/* A drain attaches to a new copy of the library when it sees the mapping. */
+static void meet_facilities(void)
+{
+    const struct registry_entry *entries = swtrace_registry.registry.entries;
+    uint32_t alive = 0;
+    if (*swtrace_settings.home && swtrace_map_registry()) {
+        for (int i = 0; i < REGISTRY_ENTRIES; i++)
+            alive |= (uint32_t)drain_is_alive(&entries[i]) << i;
+    }
+    if (alive) {
+        uint32_t awaited = alive & swtrace_join();
+        int64_t deadline = clock_ns(CLOCK_MONOTONIC) + START_WAIT_NS;
+        for (int i = 0; i < REGISTRY_ENTRIES; i++) {
+            if (awaited >> i & 1)
+                wait_for_drain(&entries[i], deadline);
+        }
+        /* Now, and not at the first hook, when other threads would have to trap meanwhile. */
+        if (awaited)
+            swtrace_join();
+    }
+    if (swtrace_semaphore.semaphore && (alive || swtrace_settings.trap_only))
+        swtrace_tell(PROBE_STARTED, 0, (uintptr_t)swtrace_join);
+}
+
+/* A recorder without BPF learns of mappings only from /proc, and so only while the process lives.
+ */
+static void show_process(void)
+{
+    const struct shared *shared = swtrace_mapped.shared;
+    if (shared && swtrace_shared_hello() && READ_ONCE(shared->polls))
+        wait_for_drain(shared->registry.entries, clock_ns(CLOCK_MONOTONIC) + START_WAIT_NS);
+}
+
+/*
+ * A plug-in that is loaded again and again must not leave a mapping behind each time, but at exit
+ * other threads may still be writing. Exit runs a plug-in's atexit handlers before its destructors,
+ * and dlclose after them. That does not hold for files loaded at the start, when none has been
+ * unloaded yet.
+ */
+static bool reloaded, exiting, unloading;
+
+static int count_unloads(struct dl_phdr_info *file, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    reloaded = file->dlpi_subs;
+    return 1;
+}
+
+static void note_exit(void)
+{
+    exiting = true;
+}
+
+static __attribute__((destructor)) void note_unloading(void)
+{
+    unloading = reloaded && !exiting;
+}
+
+/* Before the program's own constructors. With nothing being recorded, it only opens the registry.
+ */
+static __attribute__((constructor(101))) void start(void)
+{
+    int saved_errno = errno;
+    read_settings(&swtrace_settings);
+    /* A hook from before now has settled for the trap. */
+    __atomic_store_n(&swtrace_process.epoch, 0, __ATOMIC_RELEASE);
+    swtrace_shared_open(secure_getenv(SHARED_VARIABLE));
+    meet_facilities();
+    show_process();
+    dl_iterate_phdr(count_unloads, NULL);
+    reloaded = reloaded && !atexit(note_exit);
+    errno = saved_errno;
+}
+
+/* After the program's own destructors. */
+static __attribute__((destructor(101))) void finish(void)
+{
+    int saved_errno = errno;
+    if (READ_ONCE(swtrace_process.greeted))
+        show_process();
+    if (unloading)
+        swtrace_let_go();
+    errno = saved_errno;
+}

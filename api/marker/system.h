@@ -1,0 +1,27 @@
+/*
+ * What joining needs of the system. Calls are made raw: libc's wrappers are cancellation points,
+ * and sanitizers intercept them.
+ */
+#ifndef MARKER_SYSTEM_H
+#define MARKER_SYSTEM_H
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "api/marker/marker.h"
+
+INLINE int64_t clock_ns(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * 1000000000ll + time.tv_nsec;
+}
+
+INLINE void *map(void *address, size_t size, int protection, int flags, long fd)
+{
+    return (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, fd, 0L);
+}
+
+#endif

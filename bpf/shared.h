@@ -1,0 +1,87 @@
+/*
+ * The file through which a command is recorded where the trap cannot be had. The variable
+ * SWTRACE_SHARED names it. It holds a struct shared, and behind that the direct map of layout.h.
+ *
+ * Letters
+ * -------
+ * What would otherwise go through the trap is posted as a letter: sites, hellos, and the hooks of a
+ * thread that has no restartable sequence. A box is a ring of words with one writer at a time, who
+ * takes `holder`, stores a letter at `head`, moves the head and lets go. The drain moves `tail`.
+ *
+ * A writer never waits for a box. If it is held or full, the writer tries the next, and after the
+ * last it counts a loss. One that is killed leaves nothing half written below the head, and the
+ * drain frees the box that it held.
+ *
+ * A thread's letters may lie in several boxes. The drain therefore takes only those older than the
+ * moment before it looked at the first box: all earlier letters of their threads were posted by
+ * then. It sorts them by time.
+ *
+ * Programs linked statically carry this layout in their code, and have no other way in. So it never
+ * changes, apart from the unused fields; another layout would need another variable.
+ */
+#ifndef BPF_SHARED_H
+#define BPF_SHARED_H
+
+#include "bpf/layout.h"
+
+#define SHARED_VARIABLE "SWTRACE_SHARED"
+#define SHARED_FILE "shared"
+#define SHARED_VERSION 1
+#define BOXES 64
+#define BOX_WORDS 8192
+#define SHARED_REFUSALS 16
+
+struct box {
+    uint64_t holder; /* a thread ID, or 0 */
+    uint64_t head;   /* in words, for ever upwards, like the tail */
+    uint64_t writers_unused[6];
+    uint64_t tail;
+    uint64_t drain_unused[7];
+    uint64_t words[BOX_WORDS];
+};
+
+/* One hook follows, with the bookkeeping that belongs to it but no thread hook. */
+struct letter {
+    uint32_t words; /* of the hooks */
+    uint32_t cpu;
+    uint64_t ids;
+};
+#define LETTER_WORDS (sizeof(struct letter) / 8)
+
+/* Bookkeeping hooks in letters, beside those of enum notice. */
+enum {
+    /* A copy of the library has joined, and asks for a look at its process. Values: the process
+       that made this one, whether by a fork without exec, the PID in its own namespace, and an
+       address in the copy. */
+    NOTICE_PROCESS = 0x1020,
+    NOTICE_THREAD = 0x1021, /* none */
+};
+
+struct shared {
+    union {
+        struct {
+            uint32_t version;
+            uint32_t ended;
+            uint64_t pid_namespace, time_namespace; /* the recorder's, as inode numbers */
+            uint64_t clock_offset;                  /* of the latter */
+            uint64_t unix_offset;                   /* CLOCK_REALTIME less the trace's clock */
+            uint32_t polls; /* the recorder follows processes through /proc */
+            uint32_t unused[5];
+            uint64_t lost_hooks, lost_messages;
+            uint64_t refused[SHARED_REFUSALS], refused_major[SHARED_REFUSALS];
+        };
+        char first_page[4096];
+    };
+    struct registry registry; /* with one entry, the first */
+    struct box boxes[BOXES];
+};
+_Static_assert(NRM2_REFUSALS <= SHARED_REFUSALS, "each refusal has a counter");
+_Static_assert(sizeof(struct shared) % 4096 == 0, "the direct map starts on a page");
+
+/* Added to the IDs of another PID namespace, which keeps them apart from the recorder's. */
+static inline uint32_t foreign_ids(uint64_t pid_namespace)
+{
+    return (pid_namespace % 509 + 1) * TASK_IDS;
+}
+
+#endif
