@@ -22,7 +22,7 @@ const struct stored_configuration *configuration_list(size_t *count);
 
 /* Loads one of those, even if it is hidden. */
 void configuration_load_stored(struct configuration *configuration,
-                               const struct stored_configuration *stored);
+                               const struct stored_configuration *entry);
 
 /* Those that are built into the program. A NULL name ends them. */
 extern const struct shipped_configuration {
