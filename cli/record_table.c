@@ -45,7 +45,7 @@ const struct record_option record_table[] = {
      ANNOUNCED},
     {"target", 0, "URL", "record on ssh://[USER@]HOST[:PORT]", record_set_target,
      STAYS_LOCAL | ANNOUNCED},
-    {"collect", 0, "WAY", "stream (the default), or fetch it at the end from a file or memory",
+    {"collect", 0, "WAY", "stream (the default), file or memory; those are fetched at the end",
      record_set_collect, STAYS_LOCAL},
     {"target-dir", 0, "DIR", "where it waits on the target (/var/tmp; /dev/shm for memory)",
      record_set_target_dir, STAYS_LOCAL | ANNOUNCED},

@@ -11,12 +11,12 @@ _swtrace_options() {
         if (value ~ /\|/ && value !~ /[A-Z]/) {
             choices = value
             gsub(/\|/, " ", choices)
-        } else if (value ~ /^(FORMAT|HOW|KEY|LANE|MODE|UNIT)$/) {
+        } else if (value ~ /^(FORMAT|KEY|LANE|MODE|UNIT|WAY)$/) {
             # Each clause of the description starts with a choice: "WHAT: a (note), b or c; more".
             gsub(/\([^)]*\)|;.*/, "", text)
             sub(/^[^,]*: /, "", text)
             count = split(text, clauses, /, or |, | or /)
-            for (i = 1; i <= count; i++)
+            for (i = 1; count > 1 && i <= count; i++)
                 if (split(clauses[i], words, " "))
                     choices = choices (i > 1 ? " " : "") words[1]
         }
@@ -66,7 +66,7 @@ _swtrace_counters() {
 }
 
 _swtrace_configurations() {
-    _swtrace_run config list | awk 'NR > 1 { print $1 }'
+    _swtrace_run config list --format csv | awk -F '"' 'NR > 1 && !seen[$2]++ { print $2 }'
 }
 
 # _swtrace_offer [HEAD]: offers the lines that it reads, after HEAD, where they go on from the word.
@@ -101,8 +101,10 @@ _swtrace_value() {
     '--config '* | '--save-config '*)
         compopt -o filenames
         _swtrace_offer < <(_swtrace_configurations)
-        [[ $cur != *[/.]* ]] || _filedir
+        ((${#COMPREPLY[@]})) || _filedir
         ;;
+    '--unset '*) _swtrace_offer < <(printf '%s\n' "${!values[@]}" | sed -n 's/^--\(no-\)\?//p') ;;
+    '--target-'*) ;; # paths on the other machine
     '--group '*) _swtrace_offer < <(compgen -g) ;;
     '--pid '* | *' PID') _swtrace_offer_item < <(cd /proc && compgen -G '[0-9]*') ;;
     *' DIR' | *' DIRS') _filedir -d ;;

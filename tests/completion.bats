@@ -41,10 +41,36 @@ offers() {
     assert_equal "$(offers 'swtrace export --format ')" 'chrome folded perfetto pprof'
     assert_equal "$(offers 'swtrace record -t ')" 'cont norm wrap'
     assert_equal "$(offers 'swtrace record --lane ')" 'auto direct usdt'
+    assert_equal "$(offers 'swtrace record --collect ')" 'file memory stream'
     assert_equal "$(offers 'swtrace init -t ')" 'cont norm wrap'
     assert_equal "$(offers 'swtrace tprof --by ')" 'line module process symbol thread'
     assert_equal "$(offers 'swtrace stats --sort ')" 'count max mean min name p50 p90 p99 self total'
     assert_equal "$(offers 'run.tprof -m ')" 'event time'
+}
+
+@test "the program takes every choice that its help gives the completion" {
+    # shellcheck source=/dev/null
+    source "$ROOT/completion/swtrace.bash"
+    local option choices choice tried=0
+    while IFS=$'\t' read -r option _ choices; do
+        for choice in $choices; do
+            swtrace record "$option" "$choice" --save-config ./saved.ini
+            ((++tried))
+        done
+    done < <(swtrace help record | _swtrace_options)
+    ((tried >= 12))
+    run -2 swtrace record --lane other --save-config ./saved.ini
+}
+
+@test "configurations are completed, shipped ones and the project's" {
+    mkdir .swtrace
+    touch .swtrace/local.ini '.swtrace/lo$(touch ran).ini' other.ini
+    run -0 type_in $'swtrace record --config lat\t' $'swtrace config sh\t loc\t' \
+        $'swtrace record --config=./oth\t'
+    assert_equal "$output" 'swtrace|record|--config|latency
+swtrace|config|show|local
+swtrace|record|--config=./other.ini'
+    [[ ! -e ran ]]
 }
 
 @test "events, their modes and counters are completed, also inside a list" {
