@@ -17,7 +17,7 @@
 /* The last two would kill the recorder for a closed pipe or a file size limit. */
 static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
 static struct sigaction inherited[COUNT(caught)];
-static volatile sig_atomic_t stop, running_child, relay = -1;
+static volatile sig_atomic_t stop, stops, running_child, relay = -1;
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
@@ -25,6 +25,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     if (signal != SIGINT && signal != SIGTERM && signal != SIGHUP)
         return;
     stop = signal;
+    stops++;
     /* The terminal's signals have reached the command too. */
     int saved_errno = errno;
     if (running_child && info->si_code != SI_KERNEL && info->si_pid != running_child &&
@@ -51,6 +52,11 @@ void signals_relayed_by(pid_t pid)
 int signals_stop(void)
 {
     return stop;
+}
+
+int signals_count(void)
+{
+    return stops;
 }
 
 static bool become(uid_t user, gid_t group)

@@ -20,6 +20,9 @@ void signals_relayed_by(pid_t pid);
 /* The signal that asked for a stop, or 0. */
 int signals_stop(void);
 
+/* How many of those have arrived. */
+int signals_count(void);
+
 /*
  * Starts the command as `user` and `group`, unless they are -1, with the signals as this process
  * got them. On failure it says why, and the child has ended with 126 or 127.

@@ -166,17 +166,22 @@ void warn_of_status(const struct facility_status *status)
             (struct nrm2_refused){status->refused[why], why, status->refused_major[why]};
     for (uint32_t i = 0; i < status->late_count; i++)
         late[i] = (struct nrm2_late){status->late[i].pid, status->late[i].path};
-    reading_warn_totals(&(struct nrm2_totals){.lost = status->file.lost,
-                                              .mte_lost = status->mte_lost,
-                                              .missed = status->missed,
-                                              .spoiled = status->file.spoiled,
-                                              .whole_from = status->file.whole_from,
-                                              .wrapped = status->file.whole_from != 0,
-                                              .refusal_count = NRM2_REFUSALS,
-                                              .late_count = status->late_count,
-                                              .refusals = refusals,
-                                              .late = late},
-                        status->file.start_time);
+    reading_warn_totals(
+        &(struct nrm2_totals){.lost = status->file.lost,
+                              .mte_lost = status->mte_lost + status->file.limit_mte_lost,
+                              .limited = status->file.full,
+                              .limit_lost = status->file.limit_lost,
+                              .limit_mte_lost = status->file.limit_mte_lost,
+                              .limit_unnamed = status->file.limit_unnamed,
+                              .missed = status->missed,
+                              .spoiled = status->file.spoiled,
+                              .whole_from = status->file.whole_from,
+                              .wrapped = status->file.whole_from != 0,
+                              .refusal_count = NRM2_REFUSALS,
+                              .late_count = status->late_count,
+                              .refusals = refusals,
+                              .late = late},
+        status->file.start_time);
 }
 
 const char *describe_bytes(char *text, uint64_t bytes)

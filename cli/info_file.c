@@ -50,6 +50,8 @@ static void print_row(struct reading *reading, const struct census *census)
         {"late", 0},
         {"missed", 0},
         {"spoiled", 0},
+        {"limited", 0},
+        {"limit_lost", 0},
         {"cpus", 0},
         {"scope_pid", 0},
         {"interval_id", 0},
@@ -84,6 +86,8 @@ static void print_row(struct reading *reading, const struct census *census)
     row_number(&rows, totals->late_count);
     row_number(&rows, totals->missed);
     row_number(&rows, totals->spoiled);
+    row_bool(&rows, totals->limited);
+    row_number(&rows, totals->limit_lost);
     row_number(&rows, info->cpus);
     row_number(&rows, info->scope_pid);
     row_number(&rows, info->interval_id);

@@ -36,15 +36,33 @@ static void warn_late(const struct nrm2_totals *totals)
         cli_say("warning: %s more were attached late", GROUPED(totals->late_count - MOST_WARNINGS));
 }
 
+static void warn_limit(const struct nrm2_totals *totals)
+{
+    if (totals->limit_lost)
+        cli_say("warning: the last %s hook%s left out, as the file had reached its limit",
+                GROUPED(totals->limit_lost), were(totals->limit_lost));
+    if (totals->limit_mte_lost)
+        cli_say("warning: %s MTE hook%s left out, so some names and mappings are missing; record "
+                "with a larger --max-size",
+                GROUPED(totals->limit_mte_lost), were(totals->limit_mte_lost));
+    if (totals->limit_unnamed)
+        cli_say("warning: the names of %s module%s left out for the file's limit, so readers need "
+                "the binaries; record with a larger --max-size",
+                GROUPED(totals->limit_unnamed), totals->limit_unnamed == 1 ? " were" : "s were");
+}
+
 void reading_warn_totals(const struct nrm2_totals *totals, uint64_t start_time)
 {
-    if (totals->lost)
+    uint64_t lost = totals->lost - totals->limit_lost;
+    uint64_t mte_lost = totals->mte_lost - totals->limit_mte_lost;
+    if (lost)
         cli_say("warning: %s hook%s lost; record with larger buffers (-s) or fewer events",
-                GROUPED(totals->lost), were(totals->lost));
-    if (totals->mte_lost)
+                GROUPED(lost), were(lost));
+    if (mte_lost)
         cli_say("warning: %s MTE hook%s lost, so some names and mappings are missing; use a larger "
                 "MTE buffer (swtrace init -sm)",
-                GROUPED(totals->mte_lost), were(totals->mte_lost));
+                GROUPED(mte_lost), were(mte_lost));
+    warn_limit(totals);
     warn_refusals(totals);
     warn_late(totals);
     if (totals->missed)
@@ -59,8 +77,9 @@ void reading_warn_totals(const struct nrm2_totals *totals, uint64_t start_time)
         char time[32];
         *format_seconds(time,
                         totals->whole_from > start_time ? totals->whole_from - start_time : 0) = 0;
-        cli_say("warning: the buffers wrapped and older hooks were overwritten; the trace is whole "
-                "from %ss after its start (--from %s)",
+        cli_say("warning: %s; the trace is whole from %ss after its start (--from %s)",
+                totals->limited ? "older hooks were left out to keep the file within its limit"
+                                : "the buffers wrapped and older hooks were overwritten",
                 time, time);
     }
 }

@@ -10,6 +10,7 @@
 
 #include "cli/child.h"
 #include "cli/facility.h"
+#include "cli/record_limits.h"
 #include "cli/record_options.h"
 #include "cli/record_probes.h"
 #include "cli/remote_record.h"
@@ -60,7 +61,8 @@ static bool should_stop(struct recording *recording, uint64_t now)
     if (recording->signalled &&
         (!recording->options.command || now - recording->signalled >= GRACE_NS))
         return true;
-    return (recording->options.duration &&
+    return facility_is_full(recording->facility) ||
+           (recording->options.duration &&
             now - recording->started >= recording->options.duration) ||
            (recording->target >= 0 &&
             poll(&(struct pollfd){recording->target, POLLIN, 0}, 1, 0) > 0);
@@ -122,6 +124,7 @@ static bool start_command(struct recording *recording)
 static int record(struct recording *recording)
 {
     struct facility *facility = recording->facility;
+    facility_set_patience(facility, record_gives_up);
     int result = probes_attach(recording->probes, facility);
     if (result)
         return probes_status(result);
@@ -187,6 +190,7 @@ static int run(int argc, char **argv)
     facility_close(recording.facility);
     facility_free(recording.name);
     remote_trace_saved();
+    record_close_output(&recording.options.settings);
     int command = recording.child.pid > 0 ? command_status(&recording) : STATUS_OK;
     return status ? status : command;
 }

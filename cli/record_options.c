@@ -7,6 +7,7 @@
 #include "cli/facility.h"
 #include "cli/record_configuration.h"
 #include "cli/record_events.h"
+#include "cli/record_limits.h"
 #include "cli/remote_record.h"
 #include "loader/machine.h"
 
@@ -22,6 +23,7 @@ static void set_defaults(struct record_options *options)
     facility_defaults(settings);
     own_as_invoker(settings);
     settings->private = true;
+    settings->limits.queue_size = DEFAULT_QUEUE;
     settings->whole_machine = false;
     settings->mode = NRM2_MODE_CONT;
     settings->profiler.rate = DEFAULT_RATE;

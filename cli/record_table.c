@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/record_events.h"
+#include "cli/record_limits.h"
 #include "cli/record_options.h"
 #include "cli/record_probes.h"
 #include "cli/record_values.h"
@@ -25,6 +26,12 @@ const struct record_option record_table[] = {
      record_set_buffer_size, 0},
     {"section-size", 0, "SIZE", "of one write (64K)", record_set_section_size, 0},
     {"duration", 'd', "TIME", "stop after this long, such as 500ms or 10s", record_set_duration, 0},
+    {"sections", 0, "N", "stop after this many sections of hooks", record_set_sections, 0},
+    {"max-size", 0, "SIZE", "stop at this file size; wrap mode keeps the newest that fit",
+     record_set_max_size, 0},
+    {"compress", 'z', NULL, "compress the trace with zstd", record_set_compress, 0},
+    {"queue-size", 0, "SIZE", "for what a slow disk or pipe has yet to take (64M)",
+     record_set_queue_size, 0},
     {"rate", 'F', "HZ", "profiler ticks a second (997)", record_set_rate, 0},
     {"tprof-event", 0, "NAME", "tick on a counter instead; see 'swtrace event list'",
      record_set_tprof_event, 0},

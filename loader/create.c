@@ -20,6 +20,7 @@
 #include "loader/names.h"
 #include "loader/pins.h"
 #include "loader/programs.h"
+#include "loader/queue.h"
 #include "loader/ring.h"
 #include "loader/scope.h"
 #include "loader/shared.h"
@@ -146,6 +147,7 @@ static int demolish(struct facility *facility)
     rmdir(path);
     handle_remove_file(facility, "state");
     handle_remove_file(facility, "mte");
+    handle_remove_file(facility, QUEUE_FILE);
     shared_remove(facility);
     names_remove(facility);
     return rmdir(facility->folder) ? errno : 0;

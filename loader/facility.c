@@ -16,6 +16,7 @@
 #include "loader/pins.h"
 #include "loader/shared.h"
 #include "loader/sieve.h"
+#include "loader/spool.h"
 #include "loader/undo.h"
 
 static void *keep_mapping(struct facility *facility, void *at, size_t size, const char *what)
@@ -166,8 +167,8 @@ void facility_close(struct facility *facility)
         close(facility->claim_fd);
     if (facility->mte_fd >= 0)
         close(facility->mte_fd);
-    if (facility->spool_fd >= 0)
-        close(facility->spool_fd);
+    spool_let_go(facility);
+    nrm2_codec_free(&facility->codec);
     binaries_free(facility->binaries);
     names_close(facility);
     sieve_free(facility->sieve);

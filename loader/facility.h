@@ -49,6 +49,14 @@ struct metrics {
     struct nrm2_majors majors; /* whose hooks carry them */
 };
 
+/* Of each file that the facility writes. Zero is no limit. */
+struct facility_limits {
+    uint64_t size;       /* bytes */
+    uint64_t sections;   /* trace sections that hold hooks */
+    uint64_t queue_size; /* bytes on their way to a private facility's output; 0 for no queue */
+    bool compress;
+};
+
 struct facility_settings {
     enum nrm2_mode mode;
     uint64_t lane_size, mte_size, section_size; /* bytes; per CPU for the first two */
@@ -66,6 +74,7 @@ struct facility_settings {
     gid_t group;       /* may also use the direct lanes, or -1 */
     struct profiler profiler;
     struct metrics metrics;
+    struct facility_limits limits;
     uint32_t interval_id; /* to count on from */
     struct nrm2_majors majors;
     struct event_modes modes;
@@ -104,7 +113,11 @@ struct facility_status {
         uint64_t trapped; /* application hooks among them that came through the trap */
         uint64_t spoiled;
         uint64_t start_time, whole_from; /* the latter is 0 unless a lane wrapped */
-    } file; /* the continuous file, or the one that this handle saved last */
+        uint64_t sections;               /* as the limit counts them */
+        bool full;                       /* it has reached a limit */
+        uint64_t limit_lost, limit_mte_lost, limit_unnamed; /* as in struct nrm2_totals */
+        uint64_t unwritten; /* of `lost`: those in the queue when the output failed */
+    } file;                 /* the continuous file, or the one that this handle saved last */
 };
 
 /* The classic defaults: the whole machine, norm mode, 3 MB a lane, every code disabled. */
@@ -167,6 +180,15 @@ void facility_adopted(struct facility *facility, pid_t pid);
 /* Writes what the buffers hold. In cont mode it completes the file so far and moves it to `path`.
  */
 int facility_save(struct facility *facility, const char *path);
+
+/* Whether the output has reached a limit, or in norm mode will, so that tracing is best ended. */
+bool facility_is_full(struct facility *facility);
+
+/*
+ * While a call waits for the output's queue, it asks `gives_up`, with the nanoseconds for which the
+ * output has taken nothing and whether that is a regular file.
+ */
+void facility_set_patience(struct facility *facility, bool (*gives_up)(uint64_t, bool));
 
 /* Removes the output file of a recording that never started. */
 void facility_abandon_output(struct facility *facility);

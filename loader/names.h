@@ -16,8 +16,8 @@
 /* A new file starts. */
 void names_begin(struct sink *sink);
 
-/* Takes in a checked section that the file has got. */
-void names_note(struct sink *sink, const uint64_t *hooks, size_t size);
+/* Takes in a checked section that the file has got. Returns how many addresses were new. */
+size_t names_note(struct sink *sink, const uint64_t *hooks, size_t size);
 
 /*
  * The NRM2_BOOK_NAMES hooks for all that the file has got so far. For a snapshot that is taken
@@ -51,11 +51,6 @@ void names_remove(const struct facility *facility);
 struct records names_wants(const struct facility *facility, bool of_output);
 void names_replace_wants(struct facility *facility, const struct records *wants);
 bool names_read_records(int fd, struct records *records);
-
-static inline bool sink_is_output(const struct sink *sink)
-{
-    return sink->progress == &sink->facility->state->spool.progress;
-}
 
 /* Names the kernel's spots. Those that it leaves are looked up in /proc/kallsyms. */
 struct names;

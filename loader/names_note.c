@@ -196,14 +196,16 @@ static void walk(struct gathering *gathering, const uint64_t *hook, const uint64
     }
 }
 
-void names_note(struct sink *sink, const uint64_t *hooks, size_t size)
+size_t names_note(struct sink *sink, const uint64_t *hooks, size_t size)
 {
     struct gathering *gathering = gathering_of(sink);
     if (!gathering)
-        return;
+        return 0;
+    size_t before = gathering->seen.count;
     walk(gathering, hooks, hooks + size / 8);
     if (sink_is_output(sink) && gathering->wants.size) {
         store(sink->facility, &gathering->wants, O_APPEND);
         gathering->wants.size = 0;
     }
+    return gathering->seen.count - before;
 }

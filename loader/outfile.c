@@ -13,6 +13,7 @@
 
 #define CREATE (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
 #define PARTIAL_NAMES 1000
+#define MOST_LINKS 40
 
 int outfile_absolute(const char *path, char *absolute)
 {
@@ -39,12 +40,32 @@ static int create_partial(struct outfile *output)
     return fd;
 }
 
+/* realpath() cannot say where a link to a missing file leads. */
+static bool follow_dangling(struct outfile *output)
+{
+    char target[PATH_MAX];
+    for (int links = 0; links < MOST_LINKS; links++) {
+        ssize_t length = readlink(output->path, target, sizeof target - 1);
+        if (length < 0)
+            break;
+        target[length] = 0;
+        char *from = *target == '/' ? output->path : strrchr(output->path, '/') + 1;
+        errno = ENAMETOOLONG;
+        if (from - output->path + length >= PATH_MAX)
+            return false;
+        memcpy(from, target, length + 1);
+    }
+    memcpy(output->writing, output->path, sizeof output->path);
+    return true;
+}
+
 static int create(struct outfile *output)
 {
     struct stat earlier;
     char target[PATH_MAX];
     if (stat(output->path, &earlier)) {
-        if (errno != ENOENT)
+        /* stat() has applied the kernel's rules on other users' links in shared folders. */
+        if (errno != ENOENT || !follow_dangling(output))
             return -1;
         int fd = open(output->path, CREATE, 0666);
         return fd < 0 && errno == EEXIST ? create_partial(output) : fd;

@@ -1,10 +1,23 @@
 #include "loader/pump.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
 #include "loader/check.h"
 #include "loader/clock.h"
+#include "loader/limits.h"
 #include "loader/names.h"
+#include "loader/queue.h"
 #include "loader/sieve.h"
+#include "loader/stage.h"
 #include "loader/undo.h"
+
+/* Less room than this is not worth another header. */
+#define LEAST_PIECE 1024
+/* A byte of hooks can bring several bytes of names, which are known only once it is saved. */
+#define NAMED_SHARE 8
 
 struct flow flow_of(struct sink *sink, uint32_t index)
 {
@@ -16,67 +29,115 @@ struct flow flow_of(struct sink *sink, uint32_t index)
     return flow;
 }
 
-/* `section` has room for a loss hook in front of it, which it gets if `lost` has grown. */
-static int emit(struct flow *flow, uint64_t *hooks, struct nrm2_section section, uint64_t lost,
-                uint64_t time)
+/* `hooks` has room for a loss hook in front of it, which it gets if the stream has new losses. */
+static int emit(struct flow *flow, uint64_t *hooks, const struct piece *piece, uint64_t lost)
 {
     struct stream *stream = flow->stream;
-    if (lost > stream->lost_noted) {
+    lost = lost > stream->lost_noted ? lost : stream->lost_noted;
+    struct change change = {.hooks = piece->hooks,
+                            .trapped = flow->ring.direct ? 0 : piece->application,
+                            .lost = lost - stream->lost_noted + stream->omitted};
+    struct nrm2_section section = {.type = NRM2_SECTION_TRACE,
+                                   .cpu = flow->cpu,
+                                   .lane = flow->kind,
+                                   .hooks = piece->hooks + piece->bookkeeping,
+                                   .newest_time = piece->newest,
+                                   .lost = lost - stream->lost_base + stream->omitted,
+                                   .size = piece->size};
+    if (change.lost) {
+        uint64_t time = piece->size ? hooks[1] : piece->newest;
         hooks -= LOSS_HOOK / 8;
-        section.size +=
-            nrm2_encode(hooks, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_LOSS, time,
-                                                       NRM2_VALUES(lost - stream->lost_noted)});
+        section.size += nrm2_encode(hooks, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_LOSS,
+                                                                   time, NRM2_VALUES(change.lost)});
         section.hooks++;
-    } else {
-        lost = stream->lost_noted;
     }
-    section.type = NRM2_SECTION_TRACE;
-    section.cpu = flow->cpu;
-    section.lane = flow->kind;
-    section.lost = lost - stream->lost_base;
     section.data = hooks;
-    int status = sink_section(flow->sink, &section);
+    int status = stage_is_needed(flow->sink) ? stage_add(flow->sink, &section, &change)
+                                             : append_section(flow->sink, &section, &change);
     if (!status) {
-        flow->sink->progress->totals.lost += lost - stream->lost_noted;
         stream->lost_noted = lost;
+        stream->omitted = 0;
         stream->in_file = true;
     }
     return status;
 }
 
+/* As much of `rest` as the file's limits allow in one section. Empty once the file is full. */
+static struct piece next_piece(struct sink *sink, const uint64_t *hooks, const struct piece *rest,
+                               bool addresses)
+{
+    if (!limits_apply(sink) || stage_is_needed(sink))
+        return *rest;
+    struct facility_file *totals = &sink->progress->totals;
+    uint64_t room = limits_room_for_hooks(sink);
+    struct piece piece = {0};
+    if (!totals->full && room >= SECTION_HEADER + LOSS_HOOK + LEAST_PIECE) {
+        room -= SECTION_HEADER + LOSS_HOOK;
+        uint64_t share = addresses ? room / NAMED_SHARE : room;
+        if (rest->size <= share)
+            return *rest;
+        piece = limits_cut(hooks, rest->size, share > LEAST_PIECE ? share : LEAST_PIECE);
+        if (!piece.size && rest->size <= room)
+            return *rest;
+    }
+    totals->full |= !piece.size;
+    return piece;
+}
+
+/* Takes a saved piece off `rest`, which then starts with a thread hook again. */
+static uint64_t *step_over(uint64_t *hooks, struct piece *rest, const struct piece *piece)
+{
+    rest->size -= piece->size;
+    rest->hooks -= piece->hooks;
+    rest->bookkeeping -= piece->bookkeeping;
+    rest->application -= piece->application;
+    if (!rest->size)
+        return hooks;
+    hooks += (piece->size - NRM2_THREAD_HOOK) / 8;
+    rest->size += nrm2_encode_thread(hooks, hooks[NRM2_THREAD_HOOK / 8 + 1], piece->ids);
+    rest->bookkeeping++;
+    return hooks;
+}
+
 int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, uint32_t from)
 {
+    struct sink *sink = flow->sink;
     struct stream *stream = flow->stream;
-    struct facility_file *totals = &flow->sink->progress->totals;
+    struct facility_file *totals = &sink->progress->totals;
     struct check check = {
         .direct = flow->ring.direct,
         .from = from,
-        .not_before = flow->sink->facility->state->forgotten,
+        .not_before = sink->facility->state->forgotten,
         .now = clock_now(),
         .floor = stream->floor,
     };
     check_section(words, copy->size, &check);
-    sieve_section(flow->sink->facility, words, &check);
-    if (check.end > check.start) {
-        uint64_t *hooks = words + check.start / 8;
-        struct nrm2_section section = {.hooks = check.hooks + check.bookkeeping,
-                                       .newest_time = check.newest,
-                                       .size = check.end - check.start};
-        /* A spoiled slot cannot claim more losses than the lane has had. */
-        uint64_t lost =
-            copy->lost_before <= READ_ONCE(flow->ring.lane->lost) ? copy->lost_before : 0;
-        int status = emit(flow, hooks, section, lost, hooks[1]);
+    sieve_section(sink->facility, words, &check);
+    /* A spoiled slot cannot claim more losses than the lane has had. */
+    uint64_t lost = copy->lost_before <= READ_ONCE(flow->ring.lane->lost) ? copy->lost_before : 0;
+    uint64_t *hooks = words + check.start / 8, most_sections = limits_of(sink)->sections;
+    struct piece rest = {check.end > check.start ? check.end - check.start : 0,
+                         check.hooks,
+                         check.bookkeeping,
+                         check.application,
+                         check.newest,
+                         0};
+    for (struct piece piece;
+         rest.size && (piece = next_piece(sink, hooks, &rest, check.addresses)).size;
+         hooks = step_over(hooks, &rest, &piece)) {
+        int status = emit(flow, hooks, &piece, lost);
         if (status)
             return status;
         if (check.addresses)
-            names_note(flow->sink, hooks, section.size);
+            sink->progress->addresses += names_note(sink, hooks, piece.size);
         flow->first_time = flow->first_time ? flow->first_time : hooks[1];
+        totals->full |= most_sections && totals->sections >= most_sections;
     }
     stream->cursor = copy->next;
     stream->floor = check.floor;
+    stream->omitted += rest.hooks;
+    totals->limit_lost += rest.hooks;
     flow->aged |= check.aged;
-    totals->hooks += check.hooks;
-    totals->trapped += flow->ring.direct ? 0 : check.application;
     totals->spoiled += check.spoiled;
     return 0;
 }
@@ -84,63 +145,172 @@ int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, 
 int flow_end(struct flow *flow, uint64_t lost, uint64_t time)
 {
     struct stream *stream = flow->stream;
-    if (lost <= stream->lost_noted && (stream->in_file || flow->kind != LANE_KERNEL))
+    bool has_lost = lost > stream->lost_noted || stream->omitted;
+    if (!has_lost && (stream->in_file || flow->kind != LANE_KERNEL))
         return 0;
     uint64_t room[LOSS_HOOK / 8];
     time = time > stream->floor ? time : stream->floor;
-    if (lost > stream->lost_noted)
+    if (has_lost)
         stream->floor = time;
-    return emit(flow, room + LOSS_HOOK / 8, (struct nrm2_section){.newest_time = time}, lost, time);
+    return emit(flow, room + LOSS_HOOK / 8, &(struct piece){.newest = time}, lost);
 }
 
-static int pump_lane(struct flow *flow, enum ring_patience patience)
-{
-    struct facility *facility = flow->sink->facility;
-    struct stream *stream = flow->stream;
-    const struct ring *ring = &flow->ring;
-    uint64_t *words = facility->buffer + LOSS_HOOK / 8;
-    bool consume = flow->sink->streams == facility->state->streams;
+/* A lane as a round found it. The round goes no further, so that it ends however busy that is. */
+struct turn {
+    struct flow flow;
+    uint64_t lost, time, end;
+};
 
-    /* Only up to here, so that one busy lane cannot keep the others waiting. */
-    uint64_t lost = READ_ONCE(ring->lane->lost), time = clock_now(), end = ring_head(ring);
-    if (end < stream->cursor || lane_section(end) - lane_section(stream->cursor) > ring->count) {
-        flow->sink->progress->totals.spoiled++;
-        stream->cursor = end;
+static struct turn begin_turn(struct flow flow)
+{
+    struct turn turn = {.flow = flow, .lost = READ_ONCE(flow.ring.lane->lost)};
+    turn.time = clock_now();
+    turn.end = ring_head(&flow.ring);
+    struct stream *stream = flow.stream;
+    if (turn.end < stream->cursor ||
+        lane_section(turn.end) - lane_section(stream->cursor) > flow.ring.count) {
+        flow.sink->progress->totals.spoiled++;
+        stream->cursor = turn.end;
     }
-    int moved = 0;
+    return turn;
+}
+
+/* The stream, if saving uses its hooks up. */
+static struct stream *consumed(const struct flow *flow)
+{
+    return flow->sink->streams == flow->sink->facility->state->streams ? flow->stream : NULL;
+}
+
+/* Also when nothing has moved: applications can write a direct lane's limit. */
+static void release(const struct flow *flow)
+{
+    const struct ring *ring = &flow->ring;
+    if (consumed(flow) &&
+        READ_ONCE(ring->lane->limit) != lane_section(flow->stream->cursor) + ring->count)
+        ring_release(ring, flow->stream->cursor);
+}
+
+/* Returns 1, 0 if the lane has no section to give, or a negative errno. */
+static int move_section(struct turn *turn, enum ring_patience patience)
+{
+    struct flow *flow = &turn->flow;
+    uint64_t *words = flow->sink->facility->buffer + LOSS_HOOK / 8, cursor = flow->stream->cursor;
     struct ring_copy copy;
-    while (stream->cursor < end &&
-           ring_copy(ring, lane_section(stream->cursor), patience, words, &copy) &&
-           copy.next > stream->cursor) {
-        undo_begin(facility->state, consume ? stream : NULL);
-        int status =
-            undo_end(facility->state, flow_save(flow, words, &copy, lane_offset(stream->cursor)));
-        if (status)
-            return status;
-        moved++;
-        if (consume)
-            ring_release(ring, stream->cursor);
-    }
-    /* Also when nothing moved: applications can write a direct lane's limit. */
-    if (consume && READ_ONCE(ring->lane->limit) != lane_section(stream->cursor) + ring->count)
-        ring_release(ring, stream->cursor);
+    if (cursor >= turn->end ||
+        !ring_copy(&flow->ring, lane_section(cursor), patience, words, &copy) ||
+        copy.next <= cursor)
+        return 0;
+    struct state *state = flow->sink->facility->state;
+    undo_begin(state, consumed(flow));
+    int status = undo_end(state, flow_save(flow, words, &copy, lane_offset(cursor)));
+    release(flow);
+    return status ? status : 1;
+}
+
+static int end_turn(struct turn *turn, enum ring_patience patience)
+{
+    struct flow *flow = &turn->flow;
+    release(flow);
     if (patience != RING_WAIT)
-        return moved;
-    flow->sink->progress->totals.spoiled += stream->cursor < end;
-    undo_begin(facility->state, consume ? stream : NULL);
-    int status = undo_end(facility->state, flow_end(flow, lost, time));
-    return status ? status : moved;
+        return 0;
+    flow->sink->progress->totals.spoiled += flow->stream->cursor < turn->end;
+    struct state *state = flow->sink->facility->state;
+    undo_begin(state, consumed(flow));
+    return undo_end(state, flow_end(flow, turn->lost, turn->time));
+}
+
+bool pump_may_go_on(struct sink *sink)
+{
+    /* The log's sections can be somewhat larger than its records. */
+    return !sink->progress->totals.full &&
+           (!sink_is_queued(sink) || queue_has_room(sink->facility, 2 * limits_unsaved_mte(sink)));
+}
+
+/* The lane that is furthest behind goes first, so a full queue or file costs all their newest. */
+static int take_turns(struct sink *sink, struct turn *turns, size_t count,
+                      enum ring_patience patience)
+{
+    int moved = 0;
+    while (count && (patience == RING_WAIT || pump_may_go_on(sink))) {
+        struct turn *next = turns;
+        for (struct turn *turn = turns + 1; turn < turns + count; turn++)
+            next = turn->flow.stream->floor < next->flow.stream->floor ? turn : next;
+        int result = move_section(next, patience);
+        if (!result) {
+            result = end_turn(next, patience);
+            *next = turns[--count];
+        }
+        if (result < 0)
+            return result;
+        moved += result;
+    }
+    return moved;
 }
 
 int pump_lanes(struct sink *sink, enum ring_patience patience)
 {
-    int total = 0;
-    for (uint32_t index = 0; index < stream_index(sink->facility->state, LANE_MTE, 0); index++) {
+    size_t lanes = stream_index(sink->facility->state, LANE_MTE, 0), count = 0;
+    struct turn *turns = malloc(lanes * sizeof *turns);
+    int status = turns ? 0 : loader_fail(ENOMEM, "cannot empty the buffers: %m");
+    for (uint32_t index = 0; !status && index < lanes; index++) {
         struct flow flow = flow_of(sink, index);
-        int moved = flow.ring.count ? pump_lane(&flow, patience) : 0;
-        if (moved < 0)
-            return moved;
-        total += moved;
+        if (!flow.ring.count)
+            continue;
+        turns[count] = begin_turn(flow);
+        if (flow.stream->cursor < turns[count].end)
+            count++;
+        else
+            status = end_turn(&turns[count], patience);
     }
-    return total;
+    status = status ? status : take_turns(sink, turns, count, patience);
+    free(turns);
+    return status;
+}
+
+static int save_queued(struct sink *sink, const struct queued *queued, bool *seen)
+{
+    const struct nrm2_section_header *header = &queued->header;
+    struct facility *facility = sink->facility;
+    uint32_t index = stream_index(facility->state, header->lane, header->cpu);
+    struct flow flow = flow_of(sink, index);
+    uint64_t lost = facility->state->streams[index].lost_base + header->lost;
+    if (!seen[index]) {
+        flow.stream->lost_base = flow.stream->lost_noted = lost - queued->lost;
+        flow.stream->floor = 0;
+    }
+    seen[index] = true;
+    if (!queued->hooks)
+        return 0;
+    struct nrm2_section stored = {.data = queued->data,
+                                  .size = header->data_size,
+                                  .expanded_size = header->uncompressed_size,
+                                  .packing = header->packing};
+    const char *data = stored.expanded_size ? nrm2_expand(&facility->codec, &stored) : stored.data;
+    if (!data)
+        return loader_fail(errno, "cannot read the queue in %s: %m", facility->folder);
+    size_t loss = queued->lost ? LOSS_HOOK : 0;
+    struct ring_copy copy = {.size =
+                                 (stored.expanded_size ? stored.expanded_size : stored.size) - loss,
+                             .lost_before = lost,
+                             .next = flow.stream->cursor};
+    return flow_save(&flow, memcpy(facility->buffer + LOSS_HOOK / 8, data + loss, copy.size), &copy,
+                     0);
+}
+
+int pump_queue(struct sink *sink)
+{
+    bool *seen = calloc(stream_index(sink->facility->state, LANE_MTE, 0), sizeof *seen);
+    int status = seen ? 0 : loader_fail(ENOMEM, "%m");
+    /* A recorder can be killed between writing a section and taking it off the queue. */
+    const struct outfile *output = &sink->facility->state->spool.output;
+    struct stat file;
+    uint64_t place = 0,
+             landed = output->regular && !stat(output->writing, &file) ? file.st_size : 0;
+    for (const struct queued *queued; !status && (queued = queue_next(sink->facility, &place));) {
+        if (queued->header.type == NRM2_SECTION_TRACE &&
+            queued->offset + SECTION_HEADER + queued->header.data_size > landed)
+            status = save_queued(sink, queued, seen);
+    }
+    free(seen);
+    return status;
 }

@@ -10,6 +10,12 @@
  */
 int pump_lanes(struct sink *sink, enum ring_patience patience);
 
+/* Whether the file is not full yet, and its queue has room. Without RING_WAIT, that stops there. */
+bool pump_may_go_on(struct sink *sink);
+
+/* For a snapshot: the hooks that have left the lanes, but wait in the output's queue. */
+int pump_queue(struct sink *sink);
+
 #define LOSS_HOOK 24
 
 /* One lane on its way to one file. */

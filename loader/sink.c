@@ -1,81 +1,109 @@
 #include "loader/sink.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <time.h>
 
 #include "loader/clock.h"
+#include "loader/limits.h"
 #include "loader/mte.h"
 #include "loader/names.h"
 #include "loader/programs.h"
 #include "loader/settings_fact.h"
+#include "loader/stage.h"
 #include "loader/undo.h"
+
+/* Room for a header, a late hook and the totals that follow. */
+#define AFTER_LATE 1280
 
 #define TEXT(string)           \
     {                          \
         string, strlen(string) \
     }
 
-int sink_section(struct sink *sink, const struct nrm2_section *section)
+/* Records on their way into sections. */
+struct batch {
+    struct sink *sink;
+    struct nrm2_section section;
+    uint32_t listed; /* how many of the section's hooks are not bookkeeping */
+    uint64_t floor;
+    bool measuring; /* only add up `stored` */
+    uint64_t stored;
+};
+
+static int flush(struct batch *batch)
 {
-    const struct state *state = sink->facility->state;
-    struct progress *progress = sink->progress;
-    progress->writer.cpus = state->geometry.cpus;
-    progress->writer.interval_id = state->interval_id;
-    progress->writer.counters = state->settings.metrics.count;
-    /* Readers count from the first section's, and a file may span several intervals. */
-    progress->writer.start_time =
-        progress->writer.sections ? state->start_time : state->first_start_time;
-    int status = nrm2_write_section(&progress->writer, sink->fd, section);
-    progress->totals.bytes = progress->writer.bytes;
-    if (!status)
-        return 0;
-    outfile_rewind(sink->output, sink->fd, (off_t)progress->writer.bytes);
-    return loader_fail(
-        -status, "cannot write %s: %m; the %" PRIu64 " hooks written so far are readable",
-        strcmp(sink->output->writing, "-") ? sink->output->writing : "standard output",
-        progress->totals.hooks);
+    struct sink *sink = batch->sink;
+    struct nrm2_section *section = &batch->section;
+    section->data = sink->facility->buffer;
+    section->lost = mte_lost(sink->facility) + sink->progress->totals.limit_mte_lost;
+    int status = 0;
+    if (batch->measuring)
+        batch->stored += SECTION_HEADER + append_form(sink, section).size;
+    else
+        status = append_section(sink, section, &(struct change){.hooks = batch->listed});
+    section->size = section->hooks = batch->listed = 0;
+    return status;
 }
 
-/* `listed` is how many of the section's hooks are not bookkeeping. */
-static int flush(struct sink *sink, struct nrm2_section *section, uint32_t *listed)
+/* Once a record has been left out all later ones are, as they may depend on it. */
+static bool has_room(const struct batch *batch, size_t length)
 {
-    section->lost = mte_lost(sink->facility);
-    int status = section->size ? sink_section(sink, section) : 0;
-    if (!status)
-        sink->progress->totals.hooks += *listed;
-    section->size = section->hooks = *listed = 0;
-    return status;
+    const struct sink *sink = batch->sink;
+    size_t size = batch->section.size + NRM2_THREAD_HOOK + length;
+    return size <= sink->facility->state->geometry.section_size &&
+           (batch->section.type != NRM2_SECTION_MTE || !limits_of(sink)->size ||
+            (!sink->progress->totals.limit_mte_lost &&
+             SECTION_HEADER + size <= limits_room_for_mte(sink)));
+}
+
+static int add_records(struct batch *batch, const struct records *records)
+{
+    struct nrm2_section *section = &batch->section;
+    struct facility_file *totals = &batch->sink->progress->totals;
+    uint64_t *buffer = batch->sink->facility->buffer, ids = 0;
+    FOR_EACH_RECORD (record, records) {
+        size_t length = nrm2_word_length(record->word);
+        int status = section->size && !has_room(batch, length) ? flush(batch) : 0;
+        if (status)
+            return status;
+        if (!section->size && !has_room(batch, length)) {
+            totals->limit_mte_lost++;
+            totals->full = true;
+            continue;
+        }
+        if (record->time > batch->floor)
+            batch->floor = record->time;
+        section->newest_time = batch->floor;
+        if (record->ids != (section->size ? ids : 0)) {
+            section->size +=
+                nrm2_encode_thread(buffer + section->size / 8, batch->floor, record->ids);
+            section->hooks++;
+        }
+        ids = record->ids;
+        uint64_t *hook = memcpy(buffer + section->size / 8, &record->word, length);
+        hook[1] = batch->floor;
+        section->size += length;
+        section->hooks++;
+        batch->listed += nrm2_word_major(record->word) != NRM2_MAJOR_BOOK;
+    }
+    return section->size ? flush(batch) : 0;
+}
+
+static struct batch batch_for(struct sink *sink, uint32_t type)
+{
+    return (struct batch){.sink = sink, .section.type = type, .floor = sink->progress->mte_floor};
 }
 
 static int write_records(struct sink *sink, const struct records *records, uint32_t type)
 {
-    uint64_t *buffer = sink->facility->buffer, ids = 0, *floor = &sink->progress->mte_floor;
-    struct nrm2_section section = {.type = type, .data = buffer};
-    uint32_t listed = 0;
-    FOR_EACH_RECORD (record, records) {
-        size_t length = nrm2_word_length(record->word);
-        if (section.size + NRM2_THREAD_HOOK + length >
-            sink->facility->state->geometry.section_size) {
-            int status = flush(sink, &section, &listed);
-            if (status)
-                return status;
-        }
-        *floor = section.newest_time = record->time > *floor ? record->time : *floor;
-        if (record->ids != (section.size ? ids : 0)) {
-            section.size += nrm2_encode_thread(buffer + section.size / 8, *floor, record->ids);
-            section.hooks++;
-        }
-        ids = record->ids;
-        uint64_t *hook = memcpy(buffer + section.size / 8, &record->word, length);
-        hook[1] = *floor;
-        section.size += length;
-        section.hooks++;
-        listed += nrm2_word_major(record->word) != NRM2_MAJOR_BOOK;
-    }
-    return flush(sink, &section, &listed);
+    struct batch batch = batch_for(sink, type);
+    int status = add_records(&batch, records);
+    /* A continuous file may go on after its final sections have been cut off again. */
+    if (type == NRM2_SECTION_MTE)
+        sink->progress->mte_floor = batch.floor;
+    return status;
 }
 
 int sink_records(struct sink *sink, const struct records *records)
@@ -141,13 +169,29 @@ int sink_new_mte(struct sink *sink)
     return undo_end(sink->facility->state, status);
 }
 
-int sink_end(struct sink *sink)
+/* Leaves out whole modules until the names fit, and returns what they will take. */
+static uint64_t fit_names(struct sink *sink, struct records *names)
+{
+    while (limits_of(sink)->size) {
+        struct batch batch = batch_for(sink, NRM2_SECTION_FINAL_MTE);
+        batch.measuring = true;
+        add_records(&batch, names);
+        if (batch.stored <= limits_room_for_names(sink))
+            return batch.stored;
+        limits_drop_module(names);
+        sink->progress->totals.limit_unnamed++;
+        sink->progress->totals.full = true;
+    }
+    return 0;
+}
+
+static int write_totals(struct sink *sink, uint64_t now)
 {
     const struct facility *facility = sink->facility;
     const struct state *state = facility->state;
     const struct facility_file *totals = &sink->progress->totals;
-    const uint64_t now = clock_now(), missed = programs_missed(facility) - state->missed_base;
-    struct records records = names_resolve(sink, now);
+    const uint64_t missed = programs_missed(facility) - state->missed_base;
+    struct records records = {0};
 #define TOTAL(minor, ...) \
     records_add(&records, 0, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, minor, now, __VA_ARGS__})
     for (int why = 0; why < NRM2_REFUSALS; why++) {
@@ -158,19 +202,34 @@ int sink_end(struct sink *sink)
     if (totals->whole_from)
         TOTAL(NRM2_BOOK_WRAPPED, NRM2_VALUES(totals->whole_from));
     /* Few enough to fit the smallest section. */
-    for (uint32_t i = 0; i < state->late_count && i < FACILITY_LATE_MAX / 2; i++)
+    for (uint32_t i = 0; i < state->late_count && i < FACILITY_LATE_MAX / 2 &&
+                         records.size + AFTER_LATE < limits_room_for_totals(sink);
+         i++)
         TOTAL(NRM2_BOOK_LATE, NRM2_VALUES(state->late[i].pid),
               NRM2_BUFFERS(TEXT(state->late[i].path)));
     if (missed && missed < INT64_MAX)
         TOTAL(NRM2_BOOK_MISSED, NRM2_VALUES(missed));
     if (totals->spoiled)
         TOTAL(NRM2_BOOK_SPOILED, NRM2_VALUES(totals->spoiled));
+    if (totals->full)
+        TOTAL(NRM2_BOOK_LIMIT,
+              NRM2_VALUES(totals->limit_lost, totals->limit_mte_lost, totals->limit_unnamed));
     TOTAL(NRM2_BOOK_END, .value_count = 0);
 #undef TOTAL
+    return write_and_free(sink, &records, NRM2_SECTION_FINAL_MTE);
+}
 
-    /* A continuous file may go on after this section has been cut off again. */
-    uint64_t floor = sink->progress->mte_floor;
-    int status = write_and_free(sink, &records, NRM2_SECTION_FINAL_MTE);
-    sink->progress->mte_floor = floor;
-    return status;
+int sink_end(struct sink *sink)
+{
+    uint64_t now = clock_now();
+    struct records names = names_resolve(sink, now);
+    /* An empty section brings the count of MTE hooks that are missing up to date. */
+    struct batch count = batch_for(sink, NRM2_SECTION_MTE);
+    int status = sink->progress->totals.limit_mte_lost ? flush(&count) : 0;
+    uint64_t for_names = fit_names(sink, &names);
+    if (!status && !(status = stage_write(sink, limits_room_before_totals(sink) - for_names)))
+        status = write_records(sink, &names, NRM2_SECTION_FINAL_MTE);
+    records_free(&names);
+    stage_free(sink);
+    return status ? status : write_totals(sink, now);
 }

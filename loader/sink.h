@@ -5,16 +5,21 @@
 #include "loader/records.h"
 #include "loader/ring.h"
 
+#define SECTION_HEADER sizeof(struct nrm2_section_header)
+
 struct sink {
     struct facility *facility;
     const struct outfile *output;
     int fd;
     struct progress *progress;
     struct stream *streams; /* the facility's own if hooks are used up by saving, else a copy */
+    struct stage *stage;    /* NULL at first. sink_end() frees it, as does stage_free() */
 };
 
-/* Appends a section. On failure the file ends at the section before it. */
-int sink_section(struct sink *sink, const struct nrm2_section *section);
+static inline bool sink_is_output(const struct sink *sink)
+{
+    return sink->progress == &sink->facility->state->spool.progress;
+}
 
 /* The opening facts, if the file is still empty. */
 int sink_opening(struct sink *sink);
@@ -25,7 +30,7 @@ int sink_records(struct sink *sink, const struct records *records);
 /* The part of the MTE log that the file lacks. */
 int sink_new_mte(struct sink *sink);
 
-/* The final section, with the totals and the end mark. */
+/* The final sections, with the names, the totals and the end mark. */
 int sink_end(struct sink *sink);
 
 #endif

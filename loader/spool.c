@@ -6,14 +6,18 @@
 #include <unistd.h>
 
 #include "loader/compact.h"
+#include "loader/limits.h"
 #include "loader/mte.h"
 #include "loader/pump.h"
+#include "loader/queue.h"
 #include "loader/stacks.h"
+#include "loader/stage.h"
 #include "loader/undo.h"
 #include "loader/window.h"
 
-static void close_descriptor(struct facility *facility)
+void spool_let_go(struct facility *facility)
 {
+    queue_close(facility);
     if (facility->spool_fd >= 0)
         close(facility->spool_fd);
     facility->spool_fd = -1;
@@ -24,23 +28,27 @@ static int spool_sink(struct facility *facility, struct sink *sink)
 {
     struct spool *spool = &facility->state->spool;
     if (facility->spool_fd < 0 || facility->spool_serial != spool->serial) {
-        close_descriptor(facility);
+        spool_let_go(facility);
         int fd = outfile_reopen(&spool->output);
         if (fd < 0)
             return fd;
         facility->spool_fd = fd;
         facility->spool_serial = spool->serial;
     }
-    outfile_rewind(&spool->output, facility->spool_fd, (off_t)spool->progress.writer.bytes);
     *sink = (struct sink){facility, &spool->output, facility->spool_fd, &spool->progress,
-                          facility->state->streams};
+                          .streams = facility->state->streams};
+    if (spool->queued && queue_error(facility))
+        return append_failed(sink, queue_error(facility));
+    /* A queue's thread writes at offsets, and nobody need wait for the file while it does. */
+    if (!spool->queued)
+        outfile_rewind(&spool->output, facility->spool_fd, (off_t)spool->progress.writer.bytes);
     return 0;
 }
 
 void spool_close(struct facility *facility)
 {
     struct state *state = facility->state;
-    close_descriptor(facility);
+    spool_let_go(facility);
     state->spool = (struct spool){.serial = state->spool.serial + 1};
     for (size_t i = 0; i < stream_index(state, LANE_KINDS, 0); i++)
         state->streams[i].in_file = false;
@@ -68,11 +76,26 @@ int spool_start(struct facility *facility)
                           settings->owner_group);
     if (fd < 0)
         return fd;
-    close_descriptor(facility);
+    spool_let_go(facility);
     facility->spool_fd = fd;
     facility->spool_serial = spool->serial;
-    spool->open = true;
-    return 0;
+    int status = settings->private && settings->limits.queue_size ? queue_open(facility, true) : 0;
+    if (status)
+        outfile_remove(&spool->output);
+    spool->queued = facility->queue;
+    spool->open = !status;
+    return status;
+}
+
+static int pump_continuous(struct sink *sink, bool thorough)
+{
+    const struct facility_limits *limits = limits_of(sink);
+    /* Near a limit, the older hooks of quiet lanes must not lose their room to a busy one. */
+    thorough |= limits_are_near(sink);
+    bool log_is_due =
+        thorough || (sink_is_queued(sink) && limits_unsaved_mte(sink) > limits->queue_size / 8);
+    int status = log_is_due && pump_may_go_on(sink) ? sink_new_mte(sink) : 0;
+    return status ? status : pump_lanes(sink, thorough ? RING_IF_READY : RING_CLOSED_ONLY);
 }
 
 int spool_pump(struct facility *facility, bool thorough)
@@ -89,10 +112,31 @@ int spool_pump(struct facility *facility, bool thorough)
     int status = spool_start(facility);
     if (status)
         return status;
-    if ((status = spool_sink(facility, &sink)) || (status = sink_opening(&sink)) ||
-        state->settings.mode != NRM2_MODE_CONT || (thorough && (status = sink_new_mte(&sink))))
+    if ((status = spool_sink(facility, &sink)) || (status = sink_opening(&sink)))
         return status;
-    return pump_lanes(&sink, thorough ? RING_IF_READY : RING_CLOSED_ONLY);
+    int moved = state->settings.mode == NRM2_MODE_CONT ? pump_continuous(&sink, thorough) : 0;
+    int error = state->spool.queued ? queue_ring(facility) : 0;
+    return error && moved >= 0 ? append_failed(&sink, error) : moved;
+}
+
+bool facility_is_full(struct facility *facility)
+{
+    struct state *state = facility->state;
+    struct sink sink = {.facility = facility, .progress = &state->spool.progress};
+    if (!limits_apply(&sink) || facility_lock(facility))
+        return false;
+    /* How much a compressed file holds is known only when it is written. */
+    bool full = sink.progress->totals.full ||
+                (state->settings.mode == NRM2_MODE_NORM &&
+                 !(state->settings.limits.compress && state->settings.limits.size) &&
+                 limits_are_near(&sink));
+    facility_unlock(facility, 0);
+    return full;
+}
+
+void facility_set_patience(struct facility *facility, bool (*gives_up)(uint64_t, bool))
+{
+    facility->gives_up = gives_up;
 }
 
 /* The names come after the hooks, whose oldest says which of them are needed. */
@@ -129,41 +173,72 @@ static int write_rest(struct sink *sink)
     return 0;
 }
 
+/* For a sink that leaves the hooks in the lanes. NULL with a message without memory. */
+static struct stream *copy_streams(const struct state *state)
+{
+    size_t count = stream_index(state, LANE_KINDS, 0);
+    struct stream *streams = calloc(count, sizeof *streams);
+    if (!streams)
+        loader_fail(ENOMEM, "%m");
+    /* The losses that a continuous file has been told of are not this one's. */
+    for (size_t i = 0; streams && i < count; i++) {
+        const struct stream *own = &state->streams[i];
+        streams[i] = (struct stream){own->cursor, own->floor, own->lost_noted, own->lost_noted,
+                                     .omitted = own->omitted};
+    }
+    return streams;
+}
+
 int spool_complete(struct facility *facility)
 {
     struct spool *spool = &facility->state->spool;
     struct sink sink;
-    int status;
-    if ((status = spool_sink(facility, &sink)) || (status = write_rest(&sink)))
+    int status = spool_sink(facility, &sink);
+    if (status)
         return status;
-    spool->before_end = spool->progress.writer;
-    undo_begin(facility->state, NULL);
-    status = sink_end(&sink);
+    /* Staged hooks would die with this process, so the lanes keep theirs. */
+    struct stream *copy = NULL;
+    if (stage_is_needed(&sink) && !(sink.streams = copy = copy_streams(facility->state)))
+        return -ENOMEM;
+    if (!(status = write_rest(&sink))) {
+        spool->before_end = spool->progress.writer;
+        undo_begin(facility->state, NULL);
+        status = sink_end(&sink);
+    }
+    if (!status && spool->queued && queue_finish(facility))
+        status = append_failed(&sink, queue_error(facility));
+    stage_free(&sink);
+    free(copy);
     spool->complete = !status;
     return undo_end(facility->state, status);
+}
+
+static int write_snapshot(struct sink *sink)
+{
+    int status = sink_opening(sink);
+    if (!status && sink->facility->queue && !stage_is_needed(sink))
+        status = pump_queue(sink);
+    if (!status && !(status = write_rest(sink)))
+        status = sink_end(sink);
+    stage_free(sink);
+    return status;
 }
 
 int spool_snapshot(struct facility *facility, const char *path)
 {
     const struct state *state = facility->state;
-    size_t count = stream_index(state, LANE_KINDS, 0);
-    struct stream *streams = calloc(count, sizeof *streams);
+    int status = state->spool.queued ? queue_open(facility, false) : 0;
+    struct stream *streams = status ? NULL : copy_streams(state);
     if (!streams)
-        return loader_fail(ENOMEM, "%m");
-    /* The losses that a continuous file has been told of are not this one's. */
-    for (size_t i = 0; i < count; i++) {
-        const struct stream *own = &state->streams[i];
-        streams[i] =
-            (struct stream){own->cursor, own->floor, own->lost_noted, own->lost_noted, false};
-    }
+        return status ? status : -ENOMEM;
 
     struct outfile output;
     struct progress progress = {0};
-    struct sink sink = {facility, &output, -1, &progress, streams};
-    int status = sink.fd =
+    struct sink sink = {facility, &output, -1, &progress, .streams = streams};
+    status = sink.fd =
         outfile_open(&output, path, state->settings.owner, state->settings.owner_group);
     if (sink.fd >= 0) {
-        if (!(status = write_rest(&sink)) && !(status = sink_end(&sink)))
+        if (!(status = write_snapshot(&sink)))
             status = outfile_publish(&output);
         close(sink.fd);
     }

@@ -16,6 +16,9 @@ int spool_pump(struct facility *facility, bool thorough);
 /* Writes the rest and the end mark to a started output. */
 int spool_complete(struct facility *facility);
 
+/* Closes this handle's side of the output. It needs no lock. */
+void spool_let_go(struct facility *facility);
+
 /* Forgets the output, so that the next one starts empty. */
 void spool_close(struct facility *facility);
 

@@ -15,7 +15,7 @@
 #include "loader/facility.h"
 #include "loader/outfile.h"
 #include "loader/records.h"
-#include "nrm2/writer.h"
+#include "nrm2/compress.h"
 
 #define STATE_VERSION 1
 #define PIN_NAME_MAX 64
@@ -28,12 +28,15 @@ struct stream {
     uint64_t lost_base;  /* the lane's count of losses when the present trace began */
     uint64_t lost_noted; /* and when the file last got a loss hook */
     bool in_file;
+    uint64_t omitted; /* hooks that the full file has yet to count as lost */
 };
 
 /* How far one file has been written. */
 struct progress {
     struct nrm2_writer writer;
     struct facility_file totals;
+    uint64_t addresses; /* noted, to be named */
+    uint64_t queue_end; /* see queue.c */
     uint64_t mte_floor;
     uint64_t mte_saved;   /* bytes of the log */
     uint64_t names_epoch; /* moves when the addresses noted so far must be noted again */
@@ -42,7 +45,7 @@ struct progress {
 /* The file at `settings.output`. Whoever holds the lock may append to it. */
 struct spool {
     uint32_t serial; /* moves with each new file */
-    bool open, complete;
+    bool open, complete, queued;
     struct outfile output;
     struct progress progress;
     struct nrm2_writer before_end; /* where a complete file goes on when tracing does */
@@ -119,6 +122,9 @@ struct facility {
     int mte_fd;
     int spool_fd; /* of the file with `spool_serial`, or -1 */
     uint32_t spool_serial;
+    struct queue *queue; /* of that file */
+    bool (*gives_up)(uint64_t stalled, bool regular);
+    struct nrm2_codec codec;
     struct facility_file saved;
     uint64_t *buffer; /* room for a section, with a loss hook in front */
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "nrm2/codes.h"
 #include "nrm2/reader.h"
@@ -135,6 +136,12 @@ static void take_total(struct nrm2_trace *trace, struct facts *facts, const stru
         break;
     case NRM2_BOOK_MISSED:
         trace->totals.missed += value(hook, 0);
+        break;
+    case NRM2_BOOK_LIMIT:
+        trace->totals.limited = true;
+        trace->totals.limit_lost = MIN(value(hook, 0), trace->totals.lost);
+        trace->totals.limit_mte_lost = MIN(value(hook, 1), trace->totals.mte_lost);
+        trace->totals.limit_unnamed = value(hook, 2);
         break;
     case NRM2_BOOK_SPOILED:
         trace->totals.spoiled += value(hook, 0);

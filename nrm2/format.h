@@ -188,6 +188,8 @@ enum nrm2_book {
     NRM2_BOOK_CALLER = 11, /* address */
     /* In final sections, before the totals. */
     NRM2_BOOK_NAMES = 12, /* place in one module's block of names, its size; the next bytes of it */
+    /* A total. The file reached its limit of size or sections, and for that reason lacks these. */
+    NRM2_BOOK_LIMIT = 16, /* lost hooks, lost MTE hooks, modules without their names */
 };
 #define NRM2_THREAD_HOOK 24 /* its length */
 

@@ -76,6 +76,10 @@ struct nrm2_totals {
     size_t refusal_count, late_count;
     const struct nrm2_refused *refusals;
     const struct nrm2_late *late; /* programs whose markers ran before they were reached */
+    bool limited;                 /* the file reached the size or count of sections asked for */
+    uint64_t limit_lost;          /* of `lost`: those left out for that reason */
+    uint64_t limit_mte_lost;      /* the same of `mte_lost` */
+    uint64_t limit_unnamed;       /* modules whose names were left out for it */
 };
 
 /* Times are on the clock of the hooks. A string that the file lacks is empty. */

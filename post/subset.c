@@ -106,6 +106,7 @@ void subset_add_loss(struct subset *subset, const struct nrm2_hook *loss, uint64
     if (!stream)
         return;
     stream->section.lost += loss->values[0];
+    subset->lost += loss->values[0];
     put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_LOSS, to_ticks(subset, time),
                                         NRM2_VALUES(loss->values[0])});
 }
@@ -170,6 +171,10 @@ static void put_totals(struct subset *subset, uint64_t from, uint64_t ticks)
         PUT_TOTAL(NRM2_BOOK_MISSED, NRM2_VALUES(totals->missed));
     if (totals->spoiled)
         PUT_TOTAL(NRM2_BOOK_SPOILED, NRM2_VALUES(totals->spoiled));
+    if (totals->limited)
+        PUT_TOTAL(NRM2_BOOK_LIMIT,
+                  NRM2_VALUES(subset->lost == totals->lost ? totals->limit_lost : 0,
+                              totals->limit_mte_lost, totals->limit_unnamed));
     PUT_TOTAL(NRM2_BOOK_END, .value_count = 0);
 }
 

@@ -17,6 +17,7 @@ struct subset {
     int fd;
     int error;      /* the errno of the first failure; nothing is written after it */
     uint64_t hooks; /* added so far, without facts, MTE and losses */
+    uint64_t lost;
 };
 
 /* The translator is a fresh one, so that it comes to know only the places of these hooks. */
