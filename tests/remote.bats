@@ -98,6 +98,13 @@ fake_ssh() {
     assert_equal "$(far_files)" ""
 }
 
+@test "an ordinary user there gets the markers" {
+    SWTRACE_DIR=/dev/shm/plain swtrace record --target "ssh://plain@127.0.0.1:$PORT" -- "$WRITER"
+    rm -rf "$(far_path /dev/shm/plain)"
+    assert_whole 1000
+    assert_equal "$(swtrace dump --major sched --format jsonl)$(far_files)" ""
+}
+
 @test "Ctrl-C reaches the far command once, and the trace is complete" {
     local way
     for way in stream file; do
