@@ -57,31 +57,45 @@ static int run(int argc, char **argv)
     printf("swtrace " SWTRACE_VERSION " on Linux %s, %s, %u CPUs\n", host.release, host.machine,
            machine_cpus());
 
-    int failures = check("privileges", machine_check_privileges(), "this process may record");
-    failures += check("BTF", machine_check_btf(), "the kernel describes its types");
-    if (!failures) {
+    enum power power = machine_power();
+    char limits[256];
+    snprintf(limits, sizeof limits, "%s; for more, %s",
+             power == POWER_BPF ? "'record' works, but not the classic commands"
+                                : "'record' gets a command's markers, and nothing from the kernel",
+             machine_remedy());
+    report("privileges", power == POWER_ALL, false,
+           power == POWER_ALL ? "this process may record" : limits);
+    int failures = power == POWER_NONE
+                       ? 0
+                       : check("BTF", machine_check_btf(), "the kernel describes its types");
+    if (power != POWER_ALL && !failures)
+        failures +=
+            check("application hooks", try_recording("user"), "they go through shared memory");
+    else if (!failures)
         failures += check("application hooks", machine_check_uprobes() ?: try_recording("user"),
                           "uprobes attach");
+    if (power != POWER_NONE && !machine_check_btf()) {
         failures += check("sched", try_recording("sched"), "tracepoints attach");
         failures += check("tprof", try_recording("tprof"), "perf timers attach");
     }
 
 #if defined(__x86_64__)
     const char *obstacle =
-        !__rseq_size ? "glibc has no restartable sequences here, so hooks take the slower trap"
-        : prctl(PR_GET_SECCOMP)
+        !__rseq_size ? "glibc has no restartable sequences here, so hooks take a slower way"
+        : power == POWER_ALL && prctl(PR_GET_SECCOMP)
             ? "under this seccomp filter hooks take the slower trap, unless SWTRACE_SECCOMP=allow"
             : NULL;
 #else
-    const char *obstacle = "there is none for this architecture, so hooks take the slower trap";
+    const char *obstacle = "there is none for this architecture, so hooks take a slower way";
 #endif
     report("direct lane", !obstacle, false, obstacle ? obstacle : "hooks need no system call");
     bool cycles = clock_runs_on_cycles();
     report("clock", cycles, false,
            cycles ? "hooks read the cycle counter"
                   : "the clock source is not tsc, so hooks call clock_gettime");
-    puts(failures ? "Recording will not work fully. Reading traces needs none of this."
-                  : "Recording works.");
+    puts(failures              ? "Recording will not work fully. Reading traces needs none of this."
+         : power == POWER_NONE ? "Recording works, for markers only."
+                               : "Recording works.");
     return failures ? STATUS_FAILED : STATUS_OK;
 }
 

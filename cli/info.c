@@ -165,9 +165,10 @@ static int run(int argc, char **argv)
     if (result && result != -ENOENT)
         loader_status(result);
     else if (result)
-        printf("There is no facility '%s' in %s. 'swtrace init' makes one, and 'swtrace info FILE' "
-               "describes a trace.\n",
-               name, facility_home());
+        printf(
+            "There is no facility '%s' in %s. '%sswtrace init' makes one, and 'swtrace info FILE' "
+            "describes a trace.\n",
+            name, facility_home(), geteuid() ? "sudo " : "");
     else
         describe(name, &status);
     facility_list(list_one, &(struct listing){.shown = result == -ENOENT ? NULL : name});

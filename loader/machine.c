@@ -58,7 +58,8 @@ const char *machine_remedy(void)
 {
     if (capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON) && bpf_is_refused()))
         return "record from the host, or outside any user namespace and seccomp filter";
-    return geteuid() ? "run it with sudo" : "record from the host, or add CAP_BPF and CAP_PERFMON";
+    return geteuid() ? "run it with sudo"
+                     : "record from the host, or give the container more capabilities";
 }
 
 int machine_check_privileges(void)

@@ -101,6 +101,15 @@ void mappings_close(struct mappings *mappings)
     free(mappings);
 }
 
+/* A container's short program may be gone by now, but the root of the scope still sees its file. */
+static int locate(const struct facility *facility, const struct executable *found)
+{
+    int located = executable_locate(found);
+    struct executable as_root_sees = *found;
+    as_root_sees.pid = facility->state->settings.pid;
+    return located < 0 && as_root_sees.pid ? executable_locate(&as_root_sees) : located;
+}
+
 static void add(const struct executable *found, void *context)
 {
     struct mappings *mappings = context;
@@ -112,7 +121,7 @@ static void add(const struct executable *found, void *context)
     if (anonymous && !facility->state->settings.anonymous)
         return;
 
-    int located = executable_locate(found);
+    int located = locate(facility, found);
     struct binary_facts *facts = located < 0 ? NULL : binaries_look(&facility->binaries, located);
     if (facts)
         markers_saw(facility, found, located, facts);

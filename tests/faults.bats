@@ -165,12 +165,10 @@ has_hooks() {
 
 @test "a missing capability is named, with the remedy" {
     local without=(setpriv '--bounding-set=-sys_admin,-bpf' --inh-caps=-all)
-    run -1 "${without[@]}" swtrace init
-    assert_matches "$output" 'needs CAP_BPF, CAP_SYS_ADMIN.*from the host'
     run -1 "${without[@]}" swtrace init --pid $$
+    assert_matches "$output" 'needs CAP_BPF, CAP_SYS_ADMIN.*from the host'
+    run -1 as_nobody swtrace init --pid $$
     assert_matches "$output" 'CAP_SYS_ADMIN.*sudo'
-    run -1 as_nobody swtrace doctor
-    assert_matches "$output" 'FAIL +privileges.*sudo'
 }
 
 @test "missing BTF is named, with the remedy" {

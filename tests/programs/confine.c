@@ -1,7 +1,9 @@
 /*
- * confine kill|allow COMMAND...
- * Runs the command under a seccomp filter that kills it for calling bpf(), or lets it.
+ * confine kill|refuse|allow COMMAND...
+ * Runs the command under a seccomp filter that kills it for calling bpf(), refuses that and
+ * perf_event_open() as a container does, or lets it.
  */
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -16,8 +18,11 @@ int main(int argc, char **argv)
         return 2;
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, *argv[1] == 'r' ? SYS_perf_event_open : SYS_bpf, 1, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_bpf, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, *argv[1] == 'k' ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, *argv[1] == 'k'   ? SECCOMP_RET_KILL_PROCESS
+                                  : *argv[1] == 'r' ? SECCOMP_RET_ERRNO | EPERM
+                                                    : SECCOMP_RET_ALLOW),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof filter / sizeof *filter, filter};
