@@ -103,6 +103,12 @@ _swtrace_value() {
         _swtrace_offer < <(_swtrace_configurations)
         ((${#COMPREPLY[@]})) || _filedir
         ;;
+    '--trigger '*)
+        _swtrace_offer < <(printf '%s\n' "$help" | sed -n '/^ *--trigger /,/;/p' | tr '\n' ' ' |
+            sed 's/;.*//; s/.* until //' | grep -oE '\b[a-z]{3,}\b:?')
+        [[ ${COMPREPLY[0]-} != *: ]] || compopt -o nospace
+        __ltrim_colon_completions "$cur"
+        ;;
     '--unset '*) _swtrace_offer < <(printf '%s\n' "${!values[@]}" | sed -n 's/^--\(no-\)\?//p') ;;
     '--target-'*) ;; # paths on the other machine
     '--group '*) _swtrace_offer < <(compgen -g) ;;

@@ -2,7 +2,7 @@
 .PHONY: lint
 
 LINT_FILES := $(shell find * .ci -name node_modules -prune -o -path build -prune -o -path '$(BUILD)' -prune \
-	-o -type f -print)
+	-o -path tests/abi -prune -o -type f -print)
 
 lint_targets = $(addprefix lint/,$(filter $(1),$(LINT_FILES)))
 LINT_BPF := $(call lint_targets,%.bpf.c)

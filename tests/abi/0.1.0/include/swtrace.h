@@ -1,0 +1,327 @@
+/*
+ * swtrace's markers: hooks that a program writes into a trace. See swtrace(3).
+ *
+ * Markers are safe at any time: before main, in signal handlers, after fork and during exit. They
+ * never block, allocate, print or change errno. While nobody records, one costs a load and a
+ * branch. Define SWTRACE_DISABLE to compile them away; the library is then not needed.
+ */
+#ifndef SWTRACE_H
+#define SWTRACE_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TRACE_ENTRY 0
+#define TRACE_EXIT 1
+
+/* Why a hook was refused. The numbers are above every errno, which the control calls return. */
+enum {
+    SWTRACE_ERROR_MAJOR = 1000, /* applications own 0x32 to 0xFE, except 0xA8 and 0xB0 */
+    SWTRACE_ERROR_VALUES,       /* at most 128 */
+    SWTRACE_ERROR_BUFFERS,      /* at most 16 */
+    SWTRACE_ERROR_LENGTH,       /* at most 2,048 bytes each */
+    SWTRACE_ERROR_NULL,         /* a null buffer */
+    SWTRACE_ERROR_TYPE          /* neither TRACE_ENTRY nor TRACE_EXIT */
+};
+
+/*
+ * SWTRACE_HOOK(major, minor, ...) writes up to 8 integers or pointers as 64-bit values. Each
+ * argument is evaluated exactly once, recorded or not, so tracing cannot change what the program
+ * does. Guard a costly argument with SWTRACE_ACTIVE(), which is true while somebody may be
+ * recording.
+ */
+#define SWTRACE_HOOK(major, ...)                                                                  \
+    SWTRACE_PICK_(__VA_ARGS__, SWTRACE_TOO_MANY_, SWTRACE_TOO_MANY_, SWTRACE_TOO_MANY_,           \
+                  SWTRACE_TOO_MANY_, SWTRACE_HOOK8_, SWTRACE_HOOK7_, SWTRACE_HOOK6_,              \
+                  SWTRACE_HOOK5_, SWTRACE_HOOK4_, SWTRACE_HOOK3_, SWTRACE_HOOK2_, SWTRACE_HOOK1_, \
+                  SWTRACE_HOOK0_, ~)                                                              \
+    (major, __VA_ARGS__)
+
+/*
+ * The named markers. A name is a string constant, such as a literal or __func__. It is written once
+ * with the marker's file and line; SWTRACE_SOURCE_FILE replaces the file's name, and
+ * SWTRACE_NO_SOURCE leaves both out. Other arguments are evaluated exactly once, recorded or not.
+ */
+
+/* A declaration: an interval from here to the end of the enclosing block, however that is left. */
+#define SWTRACE_SPAN(name) SWTRACE_SPAN_(name, SWTRACE_JOIN_(swtrace_span_, __COUNTER__))
+
+/* An interval on this thread. SWTRACE_END closes the innermost SWTRACE_BEGIN. */
+#define SWTRACE_BEGIN(name) swtrace_begin_(SWTRACE_SITE_(name))
+#define SWTRACE_END() swtrace_end_()
+
+/* An interval that may end on another thread. Name and ID pair the two. */
+#define SWTRACE_ASYNC_BEGIN(name, id) SWTRACE_MARK_(name, SWTRACE_MARK_ASYNC_BEGIN, id)
+#define SWTRACE_ASYNC_END(name, id) SWTRACE_MARK_(name, SWTRACE_MARK_ASYNC_END, id)
+
+/* An arrow from the interval around the one to the interval around the other. */
+#define SWTRACE_FLOW_OUT(id) SWTRACE_MARK_("flow", SWTRACE_MARK_FLOW_OUT, id)
+#define SWTRACE_FLOW_IN(id) SWTRACE_MARK_("flow", SWTRACE_MARK_FLOW_IN, id)
+
+/* A signed integer over time. */
+#define SWTRACE_COUNTER(name, value) SWTRACE_MARK_(name, SWTRACE_MARK_COUNTER, (int64_t)(value))
+
+/* A signed integer and a string of at most 2,048 bytes, which is copied. */
+#define SWTRACE_EVENT(value, text) swtrace_event_(SWTRACE_SITE_("event"), (int64_t)(value), text)
+
+/* SWTRACE_CALL(function, ...) yields function(...), inside a span that is named after it. */
+#define SWTRACE_CALL(...)                                                              \
+    SWTRACE_AROUND_(SWTRACE_FIRST_TEXT_(__VA_ARGS__, ~),                               \
+                    SWTRACE_SECOND_(SWTRACE_SECOND_(__VA_ARGS__, SWTRACE_ALONE_, ~)(), \
+                                    SWTRACE_APPLY_, ~)(__VA_ARGS__))
+
+/* What the macros hand to the library, one for each place in the source. It never changes. */
+struct swtrace_site {
+    uint64_t stamp; /* the library's, like `number` and the sizes; they start as zero */
+    uint32_t number, line;
+    const char *name, *file;
+    uint32_t name_size, file_size;
+};
+
+enum swtrace_mark {
+    SWTRACE_MARK_ASYNC_BEGIN = 2,
+    SWTRACE_MARK_ASYNC_END = 3,
+    SWTRACE_MARK_FLOW_OUT = 4,
+    SWTRACE_MARK_FLOW_IN = 5,
+    SWTRACE_MARK_COUNTER = 6
+};
+
+#ifndef SWTRACE_DISABLE
+
+#define SWTRACE_ACTIVE() __builtin_expect(*swtrace_listening != 0, 0)
+
+#if defined(__GNUC__) && !defined(__clang__)
+#define SWTRACE_API_ __attribute__((visibility("default"), nothrow, noplt))
+#else
+#define SWTRACE_API_ __attribute__((visibility("default"), nothrow))
+#endif
+
+/*
+ * Writes `values` 32-bit values, then `buffers` pairs of a length (int or size_t) and a pointer.
+ * Returns 0, also when the code is disabled or nobody records, or a SWTRACE_ERROR_ code.
+ */
+SWTRACE_API_ int TraceHook(uint32_t major, uint32_t minor, int values, int buffers, ...);
+
+/* Writes the entry to, or exit from, the code at `address`. Returns as TraceHook does. */
+SWTRACE_API_ int WriteAddressHookEx(uint32_t major, uint32_t minor, uint32_t type, void *address);
+
+/*
+ * The rest serves the macros. Built programs depend on it, so it never changes.
+ *
+ * swtrace_listening is a pointer because the kernel raises the semaphore at its place in the
+ * library's file: a variable that the linker had copied into the program would stay zero.
+ */
+extern __attribute__((visibility("default"))) const volatile uint32_t *const swtrace_listening;
+SWTRACE_API_ void swtrace_hook_short(uint32_t major, uint32_t minor, uint32_t count, uint64_t first,
+                                     uint64_t second);
+SWTRACE_API_ void swtrace_hook_long(uint32_t major, uint32_t minor, uint32_t count,
+                                    const uint64_t *values);
+
+/* Those that return a site return null when they recorded nothing, and then need no end. */
+SWTRACE_API_ struct swtrace_site *swtrace_span_begin(struct swtrace_site *site);
+SWTRACE_API_ void swtrace_span_end(struct swtrace_site *site);
+SWTRACE_API_ struct swtrace_site *swtrace_primitive_begin(struct swtrace_site *site, uint32_t count,
+                                                          uint64_t object, uint64_t mutex);
+SWTRACE_API_ void swtrace_primitive_end(struct swtrace_site *site, int64_t result);
+SWTRACE_API_ void swtrace_begin(struct swtrace_site *site);
+SWTRACE_API_ void swtrace_end(void);
+SWTRACE_API_ void swtrace_mark_value(struct swtrace_site *site, enum swtrace_mark mark,
+                                     uint64_t value);
+SWTRACE_API_ void swtrace_event(struct swtrace_site *site, int64_t value, const char *text);
+
+/*
+ * The library also has __cyg_profile_func_enter and __cyg_profile_func_exit, which the compiler
+ * declares and calls under -finstrument-functions.
+ */
+
+/* C++ would accept a name that varies, take a lock to initialize the site, and keep the first. */
+#if defined(__cplusplus) && defined(__clang__)
+#define SWTRACE_CONSTANT_ __attribute__((require_constant_initialization))
+#elif defined(__cplusplus) && __GNUC__ >= 10
+#define SWTRACE_CONSTANT_ __constinit
+#else
+#define SWTRACE_CONSTANT_
+#endif
+
+/* One name for all sites: numbered ones would differ between the copies of an inline function. */
+#define SWTRACE_SITE_AT_(name, file, line)                             \
+    __extension__({                                                    \
+        SWTRACE_CONSTANT_ static struct swtrace_site swtrace_site_ = { \
+            0, 0, line, name, file, 0, 0};                             \
+        &swtrace_site_;                                                \
+    })
+
+#else
+
+#define SWTRACE_ACTIVE() 0
+#define swtrace_hook_short(major, minor, count, first, second) \
+    ((void)(major), (void)(minor), (void)(count), (void)(first), (void)(second))
+#define swtrace_hook_long(major, minor, count, values) \
+    ((void)(major), (void)(minor), (void)(count), (void)(values))
+
+#define swtrace_span_begin(site) (site)
+#define swtrace_span_end(site) ((void)(site))
+#define swtrace_begin(site) ((void)(site))
+#define swtrace_end() ((void)0)
+#define swtrace_mark_value(site, mark, value) ((void)(site), (void)(mark), (void)(value))
+#define swtrace_event(site, value, text) ((void)(site), (void)(value), (void)(text))
+#define SWTRACE_SITE_AT_(name, file, line) \
+    ((void)sizeof(name), (struct swtrace_site *)SWTRACE_NULL_)
+
+static __inline__ int TraceHook(uint32_t major, uint32_t minor, int values, int buffers, ...)
+{
+    (void)major, (void)minor, (void)values, (void)buffers;
+    return 0;
+}
+
+static __inline__ int WriteAddressHookEx(uint32_t major, uint32_t minor, uint32_t type,
+                                         void *address)
+{
+    (void)major, (void)minor, (void)type, (void)address;
+    return 0;
+}
+
+#endif
+
+#define SWTRACE_INLINE_ \
+    static __inline__ __attribute__((always_inline, no_instrument_function, unused))
+
+SWTRACE_INLINE_ void swtrace_short_(uint32_t major, uint32_t minor, uint32_t count, uint64_t a,
+                                    uint64_t b)
+{
+    if (SWTRACE_ACTIVE())
+        swtrace_hook_short(major, minor, count, a, b);
+}
+
+SWTRACE_INLINE_ void swtrace_long_(uint32_t major, uint32_t minor, uint32_t count, uint64_t a,
+                                   uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f,
+                                   uint64_t g, uint64_t h)
+{
+    if (SWTRACE_ACTIVE()) {
+        const uint64_t values[] = {a, b, c, d, e, f, g, h};
+        swtrace_hook_long(major, minor, count, values);
+    }
+}
+
+#ifdef __cplusplus
+#define SWTRACE_NULL_ __null
+#else
+#define SWTRACE_NULL_ ((void *)0)
+#endif
+
+SWTRACE_INLINE_ struct swtrace_site *swtrace_open_(struct swtrace_site *site)
+{
+    return SWTRACE_ACTIVE() ? swtrace_span_begin(site) : SWTRACE_NULL_;
+}
+
+SWTRACE_INLINE_ void swtrace_close_(struct swtrace_site *const *span)
+{
+    if (__builtin_expect(!!*span, 0))
+        swtrace_span_end(*span);
+}
+
+SWTRACE_INLINE_ void swtrace_begin_(struct swtrace_site *site)
+{
+    if (SWTRACE_ACTIVE())
+        swtrace_begin(site);
+}
+
+SWTRACE_INLINE_ void swtrace_end_(void)
+{
+    if (SWTRACE_ACTIVE())
+        swtrace_end();
+}
+
+SWTRACE_INLINE_ void swtrace_mark_(struct swtrace_site *site, enum swtrace_mark mark,
+                                   uint64_t value)
+{
+    if (SWTRACE_ACTIVE())
+        swtrace_mark_value(site, mark, value);
+}
+
+SWTRACE_INLINE_ void swtrace_event_(struct swtrace_site *site, int64_t value, const char *text)
+{
+    if (SWTRACE_ACTIVE())
+        swtrace_event(site, value, text);
+}
+
+#define SWTRACE_BARE_SITE_(name) SWTRACE_SITE_AT_(name, SWTRACE_NULL_, 0)
+#if defined(SWTRACE_NO_SOURCE)
+#define SWTRACE_SITE_(name) SWTRACE_BARE_SITE_(name)
+#elif defined(SWTRACE_SOURCE_FILE)
+#define SWTRACE_SITE_(name) SWTRACE_SITE_AT_(name, SWTRACE_SOURCE_FILE, __LINE__)
+#else
+#define SWTRACE_SITE_(name) SWTRACE_SITE_AT_(name, __FILE__, __LINE__)
+#endif
+
+#define SWTRACE_MARK_(name, mark, value) swtrace_mark_(SWTRACE_SITE_(name), mark, SWTRACE_V_(value))
+
+/* In C, gcc lets a jump pass a span's begin and runs its end on garbage. A varying type bars that.
+ */
+#if defined(__cplusplus) || defined(__clang__)
+#define SWTRACE_NO_JUMP_(name)
+#else
+/* clang-format off */
+#define SWTRACE_NO_JUMP_(name)                                                   \
+    _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wvla\"") \
+    typedef char name[((void)0, 1)] __attribute__((unused));                     \
+    _Pragma("GCC diagnostic pop")
+/* clang-format on */
+#endif
+
+#define SWTRACE_SPAN_(name, span)                                                      \
+    SWTRACE_NO_JUMP_(SWTRACE_JOIN_(span, _cannot_be_jumped_over))                      \
+    struct swtrace_site *const span __attribute__((cleanup(swtrace_close_), unused)) = \
+        swtrace_open_(SWTRACE_SITE_(name))
+
+/* A statement expression would copy a result that is a reference. */
+#if defined(SWTRACE_DISABLE)
+#define SWTRACE_AROUND_(name, ...) (__VA_ARGS__)
+#elif defined(__cplusplus) && __cplusplus >= 201402L
+#define SWTRACE_AROUND_(name, ...)                                   \
+    ([&]() __attribute__((no_instrument_function))->decltype(auto) { \
+        SWTRACE_SPAN(name);                                          \
+        return __VA_ARGS__;                                          \
+    }())
+#else
+#define SWTRACE_AROUND_(name, ...) \
+    __extension__({                \
+        SWTRACE_SPAN(name);        \
+        __VA_ARGS__;               \
+    })
+#endif
+
+/* A macro that expands to "~, X" in the first argument of SWTRACE_SECOND_ chooses X. */
+#define SWTRACE_SECOND_(...) SWTRACE_SECOND_OF_(__VA_ARGS__)
+#define SWTRACE_SECOND_OF_(first, second, ...) second
+#define SWTRACE_ALONE_() ~, SWTRACE_APPLY_ALONE_
+#define SWTRACE_APPLY_ALONE_(function) function()
+#define SWTRACE_APPLY_(function, ...) function(__VA_ARGS__)
+#define SWTRACE_FIRST_TEXT_(first, ...) #first
+#define SWTRACE_JOIN_(a, b) SWTRACE_PASTE_(a, b)
+#define SWTRACE_PASTE_(a, b) a##b
+
+#define SWTRACE_PICK_(minor, a, b, c, d, e, f, g, h, i, j, k, l, macro, ...) macro
+#define SWTRACE_TOO_MANY_(...) ((void)SWTRACE_HOOK_takes_at_most_8_values)
+#define SWTRACE_V_(value) ((uint64_t)(value))
+#define SWTRACE_LONG_(major, minor, count, a, b, c, d, e, f, g, h)                                 \
+    swtrace_long_(major, minor, count, SWTRACE_V_(a), SWTRACE_V_(b), SWTRACE_V_(c), SWTRACE_V_(d), \
+                  SWTRACE_V_(e), SWTRACE_V_(f), SWTRACE_V_(g), SWTRACE_V_(h))
+#define SWTRACE_HOOK0_(M, m) swtrace_short_(M, m, 0, 0, 0)
+#define SWTRACE_HOOK1_(M, m, a) swtrace_short_(M, m, 1, SWTRACE_V_(a), 0)
+#define SWTRACE_HOOK2_(M, m, a, b) swtrace_short_(M, m, 2, SWTRACE_V_(a), SWTRACE_V_(b))
+#define SWTRACE_HOOK3_(M, m, a, b, c) SWTRACE_LONG_(M, m, 3, a, b, c, 0, 0, 0, 0, 0)
+#define SWTRACE_HOOK4_(M, m, a, b, c, d) SWTRACE_LONG_(M, m, 4, a, b, c, d, 0, 0, 0, 0)
+#define SWTRACE_HOOK5_(M, m, a, b, c, d, e) SWTRACE_LONG_(M, m, 5, a, b, c, d, e, 0, 0, 0)
+#define SWTRACE_HOOK6_(M, m, a, b, c, d, e, f) SWTRACE_LONG_(M, m, 6, a, b, c, d, e, f, 0, 0)
+#define SWTRACE_HOOK7_(M, m, a, b, c, d, e, f, g) SWTRACE_LONG_(M, m, 7, a, b, c, d, e, f, g, 0)
+#define SWTRACE_HOOK8_(M, m, a, b, c, d, e, f, g, h) SWTRACE_LONG_(M, m, 8, a, b, c, d, e, f, g, h)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
