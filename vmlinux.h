@@ -139,6 +139,7 @@ struct task_struct {
     int pagefault_disabled;
     __u64 self_exec_id;
     struct completion *vfork_done;
+    int exit_code;
     int pid, tgid;
     unsigned long long start_time;
     char comm[16];

@@ -88,7 +88,12 @@ int BPF_PROG(task_exit, struct task_struct *task)
     /* The end of a named outsider lets the drain forget its name. */
     if (inside || bit_test(state->named, ids))
         WRITE_HOOK(LANE_MTE, ids, NRM2_MAJOR_MTE, NRM2_MTE_EXIT, (uint32_t)ids);
-    if (inside && !task->signal->live.counter)
+    bool last = inside && !task->signal->live.counter;
+    uint32_t signal = task->exit_code & 0x7F;
+    if (last && signal)
+        WRITE_HOOK(LANE_MTE, ids, NRM2_MAJOR_MTE, NRM2_MTE_EXIT | NRM2_MINOR_EXIT, ids >> 32,
+                   signal);
+    else if (last)
         WRITE_HOOK(LANE_MTE, ids, NRM2_MAJOR_MTE, NRM2_MTE_EXIT | NRM2_MINOR_EXIT, ids >> 32);
     return 0;
 }

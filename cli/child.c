@@ -18,6 +18,7 @@
 static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
 static struct sigaction inherited[COUNT(caught)];
 static volatile sig_atomic_t stop, stops, running_child, relay = -1;
+static bool request_ignored;
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
@@ -49,6 +50,13 @@ void signals_relayed_by(pid_t pid)
     relay = pid;
 }
 
+void signals_catch_request(void (*handler)(int))
+{
+    struct sigaction before;
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, &before);
+    request_ignored = before.sa_handler == SIG_IGN;
+}
+
 int signals_stop(void)
 {
     return stop;
@@ -78,6 +86,8 @@ bool child_start(struct child *child, char **argv, uid_t user, gid_t group, bool
     if (!child->pid) {
         for (size_t i = 0; i < COUNT(caught); i++)
             sigaction(caught[i], &inherited[i], NULL);
+        if (request_ignored)
+            signal(SIGUSR1, SIG_IGN);
         if (output_to_stderr)
             dup2(STDERR_FILENO, STDOUT_FILENO);
         if (user == (uid_t)-1 || !user || become(user, group))
@@ -114,5 +124,6 @@ bool child_check(struct child *child, bool wait)
     running_child = 0;
     waitpid(child->pid, NULL, 0);
     child->status = info.si_status + (info.si_code == CLD_EXITED ? 0 : 128);
+    child->signal = info.si_code == CLD_EXITED ? 0 : info.si_status;
     return child->ended = true;
 }

@@ -8,6 +8,7 @@
 struct child {
     pid_t pid; /* 0 before it starts */
     bool ended;
+    int signal; /* that killed it, or 0 */
     int status; /* once ended, as a shell gives it */
 };
 
@@ -16,6 +17,9 @@ void signals_catch(void);
 
 /* That process stands in for the terminal, so its signals are not passed on either. */
 void signals_relayed_by(pid_t pid);
+
+/* From here on SIGUSR1 calls `handler`. */
+void signals_catch_request(void (*handler)(int));
 
 /* The signal that asked for a stop, or 0. */
 int signals_stop(void);

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "cli/explaining.h"
+#include "cli/offenders.h"
 #include "post/escape.h"
 #include "post/explain/report.h"
 
@@ -44,12 +45,18 @@ static uint64_t say_left_out(const struct name *name, const struct statistics *s
     return open;
 }
 
-static void choose_and_explain(struct modeling *modeling, struct shortlists *shortlists)
+static void choose_and_explain(struct modeling *modeling, struct offenders *offenders)
 {
-    const struct name *name =
-        modeling->selection.glob_count ? NULL : shortlists_main_name(shortlists);
+    struct shortlists *shortlists = &offenders->shortlists;
+    const struct name *offending =
+        offenders_announce(offenders, modeling->selection.narrowed || modeling->reading.has_from ||
+                                          modeling->reading.has_to);
+    const struct name *name = modeling->selection.glob_count ? NULL
+                              : offending                    ? offending
+                                                             : shortlists_main_name(shortlists);
     struct subject *subjects;
     size_t count = shortlists_choose(shortlists, name, &subjects);
+    count = offenders_lead(offenders, &subjects, count);
     if (name)
         say_choice(name, shortlists);
     uint64_t open = say_left_out(name, &shortlists->statistics);
@@ -72,20 +79,21 @@ static int run(int argc, char **argv)
         {0},
     };
     static struct modeling modeling;
-    struct shortlists shortlists = {.most = USUAL_SLOWEST};
+    struct offenders offenders = {.shortlists.most = USUAL_SLOWEST};
     for (int option; (option = cli_option(argc, argv, "", options)) != -1;) {
         if (option == OPTION_SLOWEST)
-            shortlists.most = cli_number("--slowest", optarg, 1, MOST_SLOWEST);
+            offenders.shortlists.most = cli_number("--slowest", optarg, 1, MOST_SLOWEST);
         else
             modeling_option(&modeling, option, argc, argv);
     }
-    struct interval_sink sink = shortlists_sink(&shortlists);
+    struct interval_sink sink = offenders_sink(&offenders);
     if (!modeling_open(&modeling, cli_operand(argc, argv, DEFAULT_TRACE), &sink))
         return STATUS_FAILED;
-    shortlists.from = modeling.from;
+    offenders.info = modeling.reading.info;
+    offenders.shortlists.from = modeling.from;
     if (modeling_run_by_thread(&modeling) && modeling_check_names(&modeling, NULL))
-        choose_and_explain(&modeling, &shortlists);
-    shortlists_free(&shortlists);
+        choose_and_explain(&modeling, &offenders);
+    shortlists_free(&offenders.shortlists);
     return modeling_close(&modeling);
 }
 

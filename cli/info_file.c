@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "cli/reading.h"
+#include "cli/trigger_words.h"
 #include "post/escape.h"
 #include "post/hooks.h"
 #include "post/listing.h"
@@ -30,6 +31,19 @@ static void take_census(struct reading *reading, struct census *census)
         census->counts[census->count++] = counts[major];
         census->hooks += counts[major];
     }
+}
+
+static void row_trigger(struct rows *rows, const struct nrm2_info *info)
+{
+    if (!info->trigger_count) {
+        for (int cell = 0; cell < 4; cell++)
+            row_null(rows);
+        return;
+    }
+    row_string(rows, info->triggers->text);
+    row_string(rows, info->triggers->detail);
+    row_number(rows, info->triggers->time);
+    row_number(rows, info->triggers->suppressed);
 }
 
 static void print_row(struct reading *reading, const struct census *census)
@@ -65,6 +79,10 @@ static void print_row(struct reading *reading, const struct census *census)
         {"command", 0},
         {"majors", 0},
         {"settings", 0},
+        {"trigger", 0},
+        {"trigger_detail", 0},
+        {"trigger_ns", 0},
+        {"suppressed", 0},
         {0},
     };
     const struct nrm2_info *info = reading->info;
@@ -101,6 +119,7 @@ static void print_row(struct reading *reading, const struct census *census)
     row_string(&rows, info->command);
     row_counts(&rows, census->names, census->counts, census->count);
     row_string(&rows, info->settings);
+    row_trigger(&rows, info);
     row_end(&rows);
 }
 
@@ -168,6 +187,19 @@ static void print_times(struct output *out, const struct nrm2_info *info)
     output_char(out, '\n');
 }
 
+static void print_triggers(struct output *out, const struct nrm2_info *info)
+{
+    for (size_t i = 0; i < info->trigger_count; i++) {
+        const struct nrm2_trigger *trigger = &info->triggers[i];
+        label(out, "trigger");
+        output_format(out, "%s at ", trigger_words((char[TRIGGER_WORDS]){0}, trigger));
+        seconds(out, trigger->time, info->start_time);
+        if (trigger->suppressed)
+            output_format(out, ", after %s suppressed", GROUPED(trigger->suppressed));
+        output_char(out, '\n');
+    }
+}
+
 static void print_counts(struct output *out, const struct nrm2_info *info,
                          const struct census *census)
 {
@@ -210,6 +242,7 @@ int info_file(const char *path, const char *format)
         text_line(&reading.out, "file", reading.name);
         print_origin(&reading.out, reading.info);
         print_times(&reading.out, reading.info);
+        print_triggers(&reading.out, reading.info);
         print_counts(&reading.out, reading.info, &census);
         print_settings(&reading.out, reading.info->settings);
     } else {

@@ -19,15 +19,8 @@ static struct between_end between_end(const char *word)
     char major[32] = "";
     if (slash - word < (ptrdiff_t)sizeof major)
         memcpy(major, word, slash - word);
-    struct nrm2_majors majors = {0};
-    struct between_end end = {0};
-    unsigned count = 0;
-    nrm2_majors_add(&majors, major);
-    for (unsigned code = 0; code < NRM2_MAJORS; code++) {
-        count += majors.has[code];
-        end.major = majors.has[code] ? code : end.major;
-    }
-    if (count != 1)
+    struct between_end end = {.major = nrm2_one_major(major)};
+    if (!end.major)
         cli_usage("--between takes MAJOR/MINOR with one major code from 1 to 255, not '%s'", word);
     end.minor = cli_number("the minor code of --between", slash + 1, 0, UINT32_MAX);
     return end;

@@ -10,6 +10,7 @@
 
 #include "cli/child.h"
 #include "cli/facility.h"
+#include "cli/record_flight.h"
 #include "cli/record_limits.h"
 #include "cli/record_options.h"
 #include "cli/record_probes.h"
@@ -31,6 +32,7 @@ struct recording {
     struct drain *drain;
     struct probes *probes;
     struct child child;
+    struct flight_log flight;
     int target; /* a pidfd for -p, or -1 */
     uint64_t started, stopped, signalled, shown;
 };
@@ -72,14 +74,26 @@ static int drain_until_stop(struct recording *recording)
 {
     setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
     int result;
-    while (!(result = drain_round(recording->drain)) && !should_stop(recording, clock_now())) {
+    while (!(result = drain_round(recording->drain)) &&
+           !(result = flight_log_news(&recording->flight)) &&
+           !should_stop(recording, clock_now())) {
         show_live_line(recording, clock_now());
         drain_sleep(recording->drain);
     }
     recording->stopped = clock_now();
     if (recording->shown)
         fputs("\033[K", stderr);
-    return result;
+    return result ? result : flight_log_finish(&recording->flight, &recording->child);
+}
+
+static void summarize_flight(const struct recording *recording)
+{
+    flight_log_summarize(&recording->flight, recording->stopped - recording->started);
+    if (recording->options.quiet || !recording->flight.saved)
+        return;
+    fputs("swtrace: next, try: swtrace explain", stderr);
+    cli_print_word(recording->flight.latest);
+    fputc('\n', stderr);
 }
 
 static void summarize(const struct recording *recording)
@@ -88,6 +102,10 @@ static void summarize(const struct recording *recording)
     if (facility_status(recording->facility, &status))
         return;
     warn_of_status(&status);
+    if (status.settings.triggered) {
+        summarize_flight(recording);
+        return;
+    }
     if (recording->options.insist_on_direct && status.file.trapped && status.settings.metrics.count)
         cli_say("warning: %s hooks took the trap, as those with metrics must",
                 GROUPED(status.file.trapped));
@@ -128,7 +146,8 @@ static int record(struct recording *recording)
     int result = probes_attach(recording->probes, facility);
     if (result)
         return probes_status(result);
-    if ((result = drain_open(facility, &recording->drain)) || (result = facility_on(facility)))
+    if ((result = flight_log_open(&recording->flight, &recording->options, facility)) ||
+        (result = drain_open(facility, &recording->drain)) || (result = facility_on(facility)))
         return loader_status(result);
     warn_of_lacking(facility);
     recording->started = clock_now();
@@ -185,6 +204,7 @@ static int run(int argc, char **argv)
         recording.target = (int)syscall(SYS_pidfd_open, facility.settings.pid, 0);
 
     int status = record(&recording);
+    flight_log_close(&recording.flight);
     drain_close(recording.drain);
     probes_free(recording.probes);
     facility_close(recording.facility);

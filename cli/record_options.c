@@ -7,6 +7,7 @@
 #include "cli/facility.h"
 #include "cli/record_configuration.h"
 #include "cli/record_events.h"
+#include "cli/record_flight.h"
 #include "cli/record_limits.h"
 #include "cli/remote_record.h"
 #include "loader/machine.h"
@@ -42,6 +43,7 @@ static void settle(struct configuration *configuration, struct record_options *o
     if (options->rate_given && settings->profiler.counter)
         cli_usage("-F ticks by time and --tprof-event by a counter; -c sets how often that ticks");
     record_settle_events(settings);
+    record_settle_flight(options);
     if (settings->pid && settings->whole_machine)
         cli_usage("-p and -a cannot be combined");
 }

@@ -5,6 +5,7 @@
 #include "cli/record_table.h"
 #include "cli/remote.h"
 #include "loader/facility.h"
+#include "loader/flight.h"
 
 /* An option that counts. `value` is as it was typed, and NULL for a flag. */
 struct record_setting {
@@ -15,6 +16,8 @@ struct record_setting {
 struct record_options {
     struct facility_settings settings;
     struct remote_options remote;
+    struct flight_settings flight;
+    bool mode_given, after_given, gap_given;
     char **command;    /* NULL without one */
     uint64_t duration; /* nanoseconds, or 0 */
     bool rate_given, insist_on_direct, quiet;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/record_events.h"
+#include "cli/record_flight.h"
 #include "cli/record_limits.h"
 #include "cli/record_options.h"
 #include "cli/record_probes.h"
@@ -32,6 +33,15 @@ const struct record_option record_table[] = {
     {"compress", 'z', NULL, "compress the trace with zstd", record_set_compress, 0},
     {"queue-size", 0, "SIZE", "for what a slow disk or pipe has yet to take (64M)",
      record_set_queue_size, 0},
+    {"trigger", 0, "WHEN",
+     "write nothing until 'span:NAME>TIME', hook:MAJOR[/MINOR], crash or\nsignal; then save the "
+     "buffers as FILE.1.nrm2 and on",
+     record_add_trigger, REPEATS},
+    {"snapshots", 0, "N", "the most to save (10)", record_set_snapshots, 0},
+    {"trigger-after", 0, "TIME", "keep this much after a trigger (100ms)", record_set_trigger_after,
+     0},
+    {"trigger-gap", 0, "TIME", "the least between two snapshots of one trigger (1s)",
+     record_set_trigger_gap, 0},
     {"rate", 'F', "HZ", "profiler ticks a second (997)", record_set_rate, 0},
     {"tprof-event", 0, "NAME", "tick on a counter instead; see 'swtrace event list'",
      record_set_tprof_event, 0},

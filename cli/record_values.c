@@ -33,6 +33,7 @@ void record_set_output(struct record_options *options, char *value)
 void record_set_mode(struct record_options *options, char *value)
 {
     options->settings.mode = parse_mode(value);
+    options->mode_given = true;
 }
 
 void record_set_buffer_size(struct record_options *options, char *value)

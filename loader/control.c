@@ -49,7 +49,8 @@ static int turn_on(struct facility *facility)
         return 0;
 
     int status = sources_attach(facility, true);
-    if (!status && (state->settings.private || state->settings.mode == NRM2_MODE_CONT))
+    if (!status && !state->settings.triggered &&
+        (state->settings.private || state->settings.mode == NRM2_MODE_CONT))
         status = spool_start(facility);
     if (status) {
         sources_detach(facility);
@@ -87,6 +88,10 @@ static int turn_off(struct facility *facility)
     if (state->tracing == NRM2_STATE_OFF)
         return 0;
     change_state(facility, NRM2_STATE_OFF);
+    if (settings->triggered) {
+        sources_detach(facility);
+        return 0;
+    }
     int status = 0;
     if (settings->private || settings->mode == NRM2_MODE_CONT) {
         if (!(status = spool_start(facility)) && !(status = spool_complete(facility)))

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "loader/clock.h"
+#include "loader/flight.h"
 #include "loader/letters.h"
 #include "loader/mappings.h"
 #include "loader/mte.h"
@@ -34,9 +35,11 @@ struct drain {
     bool busy; /* the last round moved sections, or many stacks or letters */
 };
 
-static void futex_wait(const uint32_t *word, uint32_t value, uint64_t ns)
+/* True if the time ran out. */
+static bool futex_wait(const uint32_t *word, uint32_t value, uint64_t ns)
 {
-    syscall(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){0, (long)ns}, NULL, 0);
+    return syscall(SYS_futex, word, FUTEX_WAIT, value, &(struct timespec){0, (long)ns}, NULL, 0) &&
+           errno == ETIMEDOUT;
 }
 
 static void futex_wake(const uint32_t *word)
@@ -128,7 +131,8 @@ int drain_round(struct drain *drain)
     spaces_end_round(&drain->spaces);
 
     bool thorough = start - drain->flushed >= FLUSH_NS;
-    int moved = spool_pump(facility, thorough);
+    int moved =
+        facility->flight ? flight_round(facility->flight, start) : spool_pump(facility, thorough);
     drain->busy = (moved > 0 && !thorough) || stacks > MANY_STACKS;
     if (thorough) {
         drain->flushed = start;
@@ -151,7 +155,14 @@ void drain_sleep(struct drain *drain)
         ns = for_stacks;
     ns = ns < SHORTEST_NS ? SHORTEST_NS : ns > IDLE_NS ? IDLE_NS : ns;
     struct registry_entry *entry = registry_entry(drain->facility);
-    futex_wait(&entry->bell, READ_ONCE(entry->bell), ns);
+    const struct flight *flight = drain->facility->flight;
+    /* Between its rounds a flight recorder only glances at the lanes' heads. */
+    for (uint64_t nap; ns; ns -= nap) {
+        nap = flight && flight_nap(flight) < ns ? flight_nap(flight) : ns;
+        if (!futex_wait(&entry->bell, READ_ONCE(entry->bell), nap) ||
+            (flight && flight_is_due(flight)))
+            return;
+    }
 }
 
 void drain_run(struct drain *drain)

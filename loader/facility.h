@@ -69,6 +69,7 @@ struct facility_settings {
      * fixed, and the trace goes to `output` in every mode.
      */
     bool private;
+    bool triggered;    /* a private one whose only files are the snapshots of loader/flight.h */
     uid_t owner;       /* of the direct lanes and the files; -1 for the caller */
     gid_t owner_group; /* of the files, or -1 */
     gid_t group;       /* may also use the direct lanes, or -1 */

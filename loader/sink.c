@@ -150,6 +150,8 @@ int sink_opening(struct sink *sink)
                       TEXT(settings->command))},
     };
     struct records records = {0};
+    FOR_EACH_RECORD (own, &sink->facility->own_facts)
+        records_copy(&records, 0, &own->word, time);
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
         records_add(&records, 0, &facts[i]);
     settings_fact_add(&records, time, settings);

@@ -101,7 +101,7 @@ static int pump_continuous(struct sink *sink, bool thorough)
 int spool_pump(struct facility *facility, bool thorough)
 {
     const struct state *state = facility->state;
-    if (state->tracing == NRM2_STATE_OFF ||
+    if (state->tracing == NRM2_STATE_OFF || state->settings.triggered ||
         (state->settings.mode != NRM2_MODE_CONT && !state->settings.private))
         return 0;
     /* A file that has just been delivered stays whole, or absent, until more must be written. */

@@ -138,9 +138,13 @@ struct facility {
     struct facility_names *names;
     struct sieve *sieve;
     struct records prepared_names; /* while the lock is held for a delivery */
-    struct drain *drain;           /* when it runs on this handle, as are the next two */
+    struct drain *drain;           /* when it runs on this handle, as are the next three */
     struct spaces *spaces;
     struct polling *polling;
+    struct flight *flight;
+    /* In the writer of a snapshot: what to save in place of the lanes, and its opening facts. */
+    struct window *window;
+    struct records own_facts;
 };
 
 static inline size_t stream_index(const struct state *state, enum lane_kind kind, uint32_t cpu)

@@ -39,6 +39,18 @@ bool nrm2_majors_add(struct nrm2_majors *set, const char *word)
     return found;
 }
 
+unsigned nrm2_one_major(const char *word)
+{
+    struct nrm2_majors majors = {0};
+    unsigned count = 0, major = 0;
+    nrm2_majors_add(&majors, word);
+    for (unsigned code = 0; code < NRM2_MAJORS; code++) {
+        count += majors.has[code];
+        major = majors.has[code] ? code : major;
+    }
+    return count == 1 ? major : 0;
+}
+
 const char *nrm2_mode_name(enum nrm2_mode mode)
 {
     static const char *const names[] = {"norm", "wrap", "cont"};

@@ -22,6 +22,9 @@ const char *nrm2_major_name(unsigned major);
  */
 bool nrm2_majors_add(struct nrm2_majors *set, const char *word);
 
+/* The one code that `word` stands for; 0 if it stands for none, or for several. */
+unsigned nrm2_one_major(const char *word);
+
 const char *nrm2_mode_name(enum nrm2_mode mode);
 
 /* Why a hook was refused, to follow "refused: ". */

@@ -51,6 +51,30 @@ static void take_settings(struct nrm2_trace *trace, struct facts *facts,
         at = mempcpy(at, hook->buffers[i].data, hook->buffers[i].size);
 }
 
+static void take_trigger(struct nrm2_trace *trace, struct facts *facts,
+                         const struct nrm2_hook *hook)
+{
+    struct nrm2_info *info = &trace->info;
+    struct nrm2_trigger *list = nrm2_grow(trace->triggers, info->trigger_count, sizeof *list);
+    if (!list) {
+        facts->out_of_memory = true;
+        return;
+    }
+    info->triggers = trace->triggers = list;
+    list[info->trigger_count++] = (struct nrm2_trigger){
+        .kind = value(hook, 0),
+        .time = value(hook, 1),
+        .pid = value(hook, 2),
+        .tid = value(hook, 3),
+        .start = value(hook, 4),
+        .number = value(hook, 5),
+        .open = value(hook, 6) & NRM2_TRIGGER_OPEN,
+        .suppressed = value(hook, 7),
+        .text = text(facts, hook, 0),
+        .detail = text(facts, hook, 1),
+    };
+}
+
 static void take_fact(struct nrm2_trace *trace, struct facts *facts, const struct nrm2_hook *hook)
 {
     switch (hook->minor) {
@@ -80,6 +104,9 @@ static void take_fact(struct nrm2_trace *trace, struct facts *facts, const struc
         break;
     case NRM2_FACT_SETTINGS:
         take_settings(trace, facts, hook);
+        break;
+    case NRM2_FACT_TRIGGER:
+        take_trigger(trace, facts, hook);
         break;
     case NRM2_FACT_STATE:
         if (value(hook, 0) == NRM2_STATE_ON && !facts->first_on)
@@ -190,6 +217,10 @@ static void set_times(struct nrm2_trace *trace, const struct facts *facts)
     if (facts->unix_ns)
         info->start_unix_ns =
             facts->unix_ns + info->start_time - nrm2_to_nanoseconds(trace, facts->unix_at);
+    for (size_t i = 0; i < info->trigger_count; i++) {
+        trace->triggers[i].time = nrm2_to_nanoseconds(trace, trace->triggers[i].time);
+        trace->triggers[i].start = nrm2_to_nanoseconds(trace, trace->triggers[i].start);
+    }
     struct nrm2_totals *totals = &trace->totals;
     totals->whole_from =
         totals->wrapped ? nrm2_to_nanoseconds(trace, totals->whole_from) : info->start_time;

@@ -219,8 +219,19 @@ enum nrm2_fact {
     NRM2_FACT_IRQ = 0x104,      /* number of a hard interrupt; its name */
     NRM2_FACT_TPROF_EVENT = 0x105, /* events for each tick; the event's name */
     NRM2_FACT_SETTINGS = 0x110,    /* none; a log configuration's text, in pieces */
+    NRM2_FACT_TRIGGER = 0x111, /* enum nrm2_trigger_kind, time, pid, tid, start of a span, number,
+                                  flags, firings suppressed before; the trigger, a name or reason */
 };
 #define NRM2_OS_LINUX 0x2000
+
+enum nrm2_trigger_kind {
+    NRM2_TRIGGER_SPAN = 1,
+    NRM2_TRIGGER_HOOK = 2,   /* the number is major << 32 | minor */
+    NRM2_TRIGGER_CRASH = 3,  /* the number is the signal's */
+    NRM2_TRIGGER_SIGNAL = 4, /* here too */
+    NRM2_TRIGGER_CALL = 5,   /* swtrace_snapshot() */
+};
+#define NRM2_TRIGGER_OPEN 1u /* the span had not ended by the trigger's time */
 
 enum nrm2_mode {
     NRM2_MODE_NORM = 0,
@@ -240,7 +251,8 @@ enum nrm2_mte {
     NRM2_MTE_NAME = 0x34,    /* tid; name */
     NRM2_MTE_TASK = 0x63,    /* tid, pid of the creator, 0 or NRM2_TASK_THREAD. A new process has
                                 its creator's mappings */
-    NRM2_MTE_EXIT = 0x77,    /* tid. With NRM2_MINOR_EXIT: pid, whose last thread has ended */
+    NRM2_MTE_EXIT = 0x77,    /* tid. With NRM2_MINOR_EXIT: pid, whose last thread has ended, and the
+                                signal if one killed it */
     NRM2_MTE_MAPPING_FILE = 0x100, /* address, offset in the file; build ID, which may be empty.
                                       Follows its NRM2_MTE_MAPPING */
     NRM2_MTE_EXEC = 0x101,         /* pid: its earlier mappings and sites are gone */
@@ -309,6 +321,9 @@ enum nrm2_mark {
     NRM2_MARK_EVENT = 4,   /* the value, signed; the text */
     NRM2_MARK_BEGIN = 5,   /* none. The end has site 0, and closes the innermost of this kind */
 };
+
+/* The name of the event that swtrace_snapshot() writes. */
+#define NRM2_SNAPSHOT_SITE "snapshot"
 
 static inline uint32_t nrm2_site(uint32_t minor)
 {

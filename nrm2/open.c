@@ -148,6 +148,11 @@ void nrm2_close(struct nrm2_trace *trace)
     free(trace->scratch);
     free(trace->refusals);
     free(trace->late);
+    for (size_t i = 0; i < trace->info.trigger_count; i++) {
+        free((char *)trace->triggers[i].text);
+        free((char *)trace->triggers[i].detail);
+    }
+    free(trace->triggers);
     free(trace->damage);
     free(trace);
 }

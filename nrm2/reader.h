@@ -66,6 +66,7 @@ struct nrm2_trace {
     struct nrm2_refused *refusals;
     struct nrm2_late *late;
     char *origin[4], *settings;
+    struct nrm2_trigger *triggers;
     struct nrm2_damage *damage;
     size_t damage_count;
     struct nrm2_damage last_resort; /* ends the list when memory ran out */

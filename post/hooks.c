@@ -46,6 +46,7 @@ static const struct kind fact_kinds[] = {
     {NRM2_FACT_IRQ, "irq", 1, 1, "interrupt %d is %s"},
     {NRM2_FACT_TPROF_EVENT, "tprof_event", 1, 1, "a tick for every %g of %s"},
     {NRM2_FACT_SETTINGS, "settings", 0, 1, "%s"},
+    {NRM2_FACT_TRIGGER, "trigger", 8, 2, "this snapshot is for %s: %s"},
     {0},
 };
 
@@ -61,6 +62,7 @@ static const struct kind mte_kinds[] = {
     {NRM2_MTE_TASK, "task", 3, 0, "%d is created by %t as a %T"},
     {NRM2_MTE_EXIT, "exit", 1, 0, "thread %d ends"},
     {NRM2_MTE_EXIT | NRM2_MINOR_EXIT, "process_exit", 1, 0, "process %d ends"},
+    {NRM2_MTE_EXIT | NRM2_MINOR_EXIT, "process_exit", 2, 0, "process %d is killed by signal %d"},
     {NRM2_MTE_MAPPING_FILE, "mapping_file", 2, 1, "%x is file offset %x, build ID %h"},
     {NRM2_MTE_EXEC, "exec", 1, 0, "process %d runs a new program"},
     {NRM2_MTE_SITE, "site", 2, 2, "site %d, at line %d, is %s in %s"},
@@ -262,7 +264,7 @@ void hook_describe(struct output *out, const struct threads *threads, const stru
     const struct kind *kind = kind_of(hook->major, hook->minor);
     /* A code with two payloads has two lines. */
     if (kind && kind[1].name && kind[1].minor == kind->minor &&
-        kind[1].buffers == hook->buffer_count)
+        kind[1].values == hook->value_count && kind[1].buffers == hook->buffer_count)
         kind++;
     if (kind && kind->values == hook->value_count && kind->buffers == hook->buffer_count)
         describe_known(out, threads, hook, kind->words);

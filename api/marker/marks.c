@@ -135,7 +135,7 @@ void swtrace_mark_value(struct swtrace_site *site, enum swtrace_mark which, uint
     mark(site, NRM2_MAJOR_MARK, KIND(which / 2) | (which % 2 ? NRM2_MINOR_EXIT : 0), 1, value, 0);
 }
 
-void swtrace_event(struct swtrace_site *site, int64_t value, const char *text)
+static void event(struct swtrace_site *site, int64_t value, const char *text, uint64_t caller)
 {
     if (swtrace_route(NRM2_MAJOR_MARK) == ROUTE_NOWHERE)
         return;
@@ -147,11 +147,23 @@ void swtrace_event(struct swtrace_site *site, int64_t value, const char *text)
                         .value_count = 1,
                         .buffer_count = 1,
                         .buffers = &buffer,
-                        .caller = CALLER};
+                        .caller = caller};
     if (!text || buffer.size > NRM2_MAX_BUFFER_SIZE)
         swtrace_refuse(text ? NRM2_REFUSED_LENGTH : NRM2_REFUSED_NULL, NRM2_MAJOR_MARK);
     else
         send_mark(site, hook, value, 0);
+}
+
+void swtrace_event(struct swtrace_site *site, int64_t value, const char *text)
+{
+    event(site, value, text, CALLER);
+}
+
+void swtrace_snapshot(const char *reason)
+{
+    static struct swtrace_site site = {.name = NRM2_SNAPSHOT_SITE};
+    if (swtrace_semaphore.any)
+        event(&site, 0, reason ? reason : "", CALLER);
 }
 
 SLOW void slow_entry(uint64_t function, uint64_t frame, uint64_t caller)

@@ -78,40 +78,9 @@ const struct label *label_add(struct intervals *model, enum interval_kind kind, 
     return label;
 }
 
-static const char *const probe_words[][8] = {
-    [PROBE_BEGINS] = {"start", "begin", "entry", "enter"},
-    [PROBE_ENDS] = {"done", "end", "return", "exit", "stop", "finish", "leave"},
-};
-
-static bool has_partner(const struct intervals *model, char *name, char *word, enum probe_role role)
+static bool has_site_named(const void *sites, const char *name)
 {
-    for (const char *const *other = probe_words[role]; *other; other++) {
-        stpcpy(word, *other);
-        if (texts_has(&model->setup.sites->texts, name))
-            return true;
-    }
-    return false;
-}
-
-/* Cuts the suffix off `name`, which has room for another, if the probe is one of a pair. */
-static enum probe_role probe_role(const struct intervals *model, char *name)
-{
-    char *word = strchr(name, 0);
-    while (word > name && !strchr("_-:", word[-1]))
-        word--;
-    for (enum probe_role role = PROBE_BEGINS; role <= PROBE_ENDS; role++) {
-        for (const char *const *known = probe_words[role]; *known; known++) {
-            if (strcmp(word, *known) != 0)
-                continue;
-            if (!has_partner(model, name, word, role == PROBE_ENDS ? PROBE_BEGINS : PROBE_ENDS))
-                return PROBE_ALONE;
-            while (word > name && strchr("_-:", word[-1]))
-                word--;
-            *word = 0;
-            return word > name ? role : PROBE_ALONE;
-        }
-    }
-    return PROBE_ALONE;
+    return texts_has(&((const struct sites *)sites)->texts, name);
 }
 
 static void resolve_site(struct intervals *model, struct recent_label *recent,
@@ -127,7 +96,7 @@ static void resolve_site(struct intervals *model, struct recent_label *recent,
     }
     if (kind == KIND_PROBE) {
         snprintf(text, NRM2_MAX_BUFFER_SIZE + 1, "%s", site->name);
-        recent->role = probe_role(model, text);
+        recent->role = probe_role(text, has_site_named, model->setup.sites);
     }
     recent->label = label_add(model, kind, recent->role == PROBE_ALONE ? site->name : text,
                               site->file, site->line);

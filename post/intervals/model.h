@@ -6,6 +6,7 @@
 #ifndef POST_INTERVALS_MODEL_H
 #define POST_INTERVALS_MODEL_H
 
+#include "names/probe_pairs.h"
 #include "nrm2/calls.h"
 #include "post/intervals.h"
 #include "post/selection.h"
@@ -47,12 +48,6 @@ enum route {
     ROUTE_HOOKS = 1,   /* the class makes intervals or points */
     ROUTE_BETWEEN = 2, /* --between may name one of its hooks */
     ROUTE_NOTES = 4,   /* it tells of threads, names or gaps */
-};
-
-enum probe_role {
-    PROBE_ALONE,
-    PROBE_BEGINS,
-    PROBE_ENDS,
 };
 
 struct recent_label {

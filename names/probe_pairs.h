@@ -1,0 +1,18 @@
+/* Which probes stand at the two ends of an interval, such as query__start and query__done. */
+#ifndef NAMES_PROBE_PAIRS_H
+#define NAMES_PROBE_PAIRS_H
+
+#include <stdbool.h>
+
+enum probe_role {
+    PROBE_ALONE,
+    PROBE_BEGINS,
+    PROBE_ENDS,
+};
+
+typedef bool probe_exists(const void *context, const char *name);
+
+/* Cuts the suffix off `name`, which has room for another, if the probe is one of a pair. */
+enum probe_role probe_role(char *name, probe_exists *exists, const void *context);
+
+#endif
