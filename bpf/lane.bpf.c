@@ -17,24 +17,27 @@ static __always_inline enum claim_result attempt(struct claim *claim, struct lan
 
     bool introduce = !offset || READ_ONCE(lane->owner) != head + hash;
     uint32_t total = length + (introduce ? NRM2_THREAD_HOOK : 0);
-    if (offset + total > size) {
+    /* Closing a section that is not open would touch a slot that the drain may still need. */
+    if (offset && offset + total > size) {
         if (__sync_val_compare_and_swap(&lane->head, head, lane_head(section + 1, 0)) == head) {
             slot->used = offset;
             slot_commit(slot, lane_lap(size) - offset);
         }
         return CLAIM_AGAIN;
     }
-    if (!offset && (section >= READ_ONCE(lane->limit) ||
+    if (!offset && (total > size || section >= READ_ONCE(lane->limit) ||
                     READ_ONCE(slot->committed) != section / count * lane_lap(size)))
         return READ_ONCE(lane->head) == head ? CLAIM_LOST : CLAIM_AGAIN;
 
+    /* Read before the swap: a writer that stalls after it is itself a cause of later losses. */
+    uint64_t lost = READ_ONCE(lane->lost);
     /* Read between the load and the swap of the head, so that times rise along the lane. */
     claim->time = bpf_ktime_get_ns();
     if (__sync_val_compare_and_swap(&lane->head, head, head + total) != head)
         return CLAIM_AGAIN;
     WRITE_ONCE(lane->owner, head + total + hash);
     if (!offset)
-        slot->lost_before = READ_ONCE(lane->lost);
+        slot->lost_before = lost;
 
     claim->offset = offset;
     claim->size = length;

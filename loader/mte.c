@@ -58,18 +58,19 @@ static void keep_pending(void *pending, uint64_t ids, const uint64_t *hook)
     records_copy(pending, ids, hook, hook[1]);
 }
 
-static void empty_lane(struct facility *facility, uint32_t cpu, struct records *pending)
+static void empty_lane(struct facility *facility, uint32_t cpu, struct records *pending,
+                       enum ring_patience patience)
 {
     struct ring ring = ring_of(facility, LANE_MTE, cpu);
     struct stream *stream = &facility->state->streams[stream_index(facility->state, LANE_MTE, cpu)];
-    ring_consume(&ring, &stream->cursor, UINT64_MAX, keep_pending, pending);
+    ring_consume(&ring, &stream->cursor, UINT64_MAX, patience, keep_pending, pending);
 }
 
 void mte_collect(struct facility *facility, struct records *pending, uint64_t cutoff)
 {
     begin_moving(facility->state);
     for (uint32_t cpu = 0; cpu < facility->state->geometry.cpus; cpu++)
-        empty_lane(facility, cpu, pending);
+        empty_lane(facility, cpu, pending, ring_patience_for(cutoff));
     letters_collect(facility, pending);
     records_sort(pending);
     struct records ready = {.dropped = pending->dropped}, later = {0};

@@ -78,12 +78,12 @@ bool ring_copy(const struct ring *ring, uint64_t section, enum ring_patience pat
     return !ring->wraps || lane_section(ring_head(ring)) - section < ring->count;
 }
 
-void ring_consume(const struct ring *ring, uint64_t *cursor, uint64_t cutoff, ring_visit *visit,
-                  void *context)
+void ring_consume(const struct ring *ring, uint64_t *cursor, uint64_t cutoff,
+                  enum ring_patience patience, ring_visit *visit, void *context)
 {
     struct ring_copy whole;
     for (uint64_t end = ring_head(ring);
-         *cursor < end && measure(ring, lane_section(*cursor), RING_IF_READY, &whole);) {
+         *cursor < end && measure(ring, lane_section(*cursor), patience, &whole);) {
         uint64_t section = lane_section(*cursor), ids = 0;
         const uint64_t *data = slot_of(ring, section)->data;
         for (uint32_t at = 0; at < whole.size; at += nrm2_word_length(data[at / 8])) {
@@ -92,11 +92,14 @@ void ring_consume(const struct ring *ring, uint64_t *cursor, uint64_t cutoff, ri
                 *cursor = lane_head(section, at);
                 return;
             }
-            if (nrm2_word_major(*hook) == NRM2_MAJOR_BOOK &&
-                nrm2_word_minor(*hook) == NRM2_BOOK_THREAD)
+            uint32_t major = nrm2_word_major(*hook);
+            if (major == NRM2_MAJOR_BOOK && nrm2_word_minor(*hook) == NRM2_BOOK_THREAD) {
                 ids = hook[2];
-            else if (at >= lane_offset(*cursor))
+            } else if (at >= lane_offset(*cursor)) {
                 visit(context, ids, hook);
+                if (major != NRM2_MAJOR_BOOK && major != NRM2_MAJOR_METRICS)
+                    WRITE_ONCE(*cursor, lane_head(section, at));
+            }
         }
         *cursor = whole.next;
         ring_release(ring, *cursor);
@@ -108,7 +111,9 @@ void ring_append(const struct ring *ring, uint64_t ids, const uint64_t *hooks, u
     struct lane *lane = ring->lane;
     uint64_t section = lane_section(lane->head), hash = lane_hash(ids + 1);
     uint32_t offset = lane_offset(lane->head);
-    if (offset + NRM2_THREAD_HOOK + size > ring->section_size) {
+    /* A file shows losses only between sections, and the raw lane's arrive at any time. */
+    if (offset && (offset + NRM2_THREAD_HOOK + size > ring->section_size ||
+                   lane->lost != slot_of(ring, section)->lost_before)) {
         slot_of(ring, section)->used = offset;
         offset = 0;
         __atomic_store_n(&lane->head, lane_head(++section, 0), __ATOMIC_RELEASE);

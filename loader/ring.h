@@ -35,9 +35,18 @@ bool ring_copy(const struct ring *ring, uint64_t section, enum ring_patience pat
 
 typedef void ring_visit(void *context, uint64_t ids, const uint64_t *hook);
 
-/* Visits, in place, and releases the hooks up to the time `cutoff` of a lane that never wraps. */
-void ring_consume(const struct ring *ring, uint64_t *cursor, uint64_t cutoff, ring_visit *visit,
-                  void *context);
+/*
+ * Visits, in place, and releases the hooks up to the time `cutoff` of a lane that never wraps. If
+ * the caller dies, the next one starts again at the last hook visited, with its companions.
+ */
+void ring_consume(const struct ring *ring, uint64_t *cursor, uint64_t cutoff,
+                  enum ring_patience patience, ring_visit *visit, void *context);
+
+/* A caller that wants every hook is completing a file, and no later round will fetch the rest. */
+static inline enum ring_patience ring_patience_for(uint64_t cutoff)
+{
+    return cutoff == UINT64_MAX ? RING_WAIT : RING_IF_READY;
+}
 
 /* For the stack and posted lanes, whose one writer holds the facility's lock. `hooks` count as one
  * if lost. */

@@ -76,7 +76,7 @@ unsigned stacks_collect(struct facility *facility, uint64_t cutoff)
         struct ring from = ring_of(facility, LANE_RAW, cpu);
         struct stream *stream = &state->streams[stream_index(state, LANE_RAW, cpu)];
         unwinding.to = ring_of(facility, LANE_STACKS, cpu);
-        ring_consume(&from, &stream->cursor, cutoff, take, &unwinding);
+        ring_consume(&from, &stream->cursor, cutoff, ring_patience_for(cutoff), take, &unwinding);
         flush(&unwinding);
         /* The raw lane's losses become those of the stream that the file has. */
         uint64_t lost = READ_ONCE(from.lane->lost);
