@@ -7,6 +7,7 @@
 
 #include "elf/symbol_map.h"
 #include "names/keymap.h"
+#include "names/shared_map.h"
 #include "names/translator.h"
 #include "nrm2/format.h"
 
@@ -68,15 +69,9 @@ struct region {
     struct image *image; /* NULL without a file */
 };
 
-/* Sorted and apart. Forked processes share them until one changes. */
-struct regions {
-    size_t users, count, capacity;
-    struct region items[];
-};
-
 struct process {
-    struct regions *regions;
-    struct regions *former; /* before its last exec */
+    struct shared_map *regions; /* apart, and by their last address */
+    struct shared_map *former;  /* before its last exec */
     uint64_t born;
     bool exited;
 };

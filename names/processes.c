@@ -7,16 +7,10 @@
 
 #define DELETED " (deleted)"
 
-static void release_regions(struct regions *regions)
-{
-    if (regions && !--regions->users)
-        free(regions);
-}
-
 static void release(struct process *process)
 {
-    release_regions(process->regions);
-    release_regions(process->former);
+    shared_map_free(process->regions);
+    shared_map_free(process->former);
     process->regions = process->former = NULL;
 }
 
@@ -45,57 +39,31 @@ static struct process *need_process(struct names *names, uint32_t pid)
     return process;
 }
 
-/* The first region that ends above the address. */
-static size_t first_above(const struct regions *regions, uint64_t address)
+static const struct region *region_in(const struct shared_map *regions, uint64_t address)
 {
-    size_t low = 0, high = regions->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (regions->items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct region *region = shared_map_from(regions, address);
+    return region && region->start <= address ? region : NULL;
 }
 
-/* Makes the process's regions its own, with room for two more. */
-static struct regions *writable(struct process *process)
+static bool put_region(struct shared_map **regions, struct region region)
 {
-    struct regions *old = process->regions;
-    size_t count = old ? old->count : 0, capacity = 2 * count + 8;
-    if (old && old->users == 1 && count + 2 <= old->capacity)
-        return old;
-    struct regions *regions = malloc(sizeof *regions + capacity * sizeof *regions->items);
-    if (!regions)
-        return NULL;
-    *regions = (struct regions){1, count, capacity};
-    if (old)
-        memcpy(regions->items, old->items, count * sizeof *regions->items);
-    release_regions(old);
-    return process->regions = regions;
+    return region.start == region.end ||
+           shared_map_put(regions, region.end - 1, &region, sizeof region);
 }
 
 /* Unmapping is not traced: a mapping ends where a later one takes its place. */
-static void insert(struct regions *regions, struct region added)
+static bool insert(struct shared_map **regions, struct region added)
 {
-    struct region *items = regions->items, parts[3];
-    size_t first = first_above(regions, added.start), last = first, count = 0;
-    while (last < regions->count && items[last].start < added.end)
-        last++;
-    if (first < last && items[first].start < added.start) {
-        parts[count] = items[first];
-        parts[count++].end = added.start;
-    }
-    parts[count++] = added;
-    if (first < last && items[last - 1].end > added.end) {
-        parts[count] = items[last - 1];
-        parts[count].offset += added.end - parts[count].start;
-        parts[count++].start = added.end;
-    }
-    memmove(items + first + count, items + last, (regions->count - last) * sizeof *items);
-    memcpy(items + first, parts, count * sizeof *items);
-    regions->count += count - (last - first);
+    const struct region *below = region_in(*regions, added.start);
+    const struct region *above = region_in(*regions, added.end - 1);
+    struct region before = {0}, after = {0};
+    if (below)
+        before = (struct region){below->start, added.start, below->offset, below->image};
+    if (above)
+        after = (struct region){added.end, above->end, above->offset + added.end - above->start,
+                                above->image};
+    return shared_map_remove(regions, added.start, added.end - 1) && put_region(regions, before) &&
+           put_region(regions, added) && put_region(regions, after);
 }
 
 static bool starts_with(const char *text, const char *start)
@@ -132,11 +100,8 @@ static void settle(struct names *names, const struct nrm2_hook *file)
         image->first_time = image->first_time ?: mapping.time;
     }
     struct process *process = need_process(names, mapping.pid);
-    struct regions *regions = process ? writable(process) : NULL;
-    names->failed |= !regions;
-    if (regions)
-        insert(regions,
-               (struct region){mapping.start, mapping.end, file ? file->values[1] : 0, image});
+    struct region region = {mapping.start, mapping.end, file ? file->values[1] : 0, image};
+    names->failed |= !process || !insert(&process->regions, region);
 }
 
 static void note_mapping(struct names *names, const struct nrm2_hook *hook)
@@ -156,9 +121,8 @@ static void begin_process(struct names *names, uint32_t pid, uint32_t creator, u
     if (!process || process == parent)
         return;
     release(process);
-    *process = (struct process){.regions = parent ? parent->regions : NULL, .born = time};
-    if (process->regions)
-        process->regions->users++;
+    *process =
+        (struct process){.regions = parent ? shared_map_copy(parent->regions) : NULL, .born = time};
 }
 
 /* A process is still sampled on its way out, so its mappings go only some exits later. */
@@ -195,7 +159,7 @@ void translator_note(struct translator *translator, const struct nrm2_hook *hook
     case NRM2_MTE_EXEC:
         settle(names, NULL);
         if ((process = find_process(names, hook->values[0]))) {
-            release_regions(process->former);
+            shared_map_free(process->former);
             process->former = process->regions;
             process->regions = NULL;
         }
@@ -208,14 +172,6 @@ void translator_note(struct translator *translator, const struct nrm2_hook *hook
         return;
     }
     translator->epoch += 1ull << 32;
-}
-
-static const struct region *region_in(const struct regions *regions, uint64_t address)
-{
-    size_t at = regions ? first_above(regions, address) : 0;
-    return regions && at < regions->count && regions->items[at].start <= address
-               ? &regions->items[at]
-               : NULL;
 }
 
 const struct region *names_region(struct names *names, uint32_t pid, uint64_t address)

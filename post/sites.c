@@ -2,42 +2,11 @@
 
 #include <stdlib.h>
 
-/* A forked process shares its parent's table until either adds to it. */
-struct site_table {
-    struct keymap by_number;
-    size_t users;
-};
+#include "names/shared_map.h"
 
-static void release(void *value)
+static void release(void *table)
 {
-    struct site_table *table = value;
-    if (table && !--table->users) {
-        keymap_free(&table->by_number, NULL);
-        free(table);
-    }
-}
-
-static struct site_table *own_table(struct sites *sites, uint32_t pid)
-{
-    struct site_table *shared = keymap_get(&sites->processes, pid, 0);
-    if (shared && shared->users == 1)
-        return shared;
-    struct site_table *table = calloc(1, sizeof *table);
-    if (!table)
-        return NULL;
-    table->users = 1;
-    bool copied = true;
-    for (size_t i = 0; shared && i < shared->by_number.capacity; i++) {
-        const struct keymap_slot *slot = &shared->by_number.slots[i];
-        if (slot->value)
-            copied &= keymap_put(&table->by_number, slot->a, 0, slot->value);
-    }
-    if (!copied || !keymap_put(&sites->processes, pid, 0, table)) {
-        release(table);
-        return NULL;
-    }
-    release(shared);
-    return table;
+    shared_map_free(table);
 }
 
 static struct site *site_of(struct sites *sites, const struct nrm2_hook *hook)
@@ -69,20 +38,23 @@ static struct site *site_of(struct sites *sites, const struct nrm2_hook *hook)
 static bool add(struct sites *sites, const struct nrm2_hook *hook)
 {
     struct site *site = site_of(sites, hook);
-    struct site_table *table = site ? own_table(sites, hook->pid) : NULL;
-    return table && keymap_put(&table->by_number, nrm2_site(hook->values[0]), 0, site);
+    struct shared_map *table = keymap_remove(&sites->processes, hook->pid, 0);
+    bool added = site && shared_map_put(&table, nrm2_site(hook->values[0]), &site, sizeof site);
+    if (added && keymap_put(&sites->processes, hook->pid, 0, table))
+        return true;
+    release(table);
+    return false;
 }
 
 static bool inherit(struct sites *sites, uint32_t child, uint32_t parent)
 {
-    struct site_table *table = keymap_get(&sites->processes, parent, 0);
+    struct shared_map *table = keymap_get(&sites->processes, parent, 0);
     /* The child's own sites can reach the trace before the news of its birth. */
     if (!table || !parent || keymap_get(&sites->processes, child, 0))
         return true;
     if (!keymap_put(&sites->processes, child, 0, table))
         return false;
-    table->users++;
-    return true;
+    return shared_map_copy(table);
 }
 
 bool sites_note(struct sites *sites, const struct nrm2_hook *hook)
@@ -105,8 +77,8 @@ bool sites_note(struct sites *sites, const struct nrm2_hook *hook)
 
 static const struct site *find_in(const struct sites *sites, uint32_t pid, uint32_t number)
 {
-    const struct site_table *table = keymap_get(&sites->processes, pid, 0);
-    return table ? keymap_get(&table->by_number, number, 0) : NULL;
+    struct site *const *site = shared_map_get(keymap_get(&sites->processes, pid, 0), number);
+    return site ? *site : NULL;
 }
 
 const struct site *sites_find(const struct sites *sites, const struct nrm2_hook *hook)

@@ -15,7 +15,7 @@ struct site {
 
 /* A zeroed table is empty. */
 struct sites {
-    struct keymap processes; /* by pid */
+    struct keymap processes; /* by pid: a struct shared_map of sites by number */
     struct keymap all;       /* owns each struct site */
     struct texts texts;
 };
