@@ -191,6 +191,8 @@ static bool add_section(struct walk *walk, const struct nrm2_section_header *hea
         info->end_time = header->newest_time;
     if (header->cpus > info->cpus)
         info->cpus = header->cpus;
+    if (header->cpu >= info->cpus)
+        info->cpus = header->cpu + 1;
     info->interval_id = header->interval_id;
     walk->trace->ends_with_final = header->type == NRM2_SECTION_FINAL_MTE;
     if (header->type != NRM2_SECTION_MTE && header->type != NRM2_SECTION_TRACE &&

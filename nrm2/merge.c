@@ -220,7 +220,7 @@ static size_t find_section(const struct nrm2_trace *trace, const struct nrm2_str
 
 void nrm2_seek(struct nrm2_trace *trace, uint64_t time, unsigned flags)
 {
-    trace->info.bytes_read = trace->next_mte = 0;
+    trace->info.bytes_read = trace->next_mte = trace->outlook->first_live = 0;
     forget_companions(trace);
     for (size_t i = 0; i < trace->stream_count; i++) {
         struct nrm2_stream *stream = &trace->streams[i];

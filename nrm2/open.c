@@ -82,7 +82,8 @@ static bool prepare_merge(struct nrm2_trace *trace, struct nrm2_damage *why)
         trace->leaves *= 2;
     trace->tree = calloc(2 * trace->leaves, sizeof *trace->tree);
     trace->following = calloc(trace->leaves, sizeof *trace->following);
-    return (trace->tree && trace->following) || nrm2_system_error(why, 0, ENOMEM);
+    trace->outlook = calloc(1, sizeof *trace->outlook);
+    return (trace->tree && trace->following && trace->outlook) || nrm2_system_error(why, 0, ENOMEM);
 }
 
 struct nrm2_trace *nrm2_open_fd(int fd, unsigned flags, struct nrm2_damage *why)
@@ -145,6 +146,7 @@ void nrm2_close(struct nrm2_trace *trace)
     free(trace->streams);
     free(trace->tree);
     free(trace->following);
+    free(trace->outlook);
     free(trace->scratch);
     free(trace->refusals);
     free(trace->late);

@@ -34,6 +34,8 @@ struct nrm2_stream {
 
     uint32_t type;
     bool ended;
+    bool is_suspect; /* see struct nrm2_outlook */
+    struct nrm2_stream *next_suspect;
     unsigned char *buffer;
     size_t capacity;
     struct nrm2_indexed *sections;
@@ -41,6 +43,12 @@ struct nrm2_stream {
     uint64_t offset, left;         /* the part of the current section that is not in `buffer` yet */
     uint64_t spill_at, spill_room; /* see expand.c */
 } __attribute__((aligned(64)));
+
+/* What spares gaps.c a look at every stream. It brings this up to date when it is asked. */
+struct nrm2_outlook {
+    struct nrm2_stream *suspects[NRM2_MAX_LANES]; /* lists with every stream whose head is a loss */
+    size_t first_live; /* no kernel lane before this stream has hooks left */
+};
 
 struct nrm2_trace {
     struct nrm2_hook hook;
@@ -51,6 +59,8 @@ struct nrm2_trace {
     size_t leaves;
 
     uint64_t next_mte; /* no MTE stream has a hook before it; see nrm2_run_open() */
+
+    struct nrm2_outlook *outlook;
 
     int fd;
     unsigned flags;
@@ -90,6 +100,9 @@ bool nrm2_stream_expand(struct nrm2_trace *trace, struct nrm2_stream *stream,
                         const struct nrm2_indexed *section, const void *stored,
                         struct nrm2_damage *why);
 void nrm2_expand_close(struct nrm2_trace *trace);
+
+/* gaps.c: the stream's head has become a loss. */
+void nrm2_suspect(const struct nrm2_trace *trace, struct nrm2_stream *stream);
 
 /* facts.c */
 bool nrm2_read_facts(struct nrm2_trace *trace, struct nrm2_damage *why);

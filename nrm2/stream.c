@@ -174,6 +174,7 @@ static enum verdict judge_bookkeeping(const struct nrm2_trace *trace, struct nrm
         if (!hook->value_count)
             return MALFORMED;
         stream->flags = trace->flags & NRM2_OPEN_LOSSES ? NRM2_HOOK_LOSS : 0;
+        nrm2_suspect(trace, stream);
         return stream->flags ? GIVE : PASS;
     default:
         return bookkeeping ? GIVE : PASS;

@@ -22,6 +22,8 @@ struct processor {
     bool known; /* `open` is set */
     uint32_t irq_depth;
     uint64_t lost_at;
+    bool used; /* since tracing last stopped */
+    struct processor *next_used;
 };
 
 struct states {
@@ -30,7 +32,8 @@ struct states {
     struct state_sink sink;
     struct keymap tasks, scope; /* by tid; by pid */
     bool has_sched, has_gaps, off, failed;
-    uint64_t lost_at; /* on any CPU */
+    uint64_t lost_at;       /* on any CPU */
+    struct processor *used; /* a list, so that a stop need not visit every CPU */
     uint32_t cpu_count;
     struct processor cpus[];
 };
@@ -334,7 +337,8 @@ void states_finish(struct states *model, uint64_t time)
     for (struct task *task; (task = keymap_next(&model->tasks, &at));)
         change(model, task, THREAD_UNKNOWN, time, STATES_NO_CPU);
     keymap_free(&model->tasks, free);
-    for (struct processor *cpu = model->cpus; cpu < model->cpus + model->cpu_count; cpu++) {
+    for (struct processor *cpu; (cpu = model->used);) {
+        model->used = cpu->next_used;
         end_cpu_slice(model, cpu, cpu->open.tid, NRM2_TASK_RUNNABLE, time);
         *cpu = (struct processor){.lost_at = cpu->lost_at};
     }
@@ -366,14 +370,19 @@ static __attribute__((noinline)) void take_slowly(struct states *model,
     }
     if (model->off)
         return;
+    struct processor *cpu = &model->cpus[hook->cpu];
+    if (!cpu->used) {
+        cpu->used = true;
+        cpu->next_used = model->used;
+        model->used = cpu;
+    }
     bool sched = hook->major == NRM2_MAJOR_SCHED && hook->value_count >= 3;
     model->has_sched |= sched;
     if (sched && hook->minor == NRM2_SCHED_DISPATCH) {
         take_dispatch(model, hook);
         return;
     }
-    const struct task *task = model->cpus[hook->cpu].task;
-    if (!task || task->open.tid != hook->tid) {
+    if (!cpu->task || cpu->task->open.tid != hook->tid) {
         if (!sched)
             add_to_scope(model, hook->pid);
         take_sign_of_life(model, hook);

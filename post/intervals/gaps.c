@@ -8,28 +8,38 @@
 
 /* In less time than this, a thread does not go to another CPU and come back. */
 #define EXCURSION_NS 20000
-#define LANES (NRM2_LANE_POSTED + 1)
 
 /* `lanes` has a bit for each. An interval's two ends take one lane, so the other lane's stay. */
 static void cut(struct intervals *model, struct strand *strand, unsigned lanes)
 {
-    const struct interval *lowest = strand->frames + strand->ancestors + 1;
-    while (lowest <= strand->top && !(lanes >> lowest->lane & 1))
-        lowest++;
+    uint64_t spared = UINT64_MAX;
+    for (unsigned lane = 0; lane < LANES; lane++) {
+        if (lanes >> lane & 1) {
+            spared = strand->spared[lane] < spared ? strand->spared[lane] : spared;
+            strand->spared[lane] = model->serial;
+        }
+    }
+    /* The thread's own frame and its ancestors have serial 0. */
+    const struct interval *lowest = strand->top + 1;
+    for (const struct interval *frame = strand->top; frame->serial > spared; frame--)
+        lowest = lanes >> frame->lane & 1 ? frame : lowest;
     stack_cut(model, strand, lowest, strand->alive, ENDED_LOSS);
+}
+
+/* Posted hooks are lost on no CPU in particular. */
+static struct lane_losses *losses_of(const struct intervals *model, uint32_t cpu, unsigned lane)
+{
+    bool any = cpu == NRM2_ANY_CPU || lane == NRM2_LANE_POSTED;
+    return &model->losses[any ? model->info->cpus : cpu][lane];
 }
 
 /* The lanes of a CPU, or of any, that have been dropping hooks at some moment since `time`. */
 static unsigned lanes_losing(const struct intervals *model, uint32_t cpu, uint64_t time)
 {
-    const uint64_t *lost_at = model->lost_at[cpu < model->info->cpus ? cpu : model->info->cpus];
     unsigned lanes = nrm2_lanes_losing(model->setup.trace, cpu);
     for (unsigned lane = 0; lane < LANES; lane++)
-        lanes |= (unsigned)(lost_at[lane] > time) << lane;
-    /* Posted hooks are lost on no CPU in particular. */
+        lanes |= (unsigned)(losses_of(model, cpu, lane)->latest > time) << lane;
     lanes |= nrm2_lanes_losing(model->setup.trace, NRM2_ANY_CPU) & 1u << NRM2_LANE_POSTED;
-    lanes |= (unsigned)(model->lost_at[model->info->cpus][NRM2_LANE_POSTED] > time)
-             << NRM2_LANE_POSTED;
     return lanes & ~(1u << NRM2_LANE_STACKS);
 }
 
@@ -37,6 +47,15 @@ bool gaps_since(const struct intervals *model, unsigned lanes, uint64_t time)
 {
     return model->has_gaps && (time < model->info->totals->whole_from ||
                                lanes & lanes_losing(model, NRM2_ANY_CPU, time));
+}
+
+static void expose(struct intervals *model, struct strand *strand)
+{
+    for (unsigned lane = 0; lane < LANES; lane++) {
+        STRAND_UNLIST(strand, exposed[lane]);
+        LIST_INSERT_HEAD(&losses_of(model, strand->cpu, lane)->exposed, strand, exposed[lane]);
+    }
+    strand->is_exposed = true;
 }
 
 void gaps_check(struct intervals *model, struct strand *strand, uint32_t cpu, uint64_t time)
@@ -59,6 +78,8 @@ void gaps_check(struct intervals *model, struct strand *strand, uint32_t cpu, ui
         cut(model, strand, lanes);
     strand->cpu = cpu;
     strand->alive = time;
+    if (moved || !strand->is_exposed)
+        expose(model, strand);
 }
 
 void gaps_note_dispatch(struct intervals *model, const struct nrm2_hook *hook)
@@ -71,22 +92,27 @@ void gaps_note_dispatch(struct intervals *model, const struct nrm2_hook *hook)
 
 void gaps_note_loss(struct intervals *model, const struct nrm2_hook *hook)
 {
-    if (hook->lane >= LANES || hook->lane == NRM2_LANE_STACKS || hook->cpu >= model->info->cpus)
+    if (hook->lane == NRM2_LANE_STACKS)
         return;
+    /* A file's headers can leave a loss out. */
+    struct strand *strand;
+    for (size_t at = 0; !model->has_gaps && (strand = keymap_next(&model->strands, &at));)
+        expose(model, strand);
     model->has_gaps = true;
-    model->lost_at[hook->cpu][hook->lane] = hook->time;
-    model->lost_at[model->info->cpus][hook->lane] = hook->time;
-    size_t at = 0;
-    for (struct strand *strand; (strand = keymap_next(&model->strands, &at));) {
-        if (strand->cpu == hook->cpu || hook->lane == NRM2_LANE_POSTED)
-            cut(model, strand, 1u << hook->lane);
+    struct lane_losses *losses = losses_of(model, hook->cpu, hook->lane);
+    losses->latest = losses_of(model, NRM2_ANY_CPU, hook->lane)->latest = hook->time;
+    while ((strand = LIST_FIRST(&losses->exposed))) {
+        STRAND_UNLIST(strand, exposed[hook->lane]);
+        strand->is_exposed = false;
+        cut(model, strand, 1u << hook->lane);
     }
 }
 
 void gaps_stop(struct intervals *model, uint64_t time)
 {
-    size_t at = 0;
-    for (struct strand *strand; (strand = keymap_next(&model->strands, &at));) {
+    for (struct strand *strand; (strand = LIST_FIRST(&model->stirred));) {
+        STRAND_UNLIST(strand, stirred);
+        model->recent[strand->tid % RECENT_THREADS] = NULL;
         /* A file's headers can understate its end. */
         uint64_t end = time > strand->alive ? time : strand->alive;
         if (model->has_gaps)

@@ -51,7 +51,10 @@ static struct strand *strand_new(struct intervals *model, const struct nrm2_hook
 struct strand *strand_find(struct intervals *model, const struct nrm2_hook *hook)
 {
     struct strand *strand = keymap_get(&model->strands, hook->tid, 0);
-    return model->recent[hook->tid % RECENT_THREADS] = strand ? strand : strand_new(model, hook);
+    strand = strand ? strand : strand_new(model, hook);
+    if (strand && !strand->stirred.le_prev)
+        LIST_INSERT_HEAD(&model->stirred, strand, stirred);
+    return model->recent[hook->tid % RECENT_THREADS] = strand;
 }
 
 void strand_remove(struct intervals *model, uint32_t tid, uint64_t time)
@@ -63,6 +66,9 @@ void strand_remove(struct intervals *model, uint32_t tid, uint64_t time)
         gaps_check(model, strand, strand->cpu, time);
     stack_cut(model, strand, strand->frames + 1, time, ENDED_EXIT);
     model->recent[tid % RECENT_THREADS] = NULL;
+    STRAND_UNLIST(strand, stirred);
+    for (unsigned lane = 0; lane < LANES; lane++)
+        STRAND_UNLIST(strand, exposed[lane]);
     strand_free(keymap_remove(&model->strands, tid, 0));
 }
 
@@ -86,7 +92,8 @@ static void start_pass(struct intervals *model, const struct interval_sink *sink
     keymap_free(&model->strands, strand_free);
     keymap_free(&model->async, free);
     memset(model->recent, 0, sizeof model->recent);
-    memset(model->lost_at, 0, (model->info->cpus + 1) * sizeof *model->lost_at);
+    memset(model->losses, 0, (model->info->cpus + 1) * sizeof *model->losses);
+    LIST_INIT(&model->stirred);
     labels_forget(model, 0);
     model->serial = model->strand_count = 0;
     model->follows_threads = false;
@@ -117,7 +124,7 @@ struct intervals *intervals_new(const struct interval_setup *setup,
     model->arch = nrm2_arch_of(model->info->architecture);
     model->by_hook = setup->selection->cpus.count || setup->selection->minors.count;
     model->has_gaps = model->info->totals->lost || model->info->totals->wrapped;
-    model->lost_at = model_need(model, calloc(model->info->cpus + 1, sizeof *model->lost_at));
+    model->losses = model_need(model, calloc(model->info->cpus + 1, sizeof *model->losses));
     label_pairs(model);
     if (model->failed) {
         intervals_free(model);
@@ -156,6 +163,6 @@ void intervals_free(struct intervals *model)
     keymap_free(&model->async, free);
     keymap_free(&model->ancestry, free);
     labels_free(model);
-    free(model->lost_at);
+    free(model->losses);
     free(model);
 }

@@ -6,6 +6,8 @@
 #ifndef POST_INTERVALS_MODEL_H
 #define POST_INTERVALS_MODEL_H
 
+#include <sys/queue.h>
+
 #include "names/probe_pairs.h"
 #include "nrm2/calls.h"
 #include "post/intervals.h"
@@ -20,6 +22,7 @@
 #define RECENT_THREADS 256
 #define RECENT_LABELS 16384
 #define EPOCHS 256
+#define LANES (NRM2_LANE_POSTED + 1)
 
 /* What the model knows of one thread. */
 struct strand {
@@ -41,7 +44,26 @@ struct strand {
     uint32_t stray_count;
     uint64_t newest_stray; /* its serial, or 0 */
 
+    /* A gap concerns only the threads that were seen since the last of its kind. */
+    LIST_ENTRY(strand) stirred, exposed[LANES];
+    bool is_exposed;        /* in every lane */
+    uint64_t spared[LANES]; /* no frame up to this serial is of that lane */
+
     uint32_t latest[NAME_BUCKETS]; /* the topmost frame by its name's ID; `same_bucket` goes on */
+};
+
+LIST_HEAD(strands, strand);
+
+#define STRAND_UNLIST(strand, link)    \
+    do {                               \
+        if ((strand)->link.le_prev)    \
+            LIST_REMOVE(strand, link); \
+        (strand)->link.le_prev = NULL; \
+    } while (0)
+
+struct lane_losses {
+    uint64_t latest;
+    struct strands exposed; /* the threads that came to its CPU, or wrote there, since then */
 };
 
 enum route {
@@ -86,7 +108,8 @@ struct intervals {
     struct keymap async;
     struct keymap ancestry; /* by tid and `since`; the first pass fills it */
     size_t ancestor_count;
-    uint64_t (*lost_at)[NRM2_LANE_POSTED + 1]; /* the latest loss by CPU, then that of any */
+    struct lane_losses (*losses)[LANES]; /* by CPU, then those of any */
+    struct strands stirred; /* since tracing last stopped; only these are in `recent` */
 
     struct texts texts;
     struct numbered names, labels;
