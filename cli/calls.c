@@ -103,8 +103,7 @@ static int run(int argc, char **argv)
         {"stacks", no_argument, NULL, OPTION_STACKS},
         {0},
     };
-    static struct calls calls;
-    calls.levels = UINT64_MAX;
+    struct calls calls = {.levels = UINT64_MAX};
     for (int option; (option = cli_option(argc, argv, "", options)) != -1;) {
         if (option == OPTION_DEPTH)
             calls.levels = cli_number("--depth", optarg, 1, UINT32_MAX);

@@ -78,8 +78,8 @@ static int run(int argc, char **argv)
         {"slowest", required_argument, NULL, OPTION_SLOWEST},
         {0},
     };
-    static struct modeling modeling;
     struct offenders offenders = {.shortlists.most = USUAL_SLOWEST};
+    struct modeling modeling = {0};
     for (int option; (option = cli_option(argc, argv, "", options)) != -1;) {
         if (option == OPTION_SLOWEST)
             offenders.shortlists.most = cli_number("--slowest", optarg, 1, MOST_SLOWEST);

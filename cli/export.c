@@ -218,7 +218,7 @@ static int run(int argc, char **argv)
         BETWEEN_OPTION,
         {0},
     };
-    static struct job job;
+    struct job job = {0};
     const char *format = NULL;
     for (int option; (option = cli_option(argc, argv, "o:", options)) != -1;) {
         if (option == 'o')

@@ -69,7 +69,7 @@ static void keep_open_losses(struct filter *filter, struct subset *subset,
                              const struct nrm2_hook *hook)
 {
     struct modeling *modeling = &filter->modeling;
-    static uint8_t passed[NRM2_MAX_CPUS];
+    uint8_t passed[NRM2_MAX_CPUS] = {0};
     for (; hook; hook = nrm2_next(modeling->reading.trace)) {
         uint8_t *lanes = &passed[hook->cpu % NRM2_MAX_CPUS];
         if (gives_meaning(hook))
@@ -122,7 +122,7 @@ static int run(int argc, char **argv)
                                             {"compress", no_argument, NULL, 'z'},
                                             SELECTION_OPTIONS,
                                             {0}};
-    static struct filter filter;
+    struct filter filter = {0};
     struct modeling *modeling = &filter.modeling;
     const char *output = NULL;
     for (int option; (option = cli_option(argc, argv, "o:z", options)) != -1;) {

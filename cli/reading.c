@@ -70,8 +70,7 @@ bool reading_open(struct reading *reading, const char *path, unsigned flags)
     if (!reading->trace)
         explain_failure(reading->name, &why);
     if (!reading->trace || !open_translator(reading)) {
-        translation_options_free(&reading->translation);
-        selection_free(&reading->selection);
+        reading_free_options(reading);
         return false;
     }
     reading->info = nrm2_get_info(reading->trace);
@@ -230,10 +229,9 @@ int reading_close(struct reading *reading)
             cli_fail("cannot read %s: out of memory for the names of functions", reading->name);
     nrm2_close(reading->trace);
     translator_free(reading->translator);
-    translation_options_free(&reading->translation);
     threads_free(&reading->threads);
     sites_free(&reading->sites);
     kernel_names_free(&reading->kernel);
-    selection_free(&reading->selection);
+    reading_free_options(reading);
     return reading->failed ? STATUS_FAILED : status;
 }

@@ -102,7 +102,10 @@ enum reading_option {
 /* Takes one of the options above, and keeps pointers into `value`. Exits when that is wrong. */
 void reading_option(struct reading *reading, int option, char *value);
 
-/* Its part for the options of translation. */
+/* For a reading that is never opened. */
+void reading_free_options(struct reading *reading);
+
+/* The part of reading_option() for the options of translation. */
 void translation_option(struct translator_options *options, int option, char *value);
 /* Adds what --config's file says and the command line does not. Exits when that is wrong. */
 void translation_configure(struct reading *reading);

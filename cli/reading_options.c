@@ -114,3 +114,9 @@ void reading_option(struct reading *reading, int option, char *value)
     if (reading->has_from && reading->has_to && reading->from > reading->to)
         cli_usage("--from is later than --to");
 }
+
+void reading_free_options(struct reading *reading)
+{
+    translation_options_free(&reading->translation);
+    selection_free(&reading->selection);
+}

@@ -89,7 +89,7 @@ static int run(int argc, char **argv)
         {0},
     };
     /* Options are split in place, so the baseline gets copies of its own. */
-    static struct run own, baseline;
+    struct run own = {0}, baseline = {0};
     struct statistics_report report = {.sort = FIGURE_TOTAL};
     const char *baseline_path = NULL;
     baseline.modeling.reading.symbols_given = SYMBOL_BIT(OPTION_MAP) | SYMBOL_BIT(OPTION_MAPS);
@@ -112,7 +112,10 @@ static int run(int argc, char **argv)
     if (baseline_path && !strcmp(path, "-") && !strcmp(baseline_path, "-"))
         cli_usage("only one of the two traces can come from standard input");
     baseline.modeling.setup = own.modeling.setup;
-    if (!open_run(&own, path))
+    bool opened = open_run(&own, path);
+    if (!opened || !baseline_path)
+        reading_free_options(&baseline.modeling.reading);
+    if (!opened)
         return STATUS_FAILED;
     if (baseline_path && !open_run(&baseline, baseline_path)) {
         close_run(&own);

@@ -66,7 +66,7 @@ static int run(int argc, char **argv)
         BETWEEN_OPTION,
         {0},
     };
-    static struct modeling modeling;
+    struct modeling modeling = {0};
     struct reading *reading = &modeling.reading;
     const char *output = DEFAULT_PAGE, *words[3 * MOST_BETWEEN + 1] = {0}, **word = words;
     uint64_t limit = VIEW_DEFAULT_LIMIT;

@@ -154,7 +154,9 @@ int events_add(struct nrm2_majors *majors, struct event_modes *modes, const char
     static const char *const mode_names[] = {
         [MODE_OFF] = "off", [MODE_FAST] = "fast", [MODE_WIDE] = "wide"};
     char name[WORD_MAX];
-    snprintf(name, sizeof name, "%s", word);
+    if (snprintf(name, sizeof name, "%s", word) >= WORD_MAX)
+        return loader_fail(EINVAL, "'%.20s...' is no event: a name has at most %d bytes", word,
+                           WORD_MAX - 1);
     for (char *at = name; *at; at++)
         *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
     char *suffix = strchr(name, ':');

@@ -99,6 +99,27 @@ void subset_open(struct subset *subset, int fd, const struct nrm2_info *info,
         stream_for(subset, NRM2_SECTION_TRACE, cpu, NRM2_LANE_KERNEL, 0);
 }
 
+/* Stored times can go back, where the reader's do not. */
+static uint64_t in_order(const struct stream *stream, uint64_t ticks)
+{
+    return ticks > stream->section.newest_time ? ticks : stream->section.newest_time;
+}
+
+/* As the reader took them: without the malformed, and with a mask even if the file had none. */
+static void put_companions(struct stream *stream, const struct nrm2_hook *hook, uint64_t ticks)
+{
+    if (hook->metric_count)
+        put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_METRICS, hook->metric_mask, ticks,
+                                            hook->metric_count, .values = hook->metrics});
+    if (hook->caller)
+        put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_CALLER, ticks,
+                                            NRM2_VALUES(hook->caller)});
+    if (hook->stack.data)
+        put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_STACK, ticks,
+                                            NRM2_VALUES(hook->kernel_frames, hook->stack_flags),
+                                            NRM2_BUFFERS({hook->stack.data, hook->stack.size})});
+}
+
 void subset_add_loss(struct subset *subset, const struct nrm2_hook *loss, uint64_t time)
 {
     struct stream *stream =
@@ -107,7 +128,8 @@ void subset_add_loss(struct subset *subset, const struct nrm2_hook *loss, uint64
         return;
     stream->section.lost += loss->values[0];
     subset->lost += loss->values[0];
-    put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_LOSS, to_ticks(subset, time),
+    put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_LOSS,
+                                        in_order(stream, to_ticks(subset, time)),
                                         NRM2_VALUES(loss->values[0])});
 }
 
@@ -124,16 +146,18 @@ void subset_add(struct subset *subset, const struct nrm2_hook *hook)
                    hook->lane, size + BOOKKEEPING);
     if (!stream)
         return;
-    uint64_t ticks = hook->raw[1], ids = nrm2_ids(hook->pid, hook->tid);
+    uint64_t ticks = gives_meaning ? hook->raw[1] : in_order(stream, hook->raw[1]);
+    uint64_t ids = nrm2_ids(hook->pid, hook->tid);
     if (ids != stream->ids)
         added(stream, nrm2_encode_thread(end_of(stream), ticks, ids), ticks);
     stream->ids = ids;
     if (hook->flags & NRM2_HOOK_ADDRESS)
         put(stream, &(struct nrm2_new_hook){
                         .major = NRM2_MAJOR_BOOK, .minor = NRM2_BOOK_ADDRESS, .time = ticks});
-    memcpy(end_of(stream), hook->raw, size);
-    for (size_t at = 0; at < size; at += nrm2_word_length(hook->raw[at / 8]))
-        added(stream, nrm2_word_length(hook->raw[at / 8]), ticks);
+    memcpy(end_of(stream), hook->raw, hook->length);
+    end_of(stream)[1] = ticks;
+    added(stream, hook->length, ticks);
+    put_companions(stream, hook, ticks);
     subset->hooks += !gives_meaning;
     if (hook->major == NRM2_MAJOR_MTE)
         translator_note(subset->translator, hook);

@@ -7,11 +7,12 @@
 #include "post/explain/evidence.h"
 
 #define NOTES (1u << 20)
+#define FIRST_NOTES 64
 #define MOST_TEXTS 100000
 
 bool journal_open(struct explainer *explainer)
 {
-    explainer->notes = calloc(NOTES, sizeof *explainer->notes);
+    explainer->notes = calloc(FIRST_NOTES, sizeof *explainer->notes);
     explainer->cpu_newest =
         calloc(nrm2_get_info(explainer->setup.trace)->cpus + 1, sizeof *explainer->cpu_newest);
     return explainer->notes && explainer->cpu_newest;
@@ -19,6 +20,15 @@ bool journal_open(struct explainer *explainer)
 
 void journal_add(struct explainer *explainer, uint64_t *newest, const struct note *note)
 {
+    /* The ring doubles until it has its full size. */
+    uint64_t number = explainer->note_count + 1;
+    if (number >= FIRST_NOTES && number < NOTES && !(number & (number - 1))) {
+        struct note *notes = reallocarray(explainer->notes, 2 * number, sizeof *notes);
+        explainer->failed |= !notes;
+        if (!notes)
+            return;
+        explainer->notes = notes;
+    }
     struct note *stored = &explainer->notes[++explainer->note_count % NOTES];
     *stored = *note;
     stored->previous = *newest;
