@@ -19,7 +19,7 @@ if ! in_guest && [[ $BUILD != "$BATS_FILE_TMPDIR/build" ]]; then
     BUILD=$BATS_FILE_TMPDIR/build
     if [[ ! -d $BUILD ]]; then
         mkdir "$BUILD"
-        tar -C "$ORIGINAL_BUILD" --exclude={./obj,./gen,./bench,./log,./tests/unit} -c . |
+        tar -C "$ORIGINAL_BUILD" --exclude={./obj,./gen,./bench,./fuzz,./log,./tests/unit} -c . |
             tar -C "$BUILD" -x
         sed -i "s|$ORIGINAL_BUILD|$BUILD|" "$BUILD"/lib/pkgconfig/*.pc
         chmod -R a+rX "$BUILD"

@@ -16,19 +16,25 @@
  *   block=TID               a dispatch to TID, with this thread asleep in the last value=N's call
  *   wake=TID                with the last value=N as its flags
  *   irq  iret  dropped      the timer's interrupt and its end; a loss in the kernel lane
- *   repeat=N ... again      does the words between them N times
+ *   trigger=NAME            the file is a snapshot, for a span of that name from 2 us to the last
+ * hook map=PATH                4 MiB of that file are mapped, at 4 MiB times 1 + the last value=N
+ *   tick=N  stack=N         a tick at that address; a stack from there, for the last kernel hook
+ *   site=N  span=N          the process names a site of that number; a span begins there
+ *   repeat=N ... again      does the words between them N times. A number # counts down to 1001
+ *   cpus=N                  as the first word: the number of CPUs, instead of 2
  */
 #include <err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "nrm2/stack.h"
 #include "nrm2/writer.h"
 
 #define START 1000000000ull
-#define CPUS 2
 #define SECTION (64 << 10)
 #define MOST_SITES 1024
+#define MAPPED 0x400000
 #define PROBE_SITES 0x100000
 #define TEXT(text)         \
     {                      \
@@ -41,10 +47,10 @@ static struct stream {
     uint64_t ids;
     uint64_t words[(SECTION + 2 * NRM2_MAX_HOOK) / 8];
 } mte = {.section.type = NRM2_SECTION_MTE}, final = {.section.type = NRM2_SECTION_FINAL_MTE},
-  lanes[CPUS][2];
+  (*lanes)[2];
 
-static struct nrm2_writer writer = {.cpus = CPUS, .interval_id = 1, .start_time = START};
-static uint64_t now = START, value, metric, whole_from;
+static struct nrm2_writer writer = {.cpus = 2, .interval_id = 1, .start_time = START};
+static uint64_t now = START, value, metric, whole_from, turns;
 static uint32_t pid = 100, tid = 100, cpu;
 
 static void flush(struct stream *stream)
@@ -122,7 +128,7 @@ static bool is(const char *word, const char *name)
 
 static uint64_t number(void)
 {
-    return strtoull(argument, NULL, 0);
+    return *argument == '#' ? 1000 + turns : strtoull(argument, NULL, 0);
 }
 
 static void mark(uint32_t major, uint32_t minor, const char *name, bool has_value)
@@ -201,6 +207,36 @@ static bool play_hook(char **words, const char *word)
     return true;
 }
 
+static bool play_place(const char *word)
+{
+    if (is(word, "map")) {
+        uint64_t start = MAPPED * (value + 1);
+        STEP(&mte, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING, NRM2_VALUES(pid, MAPPED, 0, 0, start),
+             NRM2_BUFFERS(TEXT(argument)));
+        STEP(&mte, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING_FILE, NRM2_VALUES(start, 0));
+    } else if (is(word, "tick")) {
+        KERNEL(NRM2_MAJOR_TPROF, number() >> 63 ? NRM2_TPROF_KERNEL : NRM2_TPROF_USER,
+               NRM2_VALUES(pid, tid, number()));
+    } else if (is(word, "stack")) {
+        struct stream *lane = &lanes[cpu][NRM2_LANE_KERNEL];
+        lane->section.size += nrm2_encode_stack(lane->words + lane->section.size / 8, now,
+                                                (uint64_t[]){number(), number() + 9, 1}, 3, 0, 0);
+        lane->section.hooks++;
+    } else if (is(word, "site")) {
+        STEP(&mte, NRM2_MAJOR_MTE, NRM2_MTE_SITE, NRM2_VALUES(number(), number()),
+             NRM2_BUFFERS(TEXT("site"), TEXT("src/app.c")));
+    } else if (is(word, "trigger")) {
+        append(&final, HOOK(NRM2_MAJOR_FACT, NRM2_FACT_TRIGGER,
+                            NRM2_VALUES(NRM2_TRIGGER_SPAN, now, pid, tid, START + 2000, 0, 0, 0),
+                            NRM2_BUFFERS(TEXT("span:*>1us"), TEXT(argument))));
+    } else if (is(word, "span")) {
+        DIRECT(NRM2_MAJOR_MARK, number());
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static void set(const char *word)
 {
     if (is(word, "tid"))
@@ -208,7 +244,7 @@ static void set(const char *word)
     else if (is(word, "pid"))
         pid = tid = number();
     else if (is(word, "cpu"))
-        cpu = number() % CPUS;
+        cpu = number() % writer.cpus;
     else if (is(word, "wait"))
         now += number();
     else if (is(word, "value"))
@@ -223,7 +259,7 @@ static void set(const char *word)
 
 static void open_trace(char **words)
 {
-    for (uint32_t i = 0; i < 2 * CPUS; i++)
+    for (uint32_t i = 0; i < 2 * writer.cpus; i++)
         lanes[i / 2][i % 2].section =
             (struct nrm2_section){.type = NRM2_SECTION_TRACE, .cpu = i / 2, .lane = i % 2};
     append(&mte, HOOK(NRM2_MAJOR_FACT, NRM2_FACT_TIME_BASE, NRM2_VALUES(1000000000)));
@@ -243,21 +279,26 @@ static void open_trace(char **words)
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && is(argv[1], "cpus")) {
+        writer.cpus = number();
+        argc--, argv++;
+    }
+    if (!(lanes = calloc(writer.cpus, sizeof *lanes)))
+        errx(1, "out of memory");
     open_trace(argv + 1);
     int loop = 0;
-    uint64_t turns = 0;
     for (int i = 1; i < argc; i++) {
         if (is(argv[i], "repeat")) {
             loop = i;
             turns = number();
         } else if (is(argv[i], "again")) {
             i = --turns ? loop : i;
-        } else if (!play_mark(argv[i]) && !play_hook(argv + 1, argv[i])) {
+        } else if (!play_mark(argv[i]) && !play_hook(argv + 1, argv[i]) && !play_place(argv[i])) {
             set(argv[i]);
         }
     }
     flush(&mte);
-    for (uint32_t i = 0; i < 2 * CPUS; i++)
+    for (uint32_t i = 0; i < 2 * writer.cpus; i++)
         flush(&lanes[i / 2][i % 2]);
     if (whole_from)
         append(&final, HOOK(NRM2_MAJOR_BOOK, NRM2_BOOK_WRAPPED, NRM2_VALUES(whole_from)));
