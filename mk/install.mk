@@ -1,13 +1,14 @@
 # make install PREFIX=... DESTDIR=..., and make deb
 .PHONY: install installable deb
 
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 COMPLETIONS = $(PREFIX)/share/bash-completion/completions
 MANUAL := $(wildcard man/*.[1-8])
 
 installable: $(BUILD)/bin/swtrace $(SHARED_LIBRARIES) $(STATIC_LIBRARIES) $(HEADERS)
 
 install: installable
-	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(LIBDIR)/pkgconfig'
+	install -d '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(UNITDIR)'
 	install -m 755 $(BUILD)/bin/swtrace '$(DESTDIR)$(PREFIX)/bin'
 	ln -sf swtrace '$(DESTDIR)$(PREFIX)/bin/post'
 	ln -sf swtrace '$(DESTDIR)$(PREFIX)/bin/run.tprof'
@@ -26,6 +27,10 @@ install: installable
 	install -D -m 644 completion/swtrace.bash '$(DESTDIR)$(COMPLETIONS)/swtrace'
 	ln -sf swtrace '$(DESTDIR)$(COMPLETIONS)/post'
 	ln -sf swtrace '$(DESTDIR)$(COMPLETIONS)/run.tprof'
+	set -e; for unit in $(notdir $(wildcard share/*.service)); do \
+		sed 's|=/usr/bin/swtrace |=$(PREFIX)/bin/swtrace |' share/$$unit | \
+			install -m 644 /dev/stdin '$(DESTDIR)$(UNITDIR)'/$$unit; \
+	done
 
 deb:
 	scripts/build-debs $(BUILD)/deb $(VERSION)
