@@ -126,8 +126,9 @@ static void drop_events_within(struct configuration *file, const char *class)
 static void drop_displaced(struct configuration *file, const struct setting *given)
 {
     static const char *const pairs[][2] = {
-        {"pid", "all"},    {"all", "pid"},          {"rate", "tprof-event"},
-        {"rate", "count"}, {"tprof-event", "rate"}, {"tprof-event", "count"},
+        {"pid", "all"},      {"all", "pid"},          {"rate", "tprof-event"},
+        {"rate", "count"},   {"tprof-event", "rate"}, {"tprof-event", "count"},
+        {"trigger", "mode"},
     };
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++) {
         if (given->on && is(given, pairs[i][0]))

@@ -67,6 +67,8 @@ under_sudo() {
     local expected='[record]|pid = 1|tprof-event = page-faults|stacks = yes|function = c|quiet = no'
     assert_equal "$(saved --config c.ini "${options[@]}")" "$expected"
     assert_equal "$(saved "${options[@]}" --config c.ini)" "$expected"
+    echo 'mode = cont' >c.ini
+    assert_equal "$(saved --config c.ini --trigger crash)" '[record]|trigger = crash'
 }
 
 @test "-e replaces the file's events, unless it only turns some off" {
