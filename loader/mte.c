@@ -130,6 +130,9 @@ static void rewrite(struct facility *facility, struct records *records, uint64_t
     WRITE_ONCE(facility->state->mte_moving, false);
     facility->state->mte_compacted = records->size;
     facility->state->mte_rewrites++;
+    /* In the other modes a file still to be completed may need them. */
+    if (facility->state->settings.mode == NRM2_MODE_WRAP)
+        names_forget_jit(facility, records);
     records_free(records);
 }
 

@@ -37,6 +37,9 @@ void names_fold(struct facility *facility);
 /* A process has mapped code without a file. Its perf-PID.map may be in a /tmp of its own. */
 void names_saw_jit(struct facility *facility, uint32_t pid);
 
+/* Lets go of that for the processes of which the log, now `records`, no longer tells. */
+void names_forget_jit(struct facility *facility, const struct records *records);
+
 /* These two need no lock: they free the handle's part, and empty the folder of this part's files.
  */
 void names_close(struct facility *facility);

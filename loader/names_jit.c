@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "loader/names.h"
+#include "names/keymap.h"
 
 static uint32_t innermost_pid(uint32_t pid)
 {
@@ -78,6 +79,46 @@ void names_saw_jit(struct facility *facility, uint32_t pid)
     unlink(path);
     if (symlink(target, path))
         names->last_jit = 0;
+}
+
+/* The descriptor behind a link that names_saw_jit() made, or -1. */
+static int held_behind(DIR *links, const char *name)
+{
+    char target[96] = "";
+    const char *fd = readlinkat(dirfd(links), name, target, sizeof target - 1) > 0
+                         ? strstr(target, "/fd/")
+                         : NULL;
+    return fd ? (int)strtol(fd + strlen("/fd/"), NULL, 10) : -1;
+}
+
+void names_forget_jit(struct facility *facility, const struct records *records)
+{
+    struct facility_names *names = facility->names;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/jit", facility->folder);
+    DIR *links = names ? opendir(path) : NULL;
+    if (!links)
+        return;
+    struct keymap known = {0};
+    bool whole = true, used[MOST_HELD_FOLDERS] = {0};
+    FOR_EACH_RECORD (record, records)
+        whole &= keymap_put(&known, record->ids >> 32, 0, record);
+    for (const struct dirent *entry; whole && (entry = readdir(links));) {
+        if (!keymap_get(&known, strtoul(entry->d_name, NULL, 10), 0))
+            unlinkat(dirfd(links), entry->d_name, 0);
+        int fd = held_behind(links, entry->d_name);
+        for (size_t i = 0; i < names->held_count; i++)
+            used[i] |= names->held[i] == fd;
+    }
+    for (size_t i = names->held_count; whole && i-- > 0;) {
+        if (!used[i]) {
+            close(names->held[i]);
+            names->held[i] = names->held[--names->held_count];
+        }
+    }
+    names->last_jit = 0;
+    keymap_free(&known, NULL);
+    closedir(links);
 }
 
 void names_remove(const struct facility *facility)

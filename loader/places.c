@@ -12,6 +12,7 @@ struct file {
     char *path;
     uint8_t id[BINARY_BUILD_ID_MAX];
     struct binary *binary;
+    bool used; /* since the log was last rewritten */
 };
 
 /* A mapping; or a fork or an exec, which covers every address and has no path. */
@@ -108,10 +109,36 @@ static void follow(struct places *places, const struct record *record, const str
         layer->parent = record->payload[1];
 }
 
+static void keep_if_used(const void *node, VISIT visit, void *kept)
+{
+    struct file *file = *(struct file *const *)node;
+    if (visit != endorder && visit != leaf)
+        return;
+    if (file->used && tsearch(file, kept, compare_files))
+        file->used = false;
+    else
+        free_file(file);
+}
+
+static void leave_file(void *file)
+{
+    (void)file;
+}
+
+/* Or a recorder that is left running would hold every binary that it has ever met. */
+static void close_idle_files(struct places *places)
+{
+    void *kept = NULL;
+    twalk_r(places->files, keep_if_used, &kept);
+    tdestroy(places->files, leave_file);
+    places->files = kept;
+}
+
 bool places_update(struct places *places, const struct facility *facility)
 {
     /* Starting again with the log bounds the memory. Hooks in the lanes may need the old one. */
     if (places->rewrites != facility->state->mte_rewrites) {
+        close_idle_files(places);
         tdestroy(places->earlier, free_space);
         *places = (struct places){.earlier = places->processes,
                                   .rewrites = facility->state->mte_rewrites,
@@ -174,12 +201,15 @@ static struct binary *open_if_same(const char *root, const struct file *file)
 static struct binary *binary_of(struct places *places, uint32_t pid, const struct file *mapped)
 {
     struct file **known = tfind(mapped, &places->files, compare_files);
-    if (known)
+    if (known) {
+        (*known)->used = true;
         return (*known)->binary;
+    }
     struct file *file = *mapped->path == '/' ? malloc(sizeof *file) : NULL;
     if (!file)
         return NULL;
     *file = *mapped;
+    file->used = true;
     file->path = strdup(mapped->path);
     if (!file->path || !tsearch(file, &places->files, compare_files)) {
         free_file(file);

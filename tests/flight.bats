@@ -208,3 +208,20 @@ END
 --trigger crash -o nowhere/x.nrm2|No such file
 END
 }
+
+@test "snapshots are compressed and cut to size like any trace, and keep their trigger" {
+    fly -z --trigger hook:0x77 -- fast=20000 hook=1
+    assert_equal "$(fact x.1.nrm2 majors.mark)" 40000
+    assert_between "$(stat -c %s x.1.nrm2)" 1 400000
+    fly --max-size 200K --trigger hook:0x77 -- fast=20000 hook=1
+    assert_between "$(stat -c %s x.2.nrm2)" 50000 204800
+    assert_equal "$(fact x.2.nrm2 trigger) $(fact x.2.nrm2 'majors["0x77"]')" "hook:0x77 1"
+}
+
+@test "without root, a slow span and the command's own crash fire" {
+    chmod 777 .
+    run --separate-stderr as_nobody env SWTRACE_DIR="$WORK/own" swtrace record -o x.nrm2 --trigger-after 0 \
+        --trigger crash --trigger "span:request>$LIMIT" -- "$FLYING" slow=$SLOW die=11
+    echo "$stderr"
+    assert_equal "$status $(explained x.1.nrm2 .name) $(fact x.2.nrm2 trigger)" "139 request crash"
+}
