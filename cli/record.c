@@ -89,7 +89,7 @@ static int drain_until_stop(struct recording *recording)
 static void summarize_flight(const struct recording *recording)
 {
     flight_log_summarize(&recording->flight, recording->stopped - recording->started);
-    if (recording->options.quiet || !recording->flight.saved)
+    if (recording->options.quiet || !recording->flight.saved || remote_destination())
         return;
     fputs("swtrace: next, try: swtrace explain", stderr);
     cli_print_word(recording->flight.latest);

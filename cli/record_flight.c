@@ -45,6 +45,7 @@ static int say_saved(struct flight_log *log, bool wait)
         if (news.result.status)
             return loader_fail(EIO, "%s", news.result.error);
         log->saved++;
+        remote_snapshot_saved();
         memcpy(log->latest, news.result.path, sizeof log->latest);
         if (log->options->quiet)
             continue;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 
 #include "cli/facility.h"
 #include "cli/remote_wire.h"
+#include "loader/snapshot.h"
 #include "nrm2/nrm2.h"
 
 static bool open_file(struct arrivals *arrivals, const char *path)
@@ -70,13 +70,11 @@ bool arrivals_begin(struct arrivals *arrivals, uint64_t number, uint64_t offset)
     if (number) {
         if (!arrivals->file.regular)
             return !cli_fail("snapshots are files of their own; name a file with -o");
-        char path[PATH_MAX + 32];
-        const char *output = arrivals->job->output, *ending = strrchr(basename(output), '.');
-        ending = ending ? ending : output + strlen(output);
-        snprintf(path, sizeof path, "%.*s.%" PRIu64 "%s", (int)(ending - output), output, number,
-                 ending);
+        /* The series here goes on from its own last number, whatever the target's is. */
+        char output[PATH_MAX], path[PATH_MAX + 32];
         arrivals_close(arrivals);
-        return open_file(arrivals, path);
+        return !loader_status(outfile_absolute(arrivals->job->output, output)) &&
+               !loader_status(snapshot_next_name(output, path)) && open_file(arrivals, path);
     }
     if (arrivals->out.fd < 0 && !open_file(arrivals, arrivals->job->output))
         return false;

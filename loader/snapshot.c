@@ -24,9 +24,9 @@ struct series {
     char folder[PATH_MAX];
 };
 
-static struct series series_of(const struct facility *facility)
+static struct series series_of(const char *output)
 {
-    struct series series = {.path = facility->state->output_path};
+    struct series series = {.path = output};
     series.name = strrchr(series.path, '/') + 1;
     const char *dot = strrchr(series.name, '.'), *own = strstr(series.name, ".nrm2.");
     series.extension = own ? own : dot && dot > series.name ? dot : strchr(series.name, 0);
@@ -64,9 +64,9 @@ static char *unfinished_name(const char *path, char unfinished[PATH_MAX + 64])
 
 /* Whoever has created NAME.partial owns NAME, also among several recorders. It never fails with
  * ENOENT, which from a round of the drain means that the facility is gone. */
-static int claim_name(const struct facility *facility, char path[PATH_MAX + 32])
+static int claim_name(const char *output, char path[PATH_MAX + 32])
 {
-    struct series series = series_of(facility);
+    struct series series = series_of(output);
     char unfinished[PATH_MAX + 64];
     uint64_t number = highest_number(&series);
     for (int try = 0; try < NAME_TRIES; try++) {
@@ -85,15 +85,19 @@ static int claim_name(const struct facility *facility, char path[PATH_MAX + 32])
     return loader_fail(EEXIST, "cannot write %s: %m", path);
 }
 
+int snapshot_next_name(const char *output, char path[PATH_MAX + 32])
+{
+    if (!*series_of(output).name)
+        return loader_fail(EISDIR, "cannot write %s: %m", output);
+    int status = claim_name(output, path);
+    if (!status)
+        unlink(unfinished_name(path, (char[PATH_MAX + 64]){0}));
+    return status;
+}
+
 int snapshot_check(const struct facility *facility)
 {
-    char path[PATH_MAX + 32], unfinished[PATH_MAX + 64];
-    if (!*series_of(facility).name)
-        return loader_fail(EISDIR, "cannot write %s: %m", facility->state->output_path);
-    int status = claim_name(facility, path);
-    if (!status)
-        unlink(unfinished_name(path, unfinished));
-    return status;
+    return snapshot_next_name(facility->state->output_path, (char[PATH_MAX + 32]){0});
 }
 
 /* Copies of what the writer reads of the facility, whose mappings a child does not inherit. */
@@ -187,7 +191,7 @@ int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct 
                             duplicate(facility->gate, offsetof(struct gate, in_scope))};
     bool copied =
         frozen.state && frozen.lanes && frozen.gate && (frozen.direct || !facility->direct);
-    int status = claim_name(facility, result->path);
+    int status = claim_name(state->output_path, result->path);
     if (!status) {
         result->status = -ECANCELED;
         *snapshot = (struct snapshot){copied ? fork_deaf() : -1, result};

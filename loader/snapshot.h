@@ -30,6 +30,9 @@ struct snapshot {
     struct snapshot_result *result; /* shared with the writer */
 };
 
+/* The name that the next snapshot of `output`, an absolute path, would get. */
+int snapshot_next_name(const char *output, char path[PATH_MAX + 32]);
+
 /* Whether files can be made beside the facility's output path. */
 int snapshot_check(const struct facility *facility);
 

@@ -203,6 +203,27 @@ fake_ssh() {
     assert_counts complete=1
 }
 
+@test "a snapshot arrives while the flight recorder runs on, and a stream of them is refused" {
+    echo earlier >x.1.nrm2
+    start_far "$TARGET" --trigger signal --trigger-gap 0 --trigger-after 0 -o x.nrm2
+    kill -USR1 "$NEAR"
+    wait_until grep -q 'fetched x.2.nrm2' errors
+    kill -USR1 "$NEAR"
+    wait_until grep -q 'saved .*trace.2.nrm2' errors
+    touch finish
+    await_status "$NEAR" 0
+    assert_equal "$(echo x.*) $(<x.1.nrm2)$(far_files)" "x.1.nrm2 x.2.nrm2 x.3.nrm2 earlier"
+    verify x.2.nrm2
+    assert_counts kept=1000 complete=1
+
+    swtrace record --target "$TARGET" --collect memory -z -e user --trigger hook:0x77 \
+        --snapshots 1 -o y.nrm2 -- "$WRITER"
+    verify y.1.nrm2
+    assert_counts complete=1
+    run -2 swtrace record --target "$TARGET" --collect stream --trigger signal -- true
+    assert_contains "$output" "use --collect file or memory"
+}
+
 @test "a local configuration names the target and what it records, but no program" {
     printf '[record]\ntarget = %s\ncollect = file\nevents = 0x77\n' "$TARGET" >far.ini
     run -0 swtrace record --config ./far.ini -- "$WRITER"
