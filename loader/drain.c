@@ -133,7 +133,7 @@ int drain_round(struct drain *drain)
     bool thorough = start - drain->flushed >= FLUSH_NS;
     int moved =
         facility->flight ? flight_round(facility->flight, start) : spool_pump(facility, thorough);
-    drain->busy = (moved > 0 && !thorough) || stacks > MANY_STACKS;
+    drain->busy = (moved > 0 && (!thorough || drain->busy)) || stacks > MANY_STACKS;
     if (thorough) {
         drain->flushed = start;
         mte_trim(facility);

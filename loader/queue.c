@@ -16,6 +16,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,11 +26,12 @@
 
 #define ALIGNMENT 64
 #define LEAST_SECTIONS 4
-#define GROWTH (1u << 20)
+#define GROWTH (256u << 10)
+#define MOST_WARMED (8u << 20)
 /* The thread starts on this much without waiting for the end of the round. */
-#define RING_AT (4u << 20)
+#define RING_AT (1u << 20)
 /* Of a pipe's writes, so that a slow reader can be told from one that has stopped. */
-#define PIECE (16u << 10)
+#define PIECE (64u << 10)
 #define POLL_US 200
 #define JOIN_SECONDS 1
 
@@ -156,6 +158,13 @@ int queue_ring(struct facility *facility)
     return queue_error(facility);
 }
 
+/* Mapping the pages in one call costs far less than a fault for each. */
+static void populate(const struct queue *queue, uint64_t from, uint64_t to)
+{
+    from -= from % getpagesize();
+    madvise((char *)queue->shared + from, sizeof *queue->shared + to - from, MADV_POPULATE_WRITE);
+}
+
 static bool allocate(struct queue *queue, uint64_t end)
 {
     if (end <= queue->allocated)
@@ -163,9 +172,11 @@ static bool allocate(struct queue *queue, uint64_t end)
     end = end + GROWTH < queue->size ? end + GROWTH : queue->size;
     errno = posix_fallocate(queue->fd, (off_t)(sizeof *queue->shared + queue->allocated),
                             (off_t)(end - queue->allocated));
-    if (!errno)
-        queue->allocated = end;
-    return !errno;
+    if (errno)
+        return false;
+    populate(queue, queue->allocated, end);
+    queue->allocated = end;
+    return true;
 }
 
 /* Moves the end to where `length` bytes fit in one piece, if there is such a place now. */
@@ -276,6 +287,10 @@ int queue_open(struct facility *facility, bool afresh)
         pthread_mutex_init(&queue->writing, NULL);
         sem_init(&queue->bell, 0, 0);
         facility->queue = queue;
+        /* A first burst leaves the drain no time for fresh pages. */
+        const struct facility_settings *settings = &facility->state->settings;
+        if (afresh && settings->mode == NRM2_MODE_CONT && !settings->limits.compress)
+            allocate(queue, MIN(MIN(settings->lane_size / 2, MOST_WARMED), queue->size));
         return 0;
     }
     int status = loader_fail(errno, "cannot keep the output's queue in %s: %m", facility->folder);
