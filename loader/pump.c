@@ -77,8 +77,8 @@ static struct piece next_piece(struct sink *sink, const uint64_t *hooks, const s
         if (rest->size <= share)
             return *rest;
         piece = limits_cut(hooks, rest->size, share > LEAST_PIECE ? share : LEAST_PIECE);
-        if (!piece.size && rest->size <= room)
-            return *rest;
+        if (!piece.size)
+            piece = limits_cut(hooks, rest->size, room);
     }
     totals->full |= !piece.size;
     return piece;

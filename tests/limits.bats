@@ -37,7 +37,8 @@ lanes_are_empty() {
     for options in '-t cont' '-t norm -z' '-t cont -z'; do
         # shellcheck disable=SC2086 # several words
         record_held $options -s 16M --max-size 100K -o - -- -t 2 -n 30000 -m | cat >swtrace.nrm2
-        assert_between "$(stat -c %s swtrace.nrm2)" 60000 102400
+        # A third may be set aside for names, and the next hook may be of the largest size.
+        assert_between "$(stat -c %s swtrace.nrm2)" 25000 102400
         verify swtrace.nrm2
         assert_counts complete=1 first=0
         assert_equal "$((kept + lost)) $(info_of limit_lost)" "60000 $lost"
@@ -50,7 +51,7 @@ lanes_are_empty() {
     local compress
     for compress in --no-compress -z; do
         swtrace record -e user -t wrap $compress --max-size 100K -- "$WRITER" -n 80000 -m 2>errors
-        assert_between "$(stat -c %s swtrace.nrm2)" 60000 102400
+        assert_between "$(stat -c %s swtrace.nrm2)" 50000 102400
         verify swtrace.nrm2
         assert_counts complete=1 last=79999 first=$((80000 - kept)) lost=0 wrapped=1
         assert_contains "$(<errors)" 'older hooks were left out to keep the file within its limit'
@@ -67,6 +68,7 @@ lanes_are_empty() {
     verify swtrace.nrm2
     assert_counts complete=1 first=0
     assert_between $((kept + lost)) 8000 20000
+    assert_between "$(stat -c %s swtrace.nrm2)" 270000 307200
 }
 
 @test "a file at its limit still has its names" {
