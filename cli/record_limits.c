@@ -48,7 +48,8 @@ bool record_gives_up(uint64_t stalled, bool regular)
 {
     static uint64_t since;
     static int signals_at_notice;
-    if (!signals_stop())
+    /* On a target, a slow link is waited for, and a broken one has the rest saved. */
+    if (!signals_stop() || remote_destination())
         return false;
     uint64_t now = clock_now();
     since = since ? since : now;
