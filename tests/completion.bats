@@ -42,6 +42,7 @@ offers() {
     assert_equal "$(offers 'swtrace record -t ')" 'cont norm wrap'
     assert_equal "$(offers 'swtrace record --lane ')" 'auto direct usdt'
     assert_equal "$(offers 'swtrace record --collect ')" 'file memory stream'
+    assert_equal "$(offers 'swtrace record --trigger ')" 'crash hook: signal span:'
     assert_equal "$(offers 'swtrace init -t ')" 'cont norm wrap'
     assert_equal "$(offers 'swtrace tprof --by ')" 'line module process symbol thread'
     assert_equal "$(offers 'swtrace stats --sort ')" 'count max mean min name p50 p90 p99 self total'

@@ -82,6 +82,19 @@ struct nrm2_totals {
     uint64_t limit_unnamed;       /* modules whose names were left out for it */
 };
 
+/* Why the flight recorder took a snapshot. */
+struct nrm2_trigger {
+    const char *text;    /* the trigger as it was given, such as "span:request>5ms" */
+    const char *detail;  /* the span's name, or the reason given to swtrace_snapshot() */
+    uint64_t time;       /* of a span: its end, or the snapshot's if it was still open */
+    uint64_t start;      /* of a span */
+    uint64_t number;     /* a signal's, or a hook's major << 32 | minor */
+    uint64_t suppressed; /* firings that got no snapshot, since the previous one that did */
+    uint32_t kind;       /* as the format numbers them */
+    uint32_t pid, tid;
+    bool open;
+};
+
 /* Times are on the clock of the hooks. A string that the file lacks is empty. */
 struct nrm2_info {
     size_t size;      /* of this structure in the library that filled it */
@@ -99,6 +112,8 @@ struct nrm2_info {
     const struct nrm2_totals *totals;
     bool complete;        /* the end mark is there, and no damage has been found so far */
     const char *settings; /* the log configuration that made the trace, or "" */
+    size_t trigger_count; /* 0 unless the file is a snapshot */
+    const struct nrm2_trigger *triggers;
 };
 
 enum nrm2_damage_kind {

@@ -108,6 +108,9 @@ SWTRACE_API_ int TraceHook(uint32_t major, uint32_t minor, int values, int buffe
 /* Writes the entry to, or exit from, the code at `address`. Returns as TraceHook does. */
 SWTRACE_API_ int WriteAddressHookEx(uint32_t major, uint32_t minor, uint32_t type, void *address);
 
+/* Asks a flight recorder to save its window. Any recording keeps it as an event, `snapshot`. */
+SWTRACE_API_ void swtrace_snapshot(const char *reason);
+
 /*
  * The rest serves the macros. Built programs depend on it, so it never changes.
  *
@@ -175,6 +178,11 @@ static __inline__ int TraceHook(uint32_t major, uint32_t minor, int values, int 
 {
     (void)major, (void)minor, (void)values, (void)buffers;
     return 0;
+}
+
+static __inline__ void swtrace_snapshot(const char *reason)
+{
+    (void)reason;
 }
 
 static __inline__ int WriteAddressHookEx(uint32_t major, uint32_t minor, uint32_t type,
