@@ -195,7 +195,7 @@ int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct 
     if (!status) {
         result->status = -ECANCELED;
         *snapshot = (struct snapshot){copied ? fork_deaf() : -1, result};
-        if (!snapshot->writer)
+        if (copied && !snapshot->writer)
             write_in_child(facility, frozen, capture, result);
         if (snapshot->writer < 0) {
             status = loader_fail(errno, "cannot start writing %s: %m", result->path);

@@ -146,9 +146,8 @@ static struct watched judge_function(struct watch_names *names, struct place pla
     if (!function ||
         !function_is_wanted(&names->facility->state->settings, place.path, place.binary, function))
         return (struct watched){0};
-    char *name = strdup(symbol_readable_name(place.binary, function));
-    struct watched watched = name ? judge(names, name) : (struct watched){0};
-    for (uint32_t i = 0; name && i < names->triggers->count; i++) {
+    struct watched watched = judge(names, symbol_readable_name(place.binary, function));
+    for (uint32_t i = 0; i < names->triggers->count; i++) {
         const struct trigger *trigger = &names->triggers->items[i];
         if (trigger->kind == NRM2_TRIGGER_SPAN &&
             glob_matches_function(trigger->glob, place.binary, function))
@@ -169,10 +168,13 @@ const struct watched *watch_names_function(struct watch_names *names, uint32_t p
     uint64_t version = (uint64_t)state->mte_rewrites << 40 ^ state->mte_size;
     if (known->address != address || known->pid != pid || known->version != version) {
         places_update(&names->places, names->facility);
-        free((char *)known->watched.name);
+        free(known->name);
         *known = (struct verdict_on_function){
             address, version, pid,
-            judge_function(names, places_find(&names->places, pid, address, time))};
+            judge_function(names, places_find(&names->places, pid, address, time)), NULL};
+        /* The binary that holds the name may be closed. */
+        if (known->watched.name)
+            known->watched.name = known->name = strdup(known->watched.name);
     }
     return known->watched.name ? &known->watched : &unknown;
 }
@@ -182,5 +184,5 @@ void watch_names_free(struct watch_names *names)
     keymap_free(&names->processes, free_process);
     places_free(&names->places);
     for (size_t i = 0; i < FUNCTION_VERDICTS; i++)
-        free((char *)names->functions[i].watched.name);
+        free(names->functions[i].name);
 }

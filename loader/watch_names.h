@@ -27,6 +27,7 @@ struct watch_names {
         uint64_t address, version;
         uint32_t pid;
         struct watched watched;
+        char *name;
     } functions[FUNCTION_VERDICTS];
     struct watched call;
     uint32_t matched; /* the triggers that any name has matched so far */

@@ -225,3 +225,12 @@ END
     echo "$stderr"
     assert_equal "$status $(explained x.1.nrm2 .name) $(fact x.2.nrm2 trigger)" "139 request crash"
 }
+
+@test "sites, functions and threads keep their names after the log of names has been compacted" {
+    # Each new name takes 48 bytes of a log that has 5 MB for each CPU.
+    fly --trigger-after 0 --trigger "span:request>$LIMIT" --trigger "span:load_table>$LIMIT" -- \
+        fast=1 function=1 churn=5 rename=$((120000 * $(nproc --all))) slow=$SLOW function=$SLOW
+    assert_between "$(fact x.1.nrm2 majors.mte)" 1 $((100000 * $(nproc --all)))
+    assert_equal "$(explained x.1.nrm2 .name) $(explained x.2.nrm2 .name)" "request load_table"
+    assert_contains "$(swtrace explain --slowest 1 x.1.nrm2)" "on renamed-0 ["
+}

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -182,6 +183,18 @@ static void step_churn(long count)
     }
 }
 
+/* Fills the log of names, slowly enough that none is lost on the way there. */
+static void step_rename(long count)
+{
+    char name[32];
+    while (count--) {
+        snprintf(name, sizeof name, "renamed-%ld", count % 1000000);
+        prctl(PR_SET_NAME, name);
+        if (count % 5000 == 0)
+            pause_ms(10);
+    }
+}
+
 /* Makes the file ready.N, and waits for go.N. */
 static void step_wait(long number)
 {
@@ -207,12 +220,13 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(long);
     } steps[] = {
-        {"fast", step_fast},   {"busy", step_busy},     {"slow", step_slow},
-        {"other", step_other}, {"hop", step_hop},       {"hop-slow", step_hop_slow},
-        {"async", step_async}, {"locked", step_locked}, {"function", load_table},
-        {"hook", step_hook},   {"storm", step_storm},   {"ask", step_ask},
-        {"die", step_die},     {"churn", step_churn},   {"child-dies", step_child_dies},
-        {"wait", step_wait},   {"hang", step_hang},     {"pause", pause_ms},
+        {"fast", step_fast},     {"busy", step_busy},     {"slow", step_slow},
+        {"other", step_other},   {"hop", step_hop},       {"hop-slow", step_hop_slow},
+        {"async", step_async},   {"locked", step_locked}, {"function", load_table},
+        {"hook", step_hook},     {"storm", step_storm},   {"ask", step_ask},
+        {"die", step_die},       {"churn", step_churn},   {"child-dies", step_child_dies},
+        {"wait", step_wait},     {"hang", step_hang},     {"pause", pause_ms},
+        {"rename", step_rename},
     };
     for (int i = 1; i < argc; i++) {
         const char *name = strsep(&argv[i], "=");
