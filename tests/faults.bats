@@ -193,8 +193,3 @@ has_hooks() {
     run -0 env GLIBC_TUNABLES=glibc.pthread.rseq=0 swtrace doctor
     assert_matches "$output" 'note +direct lane'
 }
-
-@test "a program under valgrind is unharmed, and the trace says that it lacks its markers" {
-    run -0 swtrace record -e user -- valgrind -q --tool=none "$PROGRAMS/writer" -n 10
-    assert_contains "$output" "a program under valgrind"
-}

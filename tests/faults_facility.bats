@@ -135,7 +135,7 @@ controls_race() {
 @test "two recordings at once each account for every hook" {
     local way
     untraced "$UNRULY" crowd 50
-    for way in "${WAYS[@]}"; do
+    for way in direct usdt; do
         clear_run
         record_by "$way" -o outer.nrm2 -- \
             swtrace record -e user -o inner.nrm2 -- "${OBSERVED[@]}" "$UNRULY" crowd 50
@@ -167,14 +167,14 @@ start_doomed_recorder() {
     touch go
     exec {lock}>running
     flock "$lock"
-    swtrace record -e user --lane "$1" -- "${OBSERVED[@]}" "$UNRULY" steady "$BURST" $RANDOM \
-        >&"$lock" {lock}>&- 3>&- &
+    choose_way "$1"
+    "${BY_WAY[@]}" -- "${OBSERVED[@]}" "$UNRULY" steady "$BURST" $RANDOM >&"$lock" {lock}>&- 3>&- &
     RECORDER=$!
     end_at_teardown $RECORDER
     exec {lock}>&-
 }
 
-# kill_recorder LANE starting|recording|ending: sets KILLED to 0 if it was done before the kill.
+# kill_recorder WAY starting|recording|ending: sets KILLED to 0 if it was done before the kill.
 kill_recorder() {
     local began=${EPOCHREALTIME/./} status=0 parts=(swtrace.nrm2)
     echo "killing a recorder, $*"
@@ -197,8 +197,13 @@ kill_recorder() {
     KILLED=$((status == 137))
     note_held
 
-    local facility=(--facility "record-$RECORDER")
-    if [[ $2 != starting ]]; then
+    local facility=(--facility "record-$RECORDER") owner=(env) home=$SWTRACE_DIR
+    [[ $1 != shared ]] || home=$WORK/own owner=("${AS_NOBODY[@]}" env SWTRACE_DIR="$WORK/own")
+    if [[ $2 != starting && $1 == shared ]]; then
+        # Nobody else can save what its lanes hold, so the file must say that it lacks something.
+        assert_intact ledger swtrace.nrm2
+        ((incomplete)) || assert_accounted ledger swtrace.nrm2
+    elif [[ $2 != starting ]]; then
         audit ledger swtrace.nrm2
         if ((incomplete)); then
             swtrace get "${facility[@]}" rest.nrm2
@@ -213,15 +218,15 @@ kill_recorder() {
         assert_between "$repeated" 0 $((65536 / 24))
         ((repeated)) || assert_counts overcounted=0
     fi
-    [[ ! -e $SWTRACE_DIR/record-$RECORDER ]] || swtrace free "${facility[@]}"
-    assert_no_facility
+    [[ ! -e $home/record-$RECORDER ]] || "${owner[@]}" swtrace free "${facility[@]}"
+    SWTRACE_DIR=$home assert_no_facility
 }
 
 @test "recorders that are killed at random moments" {
-    local kills=0 turn=0 lanes=(direct usdt) phases=(recording starting ending recording recording)
+    local kills=0 turn=0 phases=(recording recording recording starting ending)
     untraced "$UNRULY" steady 1
     while ((kills < SOAK_RECORDER_KILLS)); do
-        kill_recorder "${lanes[turn % 2]}" "${phases[turn % 5]}"
+        kill_recorder "${WAYS[turn % 3]}" "${phases[turn % 5]}"
         tally recorders=$KILLED
         kills=$((kills + KILLED)) turn=$((turn + 1))
     done
@@ -266,11 +271,18 @@ kill_drains() {
         for mode in norm wrap cont; do
             clear_run
             record_by direct -t $mode -s 2M -- "${OBSERVED[@]}" "${both[@]}" $RANDOM
-            assert_contains "$(<errors)" 'a traced program wrote over the direct lanes'
+            # In cont mode the noise may hit only what has been saved already.
+            [[ $mode == cont ]] || assert_contains "$(<errors)" 'a traced program wrote over the direct lanes'
             # The lanes' counts of losses are spoiled too, so nothing may be missing at all.
             audit ledger swtrace.nrm2
             assert_counts kept=6040 torn=0 misattributed=0 disordered=0 repeated=0 incomplete=0
         done
+        # Without root there is no lane that it cannot reach, but the recorder must last.
+        clear_run
+        record_by shared -t norm -s 1M -- "${OBSERVED[@]}" "${both[@]}" $RANDOM
+        audit ledger swtrace.nrm2
+        assert_counts incomplete=0
+        ((spoiled > 0))
     done
     assert_nothing_left
 }

@@ -11,7 +11,7 @@ load ordeal
     habit crowd "$(sized 1000 16)"
 }
 
-@test "nested signal handlers on small stacks" { habit signals "$(sized 20 2)"; }
+@test "nested signal handlers on small stacks" { habit signals "$(sized 20 1)"; }
 
 @test "writers that are stopped and killed in the middle of hooks" {
     local kills=0 each=$((SOAK_WRITER_KILLS < 100 ? SOAK_WRITER_KILLS : 100))

@@ -2,7 +2,9 @@
 # shellcheck shell=bash disable=SC2016,SC2034,SC2154 # another shell expands these; audit sets the counts
 
 UNRULY=$PROGRAMS/unruly
-WAYS=(direct usdt)
+# `shared` is a recorder without root, whose lanes are a file.
+WAYS=(direct usdt shared)
+! in_guest || WAYS=(direct usdt)
 ((BATS_TEST_TIMEOUT >= 180)) || BATS_TEST_TIMEOUT=180
 
 # sized HOST GUEST: the amount for this machine.
@@ -13,13 +15,14 @@ sized() {
 # `make soak` raises these.
 : "${SOAK_SEED:=1}" "${SOAK_ROUNDS:=1}" "${SOAK_HOOKS:=1000000}"
 : "${SOAK_WRITER_KILLS:=$(sized 40 5)}"
-: "${SOAK_RECORDER_KILLS:=3}" "${SOAK_DRAIN_KILLS:=10}" "${SOAK_TALLY:=/dev/null}"
+: "${SOAK_RECORDER_KILLS:=4}" "${SOAK_DRAIN_KILLS:=10}" "${SOAK_TALLY:=/dev/null}"
 
 setup() {
     common_setup
     chmod 777 .
     RANDOM=$((SOAK_SEED * 1000 + BATS_TEST_NUMBER))
     : >held
+    install -d -o nobody own
 }
 
 tally() {
@@ -111,21 +114,29 @@ all_released() {
 # A link keeps its program, so the programs stand for the links that were never pinned.
 assert_nothing_left() {
     grep -q prog_id held || fail 'no program was ever seen'
-    BATS_TEST_TIMEOUT=60 wait_until all_released && assert_no_facility && return
+    BATS_TEST_TIMEOUT=60 wait_until all_released && assert_no_facility &&
+        SWTRACE_DIR=$WORK/own assert_no_facility && return
     tally leftovers=1
     fail "left: $("$PROGRAMS/attached" <held | xargs)" "drains: $(own_drains)"
+}
+
+# choose_way WAY: sets BY_WAY to the start of a command that records that way.
+choose_way() {
+    echo "recording by $1"
+    BY_WAY=(swtrace record -e user --lane "$1")
+    [[ $1 != shared ]] || BY_WAY=("${AS_NOBODY[@]}" env SWTRACE_DIR="$WORK/own" swtrace record -e user)
 }
 
 # record_by WAY OPTION... -- COMMAND...: the command must end as it does untraced.
 record_by() {
     local status=0
-    echo "recording by $1"
-    swtrace record -e user --lane "$@" 2>errors 3>&- || status=$?
+    choose_way "$1"
+    "${BY_WAY[@]}" "${@:2}" 2>errors 3>&- || status=$?
     assert_unharmed
     assert_equal "status $status" 'status 42' || fail "$(<errors)"
 }
 
-# survives COMMAND...: on every way in. With ALL_TRAPPED set, no hook can take the direct lane.
+# survives COMMAND...: on every way in. INDIRECT names further ways that have no direct lane for it.
 survives() {
     local way
     untraced "$@"
@@ -133,7 +144,7 @@ survives() {
         clear_run
         record_by "$way" -s "$(sized 16M 1M)" -- "${OBSERVED[@]}" "$@"
         assert_accounted ledger swtrace.nrm2
-        if [[ $way == usdt || ${ALL_TRAPPED-} ]]; then
+        if [[ " usdt ${INDIRECT-} " == *" $way "* ]]; then
             assert_counts direct=0
         else
             ((direct > 0)) || fail 'no hook took the direct lane'

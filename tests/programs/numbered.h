@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "nrm2.h"
 #include "swtrace.h"
@@ -74,6 +75,15 @@ static inline void write_shape(enum shape shape, uint32_t origin, uint64_t tid, 
         abort();
 }
 
+static inline const unsigned char *the_pattern(void)
+{
+    static unsigned char pattern[PATTERN_SIZE];
+    static int filled;
+    for (; filled < PATTERN_SIZE; filled++)
+        pattern[filled] = pattern_byte(filled);
+    return pattern;
+}
+
 static inline bool payload_is_right(const struct nrm2_hook *hook, enum shape shape, uint64_t n)
 {
     static const unsigned values[] = {2, 8, 3, 2, 1, 128}, buffers[] = {0, 0, 0, 2, 0, 16};
@@ -86,10 +96,9 @@ static inline bool payload_is_right(const struct nrm2_hook *hook, enum shape sha
                                    : shape == CLASSIC ? (uint32_t)~n
                                                       : ~n);
     for (unsigned i = 0; good && i < hook->buffer_count; i++) {
-        const unsigned char *bytes = hook->buffers[i].data;
-        good = hook->buffers[i].size == buffer_size(n, i);
-        for (size_t at = 0; good && at < hook->buffers[i].size; at++)
-            good = bytes[at] == pattern_byte(buffer_start(n, i) + at);
+        const struct nrm2_buffer *buffer = &hook->buffers[i];
+        good = buffer->size == buffer_size(n, i) &&
+               !memcmp(buffer->data, the_pattern() + buffer_start(n, i), buffer->size);
     }
     return good;
 }

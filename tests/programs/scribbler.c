@@ -15,11 +15,11 @@ int main(int argc, char **argv)
     FILE *maps = fopen("/proc/self/maps", "r");
     uint64_t *start = NULL, *end = NULL;
     for (char line[512]; maps && !start && fgets(line, sizeof line, maps);) {
-        if (strstr(line, "bpf-map"))
+        if (strstr(line, "bpf-map") || strstr(line, "/shared\n"))
             sscanf(line, "%p-%p", (void **)&start, (void **)&end);
     }
     if (!start)
-        return 0;
+        return 0; /* it is not being recorded */
     /* Small numbers make plausible lengths and offsets. */
     for (uint64_t *word = start; word < end; word += 1 + random() % 4)
         *word = ((uint64_t)random() << 33 | random()) >> random() % 64;

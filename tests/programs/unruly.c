@@ -220,7 +220,7 @@ static void on_signal(int signal)
     write_hooks(levels[level], level ? 3 : 200);
     if (level == 1)
         raise(signal + 1);
-    handled |= 1 << level;
+    __atomic_or_fetch(&handled, 1 << level, __ATOMIC_RELAXED);
     errno = saved_errno;
 }
 
