@@ -35,7 +35,7 @@ $(addprefix $(FUZZ_BUILD)/obj/nrm2/,checksum_avx2.o writer.o nearest.o): \
 
 $(FUZZ_ARCHIVE): $(FUZZED:$(BUILD)/%=$(FUZZ_BUILD)/%) $(filter-out $(FUZZED),$(CLI) $(LOADER) $(ELF))
 	rm -f $@
-	$(AR) qcsT $@ $^
+	$(AR) qcs $@ $^
 
 $(addprefix $(FUZZ_BUILD)/bin/,trace lane): $(addprefix $(FUZZ_BUILD)/obj/tests/fuzz/,mutator.o sections.o)
 $(ALL_FUZZERS:%=$(FUZZ_BUILD)/bin/%): $(FUZZ_BUILD)/bin/%: $(FUZZ_BUILD)/obj/tests/fuzz/%.o \

@@ -2,7 +2,7 @@
 # The fuzzers build, their findings stay fixed, and a trace cannot lead them out of their folder.
 load common
 
-export FUZZ_BUILD=$BATS_FILE_TMPDIR/fuzz
+export FUZZ_BUILD=${FUZZ_BUILD:-$BATS_FILE_TMPDIR/fuzz}
 
 # Without optimization the build takes a third of the time.
 make_fuzz() {

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <sanitizer/allocator_interface.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -22,6 +21,7 @@
 
 #define MOST_KEPT (1 << 16)
 
+int __sanitizer_get_ownership(const volatile void *memory); /* gcc, which lints, lacks its header */
 void *__real_cli_need(void *memory);
 _Noreturn void __real_exit(int status);
 

@@ -41,6 +41,6 @@ typedef size_t spoiler(uint8_t *data, size_t size, size_t room);
 size_t sections_write(const struct sections *sections, uint8_t *data, size_t room, spoiler *spoil);
 
 /* Makes the checksums of a header and of the data behind it match. */
-void sections_seal(uint8_t *header, size_t room);
+void sections_seal(uint8_t *at, size_t room);
 
 #endif
