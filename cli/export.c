@@ -71,7 +71,7 @@ static void out_of_memory(struct reading *reading)
  */
 static bool wants_first_pass(const struct nrm2_info *info)
 {
-    return info->file_size <= SMALL_TRACE || info->totals->wrapped;
+    return info->plain_size <= SMALL_TRACE || info->totals->wrapped;
 }
 
 static void write_timeline(struct job *job)

@@ -155,6 +155,10 @@ static void print_origin(struct output *out, const struct nrm2_info *info)
     output_format(out, "NRM2 version %u%s, %s bytes in %s sections\n", info->version,
                   info->version ? "" : " (Performance Inspector)", GROUPED(info->file_size),
                   GROUPED(info->sections));
+    if (info->plain_size > info->file_size) {
+        label(out, "compressed");
+        output_format(out, "from %s bytes\n", GROUPED(info->plain_size));
+    }
     text_line(out, "command", info->command);
     text_line(out, "host", info->host);
     text_line(out, "kernel", info->kernel);

@@ -185,6 +185,8 @@ static bool add_section(struct walk *walk, const struct nrm2_section_header *hea
         stop_at_appendix(walk, header->kallsyms_offset, header->kallsyms_size, after);
         stop_at_appendix(walk, header->modules_offset, header->modules_size, after);
     }
+    if (header->uncompressed_size > header->data_size)
+        info->plain_size += header->uncompressed_size - header->data_size;
     if (!info->start_time)
         info->start_time = header->start_time;
     if (header->data_size && header->newest_time > info->end_time)
@@ -325,6 +327,7 @@ bool nrm2_index(struct nrm2_trace *trace, struct nrm2_damage *why)
     };
     if (!walk.slots)
         return nrm2_system_error(why, 0, ENOMEM);
+    trace->info.plain_size = trace->info.file_size;
     bool done = walk_sections(&walk, why) && make_streams(&walk, why);
     for (size_t i = 0; i < walk.found_count; i++)
         free(walk.found[i].sections);

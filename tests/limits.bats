@@ -5,7 +5,7 @@
 load common
 load recording
 
-# record_held OPTION... -- WRITER'S OPTION...: the recorder sees no hook before all are written.
+# record_held OPTION... -- COMMAND...: the recorder sees no hook before all are written.
 record_held() {
     local options=()
     while [[ $1 != -- ]]; do
@@ -13,7 +13,7 @@ record_held() {
         shift
     done
     swtrace record -e user "${options[@]}" -- \
-        sh -c 'kill -STOP $PPID; "$@" >written; kill -CONT $PPID' sh "$WRITER" "${@:2}" 2>errors
+        sh -c 'kill -STOP $PPID; "$@" >written; kill -CONT $PPID' sh "${@:2}" 2>errors
 }
 
 info_of() {
@@ -24,7 +24,8 @@ info_of() {
 stalled_pipe() {
     mkfifo pipe
     local both
-    exec {both}<>pipe {PIPE}<pipe
+    exec {both}<>pipe
+    exec {PIPE}<pipe
     exec {both}>&-
 }
 
@@ -36,7 +37,7 @@ lanes_are_empty() {
     local options
     for options in '-t cont' '-t norm -z' '-t cont -z'; do
         # shellcheck disable=SC2086 # several words
-        record_held $options -s 16M --max-size 100K -o - -- -t 2 -n 30000 -m | cat >swtrace.nrm2
+        record_held $options -s 16M --max-size 100K -o - -- "$WRITER" -t 2 -n 30000 -m | cat >swtrace.nrm2
         # A third may be set aside for names, and the next hook may be of the largest size.
         assert_between "$(stat -c %s swtrace.nrm2)" 25000 102400
         verify swtrace.nrm2
@@ -99,7 +100,7 @@ lanes_are_empty() {
 
 @test "--sections keeps the first so many sections of hooks, or in wrap mode the last" {
     local pinned=(taskset -c "$(sed -n 's/^Cpus_allowed_list:\s*\([0-9]*\).*/\1/p' /proc/self/status)")
-    WRITER=${pinned[0]} record_held --sections 3 -- "${pinned[@]:1}" "$WRITER" -n 20000
+    record_held --sections 3 -- "${pinned[@]}" "$WRITER" -n 20000
     verify swtrace.nrm2
     assert_counts complete=1 first=0 lost=$((20000 - kept))
     assert_between "$kept" 4097 6144
@@ -117,7 +118,16 @@ lanes_are_empty() {
     assert_between "$(stat -c %s again.nrm2)" 1 $(($(stat -c %s plain.nrm2) / 2))
     swtrace dump plain.nrm2 --format jsonl >plain.txt
     swtrace dump --format jsonl | cmp - plain.txt
-    swtrace dump <(cat again.nrm2) --format jsonl | cmp - plain.txt
+    swtrace dump - --format jsonl < <(cat again.nrm2) | cmp - plain.txt
+    assert_matches "$(swtrace info again.nrm2)" 'compressed +from [0-9,]+ bytes'
+}
+
+@test "a flight recorder's snapshot is compressed and limited too" {
+    swtrace record -e mark -z --max-size 100K --trigger-after 10ms --trigger 'span:request>250ms' \
+        -o x.nrm2 -- "$PROGRAMS/flying" busy=400000 locked=300 2>errors
+    assert_between "$(stat -c %s x.1.nrm2)" 1 102400
+    assert_equal "$(info_of complete x.1.nrm2) $(info_of limited x.1.nrm2)" 'true true'
+    assert_between "$(info_of hooks x.1.nrm2)" 10000 800000
 }
 
 @test "the queue keeps far more than the lanes while a pipe stalls" {
@@ -179,7 +189,7 @@ lanes_are_empty() {
 @test "a disk that fills up with sections queued leaves whole ones, and true counts" {
     mkdir disk
     mount -t tmpfs -o size=1M tmpfs disk
-    run -1 record_held -t norm -o disk/trace -- -n 100000
+    run -1 record_held -t norm -o disk/trace -- "$WRITER" -n 100000
     assert_equal "$(<written)" 100000
     verify disk/trace
     assert_counts complete=0 first=0 gaps=0

@@ -120,6 +120,8 @@ static void sections_larger_than_the_window_merge_and_seek(void **state)
     end_image();
     assert_int_equal(get_header(1).data_size + HEADER, 40000 * 32 / NRM2_MAX_EXPANSION);
     struct nrm2_trace *trace = open_image(0);
+    assert_int_equal(nrm2_get_info(trace)->plain_size,
+                     5 * HEADER + 80200UL * 32 + NRM2_HOOK_HEADER);
     expect_times(trace, 1, 80200);
     for (const uint64_t *time = (const uint64_t[]){80100, 150, 50000, 0}; *time; time++) {
         nrm2_seek(trace, *time, 0);
