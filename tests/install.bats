@@ -110,3 +110,8 @@ END
         assert_equal "$output" "complete -F _swtrace $name"
     done
 }
+
+@test "the systemd unit runs the installed program" {
+    run -0 grep ^ExecStart= "$PREFIX/lib/systemd/system/swtrace-flight.service"
+    assert_contains "$output" "ExecStart=$PREFIX/bin/swtrace record "
+}

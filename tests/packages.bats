@@ -84,6 +84,7 @@ field() {
               int main(void) { return IsTraceOn() || nrm2_open(\"absent\", 0, 0); }" >both.c
         cc both.c $(pkg-config --cflags --libs perfutil nrm2) -o shared && ./shared
         cc -static both.c $(pkg-config --static --cflags --libs perfutil nrm2) -o static && ./static
+        grep -q "^ExecStart=/usr/bin/swtrace " /lib/systemd/system/swtrace-flight.service
         test -z "$(find /etc/systemd -name "swtrace*")"
         dpkg --purge $(ls debs | sed "s/_.*//") >/dev/null
         test -z "$(find /usr/{bin,include,lib/*-linux-gnu,lib/systemd} -maxdepth 2 -name "*swtrace*")"'
@@ -109,6 +110,7 @@ field() {
     assert_matches "$(field libswtrace1 Depends)" '^libc6 \([^)]*\)$'
     assert_matches "$(field swtrace Depends)" 'libswtrace1 \(= .*libbpf1.*libdw1'
     assert_matches "$(field libperfutil-dev Depends)" 'libperfutil1 \(= .*libswtrace-dev \(= .*libbpf-dev'
+    assert_contains "$(dpkg-deb --info "$HERE"/debs/libswtrace1_*.deb symbols)" ' TraceHook@SWTRACE_0.1 0.1'
     assert_equal "swtrace $(field swtrace Version)" "$(swtrace --version)"
 }
 

@@ -66,6 +66,7 @@ static void write_hooks(void)
     WriteAddressHookEx(MAJOR + 1, 5, TRACE_EXIT, (void *)compute);
     SWTRACE_EVENT(-7, "a \"quoted\", text");
     DTRACE_PROBE2(sample, answer, 42, "why");
+    swtrace_snapshot("a reason");
 
     SWTRACE_BEGIN("requests");
     for (int number = 0; number < 3; number++)
