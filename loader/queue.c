@@ -290,7 +290,7 @@ int queue_open(struct facility *facility, bool afresh)
         /* A first burst leaves the drain no time for fresh pages. */
         const struct facility_settings *settings = &facility->state->settings;
         if (afresh && settings->mode == NRM2_MODE_CONT && !settings->limits.compress)
-            allocate(queue, MIN(MIN(settings->lane_size / 2, MOST_WARMED), queue->size));
+            allocate(queue, MIN(MIN(settings->lane_size, MOST_WARMED), queue->size));
         return 0;
     }
     int status = loader_fail(errno, "cannot keep the output's queue in %s: %m", facility->folder);
