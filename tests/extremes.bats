@@ -5,12 +5,14 @@ load common
 REPORTS=(info dump calls stats tprof "post -show" explain "filter -o -" "view -o -"
     "export --format "{perfetto,chrome,folded,pprof} "export --format folded --off-cpu")
 
-# capped MEGABYTES REPORT: on ./trace, with that much memory. The cap on processor time is more
-# than ten times what a report needs, and less than it would need if it were quadratic.
+STATIC=$(size "$BUILD/bin/swtrace" | awk 'NR == 2 { print $2 + $3 }')
+
+# capped MEGABYTES REPORT: on ./trace, with that much memory beside the program's static data. The
+# cap on processor time is far above what a report needs, and below what a quadratic one would.
 capped() {
     local words
     read -ra words <<<"$2"
-    prlimit --data=$(($1 << 20)) --cpu=3 swtrace "${words[@]}" trace
+    prlimit --data=$((STATIC + ($1 << 20))) --cpu=3 swtrace "${words[@]}" trace
 }
 
 # reads_within MEGABYTES REPORT...
