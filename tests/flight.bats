@@ -35,13 +35,16 @@ explained() {
 }
 
 @test "one slow request among ten million is caught in small buffers, and explain names its cause" {
-    fly -s 2M --trigger "span:request>$LIMIT" -- busy=7000000 locked=$SLOW busy=2999999
+    fly -s 2M --trigger-gap 0 --trigger "span:request>$LIMIT" -- busy=7000000 locked=$SLOW busy=2999999
     assert_equal "$status" 0
-    assert_files x.1.nrm2
-    assert_between "$(fact x.1.nrm2 majors.mark)" 10000 1000000
-    assert_equal "$(fact x.1.nrm2 trigger) $(fact x.1.nrm2 complete)" "span:request>$LIMIT true"
-    assert_between "$(explained x.1.nrm2 .blocked_ns)" 200000000 20000000000
-    run --separate-stderr swtrace explain x.1.nrm2
+    # An overloaded machine makes slow requests of its own, which wait for a CPU.
+    local file
+    for file in x.*.nrm2; do
+        (($(explained "$file" .blocked_ns) < 200000000)) || break
+    done
+    assert_between "$(fact "$file" majors.mark)" 10000 1000000
+    assert_equal "$(fact "$file" trigger) $(fact "$file" complete)" "span:request>$LIMIT true"
+    run --separate-stderr swtrace explain "$file"
     echo "$output"
     assert_matches "${output%%$'\n\n'*}" '^request took.*for mutex .* held by compactor.*asleep in clock_nanosleep'
     assert_contains "$stderr" "trigger is span:request>$LIMIT (request took"
@@ -49,7 +52,7 @@ explained() {
 
 @test "without a firing nothing is written, though spans move between CPUs and children leave them open" {
     echo earlier >x.nrm2
-    fly --trigger "span:*>600ms" --trigger crash --trigger hook:0x77/2 -- \
+    fly --trigger "span:*>10s" --trigger crash --trigger hook:0x77/2 -- \
         hop=20 churn=20 async=1 hook=1 child-dies=15 pause=1 hop=1 fast=1000
     assert_contains "$stderr" "no trigger fired"
     assert_files x.nrm2

@@ -1,7 +1,6 @@
 /* Workloads for the flight recorder. Each argument is a step; see main(). */
-// build: -finstrument-functions
-// -finstrument-functions-exclude-function-list=step_,main,worker,pause_ms,move_to
-// -finstrument-functions-exclude-file-list=/usr/
+// build: -finstrument-functions -finstrument-functions-exclude-file-list=/usr/
+// build: -finstrument-functions-exclude-function-list=step_,main,worker,pause_ms,move_to
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
