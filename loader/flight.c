@@ -271,7 +271,8 @@ int flight_round(struct flight *flight, uint64_t cutoff)
  */
 uint64_t flight_nap(const struct flight *flight)
 {
-    uint64_t ns = flight->facility->state->settings.lane_size / (flight->hurried ? 16 : 4);
+    uint64_t ns = flight->facility->state->settings.lane_size /
+                  (flight->hurried || flight->capture.window ? 16 : 4);
     return ns > SHORTEST_NAP_NS && !flight_is_due(flight) ? ns : SHORTEST_NAP_NS;
 }
 

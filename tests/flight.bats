@@ -35,7 +35,7 @@ explained() {
 }
 
 @test "one slow request among ten million is caught in small buffers, and explain names its cause" {
-    fly -s 2M --trigger-gap 0 --trigger "span:request>$LIMIT" -- busy=7000000 locked=$SLOW busy=2999999
+    fly -s 2M --trigger-gap 0 --trigger "span:request>$LIMIT" -- busy=7000000 locked=$SLOW pause=200 busy=2999999
     assert_equal "$status" 0
     # An overloaded machine makes slow requests of its own, which wait for a CPU.
     local file

@@ -202,8 +202,10 @@ static void step_wait(long number)
     FILE *ready = fopen(name, "w");
     if (ready)
         fclose(ready);
-    snprintf(name, sizeof name, "go.%ld", number);
-    while (access(name, F_OK))
+    char go[32];
+    snprintf(go, sizeof go, "go.%ld", number);
+    /* A test that fails only removes its folder. */
+    while (access(go, F_OK) && !access(name, F_OK))
         pause_ms(5);
 }
 
