@@ -56,11 +56,13 @@ best_time() {
 }
 
 # recorded "OPTIONS" LOOP COUNT ROUNDS [THREADS]: the cost of a hook. Leaves swtrace.nrm2.
+# $RECORDER goes in front of the command.
 recorded() {
-    local options
+    local options prefix
     read -ra options <<<"$1"
+    read -ra prefix <<<"${RECORDER-}"
     rm -f swtrace.nrm2
-    quietly swtrace record -e user "${options[@]}" -- "$PROGRAMS/marker" "${@:2}"
+    quietly "${prefix[@]}" swtrace record -e user "${options[@]}" -- "$PROGRAMS/marker" "${@:2}"
     expect swtrace "$("$PROGRAMS/count" swtrace.nrm2)" $(($3 * $4 * ${5:-1}))
 }
 

@@ -330,6 +330,8 @@ static inline uint64_t direct_size(uint32_t cpus, uint32_t sections, uint32_t se
 #define PINS_FOLDER "pins"
 #define DIRECT_PIN "direct"
 #define VERDICTS_PIN "verdicts"
+/* A thread may go on for this long on the direct lane before it sees the generation move. */
+#define ROUTE_LIFE_NS 100000
 #define HEARTBEAT_STALE_NS 1000000000ll
 
 struct registry_entry {

@@ -164,6 +164,8 @@ int registry_open(bool create)
 void registry_changed(struct registry *registry)
 {
     __atomic_add_fetch(&registry->generation, 1, __ATOMIC_SEQ_CST);
+    for (uint64_t start = clock_now(); clock_now() - start < 2 * ROUTE_LIFE_NS;)
+        usleep(ROUTE_LIFE_NS / 1000);
 }
 
 static bool is_named(const struct registry_entry *entry, const char *name)

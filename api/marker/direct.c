@@ -11,7 +11,6 @@
 #pragma weak __rseq_offset
 #pragma weak __rseq_size
 
-#define ANCHOR_LIFE_NS 100000
 /* A wider pair of counter reads around clock_gettime means that the thread was interrupted. */
 #define ANCHOR_WIDTH_NS 400
 /* A sequence that a debugger single-steps never finishes, so the tries are bounded. */
@@ -53,9 +52,21 @@ bool swtrace_direct_enter(struct thread *thread, uint64_t process_token)
     thread->hash = lane_hash(thread->ids + 1);
     thread->room = thread->lanes.section_size - FAST_LENGTH;
     thread->cycle_scale = scale;
-    thread->anchor_life = scale >> 32 ? ((uint64_t)ANCHOR_LIFE_NS << 32) / (scale >> 32) : 0;
+    thread->anchor_life = scale >> 32 ? ((uint64_t)ROUTE_LIFE_NS << 32) / (scale >> 32) : 0;
     thread->anchor = 0;
     return true;
+}
+
+/* Once any anchor from before a fork is too old to pass. */
+static void open_fast_path(const struct thread *thread)
+{
+    struct process *process = &swtrace_process;
+    uint64_t first = READ_ONCE(process->first_anchor);
+    if (!first)
+        WRITE_ONCE(process->first_anchor, thread->anchor);
+    else if (!READ_ONCE(process->anchor_life) &&
+             (int64_t)(thread->anchor - first) >= (int64_t)thread->anchor_life)
+        WRITE_ONCE(process->anchor_life, thread->anchor_life);
 }
 
 /*
@@ -66,17 +77,20 @@ bool swtrace_direct_enter(struct thread *thread, uint64_t process_token)
 static uint64_t now(struct thread *thread)
 {
     uint64_t time;
-    if (anchored_time(thread, &time))
-        return time;
+    if (anchored_time(thread->anchor_life, &time))
+        return advance(thread, time);
     struct timespec clock;
     uint64_t before = read_cycles();
     clock_gettime(CLOCK_MONOTONIC, &clock);
     uint64_t after = read_cycles_in_order();
     time = clock.tv_sec * 1000000000ull + clock.tv_nsec - thread->namespace_offset;
-    if (cycles_to_ns(after - before, thread->cycle_scale) <= ANCHOR_WIDTH_NS) {
+    if (thread->cycle_scale &&
+        cycles_to_ns(after - before, thread->cycle_scale) <= ANCHOR_WIDTH_NS &&
+        thread->stamp == current_stamp()) {
         thread->clock_offset = time - cycles_to_ns(after, thread->cycle_scale);
         signal_fence();
         thread->anchor = after;
+        open_fast_path(thread);
     }
     return advance(thread, time);
 }

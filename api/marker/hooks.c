@@ -24,32 +24,19 @@ static __attribute__((noinline)) void send_values(uint32_t major, uint32_t minor
         refuse(NRM2_REFUSED_MAJOR, major);
 }
 
-static __attribute__((noinline)) void send_short(uint32_t major, uint32_t minor, uint32_t count,
-                                                 uint64_t first, uint64_t second, uint64_t caller)
+static __attribute__((noinline)) void send_short(uint64_t word, uint64_t first, uint64_t second,
+                                                 uint64_t caller)
 {
     if (!is_bystander())
-        send_values(major, minor, count, (uint64_t[]){first, second}, caller);
+        send_values(nrm2_word_major(word), nrm2_word_minor(word),
+                    (nrm2_word_length(word) - NRM2_HOOK_HEADER) / 8, (uint64_t[]){first, second},
+                    caller);
 }
 
-static __attribute__((noinline)) void send_word(uint64_t word, uint64_t first, uint64_t second,
-                                                uint64_t caller)
+void swtrace_hook_short(uint64_t word, uint64_t first, uint64_t second)
 {
-    send_short(nrm2_word_major(word), nrm2_word_minor(word),
-               (nrm2_word_length(word) - NRM2_HOOK_HEADER) / 8, first, second, caller);
-}
-
-/* Three arguments go on as one word, which leaves the fast path enough registers to need no frame.
- */
-void swtrace_hook_short(uint32_t major, uint32_t minor, uint32_t count, uint64_t first,
-                        uint64_t second)
-{
-    if (!fast_open(major, DIRECT_APPLICATION)) {
-        send_short(major, minor, count, first, second, CALLER);
-        return;
-    }
-    uint64_t word = values_word(major, minor, count);
-    if (!fast_word(word, first, second))
-        send_word(word, first, second, CALLER);
+    if (!fast_short(DIRECT_APPLICATION, word, 2, first, second))
+        send_short(word, first, second, CALLER);
 }
 
 void swtrace_hook_long(uint32_t major, uint32_t minor, uint32_t count, const uint64_t *values)
@@ -100,8 +87,9 @@ int TraceHook(uint32_t major, uint32_t minor, int values, int buffers, ...)
     if (simple && values <= 2) {
         uint32_t first = values > 0 ? va_arg(arguments, uint32_t) : 0;
         uint32_t second = values > 1 ? va_arg(arguments, uint32_t) : 0;
-        if (!fast_short(DIRECT_APPLICATION, major, minor, values, first, second))
-            send_short(major, minor, values, first, second, CALLER);
+        uint64_t word = values_word(major, minor, values);
+        if (!fast_short(DIRECT_APPLICATION, word, 2, first, second))
+            send_short(word, first, second, CALLER);
     } else if (simple) {
         uint64_t wide[FAST_VALUES] = {0};
         for (int i = 0; i < values; i++)

@@ -63,6 +63,7 @@ struct process {
     uint64_t epoch; /* new at each join, a multiple of 2^40; 0 before the first and during one */
     uint64_t generation;
     uint64_t token;
+    uint64_t anchor_life, first_anchor; /* in cycles; see fast.h */
     uint32_t joining;
     uint32_t greeted;   /* it has said hello through the shared file */
     uint32_t semaphore; /* as it was at the join */

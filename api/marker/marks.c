@@ -54,7 +54,8 @@ INLINE struct swtrace_site *mark(struct swtrace_site *site, uint32_t major, uint
                                  uint32_t count, uint64_t first, uint64_t second)
 {
     if (likely(site_is_announced(site)) &&
-        fast_short(DIRECT_LIBRARY, major, minor | site->number, count, first, second))
+        fast_short(DIRECT_LIBRARY, values_word(major, minor | site->number, count), count, first,
+                   second))
         return site;
     return slow_mark(site, (struct shape){major, count, minor}, first, second, CALLER);
 }
@@ -70,7 +71,7 @@ SLOW void slow_plain(uint32_t major, uint32_t minor, uint32_t count, uint64_t va
 /* A hook without a site. */
 INLINE void plain(uint32_t major, uint32_t minor, uint32_t count, uint64_t value, uint64_t caller)
 {
-    if (!fast_short(DIRECT_LIBRARY, major, minor, count, value, 0))
+    if (!fast_short(DIRECT_LIBRARY, values_word(major, minor, count), count, value, 0))
         slow_plain(major, minor, count, value, caller);
 }
 
@@ -181,7 +182,7 @@ INSTRUMENTATION void __cyg_profile_func_enter(void *function, void *caller)
     if (!swtrace_semaphore.any)
         return;
     uint64_t frame = nrm2_frame((uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)caller, CALLER);
-    if (!fast_short(DIRECT_LIBRARY, NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, 2,
+    if (!fast_short(DIRECT_LIBRARY, values_word(NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, 2), 2,
                     (uintptr_t)function, frame))
         slow_entry((uintptr_t)function, frame, (uintptr_t)caller);
 }

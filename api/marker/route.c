@@ -27,7 +27,6 @@ static void follow_process(struct thread *thread)
 
     thread->route = route;
     thread->lanes = lanes;
-    thread->open = all_closed;
     thread->also_traps = lanes.shared && route != ROUTE_NOWHERE;
     if (lanes.shared) {
         swtrace_shared_identify(thread, lanes.shared);
@@ -48,6 +47,7 @@ static __attribute__((noinline)) void refresh(struct thread *thread, bool join_a
     int saved_errno = errno;
     thread->changing = 1;
     thread->stamp = UINT64_MAX;
+    thread->open = all_closed;
     signal_fence();
     if (join_anyway || !READ_ONCE(swtrace_process.epoch) ||
         READ_ONCE(swtrace_process.generation) != READ_ONCE(swtrace_registry.registry.generation))
@@ -95,6 +95,14 @@ static uint8_t shared_gate(const struct shared *shared, uint32_t major)
     return READ_ONCE(((const struct direct *)(shared + 1))->open[major]);
 }
 
+/* A killed recorder takes the trap with it, but leaves its lanes open for `swtrace get`. */
+static void count_if_orphaned(uint32_t major)
+{
+    struct direct *header = READ_ONCE(swtrace_mapped.header);
+    if (header && !READ_ONCE(swtrace_mapped.shared) && READ_ONCE(header->open[major]))
+        __atomic_fetch_add(&((struct lane *)(header + 1))->lost, 1, __ATOMIC_RELAXED);
+}
+
 void swtrace_send(const struct hook *hook)
 {
     struct thread *thread = &swtrace_thread;
@@ -115,8 +123,10 @@ void swtrace_send(const struct hook *hook)
             (!(open & DIRECT_TRAP) && swtrace_direct_write(thread, hook, open & DIRECT_WIDE)))
             return;
     }
-    if (!swtrace_semaphore.semaphore)
+    if (!swtrace_semaphore.semaphore) {
+        count_if_orphaned(hook->major);
         return;
+    }
 
     swtrace_trap(hook);
     /* The next direct hook reads the kernel's clock, so it cannot seem older than this one. */

@@ -52,39 +52,34 @@ INLINE uint64_t read_cycles_in_order(void)
  * hook, in the section that it knows. The place is bounded by private state alone, so a spoiled
  * lane cannot make the application store outside the mapping.
  */
-#define APPEND_BEGIN                       \
-    RSEQ_BEGIN                             \
-    "movl %c[cpu](%[thread]), %%eax\n"     \
-    "cmpl 4(%[rseq]), %%eax\n"             \
-    "jne 4f\n"                             \
-    "movq %c[lane](%[thread]), %%rcx\n"    \
-    "movq (%%rcx), %%r11\n"                \
-    "movq %c[hash](%[thread]), %%rax\n"    \
-    "addq %%r11, %%rax\n"                  \
-    "cmpq 8(%%rcx), %%rax\n"               \
-    "jne 4f\n"                             \
-    "movq %%r11, %%rax\n"                  \
-    "subq %c[start](%[thread]), %%rax\n"   \
-    "cmpq %c[room](%[thread]), %%rax\n"    \
-    "ja 4f\n"                              \
-    "addq %c[section](%[thread]), %%rax\n" \
-    "movq %[word], (%%rax)\n"              \
+#define APPEND_BEGIN           \
+    RSEQ_BEGIN                 \
+    "movl 4(%[rseq]), %%eax\n" \
+    "cmpl %[cpu], %%eax\n"     \
+    "jne 4f\n"                 \
+    "movq %[lane], %%rcx\n"    \
+    "movq (%%rcx), %%rax\n"    \
+    "movq %[hash], %%r11\n"    \
+    "addq %%rax, %%r11\n"      \
+    "cmpq 8(%%rcx), %%r11\n"   \
+    "jne 4f\n"                 \
+    "subq %[start], %%rax\n"   \
+    "cmpq %[room], %%rax\n"    \
+    "ja 4f\n"                  \
+    "addq %[section], %%rax\n" \
+    "movq %[word], (%%rax)\n"  \
     "movq %[time], 8(%%rax)\n"
 
-#define APPEND_END                      \
-    "movzwl %w[word], %%eax\n"          \
-    "addq %%rax, %%r11\n"               \
-    "movq %c[hash](%[thread]), %%rax\n" \
-    "addq %%r11, %%rax\n"               \
-    "movq %%rax, 8(%%rcx)\n"            \
-    "movq %%r11, (%%rcx)\n" RSEQ_END
+#define APPEND_END             \
+    "movzwl %w[word], %%eax\n" \
+    "addq %%rax, 8(%%rcx)\n"   \
+    "addq %%rax, (%%rcx)\n" RSEQ_END
 
-#define APPEND_OPERANDS                                                                       \
-    [thread] "r"(thread), [rseq] "r"(thread->rseq), [word] "r"(word), [time] "r"(time),       \
-        [cpu] "i"(offsetof(struct thread, cpu)), [lane] "i"(offsetof(struct thread, lane)),   \
-        [hash] "i"(offsetof(struct thread, hash)), [room] "i"(offsetof(struct thread, room)), \
-        [start] "i"(offsetof(struct thread, section_head)),                                   \
-        [section] "i"(offsetof(struct thread, section))
+#define OWN(name, field) [name] "m"(swtrace_thread.field)
+#define APPEND_OPERANDS                                                                 \
+    [rseq] "r"(swtrace_thread.rseq), [word] "r"(word), [time] "r"(time), OWN(cpu, cpu), \
+        OWN(lane, lane), OWN(hash, hash), OWN(room, room), OWN(start, section_head),    \
+        OWN(section, section)
 
 _Static_assert(offsetof(struct lane, head) == 0 && offsetof(struct lane, owner) == 8,
                "the sequences know the lane's layout");
@@ -93,31 +88,37 @@ _Static_assert(offsetof(struct lane, head) == 0 && offsetof(struct lane, owner) 
 #define FAST_VALUES 8
 #define FAST_LENGTH (NRM2_HOOK_HEADER + 8 * FAST_VALUES)
 
-INLINE bool append_short(struct thread *thread, uint64_t word, uint64_t time, uint64_t first,
+#define APPEND(stores, ...)                            \
+    __asm__ goto(APPEND_BEGIN stores APPEND_END        \
+                 :                                     \
+                 : APPEND_OPERANDS, __VA_ARGS__        \
+                 : "rax", "rcx", "r11", "memory", "cc" \
+                 : missed)
+
+INLINE bool append_short(uint64_t word, uint64_t time, uint32_t most, uint64_t first,
                          uint64_t second)
 {
-    __asm__ goto(APPEND_BEGIN "movq %[first], 16(%%rax)\n"
-                              "movq %[second], 24(%%rax)\n" APPEND_END
-                 :
-                 : APPEND_OPERANDS, [first] "re"(first), [second] "re"(second)
-                 : "rax", "rcx", "r11", "memory", "cc"
-                 : missed);
+    if (__builtin_constant_p(most) && most == 0)
+        APPEND("", "i"(0));
+    else if (__builtin_constant_p(most) && most == 1)
+        APPEND("movq %[first], 16(%%rax)\n", [first] "re"(first));
+    else
+        APPEND("movq %[first], 16(%%rax)\n"
+               "movq %[second], 24(%%rax)\n",
+               [first] "re"(first), [second] "re"(second));
     return true;
 missed:
     return false;
 }
 
 /* Reads FAST_VALUES values, singly, since the caller has just stored them singly. */
-INLINE bool append_long(struct thread *thread, uint64_t word, uint64_t time, const uint64_t *values)
+INLINE bool append_long(uint64_t word, uint64_t time, const uint64_t *values)
 {
-    __asm__ goto(APPEND_BEGIN ".irp at, 0, 8, 16, 24, 32, 40, 48, 56\n"
-                              "movq \\at(%[values]), %%r10\n"
-                              "movq %%r10, 16 + \\at(%%rax)\n"
-                              ".endr\n" APPEND_END
-                 :
-                 : APPEND_OPERANDS, [values] "r"(values)
-                 : "rax", "rcx", "r10", "r11", "memory", "cc"
-                 : missed);
+    APPEND(".irp at, 0, 8, 16, 24, 32, 40, 48, 56\n"
+           "movq \\at(%[values]), %%r11\n"
+           "movq %%r11, 16 + \\at(%%rax)\n"
+           ".endr\n",
+           [values] "r"(values));
     return true;
 missed:
     return false;

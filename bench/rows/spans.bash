@@ -18,7 +18,7 @@ hooks_kept() {
 counter=$(best_of 5 "$PROGRAMS/counter" counter $count $rounds)
 span=$(best_of 5 pairs_recorded mark wrap 10M marker span)
 expect swtrace "$(hooks_kept mark $((2 * count)))" $((2 * count))
-row "a span, direct" "$span" "cycle counter" "$counter" ns at-most 3
+row "each end of a span, direct" "$(calculate "$span / 2")" "cycle counter" "$counter" ns at-most 1.2
 
 # Tracy listens and broadcasts, so it gets a network of its own.
 tracy=
