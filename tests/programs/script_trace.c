@@ -213,7 +213,6 @@ static bool play_place(const char *word)
         uint64_t start = MAPPED * (value + 1);
         STEP(&mte, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING, NRM2_VALUES(pid, MAPPED, 0, 0, start),
              NRM2_BUFFERS(TEXT(argument)));
-        STEP(&mte, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING_FILE, NRM2_VALUES(start, 0));
     } else if (is(word, "tick")) {
         KERNEL(NRM2_MAJOR_TPROF, number() >> 63 ? NRM2_TPROF_KERNEL : NRM2_TPROF_USER,
                NRM2_VALUES(pid, tid, number()));
