@@ -342,7 +342,8 @@ struct registry_entry {
     uint32_t unused;
     int64_t heartbeat; /* CLOCK_REALTIME of the last round, which no time namespace shifts */
     char name[FACILITY_NAME_MAX];
-    uint8_t unused_96[32];
+    int64_t steady_heartbeat; /* the same by CLOCK_MONOTONIC, which nobody can step */
+    uint8_t unused_104[24];
 };
 
 struct registry {

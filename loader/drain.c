@@ -47,6 +47,12 @@ static void futex_wake(const uint32_t *word)
     syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
+static void beat(struct registry_entry *entry)
+{
+    WRITE_ONCE(entry->heartbeat, (int64_t)clock_unix());
+    WRITE_ONCE(entry->steady_heartbeat, (int64_t)clock_now());
+}
+
 int drain_open(struct facility *facility, struct drain **result)
 {
     /* drain_is_running() holds the lock for an instant too. */
@@ -78,7 +84,7 @@ int drain_open(struct facility *facility, struct drain **result)
         facility->polling = polling_new(facility, drain->mappings);
     mappings_scan(drain->mappings, &drain->pending);
     mte_collect(facility, &drain->pending, clock_now());
-    WRITE_ONCE(registry_entry(facility)->heartbeat, (int64_t)clock_unix());
+    beat(registry_entry(facility));
     return facility_unlock(facility, 0);
 }
 
@@ -120,7 +126,7 @@ int drain_round(struct drain *drain)
                                loader_fail(ENOENT, "facility %s has been freed", facility->name));
 
     uint64_t start = clock_now();
-    WRITE_ONCE(entry->heartbeat, (int64_t)clock_unix());
+    beat(entry);
     drain_collect(drain, start);
     /* Programs that are starting wait for this, and need not wait for the disk. */
     __atomic_add_fetch(&entry->rounds, 1, __ATOMIC_RELEASE);

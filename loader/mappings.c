@@ -10,12 +10,13 @@
 #include <unistd.h>
 
 #include "loader/held.h"
+#include "loader/hotplug.h"
 #include "loader/markers.h"
 #include "loader/names.h"
 #include "loader/probes.h"
 #include "loader/scope.h"
+#include "loader/sources.h"
 
-#define ONLINE_CPUS "/sys/devices/system/cpu/online"
 #define RING_BYTES (512 << 10) /* a thousand program starts */
 #define KERNEL_START 0xFFFF000000000000ull
 
@@ -26,7 +27,7 @@ struct mappings {
     uint32_t scan_pid;       /* when not 0, what the trace calls their process */
     uint64_t scan_time;      /* when not 0, the time of every mapping found */
     bool overflowed;
-    char online[1024]; /* the CPUs for which the rings were opened */
+    struct hotplug *hotplug;
     size_t ring_size;
     uint64_t event[(UINT16_MAX + 1) / 8];
     struct perf_event_mmap_page *rings[]; /* by CPU; NULL for an offline one */
@@ -62,9 +63,12 @@ static int open_ring(struct mappings *mappings, uint32_t cpu)
         .clockid = CLOCK_MONOTONIC,
     };
     int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0 && errno == ENODEV) {
+        hotplug_not_ready(mappings->hotplug, cpu);
+        return 0;
+    }
     if (fd < 0)
-        return errno == ENODEV ? 0
-                               : loader_fail(errno, "cannot follow mappings with perf events: %m");
+        return loader_fail(errno, "cannot follow mappings with perf events: %m");
     void *ring = mmap(NULL, mappings->ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     int code = errno;
     close(fd);
@@ -82,9 +86,9 @@ int mappings_open(struct facility *facility, struct mappings **result)
         return loader_fail(ENOMEM, "%m");
     mappings->facility = facility;
     mappings->ring_size = RING_BYTES + getpagesize();
-    read_text(mappings->online, sizeof mappings->online, ONLINE_CPUS);
+    mappings->hotplug = hotplug_new(cpus);
     mappings->holdings = holdings_new(facility->folder);
-    int status = mappings->holdings ? 0 : loader_fail(ENOMEM, "%m");
+    int status = mappings->holdings && mappings->hotplug ? 0 : loader_fail(ENOMEM, "%m");
     for (uint32_t cpu = 0; cpu < cpus && !status; cpu++)
         status = open_ring(mappings, cpu);
     return status;
@@ -96,8 +100,10 @@ void mappings_close(struct mappings *mappings)
         if (mappings->rings[cpu])
             munmap(mappings->rings[cpu], mappings->ring_size);
     }
-    if (mappings)
+    if (mappings) {
         holdings_free(mappings->holdings);
+        free(mappings->hotplug);
+    }
     free(mappings);
 }
 
@@ -216,23 +222,13 @@ static void read_ring(struct mappings *mappings, struct perf_event_mmap_page *ri
     }
 }
 
-static bool cpus_changed(struct mappings *mappings)
-{
-    char online[sizeof mappings->online];
-    if (!read_text(online, sizeof online, ONLINE_CPUS) || !strcmp(online, mappings->online))
-        return false;
-    memcpy(mappings->online, online, sizeof online);
-    return true;
-}
-
 void mappings_read(struct mappings *mappings, struct records *records)
 {
     mappings->records = records;
-    /* An event dies with its CPU, and a new CPU has none: programs started there would be missed.
-     */
-    bool reopen = cpus_changed(mappings);
+    bool arrivals = hotplug_look(mappings->hotplug);
     for (uint32_t cpu = 0; cpu < mappings->facility->state->geometry.cpus; cpu++) {
         struct perf_event_mmap_page *ring = mappings->rings[cpu];
+        bool reopen = arrivals && hotplug_arrived(mappings->hotplug, cpu);
         if (reopen) {
             mappings->rings[cpu] = NULL;
             mappings->facility->state->mte_lost += open_ring(mappings, cpu) != 0;
@@ -242,7 +238,10 @@ void mappings_read(struct mappings *mappings, struct records *records)
         if (ring && reopen)
             munmap(ring, mappings->ring_size);
     }
-    if (mappings->overflowed || reopen)
+    /* After the rings: a CPU that accepted one accepts these, and any other will arrive again. */
+    if (arrivals)
+        sources_follow_cpus(mappings->facility, mappings->hotplug);
+    if (mappings->overflowed || arrivals)
         mappings_scan(mappings, records);
     mappings->overflowed = false;
 }

@@ -12,6 +12,7 @@
 #include "loader/programs.h"
 
 #define TPROF_PROGRAM "tprof_tick"
+#define TIMER_LINK TPROF_PROGRAM "-%u-timer"
 
 enum {
     ALWAYS = NRM2_MAJORS, /* keeps track of the scope and names */
@@ -49,7 +50,7 @@ static int attach_timers(struct facility *facility, const char *program)
         /* Some hardware counters cannot leave out the idle task. */
         timer.exclude_idle = timer.type == PERF_TYPE_SOFTWARE && !state->settings.whole_machine;
         char name[PIN_NAME_MAX];
-        snprintf(name, sizeof name, "%s-%u", program, cpu);
+        snprintf(name, sizeof name, TIMER_LINK, cpu);
         int status = link_exists(facility, name)
                          ? 0
                          : link_perf_event(facility, program, name, &timer, (int)cpu);
@@ -181,6 +182,27 @@ void sources_detach(struct facility *facility)
 void sources_reset_tprof(struct facility *facility)
 {
     links_drop(facility, TPROF_PROGRAM);
+}
+
+void sources_follow_cpus(struct facility *facility, const struct hotplug *hotplug)
+{
+    struct state *state = facility->state;
+    if (state->tracing == NRM2_STATE_OFF)
+        return;
+    if (state->settings.majors.has[NRM2_MAJOR_TPROF]) {
+        for (uint32_t cpu = 0; cpu < state->geometry.cpus; cpu++) {
+            char name[PIN_NAME_MAX];
+            snprintf(name, sizeof name, TIMER_LINK, cpu);
+            if (hotplug_arrived(hotplug, cpu))
+                links_drop(facility, name);
+        }
+        attach_timers(facility, TPROF_PROGRAM);
+    }
+    /* All of them, since a thread's counts are sums over CPUs. */
+    if (state->settings.metrics.count) {
+        metrics_stop(facility, METRICS_PROGRAM);
+        metrics_start(facility, METRICS_PROGRAM);
+    }
 }
 
 static uint8_t direct_open(unsigned major, uint8_t open)

@@ -5,6 +5,7 @@
 #ifndef LOADER_SOURCES_H
 #define LOADER_SOURCES_H
 
+#include "loader/hotplug.h"
 #include "loader/state.h"
 
 /* Whether a facility with these settings can ever need the BPF program. */
@@ -28,5 +29,8 @@ void sources_detach(struct facility *facility);
 
 /* Detaches the profiler's timers, so that they are attached again with the present settings. */
 void sources_reset_tprof(struct facility *facility);
+
+/* Gives timers and counters to the CPUs that have just come online. */
+void sources_follow_cpus(struct facility *facility, const struct hotplug *hotplug);
 
 #endif

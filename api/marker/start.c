@@ -14,7 +14,9 @@ struct settings swtrace_settings;
 static bool drain_is_alive(const struct registry_entry *entry)
 {
     return READ_ONCE(entry->listening) &&
-           llabs(clock_ns(CLOCK_REALTIME) - READ_ONCE(entry->heartbeat)) < HEARTBEAT_STALE_NS;
+           (llabs(clock_ns(CLOCK_REALTIME) - READ_ONCE(entry->heartbeat)) < HEARTBEAT_STALE_NS ||
+            llabs(clock_ns(CLOCK_MONOTONIC) - READ_ONCE(entry->steady_heartbeat)) <
+                HEARTBEAT_STALE_NS);
 }
 
 /* The round that is under way may have looked too early, so this waits for the end of the next. */
