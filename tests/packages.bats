@@ -116,14 +116,17 @@ field() {
 
 @test "the packages are hardened, and the markers' fast path pays nothing for it" {
     dpkg-deb --extract "$HERE"/debs/swtrace_*.deb .
-    dpkg-deb --extract "$HERE"/debs/libswtrace1_*.deb .
+    dpkg-deb --extract "$HERE"/debs/libswtrace-dev_*.deb .
     run -0 readelf --wide --dynamic --dyn-syms usr/bin/swtrace
     assert_matches "$output" 'Flags: NOW PIE'
     assert_matches "$output" __stack_chk_fail
     assert_matches "$output" 'printf_chk'
+    # The archive has the shared library's code, and the symbols that say where a function ends.
+    objdump --disassemble --reloc usr/lib/*/libswtrace.a >code
+    assert_contains "$(sed -n '/ <TraceHook>:$/,/^$/p' code)" __stack_chk_fail
     local name
     for name in swtrace_hook_short swtrace_span_begin swtrace_span_end __cyg_profile_func_enter; do
-        run -0 objdump --disassemble=$name usr/lib/*/libswtrace.so.1
+        run -0 sed -n "/ <$name>:\$/,/^\$/p" code
         assert_contains "$output" "<$name"
         refute_contains "$output" __stack_chk_fail
     done
