@@ -15,7 +15,7 @@ LINT_SHELL := $(call lint_targets,%.bash %.bats %.sh \
 	$(shell awk 'FNR == 1 && /^.!.*sh$$/ { print FILENAME } { nextfile }' $(LINT_FILES) </dev/null))
 
 lint: $(LINT_C) $(LINT_CXX) $(LINT_BPF) $(LINT_HEADERS) $(LINT_MANUAL) $(LINT_SHELL)
-lint: $(if $(LINT_SCRIPTS),lint/eslint) $(if $(filter post/view/page/%,$(LINT_SCRIPTS)),lint/tsc)
+lint: lint/folders $(if $(LINT_SCRIPTS),lint/eslint) $(if $(filter post/view/page/%,$(LINT_SCRIPTS)),lint/tsc)
 
 FORMAT = clang-format --dry-run --Werror $*
 # Quiet unless it fails, when it would only count the warnings that it hid in system headers. The
@@ -51,6 +51,9 @@ $(LINT_MANUAL): lint/%:
 
 $(LINT_SHELL): lint/%:
 	shellcheck $*
+
+lint/folders:
+	scripts/check-folders $(filter %.c %.h,$(LINT_FILES))
 
 lint/eslint:
 	node_modules/.bin/eslint $(LINT_SCRIPTS)
