@@ -193,6 +193,9 @@ struct gate {
 
 #define PROBE_PROVIDER "swtrace"
 #define PROBE_NAME "hook"
+/* On x86-64 this follows the probe's one-byte nop. A kernel that accepts a probe there turns it
+ * into a call, which is faster than a breakpoint; the others refuse it. */
+#define PROBE_LONG_NOP 0x66, 0x2E, 0x0F, 0x1F, 0x84, 0, 0, 0, 0, 0
 
 struct probe_buffer {
     uint64_t size, address;

@@ -33,8 +33,12 @@ static int attach(struct facility *facility, int located, const struct binary_fa
     int program = program_open(facility, MARKER_PROGRAM);
     if (program < 0)
         return program;
-    int status = link_keep(facility, name,
-                           uprobe_attach_one(program, located, facts->probe, facts->semaphore));
+    int file = executable_open(located);
+    int status = link_keep(
+        facility, name,
+        file < 0 ? -errno : uprobe_attach_trap(program, file, facts->probe, facts->semaphore));
+    if (file >= 0)
+        close(file);
     close(program);
     if (status)
         return status;

@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "loader/machine.h"
+#include "loader/state.h"
 
 #define SEMAPHORE_SHIFT 32 /* of ref_ctr_offset, in a uprobe event's configuration */
 
@@ -97,14 +99,35 @@ bool uprobes_share_links(int program)
     return link_all(program, "/", &site) == -EBADF;
 }
 
-int uprobe_attach_one(int program, int file, uint64_t offset, uint64_t semaphore)
+/* Unless the file is mapped, the kernel silently skips an instruction that it refuses. */
+static struct mapping map_whole(int file)
 {
+    size_t size = lseek(file, 0, SEEK_END);
+    void *at = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    return at == MAP_FAILED ? (struct mapping){0} : (struct mapping){at, size};
+}
+
+int uprobe_attach_trap(int program, int file, uint64_t offset, uint64_t semaphore)
+{
+    static const unsigned char nops[] = {0x90, PROBE_LONG_NOP};
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     struct uprobe_sites site = {
         .offsets = &offset, .semaphores = &semaphore, .cookies = &(uint64_t){0}, .count = 1};
-    return uprobes_share_links(program) ? link_all(program, path, &site)
-                                        : link_one(program, path, &site, 0);
+    if (!uprobes_share_links(program))
+        return link_one(program, path, &site, 0);
+
+    unsigned char code[sizeof nops];
+    int fd = -1;
+    if (pread(file, code, sizeof code, (off_t)offset) == sizeof code &&
+        !memcmp(code, nops, sizeof code)) {
+        struct mapping mapped = map_whole(file);
+        offset++;
+        fd = mapped.at ? link_all(program, path, &site) : -1;
+        offset--;
+        munmap(mapped.at, mapped.size);
+    }
+    return fd >= 0 ? fd : link_all(program, path, &site);
 }
 
 int uprobes_attach(struct uprobe_links *links, int program, int file,
@@ -121,17 +144,14 @@ int uprobes_attach(struct uprobe_links *links, int program, int file,
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
 
-    /* Unless the file is mapped now, the kernel silently skips an instruction that it refuses. */
-    size_t size = lseek(file, 0, SEEK_END);
-    void *mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
+    struct mapping mapped = map_whole(file);
     int fd = 0;
     for (size_t i = 0; i < count && fd >= 0; i++) {
         fd = shared ? link_all(program, path, sites) : link_one(program, path, sites, i);
         if (fd >= 0)
             fds[links->count++] = fd;
     }
-    if (mapped != MAP_FAILED)
-        munmap(mapped, size);
+    munmap(mapped.at, mapped.size);
     return fd < 0 ? fd : 0;
 }
 

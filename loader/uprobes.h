@@ -33,7 +33,8 @@ int uprobes_attach(struct uprobe_links *links, int program, int file,
 
 void uprobes_detach(struct uprobe_links *links);
 
-/* Returns the link, or a negative errno. `file` may be an O_PATH descriptor. */
-int uprobe_attach_one(int program, int file, uint64_t offset, uint64_t semaphore);
+/* To the marker library's probe, or the long nop behind it. Returns the link or a negative errno.
+ */
+int uprobe_attach_trap(int program, int file, uint64_t offset, uint64_t semaphore);
 
 #endif

@@ -13,9 +13,13 @@ const volatile uint32_t *const swtrace_listening = &swtrace_semaphore.any;
 #if defined(__x86_64__)
 #define REGISTERS(X) X("rdi", "rsi", "rdx", "rcx", "r8", "r9", "rax", "r10")
 #define ARGUMENTS "8@%%rdi 8@%%rsi 8@%%rdx 8@%%rcx 8@%%r8 8@%%r9 8@%%rax 8@%%r10"
+#define STRING(...) #__VA_ARGS__
+#define BYTES(...) ".byte " STRING(__VA_ARGS__) "\n"
+#define LONG_NOP BYTES(PROBE_LONG_NOP)
 #elif defined(__aarch64__)
 #define REGISTERS(X) X("x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7")
 #define ARGUMENTS "8@x0 8@x1 8@x2 8@x3 8@x4 8@x5 8@x6 8@x7"
+#define LONG_NOP ""
 #else
 #error "swtrace supports x86-64 and arm64"
 #endif
@@ -54,8 +58,7 @@ static __attribute__((noinline)) void probe(const struct hook *hook)
     if (under_valgrind())
         return;
     REGISTERS(BIND);
-    __asm__ volatile("990: nop\n"
-                     ".pushsection .note.stapsdt, \"\", \"note\"\n"
+    __asm__ volatile("990: nop\n" LONG_NOP ".pushsection .note.stapsdt, \"\", \"note\"\n"
                      ".balign 4\n"
                      ".long 992f - 991f, 994f - 993f, 3\n"
                      "991: .asciz \"stapsdt\"\n"
