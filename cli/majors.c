@@ -8,7 +8,7 @@
 
 #define MOST_WORDS 1024
 
-/* Takes the classic numbers too, and checks each word. */
+/* Takes the classic 0 for all, and checks each word. */
 static size_t read_words(int argc, char **argv, char **words)
 {
     size_t count = 0;
@@ -17,8 +17,8 @@ static size_t read_words(int argc, char **argv, char **words)
     for (int i = optind; i < argc; i++) {
         for (char *list = argv[i], *word, *end; (word = cli_next_word(&list));) {
             unsigned long code = strtoul(word, &end, strncasecmp(word, "0x", 2) ? 10 : 16);
-            if (!*end && (!code || code == FACILITY_TPROF_CODES))
-                word = code ? "tprof" : "all";
+            if (!*end && !code)
+                word = "all";
             if (events_add(&(struct nrm2_majors){0}, &(struct event_modes){0}, word))
                 cli_usage("%s", loader_error());
             if (count == MOST_WORDS)

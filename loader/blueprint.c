@@ -85,25 +85,16 @@ static __attribute__((format(printf, 2, 3))) void note(struct blueprint *plan, c
     va_end(arguments);
 }
 
-static bool wants_markers(const struct facility_settings *settings)
-{
-    for (unsigned major = 0; major < NRM2_MAJORS; major++) {
-        if (settings->majors.has[major] && is_marker_major(major))
-            return true;
-    }
-    return false;
-}
-
 /* What the recording is for and BPF alone can give, or NULL. */
 static const char *purpose_beyond_reach(const struct facility_settings *settings)
 {
-    return settings->whole_machine    ? "recording the whole machine"
-           : settings->pid            ? "recording a running process"
-           : *settings->probes        ? "--usdt"
-           : settings->metrics.count  ? "--metrics"
-           : !settings->direct        ? "--lane usdt"
-           : !wants_markers(settings) ? "recording the kernel's events"
-                                      : NULL;
+    return settings->whole_machine                   ? "recording the whole machine"
+           : settings->pid                           ? "recording a running process"
+           : *settings->probes                       ? "--usdt"
+           : settings->metrics.count                 ? "--metrics"
+           : !settings->direct                       ? "--lane usdt"
+           : !events_want_markers(&settings->majors) ? "recording the kernel's events"
+                                                     : NULL;
 }
 
 static int plan_without_bpf(struct blueprint *plan)
@@ -136,7 +127,7 @@ static void plan_without_pins(struct blueprint *plan)
 {
     struct facility_settings *settings = &plan->settings;
     plan->shares = settings->direct && !settings->whole_machine && !settings->pid &&
-                   !settings->metrics.count && wants_markers(settings);
+                   !settings->metrics.count && events_want_markers(&settings->majors);
     settings->direct = plan->shares;
 }
 

@@ -14,6 +14,7 @@ static int follow(struct facility *facility, const struct facility_settings *bef
 {
     struct state *state = facility->state;
     bool on = state->tracing != NRM2_STATE_OFF;
+    /* For TraceQueryMajor(). */
     state->settings.majors.has[FACILITY_TPROF_CODES] = state->settings.majors.has[NRM2_MAJOR_TPROF];
     if (status || (status = sources_attach(facility, on)))
         state->settings = *before;
@@ -49,7 +50,7 @@ int facility_set_events(struct facility *facility, char *const *words, size_t co
         struct nrm2_majors named = {0};
         char class[64] = "";
         strncat(class, words[i], strcspn(words[i], ":") % sizeof class);
-        if (nrm2_majors_add(&named, class))
+        if (events_name_codes(&named, class))
             events_forget(&settings->modes, &named);
         if (!strcasecmp(class, "all"))
             settings->modes.all = MODE_UNSET;

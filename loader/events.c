@@ -117,15 +117,27 @@ static uint8_t class_mode(const struct event_modes *modes, unsigned major)
     return modes->majors[major] || !nrm2_is_user_major(major) ? modes->majors[major] : modes->user;
 }
 
+bool events_name_codes(struct nrm2_majors *set, const char *name)
+{
+    return nrm2_majors_add(set, nrm2_one_major(name) == FACILITY_TPROF_CODES ? "tprof" : name);
+}
+
+bool events_want_markers(const struct nrm2_majors *majors)
+{
+    for (unsigned major = 0; major < NRM2_MAJORS; major++) {
+        if (majors->has[major] && is_marker_major(major))
+            return true;
+    }
+    return false;
+}
+
 static int add_class(struct nrm2_majors *majors, struct event_modes *modes, const char *name,
                      enum event_mode mode)
 {
     struct nrm2_majors named = {0};
-    if (!nrm2_majors_add(&named, name))
+    if (!events_name_codes(&named, name))
         return unknown(name);
     bool all = !strcmp(name, "all"), user = !strcmp(name, "user");
-    if (!all && named.has[FACILITY_TPROF_CODES])
-        named.has[NRM2_MAJOR_TPROF] = true;
     if (all)
         modes->all = mode;
     if (user)

@@ -28,6 +28,12 @@ struct event_class {
 /* What `swtrace list` shows, apart from the single system calls. A NULL name ends it. */
 extern const struct event_class event_classes[];
 
+/* nrm2_majors_add(), except that code 255 by itself stands for those that the profiler needs. */
+bool events_name_codes(struct nrm2_majors *set, const char *name);
+
+/* Whether any of the codes is one that the marker library writes. */
+bool events_want_markers(const struct nrm2_majors *majors);
+
 /*
  * Applies one word, CLASS[/EVENT][:off|fast|wide], and enables or disables its major codes. A class
  * is a major code, its name, `user` or `all`. Fails with the nearest valid names.

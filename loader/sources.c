@@ -93,13 +93,9 @@ static bool enabled(const struct source *source, const struct facility_settings 
         return events_event(majors, &settings->modes, source->major - EVENT);
     if (source->major == METRICS)
         return settings->metrics.count;
-    if (source->major != APPLICATIONS)
-        return source->major == ALWAYS || majors->has[source->major];
-    for (unsigned major = 0; major < NRM2_MAJORS; major++) {
-        if (majors->has[major] && is_marker_major(major))
-            return true;
-    }
-    return false;
+    if (source->major == APPLICATIONS)
+        return events_want_markers(majors);
+    return source->major == ALWAYS || majors->has[source->major];
 }
 
 static bool wanted(const struct source *source, const struct state *state, bool on)

@@ -1,5 +1,6 @@
 /* The classic calls that switch tracing, save it and ask about it. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "api/classic/session.h"
 #include "api/perfutil.h"
@@ -61,10 +62,10 @@ int classic_majors(int major, struct nrm2_majors *majors)
 {
     if (major < 0 || major >= NRM2_MAJORS)
         return loader_fail(EINVAL, "%d is no major code; they run up to 255", major);
+    char number[16];
+    snprintf(number, sizeof number, "%d", major);
     *majors = (struct nrm2_majors){0};
-    if (!major)
-        nrm2_majors_add(majors, "all");
-    majors->has[major == FACILITY_TPROF_CODES ? NRM2_MAJOR_TPROF : major] = major != 0;
+    events_name_codes(majors, major ? number : "all");
     return 0;
 }
 
