@@ -15,6 +15,7 @@
 struct source {
     struct ini ini;
     char *at, *end;
+    const char *value; /* of the current line */
 };
 
 /* The length of that one of the blank-separated `words` with which the text starts, or 0. */
@@ -46,14 +47,14 @@ static bool is_rest_a_comment(const char *text)
     return strchr(";#", text[strspn(text, BLANKS)]);
 }
 
-/* inih would cut a long line in two, stop at a NUL, and ignore what follows a heading. */
-static const char *problem_of(char *line, size_t length, size_t size)
+/* inih would stop at a NUL, and ignore what follows a heading. */
+static const char *problem_of(char *line, size_t length)
 {
     if (starts_with_one(line, "\xFF\xFE \xFE\xFF"))
         return "this is UTF-16 text; save the file as UTF-8";
     if (strlen(line) < length)
         return "this holds NUL bytes, as binary files and UTF-16 do; save the file as UTF-8 text";
-    if (length >= size || length > INI_LINE_MAX)
+    if (length > INI_LINE_MAX)
         return "a line can have at most " QUOTED(INI_LINE_MAX) " bytes";
     mend_blanks(line);
     line += strspn(line, BLANKS);
@@ -69,6 +70,10 @@ static const char *problem_of(char *line, size_t length, size_t size)
                                  "or no, an event takes a mode, and a value has only one line";
 }
 
+/*
+ * inih gets a line without its indent and its value. How long those may be, and whether they start
+ * a comment or go on from the line before, depends on how that library was built.
+ */
 static char *next_line(char *to, int size, void *context)
 {
     struct source *source = context;
@@ -80,11 +85,21 @@ static char *next_line(char *to, int size, void *context)
     source->at = end + (end < source->end) + (end[0] == '\r' && end[1] == '\n');
     *end = 0;
     source->ini.line++;
-    source->ini.problem = problem_of(line, (size_t)(end - line), (size_t)size);
+    source->ini.problem = problem_of(line, (size_t)(end - line));
     if (source->ini.problem)
         return NULL;
-    snprintf(to, (size_t)size, "%s", line);
-    return to;
+    line += strspn(line, BLANKS);
+    size_t length = is_rest_a_comment(line) ? 0 : strcspn(line, *line == '[' ? "]" : "=:") + 1;
+    source->value = line + length + strspn(line + length, BLANKS);
+    /* Blanks that align the values do not count towards the length. */
+    size_t name = length ? length - 1 : 0;
+    while (name && strchr(BLANKS, line[name - 1]))
+        name--;
+    if (snprintf(to, (size_t)size, "%.*s%.*s", (int)name, line, length != 0,
+                 line + length - (length != 0)) < size - 1)
+        return to;
+    source->ini.problem = "no key or heading is as long as this";
+    return NULL;
 }
 
 static char *plain_name(const char *text)
@@ -152,10 +167,12 @@ static const char *take_value(char *value)
                                           : NULL;
 }
 
-static int take_entry(void *context, const char *section, const char *key, const char *text)
+static int take_entry(void *context, const char *section, const char *key, const char *empty)
 {
-    struct ini *ini = &((struct source *)context)->ini;
-    char *value = cli_need(strdup(text));
+    (void)empty;
+    struct source *source = context;
+    struct ini *ini = &source->ini;
+    char *value = cli_need(strdup(source->value));
     if ((ini->problem = take_value(value))) {
         free(value);
         return false;
@@ -170,9 +187,6 @@ static int take_entry(void *context, const char *section, const char *key, const
 
 struct ini ini_read(char *text, size_t size)
 {
-    /* An indented line is a line of its own, and a comment may not start between quotes. */
-    ini_allow_multiline = ini_allow_inline_comments = false;
-    ini_max_line = INI_LINE_MAX + 3;
     struct source source = {.at = text, .end = text + size};
     int line = ini_parse_stream(next_line, &source, take_entry, &source);
     if (line && !source.ini.problem) {
