@@ -27,7 +27,7 @@ struct command {
 #include "cli/commands.def"
 #undef COMMAND
 
-/* Each prints "swtrace: MESSAGE" on standard error. */
+/* Each prints "swtrace: MESSAGE" on standard error, with control characters escaped. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2))); /* STATUS_FAILED */
 _Noreturn void cli_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));

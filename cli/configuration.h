@@ -21,6 +21,7 @@ struct setting {
 /* Start from a zeroed one. Every function here exits on failure. */
 struct configuration {
     const char *origin; /* the file, for messages */
+    bool from_file;     /* not a shipped one */
     char *description;
     struct setting *settings;
     size_t count;
@@ -45,6 +46,9 @@ void configuration_override(struct configuration *file, const struct configurati
 
 /* Makes each later cli_usage() about one of the file's settings name its file and line. */
 void configuration_take_blame(const struct configuration *configuration);
+
+/* As cli_fail(), with the file and line of the setting that the message is about, if any. */
+int configuration_fail(const char *message);
 
 /* Until the next call, cli_usage() is about this setting. NULL ends that. */
 void configuration_blame(const struct setting *setting);

@@ -1,6 +1,7 @@
 /* Finds the command, and gives it its messages and option parsing. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,11 +21,23 @@ static const struct command *const commands[] = {
 
 static const struct command *running;
 
+/* A message may quote a file or a trace. Backslashes stay, since a part may be escaped already. */
 static void say(const char *format, va_list arguments)
 {
-    fputs("swtrace: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    static char message[4 * PATH_MAX];
+    static struct output out;
+    vsnprintf(message, sizeof message, format, arguments);
+    output_open(&out, STDERR_FILENO);
+    output_words(&out, "swtrace: ");
+    for (const char *at = message; *at;) {
+        size_t length = strcspn(at, "\\");
+        escape_text(&out, at, length, ESCAPE_PLAIN);
+        at += length;
+        if (*at)
+            output_char(&out, *at++);
+    }
+    output_char(&out, '\n');
+    output_flush(&out);
 }
 
 void cli_say(const char *format, ...)

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/configuration.h"
 #include "loader/globs.h"
-#include "post/escape.h"
 
 /* A module's path is stored as mappings have it: absolute, and without links. */
 static void append(char *list, const char *option, const char *text, const char *module_end)
@@ -56,13 +56,12 @@ void record_add_usdt(struct record_options *options, char *text)
 
 static void warn(const char *text)
 {
-    cli_say("warning: %s", escape_string((char[LOADER_ERROR_MAX]){0}, LOADER_ERROR_MAX, text));
+    cli_say("warning: %s", text);
 }
 
 int probes_status(int result)
 {
-    char text[LOADER_ERROR_MAX];
-    return result ? cli_fail("%s", escape_string(text, sizeof text, loader_error())) : STATUS_OK;
+    return result ? configuration_fail(loader_error()) : STATUS_OK;
 }
 
 struct probes *prepare_probes(const struct facility_settings *settings, char **command)
