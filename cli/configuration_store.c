@@ -157,6 +157,7 @@ static void load_file(struct configuration *configuration, const char *path, int
     if (size > CONFIGURATION_MAX)
         cli_wrong_file(path, 0, "a configuration can have at most %d KB", CONFIGURATION_MAX >> 10);
     configuration->origin = path;
+    configuration->from_file = true;
     configuration_parse(configuration, text, size);
     free(text);
 }

@@ -1,5 +1,6 @@
 #include "cli/record_configuration.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -13,6 +14,7 @@
 #include "cli/configuration_store.h"
 #include "cli/invoker.h"
 #include "cli/remote_record.h"
+#include "loader/outfile.h"
 #include "post/escape.h"
 
 static struct configuration merged, given;
@@ -87,33 +89,57 @@ static void check_output_name(const char *path)
         cli_usage("in a configuration, the output's name must end in .nrm2 or .nrm2.zst, unlike "
                   "'%s'; give any other with -o when you record",
                   path);
+    for (const char *at = path; *at; at++) {
+        if (iscntrl((unsigned char)*at))
+            cli_usage("in a configuration, the output's name cannot have control characters");
+    }
+}
+
+static bool only_sudo_writes(const char *path)
+{
+    char *folder = cli_need(strndup(path, (size_t)(basename(path) - path)));
+    bool denied =
+        invoker_begin() && ((faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) && errno == EACCES) ||
+                            (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) && errno == EACCES));
+    invoker_end();
+    free(folder);
+    return denied;
 }
 
 /* Only root's own file may choose a place where the invoker could not write. */
-static void check_output_place(const char *origin, const char *path)
+static void check_output_place(const struct configuration *configuration, const char *path)
 {
     char target[PATH_MAX];
     if (!strcmp(path, "-") || !strcmp(path, "/dev/null"))
         return;
-    if (!realpath(path, target))
-        snprintf(target, sizeof target, "%s", path);
+    /* Snapshots are new files beside the name, wherever that leads. */
+    if (outfile_absolute(path, target) ||
+        (!configuration_find(configuration, "trigger") && !outfile_follow(target)))
+        cli_usage("cannot write %s: %s", path, strerror(errno));
     if (!is_trace_name(target))
         cli_usage("%s is a link to %s, which a configuration may not replace; give it with -o",
                   path, target);
     struct stat file;
-    if (!lstat(origin, &file) && S_ISREG(file.st_mode) && !file.st_uid && !(file.st_mode & 022))
+    if (!lstat(configuration->origin, &file) && S_ISREG(file.st_mode) && !file.st_uid &&
+        !(file.st_mode & 022))
         return;
-    char *folder = cli_need(strndup(target, (size_t)(basename(target) - target)));
-    bool denied =
-        invoker_begin() &&
-        ((faccessat(AT_FDCWD, *folder ? folder : ".", W_OK, AT_EACCESS) && errno == EACCES) ||
-         (faccessat(AT_FDCWD, target, W_OK, AT_EACCESS) && errno == EACCES));
-    invoker_end();
-    free(folder);
-    if (denied)
+    if (only_sudo_writes(target))
         cli_usage(
             "only sudo lets you write %s, and a configuration may not use that; give it with -o",
             target);
+}
+
+/* The checkout that brought a file can also have made the default name a link. */
+static void check_output(const struct configuration *configuration)
+{
+    const struct setting *output = configuration_find(configuration, "output");
+    struct stat file;
+    configuration_blame(output);
+    if (output && output->line)
+        check_output_place(configuration, output->value);
+    else if (!output && configuration->from_file && !configuration_find(configuration, "trigger") &&
+             !lstat(DEFAULT_TRACE, &file) && S_ISLNK(file.st_mode))
+        check_output_place(configuration, DEFAULT_TRACE);
 }
 
 /* Whether only the machine that records can tell if this is right. */
@@ -237,11 +263,7 @@ static void keep_in_trace(const struct configuration *configuration,
 
 void record_declare(const struct configuration *configuration, struct record_options *options)
 {
-    const struct setting *output = configuration_find(configuration, "output");
-    if (output && output->line) {
-        configuration_blame(output);
-        check_output_place(configuration->origin, output->value);
-    }
+    check_output(configuration);
     const struct setting *rate = configuration_find(configuration, "rate");
     configuration_blame(rate);
     if (rate && rate->line && !options->remote.url &&

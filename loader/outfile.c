@@ -41,21 +41,20 @@ static int create_partial(struct outfile *output)
 }
 
 /* realpath() cannot say where a link to a missing file leads. */
-static bool follow_dangling(struct outfile *output)
+bool outfile_follow(char *path)
 {
     char target[PATH_MAX];
     for (int links = 0; links < MOST_LINKS; links++) {
-        ssize_t length = readlink(output->path, target, sizeof target - 1);
+        ssize_t length = readlink(path, target, sizeof target - 1);
         if (length < 0)
             break;
         target[length] = 0;
-        char *from = *target == '/' ? output->path : strrchr(output->path, '/') + 1;
+        char *from = *target == '/' ? path : strrchr(path, '/') + 1;
         errno = ENAMETOOLONG;
-        if (from - output->path + length >= PATH_MAX)
+        if (from - path + length >= PATH_MAX)
             return false;
         memcpy(from, target, length + 1);
     }
-    memcpy(output->writing, output->path, sizeof output->path);
     return true;
 }
 
@@ -65,8 +64,9 @@ static int create(struct outfile *output)
     char target[PATH_MAX];
     if (stat(output->path, &earlier)) {
         /* stat() has applied the kernel's rules on other users' links in shared folders. */
-        if (errno != ENOENT || !follow_dangling(output))
+        if (errno != ENOENT || !outfile_follow(output->path))
             return -1;
+        memcpy(output->writing, output->path, sizeof output->path);
         int fd = open(output->path, CREATE, 0666);
         return fd < 0 && errno == EEXIST ? create_partial(output) : fd;
     }

@@ -22,6 +22,9 @@ struct outfile {
 /* Fills `absolute`, which has room for PATH_MAX. "-" stays as it is. */
 int outfile_absolute(const char *path, char *absolute);
 
+/* Replaces the absolute `path`, of PATH_MAX, with where its links lead, even to a missing file. */
+bool outfile_follow(char *path);
+
 /* These two return a descriptor or a negative errno. `owner` and `group` may be -1. */
 int outfile_open(struct outfile *output, const char *path, uid_t owner, gid_t group);
 int outfile_reopen(const struct outfile *output);

@@ -165,7 +165,23 @@ under_sudo() {
     echo precious >notes
     ln -s notes link.nrm2
     refused 'output = link.nrm2' '1: link.nrm2 is a link to'
-    assert_equal "$(<notes)" precious
+    ln -s .git/hook dangling.nrm2
+    refused 'output = dangling.nrm2' '1: dangling.nrm2 is a link to'
+    refused 'output = "a\\x1bb.nrm2"' "1: in a configuration, the output's name cannot have control"
+    ln -s notes swtrace.nrm2
+    echo 'rate = 5' >c.ini
+    run -2 swtrace record --config c.ini -- true
+    assert_contains "$output" 'swtrace.nrm2 is a link to'
+    assert_equal "$(<notes)$(ls .git)" precious
+}
+
+@test "a glob that matches nothing is reported with its line, and a file's text is escaped" {
+    printf 'function = %s\n' mai? mainn main '*main' >c.ini
+    run -1 swtrace record --config c.ini -- "$PROGRAMS/writer"
+    assert_contains "$output" "c.ini:2: function 'mainn' matches no function"
+    printf '%s\n' 'trigger = "span:\x1b[2J>1s"' >c.ini
+    run -0 swtrace record --config c.ini -e mark -- true
+    assert_contains "$output" 'span:\x1b[2J>1s'
 }
 
 @test "under sudo a name has the invoking user's rights, and what is saved is that user's" {
@@ -181,7 +197,10 @@ under_sudo() {
     assert_equal "$(<roots/file.ini)" 'secret = 1'
     echo 'output = roots/x.nrm2' >>.swtrace/mine.ini
     run -2 under_sudo swtrace record --config mine -- true
-    assert_contains "$output" 'mine.ini:6: only sudo lets you write roots/x.nrm2'
+    assert_contains "$output" 'mine.ini:6: only sudo lets you write '"$WORK/roots/x.nrm2"
+    ln -s ../x.nrm2 roots/x.nrm2
+    run -2 under_sudo swtrace record --config mine --trigger crash -- true
+    assert_contains "$output" 'only sudo lets you write'
     under_sudo swtrace record -F 6 --save-config roots/typed.ini
     assert_equal "$(flat <roots/typed.ini)" '[record]|rate = 6'
 }
