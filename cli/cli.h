@@ -27,6 +27,8 @@ struct command {
 #include "cli/commands.def"
 #undef COMMAND
 
+extern const struct command *cli_running; /* NULL until it is known */
+
 /* Each prints "swtrace: MESSAGE" on standard error, with control characters escaped. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2))); /* STATUS_FAILED */

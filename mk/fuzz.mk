@@ -13,7 +13,7 @@ FUZZ_CC = $(CLANG) $(FUZZ_CFLAGS) -fsanitize=fuzzer,address,undefined,float-divi
 
 # Only what a fuzzer can reach is compiled again. The rest comes from the ordinary build.
 FUZZED := $(NRM2) $(NAMES) $(POST) $(call objects,elf/usdt_arguments.c loader/check.c \
-	loader/events.c $(addprefix cli/,main.c reading*.c modeling.c explain*.c info_file.c dump.c \
+	loader/events.c $(addprefix cli/,main.c messages.c reading*.c modeling.c explain*.c info_file.c dump.c \
 	configuration.c configuration_text.c ini.c record_values.c record_events.c record_probes.c \
 	record_triggers.c remote_options.c trigger_words.c values.c calls.c stats.c tprof.c post.c filter.c export.c view.c))
 FUZZ_WRAPPED := open stat lstat exit cli_need
