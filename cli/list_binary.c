@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "elf/returns.h"
+#include "elf/function_exits.h"
 #include "elf/search.h"
 #include "elf/usdt_arguments.h"
 #include "loader/command_files.h"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "bpf/probes.h"
-#include "elf/returns.h"
+#include "elf/function_exits.h"
 #include "elf/traits.h"
 
 /* Each step probes more functions that nobody asked for. */

@@ -13,9 +13,9 @@
 #include <unistd.h>
 
 #include "elf/demangle.h"
+#include "elf/function_exits.h"
 #include "elf/lines.h"
 #include "elf/maps.h"
-#include "elf/returns.h"
 #include "elf/search.h"
 #include "elf/symbol_map.h"
 #include "elf/traits.h"

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "elf/returns.h"
+#include "elf/function_exits.h"
 #include "elf/usdt_arguments.h"
 
 #define FUNCTION(name, body)                                                                  \

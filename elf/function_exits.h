@@ -3,8 +3,8 @@
  * replace the return address, which exceptions, Go's runtime, setjmp and dlopen all read. So the
  * probes go on the function's own instructions.
  */
-#ifndef ELF_RETURNS_H
-#define ELF_RETURNS_H
+#ifndef ELF_FUNCTION_EXITS_H
+#define ELF_FUNCTION_EXITS_H
 
 #include "elf/symbols.h"
 
