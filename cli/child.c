@@ -53,7 +53,7 @@ void signals_relayed_by(pid_t pid)
 void signals_catch_request(void (*handler)(int))
 {
     struct sigaction before;
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, &before);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, &before);
     request_ignored = before.sa_handler == SIG_IGN;
 }
 

@@ -74,16 +74,17 @@ static int drain_until_stop(struct recording *recording)
 {
     setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
     int result;
-    while (!(result = drain_round(recording->drain)) &&
-           !(result = flight_log_news(&recording->flight)) &&
-           !should_stop(recording, clock_now())) {
+    while (!(result = drain_round(recording->drain))) {
+        flight_log_news(&recording->flight);
+        if (recording->flight.failed || should_stop(recording, clock_now()))
+            break;
         show_live_line(recording, clock_now());
         drain_sleep(recording->drain);
     }
     recording->stopped = clock_now();
     if (recording->shown)
         fputs("\033[K", stderr);
-    return result ? result : flight_log_finish(&recording->flight, &recording->child);
+    return flight_log_finish(&recording->flight, &recording->child, result);
 }
 
 static void summarize_flight(const struct recording *recording)
@@ -164,7 +165,8 @@ static int record(struct recording *recording)
     if ((result && result != -ENOENT) || (result = facility_off(facility)))
         return loader_status(result);
     summarize(recording);
-    return probes_status(probes_check_late(recording->probes));
+    int status = probes_status(probes_check_late(recording->probes));
+    return recording->flight.failed ? STATUS_FAILED : status;
 }
 
 /* The recorder never ends the command. It outstays it, unless a signal has asked it to stop. */
@@ -193,6 +195,7 @@ static int run(int argc, char **argv)
     record_parse(argc, argv, &recording.options);
     if (recording.options.remote.url)
         return remote_record(&recording.options);
+    flight_log_catch(&recording.options);
     recording.probes = prepare_probes(&recording.options.settings, recording.options.command);
     signals_catch();
 

@@ -1,6 +1,5 @@
 #include "cli/record_flight.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,12 +11,21 @@
 #include "post/output.h"
 
 static struct flight *volatile signalled;
+static volatile sig_atomic_t asked_early;
 
 static void on_signal(int signal)
 {
     (void)signal;
     if (signalled)
         flight_request(signalled);
+    else
+        asked_early = true;
+}
+
+void flight_log_catch(const struct record_options *options)
+{
+    if (options->settings.triggered)
+        signals_catch_request(on_signal);
 }
 
 int flight_log_open(struct flight_log *log, const struct record_options *options,
@@ -28,7 +36,8 @@ int flight_log_open(struct flight_log *log, const struct record_options *options
         return 0;
     int result = flight_open(facility, &options->flight, &log->flight);
     signalled = log->flight;
-    signals_catch_request(on_signal);
+    if (!result && asked_early)
+        flight_request(log->flight);
     return result;
 }
 
@@ -38,41 +47,54 @@ static void clear_live_line(void)
         fputs("\033[K", stderr);
 }
 
-static int say_saved(struct flight_log *log, bool wait)
+static void say_saved(const struct triggers *triggers, const struct flight_news *news)
+{
+    const struct firing *firing = &news->firing;
+    const struct trigger *trigger = &triggers->items[firing->trigger];
+    struct nrm2_trigger fact = {.kind = trigger->kind,
+                                .time = firing->time,
+                                .start = firing->start,
+                                .number = firing->number,
+                                .pid = firing->ids >> 32,
+                                .tid = firing->ids,
+                                .open = firing->open,
+                                .text = trigger->text,
+                                .detail = news->detail};
+    char others[MOST_TRIGGERS * (TRIGGER_TEXT + 8)] = "", *end = others;
+    for (uint32_t i = 0; i < triggers->count; i++) {
+        if (news->joined >> i & 1)
+            end = stpcpy(stpcpy(end, ", and "), triggers->items[i].text);
+    }
+    cli_say("saved %s, %s: %s%s", news->result.output.path,
+            describe_file((char[64]){0}, &news->result.file),
+            trigger_words((char[TRIGGER_WORDS]){0}, &fact), others);
+}
+
+static void take_news(struct flight_log *log, bool wait)
 {
     static struct flight_news news;
     while (flight_next_news(log->flight, wait, &news)) {
-        if (news.result.status)
-            return loader_fail(EIO, "%s", news.result.error);
-        log->saved++;
-        remote_snapshot_saved();
-        memcpy(log->latest, news.result.path, sizeof log->latest);
-        if (log->options->quiet)
-            continue;
-        const struct firing *firing = &news.firing;
-        const struct trigger *trigger = &log->options->flight.triggers.items[firing->trigger];
-        struct nrm2_trigger fact = {.kind = trigger->kind,
-                                    .time = firing->time,
-                                    .start = firing->start,
-                                    .number = firing->number,
-                                    .pid = firing->ids >> 32,
-                                    .tid = firing->ids,
-                                    .open = firing->open,
-                                    .text = trigger->text,
-                                    .detail = news.detail};
         clear_live_line();
-        cli_say("saved %s, %s: %s", news.result.path,
-                describe_file((char[64]){0}, &news.result.file),
-                trigger_words((char[TRIGGER_WORDS]){0}, &fact));
+        if (news.result.status) {
+            log->failed++;
+            cli_say("%s", news.result.error);
+            continue;
+        }
+        log->saved++;
+        /* A target counts them to know their numbers, and after a gap lists them at the end. */
+        if (!log->failed)
+            remote_snapshot_saved();
+        memcpy(log->latest, news.result.output.path, sizeof log->latest);
+        if (!log->options->quiet)
+            say_saved(&log->options->flight.triggers, &news);
     }
-    return 0;
 }
 
-int flight_log_news(struct flight_log *log)
+void flight_log_news(struct flight_log *log)
 {
     if (!log->flight)
-        return 0;
-    int result = say_saved(log, false);
+        return;
+    take_news(log, false);
     struct flight_totals totals = flight_totals(log->flight);
     /* A recorder that is left running may never get to its summary. */
     if (totals.watch.misses && !log->said_missed) {
@@ -87,15 +109,16 @@ int flight_log_news(struct flight_log *log)
     }
     log->said_missed = totals.watch.misses;
     log->said_enough = totals.too_many;
-    return result;
 }
 
-int flight_log_finish(struct flight_log *log, const struct child *child)
+int flight_log_finish(struct flight_log *log, const struct child *child, int result)
 {
     if (!log->flight)
-        return 0;
-    int result = flight_finish(log->flight, child->signal ? child->pid : 0, child->signal);
-    return result ? result : say_saved(log, true);
+        return result;
+    if (!result)
+        result = flight_finish(log->flight, child->signal ? child->pid : 0, child->signal);
+    take_news(log, true);
+    return result;
 }
 
 void flight_log_summarize(const struct flight_log *log, uint64_t duration)
@@ -128,7 +151,7 @@ void flight_log_summarize(const struct flight_log *log, uint64_t duration)
     if (log->saved)
         cli_say("saved %s snapshot%s in %.2f s", GROUPED(log->saved), log->saved == 1 ? "" : "s",
                 seconds);
-    else
+    else if (!log->failed)
         cli_say("no trigger fired in %.2f s, so nothing was written", seconds);
 }
 

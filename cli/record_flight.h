@@ -17,20 +17,22 @@ void record_settle_flight(struct record_options *options);
 struct flight_log {
     const struct record_options *options;
     struct flight *flight;
-    uint64_t saved;
+    uint64_t saved, failed;
     bool said_missed, said_enough;
-    char latest[PATH_MAX + 32];
+    char latest[PATH_MAX];
 };
 
-/* From here on SIGUSR1 asks for a snapshot. */
+/* From here on SIGUSR1 asks for a snapshot, which waits until recording has begun. */
+void flight_log_catch(const struct record_options *options);
+
 int flight_log_open(struct flight_log *log, const struct record_options *options,
                     struct facility *facility);
 
-/* Says what has happened since. Fails when a snapshot has. */
-int flight_log_news(struct flight_log *log);
+/* Says what has happened since. A snapshot that has failed is to end the recording. */
+void flight_log_news(struct flight_log *log);
 
-/* Completes the snapshots that are under way. */
-int flight_log_finish(struct flight_log *log, const struct child *child);
+/* Completes the snapshots that are under way. `result` is that of the drain's last round. */
+int flight_log_finish(struct flight_log *log, const struct child *child, int result);
 
 void flight_log_summarize(const struct flight_log *log, uint64_t duration);
 void flight_log_close(struct flight_log *log);

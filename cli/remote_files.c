@@ -12,11 +12,13 @@
 #include "loader/snapshot.h"
 #include "nrm2/nrm2.h"
 
-static bool open_file(struct arrivals *arrivals, const char *path)
+static bool open_file(struct arrivals *arrivals)
 {
     struct facility_settings invoker = {.owner = -1, .owner_group = -1};
     own_as_invoker(&invoker);
-    int fd = outfile_open(&arrivals->file, path, invoker.owner, invoker.owner_group);
+    /* The series here goes on from its own last number, whatever the target's is. */
+    int fd = (arrivals->number ? snapshot_open : outfile_open)(&arrivals->file, arrivals->output,
+                                                               invoker.owner, invoker.owner_group);
     output_open(&arrivals->out, fd < 0 ? -1 : fd);
     arrivals->size = 0;
     return fd >= 0 || !loader_status(fd);
@@ -44,7 +46,13 @@ bool arrivals_open(struct arrivals *arrivals, const struct remote_job *job)
     arrivals->part = job->part ? open(job->part, O_RDONLY | O_CLOEXEC) : -1;
     if (job->part && arrivals->part < 0)
         return !cli_fail("cannot read %s: %s", job->part, strerror(errno));
-    return open_file(arrivals, job->output);
+    if (loader_status(outfile_absolute(job->output, arrivals->output)))
+        return false;
+    if (!job->snapshots)
+        return open_file(arrivals);
+    output_open(&arrivals->out, -1);
+    arrivals->file.regular = true;
+    return !loader_status(snapshot_check(arrivals->output));
 }
 
 static bool copy_part(struct arrivals *arrivals, uint64_t offset)
@@ -70,13 +78,10 @@ bool arrivals_begin(struct arrivals *arrivals, uint64_t number, uint64_t offset)
     if (number) {
         if (!arrivals->file.regular)
             return !cli_fail("snapshots are files of their own; name a file with -o");
-        /* The series here goes on from its own last number, whatever the target's is. */
-        char output[PATH_MAX], path[PATH_MAX + 32];
         arrivals_close(arrivals);
-        return !loader_status(outfile_absolute(arrivals->job->output, output)) &&
-               !loader_status(snapshot_next_name(output, path)) && open_file(arrivals, path);
+        return open_file(arrivals);
     }
-    if (arrivals->out.fd < 0 && !open_file(arrivals, arrivals->job->output))
+    if (arrivals->out.fd < 0 && !open_file(arrivals))
         return false;
     return !offset || copy_part(arrivals, offset);
 }

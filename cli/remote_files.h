@@ -10,6 +10,7 @@
 
 struct arrivals {
     const struct remote_job *job;
+    char output[PATH_MAX]; /* the job's, absolute */
     struct outfile file;
     struct output out; /* its fd is -1 between files */
     uint64_t number;   /* of the snapshot, or 0 */

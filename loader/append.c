@@ -33,14 +33,17 @@ int append_failed(struct sink *sink, int error)
         outfile_rewind(sink->output, sink->fd, (off_t)sink->progress->writer.bytes);
     else if (totals->bytes == sink->progress->writer.bytes)
         take_back_queued(sink);
-    char queued[64] = "";
+    char kept[64] = "nothing was written", queued[64] = "";
+    if (totals->bytes)
+        snprintf(kept, sizeof kept, "the %" PRIu64 " hooks written so far are readable",
+                 totals->hooks);
     if (totals->unwritten)
         snprintf(queued, sizeof queued, ", and %" PRIu64 " that were queued are lost",
                  totals->unwritten);
     return loader_fail(
-        error, "cannot write %s: %s; the %" PRIu64 " hooks written so far are readable%s",
+        error, "cannot write %s: %s; %s%s",
         strcmp(sink->output->writing, "-") ? sink->output->writing : "standard output",
-        error == ECANCELED ? "gave up waiting for it" : strerror(error), totals->hooks, queued);
+        error == ECANCELED ? "gave up waiting for it" : strerror(error), kept, queued);
 }
 
 static void describe_file(const struct state *state, struct nrm2_writer *writer)

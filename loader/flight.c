@@ -48,6 +48,7 @@ struct flight {
     struct writer {
         struct snapshot snapshot;
         struct cause cause;
+        uint32_t joined;
     } writers[MOST_WRITERS]; /* oldest first */
 };
 
@@ -114,6 +115,9 @@ static void save(struct flight *flight, uint64_t now)
     }
     struct writer *writer = &flight->writers[flight->writer_count];
     writer->cause = flight->causes[0];
+    writer->joined = 0;
+    for (uint32_t i = 1; i < flight->cause_count; i++)
+        writer->joined |= 1u << flight->causes[i].firing.trigger;
     int status = snapshot_start(&writer->snapshot, flight->facility, &flight->capture);
     flight->writer_count += !status;
     flight->status = flight->status ? flight->status : status;
@@ -195,7 +199,7 @@ static void take_end(void *context, const struct firing *end)
 int flight_open(struct facility *facility, const struct flight_settings *settings,
                 struct flight **result)
 {
-    int status = snapshot_check(facility);
+    int status = snapshot_check(facility->state->output_path);
     if (status)
         return status;
     struct flight *flight = calloc(1, sizeof *flight);
@@ -309,6 +313,7 @@ bool flight_next_news(struct flight *flight, bool wait, struct flight_news *news
     struct writer *oldest = flight->writers;
     if (!flight->writer_count || !snapshot_reap(&oldest->snapshot, wait, &news->result))
         return false;
+    news->joined = oldest->joined;
     news->firing = oldest->cause.firing;
     news->firing.detail = news->detail;
     *(char *)mempcpy(news->detail, oldest->cause.detail, news->firing.detail_size) = 0;

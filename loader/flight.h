@@ -25,6 +25,7 @@ struct flight_totals {
 struct flight_news {
     struct snapshot_result result;
     struct firing firing; /* its detail is below */
+    uint32_t joined;      /* a bit for each other trigger that fired during it */
     char detail[NRM2_MAX_BUFFER_SIZE + 1];
 };
 

@@ -85,6 +85,19 @@ static int create(struct outfile *output)
     return fd;
 }
 
+static int adopt(struct outfile *output, int fd, const char *name, uid_t owner, gid_t group)
+{
+    struct stat file;
+    if (fd < 0 || fstat(fd, &file))
+        return loader_fail(errno, "cannot write %s: %m", name);
+    output->device = file.st_dev;
+    output->inode = file.st_ino;
+    /* Some file systems have no owners, and the trace is worth more than its owner. */
+    if (output->regular && fchown(fd, owner, group))
+        errno = 0;
+    return fd;
+}
+
 int outfile_open(struct outfile *output, const char *path, uid_t owner, gid_t group)
 {
     *output = (struct outfile){.regular = strcmp(path, "-") != 0};
@@ -93,15 +106,25 @@ int outfile_open(struct outfile *output, const char *path, uid_t owner, gid_t gr
         return status;
     memcpy(output->writing, output->path, sizeof output->path);
     int fd = output->regular ? create(output) : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-    struct stat file;
-    if (fd < 0 || fstat(fd, &file))
-        return loader_fail(errno, "cannot write %s: %m", path);
-    output->device = file.st_dev;
-    output->inode = file.st_ino;
-    /* Some file systems have no owners, and the trace is worth more than its owner. */
-    if (output->regular && fchown(fd, owner, group))
-        errno = 0;
-    return fd;
+    return adopt(output, fd, path, owner, group);
+}
+
+/* Whoever has created NAME.partial owns NAME, also among several recorders. */
+int outfile_open_new(struct outfile *output, const char *path, uid_t owner, gid_t group)
+{
+    *output = (struct outfile){.regular = true};
+    int status = outfile_absolute(path, output->path);
+    if (status)
+        return status;
+    snprintf(output->writing, sizeof output->writing, "%s.partial", output->path);
+    int fd = open(output->writing, CREATE, 0666);
+    if (fd >= 0 && !faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW)) {
+        close(fd);
+        outfile_remove(output);
+        fd = -1;
+        errno = EEXIST;
+    }
+    return adopt(output, fd, path, owner, group);
 }
 
 static bool is_file(const struct outfile *output, const struct stat *file)

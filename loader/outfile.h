@@ -25,9 +25,11 @@ int outfile_absolute(const char *path, char *absolute);
 /* Replaces the absolute `path`, of PATH_MAX, with where its links lead, even to a missing file. */
 bool outfile_follow(char *path);
 
-/* These two return a descriptor or a negative errno. `owner` and `group` may be -1. */
+/* These three return a descriptor or a negative errno. `owner` and `group` may be -1. */
 int outfile_open(struct outfile *output, const char *path, uid_t owner, gid_t group);
 int outfile_reopen(const struct outfile *output);
+/* Replaces nothing and follows no link: -EEXIST if the absolute `path` or its .partial exists. */
+int outfile_open_new(struct outfile *output, const char *path, uid_t owner, gid_t group);
 
 /* Cuts off what follows the first `size` bytes and goes on there, where the file allows it. */
 void outfile_rewind(const struct outfile *output, int fd, off_t size);

@@ -3,19 +3,18 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "loader/spool.h"
 
-#define UNFINISHED ".partial"
 #define NAME_TRIES 100
 
 /* x.nrm2 gives x.1.nrm2, and a name without an extension x.1. */
@@ -56,48 +55,36 @@ static uint64_t highest_number(const struct series *series)
     return highest;
 }
 
-static char *unfinished_name(const char *path, char unfinished[PATH_MAX + 64])
-{
-    snprintf(unfinished, PATH_MAX + 64, "%s" UNFINISHED, path);
-    return unfinished;
-}
-
-/* Whoever has created NAME.partial owns NAME, also among several recorders. It never fails with
- * ENOENT, which from a round of the drain means that the facility is gone. */
-static int claim_name(const char *output, char path[PATH_MAX + 32])
+int snapshot_open(struct outfile *file, const char *output, uid_t owner, gid_t group)
 {
     struct series series = series_of(output);
-    char unfinished[PATH_MAX + 64];
     uint64_t number = highest_number(&series);
-    for (int try = 0; try < NAME_TRIES; try++) {
-        snprintf(path, PATH_MAX + 32, "%.*s.%ju%s", (int)(series.extension - series.path),
+    int fd = -EEXIST;
+    for (int try = 0; fd == -EEXIST && try < NAME_TRIES; try++) {
+        char path[PATH_MAX + 32];
+        snprintf(path, sizeof path, "%.*s.%ju%s", (int)(series.extension - series.path),
                  series.path, (uintmax_t)++number, series.extension);
-        int fd = open(unfinished_name(path, unfinished), O_WRONLY | O_CREAT | O_EXCL, 0666);
-        if (fd < 0 && errno != EEXIST)
-            return loader_fail(EIO, "cannot write %s: %s", path, strerror(errno));
-        if (fd < 0)
-            continue;
-        close(fd);
-        if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW))
-            return 0;
-        unlink(unfinished);
+        fd = outfile_open_new(file, path, owner, group);
     }
-    return loader_fail(EEXIST, "cannot write %s: %m", path);
+    /* From a round of the drain, ENOENT means that the facility is gone. */
+    return fd == -ENOENT ? -EIO : fd;
 }
 
-int snapshot_next_name(const char *output, char path[PATH_MAX + 32])
+int snapshot_check(const char *output)
 {
-    if (!*series_of(output).name)
-        return loader_fail(EISDIR, "cannot write %s: %m", output);
-    int status = claim_name(output, path);
-    if (!status)
-        unlink(unfinished_name(path, (char[PATH_MAX + 64]){0}));
-    return status;
-}
-
-int snapshot_check(const struct facility *facility)
-{
-    return snapshot_next_name(facility->state->output_path, (char[PATH_MAX + 32]){0});
+    struct stat earlier;
+    if (!stat(output, &earlier) && !S_ISREG(earlier.st_mode))
+        return loader_fail(EINVAL,
+                           "%s is not a regular file, and snapshots are numbered files beside it; "
+                           "give -o a name such as x.nrm2",
+                           output);
+    struct outfile file;
+    int fd = snapshot_open(&file, output, -1, -1);
+    if (fd < 0)
+        return fd;
+    close(fd);
+    outfile_remove(&file);
+    return 0;
 }
 
 /* Copies of what the writer reads of the facility, whose mappings a child does not inherit. */
@@ -148,17 +135,16 @@ static int freeze(struct facility *facility, struct frozen frozen, struct captur
 }
 
 static _Noreturn void write_in_child(struct facility *facility, struct frozen frozen,
-                                     struct capture *capture, struct snapshot_result *result)
+                                     struct capture *capture, int fd,
+                                     struct snapshot_result *result)
 {
     /* Unlike the drain, it is in no hurry. */
     setpriority(PRIO_PROCESS, 0, 0);
-    char unfinished[PATH_MAX + 64];
-    unfinished_name(result->path, unfinished);
     int status = freeze(facility, frozen, capture);
-    if (!status)
-        status = spool_snapshot(facility, unfinished);
-    if (!status && rename(unfinished, result->path))
-        status = loader_fail(errno, "cannot rename %s to %s: %m", unfinished, result->path);
+    if (status)
+        outfile_remove(&result->output);
+    else
+        status = spool_snapshot_into(facility, &result->output, fd);
     snprintf(result->error, sizeof result->error, "%s", status ? loader_error() : "");
     result->file = facility->saved;
     result->status = status;
@@ -191,16 +177,19 @@ int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct 
                             duplicate(facility->gate, offsetof(struct gate, in_scope))};
     bool copied =
         frozen.state && frozen.lanes && frozen.gate && (frozen.direct || !facility->direct);
-    int status = claim_name(state->output_path, result->path);
+    int fd = snapshot_open(&result->output, state->output_path, state->settings.owner,
+                           state->settings.owner_group);
+    int status = fd < 0 ? fd : 0;
     if (!status) {
         result->status = -ECANCELED;
         *snapshot = (struct snapshot){copied ? fork_deaf() : -1, result};
         if (copied && !snapshot->writer)
-            write_in_child(facility, frozen, capture, result);
+            write_in_child(facility, frozen, capture, fd, result);
         if (snapshot->writer < 0) {
-            status = loader_fail(errno, "cannot start writing %s: %m", result->path);
-            unlink(unfinished_name(result->path, (char[PATH_MAX + 64]){0}));
+            status = loader_fail(errno, "cannot start writing %s: %m", result->output.path);
+            outfile_remove(&result->output);
         }
+        close(fd);
     }
     if (status)
         munmap(result, sizeof *result);
@@ -222,8 +211,7 @@ bool snapshot_reap(struct snapshot *snapshot, bool wait, struct snapshot_result 
     munmap(snapshot->result, sizeof *result);
     if (result->status && !*result->error)
         snprintf(result->error, sizeof result->error,
-                 "the process that wrote %.800s was killed; what it wrote is in the " UNFINISHED
-                 " file",
-                 result->path);
+                 "the process that wrote %.800s was killed; that file has what it wrote",
+                 result->output.writing);
     return true;
 }

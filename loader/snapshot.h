@@ -19,7 +19,7 @@ struct capture {
 };
 
 struct snapshot_result {
-    char path[PATH_MAX + 32];
+    struct outfile output;
     struct facility_file file;
     int status; /* 0 or a negative errno */
     char error[LOADER_ERROR_MAX];
@@ -30,11 +30,11 @@ struct snapshot {
     struct snapshot_result *result; /* shared with the writer */
 };
 
-/* The name that the next snapshot of `output`, an absolute path, would get. */
-int snapshot_next_name(const char *output, char path[PATH_MAX + 32]);
+/* As outfile_open(), for the next snapshot of `output`, which is an absolute path. */
+int snapshot_open(struct outfile *file, const char *output, uid_t owner, gid_t group);
 
-/* Whether files can be made beside the facility's output path. */
-int snapshot_check(const struct facility *facility);
+/* Whether that would work. */
+int snapshot_check(const char *output);
 
 /* Needs the facility's lock. The capture stays the caller's, who may free it at once. */
 int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct capture *capture);

@@ -224,25 +224,29 @@ static int write_snapshot(struct sink *sink)
     return status;
 }
 
-int spool_snapshot(struct facility *facility, const char *path)
+int spool_snapshot_into(struct facility *facility, struct outfile *output, int fd)
 {
     const struct state *state = facility->state;
-    int status = state->spool.queued ? queue_open(facility, false) : 0;
-    struct stream *streams = status ? NULL : copy_streams(state);
-    if (!streams)
-        return status ? status : -ENOMEM;
-
-    struct outfile output;
     struct progress progress = {0};
-    struct sink sink = {facility, &output, -1, &progress, .streams = streams};
-    status = sink.fd =
-        outfile_open(&output, path, state->settings.owner, state->settings.owner_group);
-    if (sink.fd >= 0) {
-        if (!(status = write_snapshot(&sink)))
-            status = outfile_publish(&output);
-        close(sink.fd);
-    }
+    struct sink sink = {facility, output, fd, &progress, .streams = copy_streams(state)};
+    int status = !sink.streams ? -ENOMEM : state->spool.queued ? queue_open(facility, false) : 0;
+    if (!status && !(status = write_snapshot(&sink)))
+        status = outfile_publish(output);
+    if (status && !progress.writer.bytes)
+        outfile_remove(output);
     facility->saved = progress.totals;
-    free(streams);
+    free(sink.streams);
+    return status;
+}
+
+int spool_snapshot(struct facility *facility, const char *path)
+{
+    const struct facility_settings *settings = &facility->state->settings;
+    struct outfile output;
+    int fd = outfile_open(&output, path, settings->owner, settings->owner_group);
+    if (fd < 0)
+        return fd;
+    int status = spool_snapshot_into(facility, &output, fd);
+    close(fd);
     return status;
 }

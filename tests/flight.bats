@@ -190,6 +190,30 @@ END
     assert_equal "$status" 1
 }
 
+@test "on a full disk every snapshot is reported as saved or failed, and no empty file stays" {
+    mkdir disk
+    mount -t tmpfs -o size=8K tmpfs disk
+    head -c 8K /dev/zero >disk/full
+    fly -o disk/x.nrm2 --trigger hook:0x77 --trigger-gap 0 --trigger-after 0 --snapshots 3 -- storm=3
+    assert_equal "$status $(ls disk)" "1 full"
+    assert_matches "$stderr" 'x.1.nrm2.partial: No space left on device; nothing was written'
+    refute_contains "$stderr" 'no trigger fired'
+}
+
+@test "SIGUSR1 while the recorder starts is kept for later, and a trigger that joins is named" {
+    mkdir run
+    background swtrace record -o x.nrm2 --trigger-after 1h --trigger hook:0x77 -- "$FLYING" wait=1 hook=1 2>errors
+    local recorder=$!
+    until compgen -G 'run/record-*'; do :; done
+    kill -USR1 "$recorder"
+    wait_until test -e ready.1
+    # `get` waits until the drain has seen all that happened before it.
+    swtrace get --facility "record-$recorder" got.nrm2
+    touch go.1
+    wait "$recorder"
+    assert_matches "$(<errors)" 'saved .*x.1.nrm2.*got SIGUSR1\), and hook:0x77'
+}
+
 @test "wrong triggers are refused before anything runs" {
     local words options
     while IFS='|' read -r options words; do
@@ -208,6 +232,7 @@ END
 --snapshots 3|need a --trigger
 --trigger crash -t cont|wrap mode
 --trigger crash -o -|standard output
+--trigger crash -o /dev/null|not a regular file
 --trigger crash -o nowhere/x.nrm2|No such file
 END
 }
