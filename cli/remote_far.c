@@ -342,6 +342,7 @@ void remote_serve(int *argc, char ***argv)
     struct facility_settings invoker = {.owner = -1, .owner_group = -1};
     own_as_invoker(&invoker);
     far.outbox.link = &far.link;
+    far.link.folder = &far.outbox.folder;
     far.outbox.fd = -1;
     far.outbox.folder =
         (struct folder){.fd = -1, .owner = invoker.owner, .group = invoker.owner_group};

@@ -72,6 +72,15 @@ int folder_create_rest(const struct folder *folder, uint64_t offset)
     return fd;
 }
 
+void folder_empty_snapshot(const struct folder *folder, uint64_t number)
+{
+    char name[64];
+    snprintf(name, sizeof name, FOLDER_SNAPSHOT, number);
+    int fd = openat(folder->fd, name, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0)
+        close(fd);
+}
+
 bool folder_remove(const struct folder *folder)
 {
     struct dirent **entries = NULL;

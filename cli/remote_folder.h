@@ -43,6 +43,9 @@ int folder_list(const struct folder *folder, struct dirent ***entries);
 /* Returns the descriptor of a new file for the trace from `offset` on, or -1. */
 int folder_create_rest(const struct folder *folder, uint64_t offset);
 
+/* The name stays, so that the recorder does not use its number again. */
+void folder_empty_snapshot(const struct folder *folder, uint64_t number);
+
 /* Removes a recording's files, and the folder if that empties it. */
 bool folder_remove(const struct folder *folder);
 

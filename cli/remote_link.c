@@ -56,6 +56,9 @@ static void take(struct link *link, const struct frame *frame)
         link->input_asked = false;
         link->input_ended = !frame->size;
     }
+    if (frame->type == WIRE_ARRIVED)
+        folder_empty_snapshot(link->folder,
+                              strtoull(wire_text(frame, (char[32]){0}, 32), NULL, 10));
     link->owes_tick |= frame->type == WIRE_TICK;
     link->output_closed |= frame->type == WIRE_OUTPUT_CLOSED;
     link->go |= frame->type == WIRE_GO;

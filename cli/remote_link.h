@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "cli/cli.h"
+#include "cli/remote_folder.h"
 #include "cli/remote_wire.h"
 
 #define LINK_OTHERS 5
@@ -20,6 +21,7 @@ struct link {
     uint64_t timeout, heard;
     pid_t recorder; /* gets the signals, while it is above 0 */
     bool lost, owes_tick, go, saved, output_closed;
+    const struct folder *folder; /* gives up the snapshots that have arrived */
     char *words;
     size_t words_size;
     char input[WIRE_MOST]; /* for the command; the near side sends more only when asked */

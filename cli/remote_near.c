@@ -168,6 +168,19 @@ static void print(struct near *near, int fd, const struct frame *frame)
         send_frame(near, WIRE_OUTPUT_CLOSED, NULL, 0);
 }
 
+static bool end_file(struct near *near)
+{
+    struct arrivals *arrivals = &near->arrivals;
+    uint64_t before = arrivals->snapshots;
+    clear_live_line(near);
+    bool ended = arrivals_end(arrivals);
+    char text[32];
+    if (arrivals->snapshots > before)
+        send_frame(near, WIRE_ARRIVED, text,
+                   snprintf(text, sizeof text, "%" PRIu64, arrivals->number));
+    return ended;
+}
+
 static bool take(struct near *near, const struct frame *frame)
 {
     char text[64], *rest;
@@ -194,8 +207,7 @@ static bool take(struct near *near, const struct frame *frame)
     case WIRE_DATA:
         return arrivals_add(&near->arrivals, frame->data, frame->size);
     case WIRE_FILE_END:
-        clear_live_line(near);
-        return arrivals_end(&near->arrivals);
+        return end_file(near);
     case WIRE_STATUS:
         near->status = (int)strtol(wire_text(frame, text, sizeof text), NULL, 10);
         near->saved = true;
@@ -299,8 +311,9 @@ static int report_break(const struct near *near, const char *cut)
                     host);
         return STATUS_FAILED;
     }
-    cli_say("the %s in %s on %s; to fetch it:", stream ? "rest is" : "whole recording is",
-            near->folder, host);
+    cli_say("the %s in %s on %s; to fetch it:",
+            stream || near->arrivals.snapshots ? "rest is" : "whole recording is", near->folder,
+            host);
     print_fetch_command(near, stream ? cut : job->part);
     return STATUS_FAILED;
 }
@@ -312,7 +325,7 @@ static int report_success(const struct near *near)
     if (!near->removed && *near->folder)
         cli_say("warning: %s may be left on %s", near->folder, host);
     if (!near->job->arguments && !arrivals->received && !near->status)
-        return cli_fail("%s on %s held no trace", near->folder, host);
+        return cli_fail("%s on %s held no trace that was still to be fetched", near->folder, host);
     if (!near->job->quiet && *arrivals->last) {
         if (arrivals->snapshots)
             cli_say("fetched %s snapshot%s (%s) from %s", GROUPED(arrivals->snapshots),

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void open_rest(struct outbox *outbox)
@@ -79,6 +80,12 @@ static bool has_next(const struct outbox *outbox)
            (outbox->snapshots_begun < outbox->snapshots_saved || outbox->next < outbox->count);
 }
 
+static bool has_arrived(const struct outbox *outbox)
+{
+    struct stat file;
+    return !fstatat(outbox->folder.fd, outbox->name, &file, AT_SYMLINK_NOFOLLOW) && !file.st_size;
+}
+
 static void begin_next(struct outbox *outbox)
 {
     bool announced = outbox->snapshots_begun < outbox->snapshots_saved;
@@ -88,7 +95,8 @@ static void begin_next(struct outbox *outbox)
         snprintf(outbox->name, sizeof outbox->name, "%s", outbox->entries[outbox->next++]->d_name);
     struct folder_file file;
     folder_identify(outbox->name, &file);
-    if (announced || !file.number || file.number > outbox->snapshots_begun)
+    if (announced || !file.number ||
+        (file.number > outbox->snapshots_begun && !has_arrived(outbox)))
         begin_file(outbox, &file);
 }
 

@@ -39,6 +39,7 @@ enum wire_type {
     WIRE_INPUT = 'I',
     WIRE_OUTPUT_CLOSED = 'Q',
     WIRE_SIGNAL = 'S',
+    WIRE_ARRIVED = 'N',
     WIRE_SAVED = 'K',
 };
 

@@ -224,6 +224,25 @@ fake_ssh() {
     assert_contains "$output" "use --collect file or memory"
 }
 
+@test "after a break, fetch brings only the snapshots that had not arrived" {
+    start_relay 1000000000 stall
+    start_far "$RELAYED" --trigger signal --trigger-after 0 -o x.nrm2
+    kill -USR1 "$NEAR"
+    wait_until grep -q 'fetched x.1.nrm2' errors
+    local folder
+    folder=$(echo "$(far_path /var/tmp)"/swtrace-*)
+    wait_until test ! -s "$folder/trace.1.nrm2"
+    kill -USR1 "$RELAY"
+    kill -USR1 "$(ps -o ppid= -p "$(<pid)" | xargs)"
+    wait_until test -s "$folder/trace.2.nrm2"
+    kill -KILL "$RELAY"
+    await_status "$NEAR" 1
+    fetch_as_told errors
+    assert_equal "$(echo x.*)$(far_files)" "x.1.nrm2 x.2.nrm2"
+    verify x.2.nrm2
+    assert_counts kept=1000 complete=1
+}
+
 @test "a local configuration names the target and what it records, but no program" {
     printf '[record]\ntarget = %s\ncollect = file\nevents = 0x77\n' "$TARGET" >far.ini
     run -0 swtrace record --config ./far.ini -- "$WRITER"
