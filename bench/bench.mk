@@ -22,3 +22,7 @@ bench: bench-programs
 $(BUILD)/bench/%: bench/%.c $(SHARED_LIBRARIES)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -falign-loops=64 -falign-jumps=64 $< $(LINK_SHARED) $(OWN_FLAGS) -o $@
+
+$(BUILD)/bench/synthetic: bench/synthetic.c $(INTERNAL)
+	@mkdir -p $(@D)
+	$(PROGRAM_C) $< $(LDFLAGS) $(INTERNAL) -o $@

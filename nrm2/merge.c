@@ -7,15 +7,21 @@
  *
  * Each stream's following key is worked out one turn ahead. Finding the next winner then waits only
  * for the tree, not for the streams' bytes, which is most of the speed.
+ *
+ * A stream that keeps winning goes solo: its hooks are given without the tree, up to the time of
+ * the next best stream. The stream then stands still, and `trace->hook` marks the place in it.
  */
 #include "nrm2/reader.h"
 #include "nrm2/run.h"
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
 
 #define STREAM_BITS 17
 #define STREAM_MASK ((1u << STREAM_BITS) - 1)
 #define FAR ((UINT64_MAX >> STREAM_BITS) - 1)
 #define ENDED UINT64_MAX
 #define UNKNOWN 0 /* a real key of 0 merely takes the slow way */
+#define SOLO_AFTER 8 /* wins in a row */
 _Static_assert(3 * NRM2_MAX_CPUS * NRM2_MAX_LANES <= 1 << STREAM_BITS, "every stream has a number");
 
 static inline uint64_t least(uint64_t a, uint64_t b)
@@ -45,64 +51,93 @@ static void rebuild(struct nrm2_trace *trace)
         trace->tree[node] = least(trace->tree[2 * node], trace->tree[2 * node + 1]);
 }
 
-/* The usual hook: whole, values only, in order, and not one that the reader itself takes in. */
-static inline bool is_plain(const struct nrm2_stream *stream, const uint64_t *head, size_t held)
+/* The usual hook: 0 to 127 values, nothing else, and not one that the reader itself takes in. */
+static inline bool is_plain(uint64_t word)
 {
-    uint64_t word = head[0];
-    uint32_t length = (uint16_t)word;
-    return !(word & 0xFF000007) && length <= held &&
-           length - NRM2_HOOK_HEADER <= 8 * NRM2_MAX_VALUES &&
-           (nrm2_word_major(word) > NRM2_MAJOR_BOOK ||
-            nrm2_word_major(word) - 1 < NRM2_MAJOR_METRICS - 1) &&
-           head[1] >= stream->time;
+    uint32_t rest = (uint32_t)word - NRM2_HOOK_HEADER;
+    return likely(!(rest & 0xFF00FC07)) && (likely(rest >= (NRM2_MAJOR_BOOK + 1) << 16) ||
+                                            rest - (1 << 16) < (NRM2_MAJOR_METRICS - 1) << 16);
 }
 
-static inline void forget_companions(struct nrm2_trace *trace)
+/* Clears what a plain hook lacks, so that giving one need not. */
+static inline void forget_hook(struct nrm2_trace *trace)
 {
+    trace->hook.flags = trace->hook.buffer_count = 0;
     if (trace->hook.companions_length)
         trace->hook = (struct nrm2_hook){.buffers = trace->buffers};
 }
 
-/* The key of the hook after the head if that is plain and near, and otherwise UNKNOWN. */
+/* The key of the hook after a plain head if it is plain, whole, in order and near; or UNKNOWN. */
 static inline uint64_t peek(const struct nrm2_trace *trace, struct nrm2_stream *stream,
                             size_t number)
 {
-    const unsigned char *at = stream->at + nrm2_word_length(stream->word);
+    const unsigned char *at = stream->at + (uint16_t)stream->word;
     const uint64_t *hook = (const uint64_t *)at;
     size_t held = (size_t)(stream->end - at);
     /* With hundreds of streams, the processor no longer sees that each is read in order. */
     __builtin_prefetch(at + 64);
-    if (__builtin_expect(held < NRM2_HOOK_HEADER || !is_plain(stream, hook, held) ||
-                             hook[1] - trace->base >= FAR,
-                         0))
+    if (!likely(held >= NRM2_HOOK_HEADER && is_plain(hook[0]) && (uint16_t)hook[0] <= held &&
+                hook[1] >= stream->time && hook[1] - trace->base < FAR))
         return UNKNOWN;
     stream->following_word = hook[0];
     return (hook[1] - trace->base) << STREAM_BITS | number;
 }
 
+/* Unrolled, since a loop's own steps would be a third of the work. */
 static inline void set_key(struct nrm2_trace *trace, size_t number, uint64_t key)
 {
     uint64_t *tree = trace->tree;
-    for (size_t node = trace->leaves + number; node > 1; node /= 2) {
+    size_t node = trace->leaves + number;
+#pragma GCC unroll 17
+    for (unsigned level = 0; level < STREAM_BITS; level++) {
         tree[node] = key;
         key = least(key, tree[node ^ 1]);
+        if ((node /= 2) == 1)
+            break;
     }
     tree[1] = key;
 }
 
-/* Gives the head hook of a stream whose following hook is plain, and so is no companion. */
+/* The time before which no stream but this one has a hook. */
+static uint64_t alone_until(const struct nrm2_trace *trace, size_t number)
+{
+    uint64_t others = ENDED, time;
+    for (size_t node = trace->leaves + number; node > 1; node /= 2)
+        others = least(others, trace->tree[node ^ 1]);
+    return __builtin_add_overflow(trace->base, others >> STREAM_BITS, &time) ? UINT64_MAX : time;
+}
+
+/* All in which two plain hooks of one thread can differ. */
+static inline void show_plain(struct nrm2_hook *hook, const unsigned char *at, uint64_t word,
+                              uint64_t time)
+{
+    hook->time = time;
+    hook->major = nrm2_word_major(word);
+    hook->minor = nrm2_word_minor(word);
+    hook->length = (uint16_t)word;
+    hook->value_count = (uint16_t)word / 8 - NRM2_HOOK_HEADER / 8;
+    hook->raw = (const uint64_t *)at;
+    hook->values = hook->raw + 2;
+}
+
+/* Gives the plain head of a stream whose following hook is plain too, and so is no companion. */
 static inline __attribute__((always_inline)) const struct nrm2_hook *
 give_and_step(struct nrm2_trace *trace, size_t number)
 {
     struct nrm2_stream *stream = &trace->streams[number];
-    struct nrm2_stream before = *stream;
+    struct nrm2_hook *hook = &trace->hook;
     uint64_t key = trace->following[number];
     set_key(trace, number, key);
-    nrm2_stream_drop(stream);
+    show_plain(hook, stream->at, stream->word, stream->time);
+    hook->tid = (uint32_t)stream->ids;
+    hook->pid = stream->ids >> 32;
+    hook->cpu = stream->cpu;
+    hook->lane = stream->lane;
+    stream->at += (uint16_t)stream->word;
     stream->word = stream->following_word;
     stream->time = trace->base + (key >> STREAM_BITS);
     trace->following[number] = peek(trace, stream, number);
-    return nrm2_stream_decode(trace, &before);
+    return hook;
 }
 
 /* Only now may the window of the last hook move: the caller has been reading from it. */
@@ -110,13 +145,30 @@ static void step_over_given(struct nrm2_trace *trace)
 {
     struct nrm2_stream *stream = trace->given;
     size_t number = (size_t)(stream - trace->streams);
+    if (trace->solo.at) {
+        stream->at = trace->solo.at;
+        stream->time = trace->hook.time;
+    } else {
+        nrm2_stream_drop(stream);
+    }
+    trace->solo.at = NULL;
     trace->given = NULL;
-    forget_companions(trace);
-    nrm2_stream_drop(stream);
+    forget_hook(trace);
     nrm2_stream_settle(trace, stream, false);
-    if (!stream->ended)
-        trace->following[number] = peek(trace, stream, number);
+    bool plain = !stream->ended && !stream->flags && is_plain(stream->word) &&
+                 trace->info.ticks_per_second == NRM2_NANOSECONDS;
+    trace->following[number] = plain ? peek(trace, stream, number) : UNKNOWN;
     set_key(trace, number, stream->ended ? ENDED : key_of(trace, stream->time, number));
+}
+
+static const struct nrm2_hook *start_solo(struct nrm2_trace *trace, size_t number)
+{
+    struct nrm2_stream *stream = trace->given = &trace->streams[number];
+    trace->solo = (struct nrm2_solo){.at = stream->at + (uint16_t)stream->word,
+                                     .last = stream->end - NRM2_HOOK_HEADER,
+                                     .until = alone_until(trace, number)};
+    trace->wins = 0;
+    return nrm2_stream_decode(trace, stream);
 }
 
 static __attribute__((noinline)) const struct nrm2_hook *next_slowly(struct nrm2_trace *trace)
@@ -129,17 +181,37 @@ static __attribute__((noinline)) const struct nrm2_hook *next_slowly(struct nrm2
         rebuild(trace);
     size_t number = trace->tree[1] & STREAM_MASK;
     if (trace->following[number] != UNKNOWN)
-        return give_and_step(trace, number);
+        return trace->wins >= SOLO_AFTER ? start_solo(trace, number) : give_and_step(trace, number);
     trace->given = &trace->streams[number];
     return nrm2_stream_decode_all(trace, trace->given);
 }
 
-const struct nrm2_hook *nrm2_next(struct nrm2_trace *trace)
+static __attribute__((noinline)) const struct nrm2_hook *next_by_tree(struct nrm2_trace *trace)
 {
     uint64_t key = trace->tree[1];
-    if (trace->given || key >> STREAM_BITS >= FAR || trace->following[key & STREAM_MASK] == UNKNOWN)
+    size_t number = key & STREAM_MASK;
+    /* Without a branch, which two busy streams would make a guess. */
+    trace->wins = (trace->wins + 1) & -(uint32_t)(number == trace->winner);
+    trace->winner = number;
+    if (likely(!trace->given && trace->wins < SOLO_AFTER && key < FAR << STREAM_BITS &&
+               trace->following[number] != UNKNOWN))
+        return give_and_step(trace, number);
+    return next_slowly(trace);
+}
+
+const struct nrm2_hook *nrm2_next(struct nrm2_trace *trace)
+{
+    const unsigned char *at = trace->solo.at;
+    if (!at)
+        return next_by_tree(trace);
+    uint64_t word = *(const uint64_t *)at, time = ((const uint64_t *)at)[1];
+    const unsigned char *after = at + (uint16_t)word;
+    if (!likely((uintptr_t)after <= (uintptr_t)trace->solo.last && time >= trace->hook.time &&
+                time < trace->solo.until && is_plain(*(const uint64_t *)after)))
         return next_slowly(trace);
-    return give_and_step(trace, key & STREAM_MASK);
+    trace->solo.at = after;
+    show_plain(&trace->hook, at, word, time);
+    return &trace->hook;
 }
 
 static uint64_t head_time(const struct nrm2_stream *stream)
@@ -169,23 +241,23 @@ static uint64_t run_limit(struct nrm2_trace *trace, size_t number)
 
 bool nrm2_run_open(struct nrm2_trace *trace, struct nrm2_run *run)
 {
-    uint64_t key = trace->tree[1], others = ENDED;
+    trace->wins = 0;
+    if (trace->solo.at)
+        step_over_given(trace);
+    uint64_t key = trace->tree[1];
     size_t number = key & STREAM_MASK;
-    if (trace->given || key >> STREAM_BITS >= FAR || trace->following[number] == UNKNOWN ||
-        trace->info.ticks_per_second != NRM2_NANOSECONDS)
+    if (trace->given || key >> STREAM_BITS >= FAR || trace->following[number] == UNKNOWN)
         return false;
     const struct nrm2_stream *stream = &trace->streams[number];
-    if (stream->flags || stream->time != nrm2_stream_head(stream)[1])
+    if (stream->time != nrm2_stream_head(stream)[1])
         return false;
-    for (size_t node = trace->leaves + number; node > 1; node /= 2)
-        others = least(others, trace->tree[node ^ 1]);
     *run = (struct nrm2_run){
         .at = nrm2_stream_head(stream),
         .end = (const uint64_t *)stream->end,
         .ids = stream->ids,
         .cpu = stream->cpu,
         .lane = stream->lane,
-        .alone = trace->base + (others >> STREAM_BITS),
+        .alone = alone_until(trace, number),
         .limit = run_limit(trace, number),
     };
     return true;
@@ -221,7 +293,7 @@ static size_t find_section(const struct nrm2_trace *trace, const struct nrm2_str
 void nrm2_seek(struct nrm2_trace *trace, uint64_t time, unsigned flags)
 {
     trace->info.bytes_read = trace->next_mte = trace->outlook->first_live = 0;
-    forget_companions(trace);
+    forget_hook(trace);
     for (size_t i = 0; i < trace->stream_count; i++) {
         struct nrm2_stream *stream = &trace->streams[i];
         uint64_t from = flags & NRM2_SEEK_KEEP_MTE && stream->type != NRM2_SECTION_TRACE ? 0 : time;
@@ -236,5 +308,6 @@ void nrm2_seek(struct nrm2_trace *trace, uint64_t time, unsigned flags)
         }
     }
     trace->given = NULL;
+    trace->solo.at = NULL;
     rebuild(trace);
 }

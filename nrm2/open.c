@@ -78,7 +78,7 @@ static bool prepare_merge(struct nrm2_trace *trace, struct nrm2_damage *why)
     trace->window = window < LEAST_WINDOW     ? LEAST_WINDOW
                     : window > LARGEST_WINDOW ? LARGEST_WINDOW
                                               : window;
-    for (trace->leaves = 1; trace->leaves < trace->stream_count;)
+    for (trace->leaves = 2; trace->leaves < trace->stream_count;)
         trace->leaves *= 2;
     trace->tree = calloc(2 * trace->leaves, sizeof *trace->tree);
     trace->following = calloc(trace->leaves, sizeof *trace->following);

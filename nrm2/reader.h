@@ -50,8 +50,17 @@ struct nrm2_outlook {
     size_t first_live; /* no kernel lane before this stream has hooks left */
 };
 
+/* See merge.c. */
+struct nrm2_solo {
+    const unsigned char *at;   /* the next hook, whose header is held and plain; NULL if none */
+    const unsigned char *last; /* the last place in the window for a header */
+    uint64_t until;
+};
+
 struct nrm2_trace {
     struct nrm2_hook hook;
+    struct nrm2_solo solo;
+    uint32_t winner, wins;       /* the stream of the latest hooks, and how many came in a row */
     struct nrm2_stream *streams; /* in the order that settles equal times */
     size_t stream_count;
     struct nrm2_stream *given;        /* whose head the caller holds, if not yet stepped over */

@@ -19,7 +19,7 @@ struct nrm2_run {
     uint64_t limit; /* before this time, only those of other CPUs have, and no MTE stream */
 };
 
-/* False when the next hook needs nrm2_next(). */
+/* False when the next hook needs nrm2_next(). Either way, the last hook is no longer valid. */
 bool nrm2_run_open(struct nrm2_trace *trace, struct nrm2_run *run);
 
 /*
