@@ -64,7 +64,8 @@ static void put(struct cpu *cpu, struct nrm2_new_hook hook)
         flush(cpu);
     section->newest_time = hook.time = now += 1 + pick(50);
     if (tid != cpu->written_tid) {
-        section->size += nrm2_encode_thread(cpu->words + section->size / 8, now, nrm2_ids(PID, tid));
+        section->size +=
+            nrm2_encode_thread(cpu->words + section->size / 8, now, nrm2_ids(PID, tid));
         section->hooks++;
     }
     cpu->written_tid = tid;

@@ -4,7 +4,6 @@
  * time linear, however many streams there are.
  */
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,13 +12,8 @@
 
 static bool hold(struct nrm2_stream *stream, const uint64_t *hooks, size_t size)
 {
-    if (size > stream->capacity) {
-        unsigned char *buffer = realloc(stream->buffer, size);
-        if (!buffer)
-            return false;
-        stream->buffer = buffer;
-        stream->capacity = size;
-    }
+    if (!nrm2_window_reserve(stream, 0, size))
+        return false;
     stream->at = stream->buffer;
     stream->end = mempcpy(stream->buffer, hooks, size);
     return true;

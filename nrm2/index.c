@@ -11,8 +11,7 @@
 #define SLOTS ((size_t)3 * NRM2_MAX_CPUS * NRM2_MAX_LANES)
 
 struct found {
-    struct nrm2_indexed *sections;
-    size_t count;
+    struct nrm2_sections sections;
     uint64_t lost;
     uint32_t slot, type, cpu, lane;
 };
@@ -207,20 +206,15 @@ static bool add_section(struct walk *walk, const struct nrm2_section_header *hea
     stream->lost = header->version ? header->lost : header->lost32;
     if (!header->data_size)
         return true;
-    struct nrm2_indexed *sections = nrm2_grow(stream->sections, stream->count, sizeof *sections);
-    if (!sections)
-        return false;
-    uint64_t before = stream->count ? sections[stream->count - 1].newest_time : 0;
-    sections[stream->count++] = (struct nrm2_indexed){
+    struct nrm2_indexed section = {
         .offset = data,
-        .newest_time = header->newest_time > before ? header->newest_time : before,
+        .newest_time = header->newest_time,
         .checksum = header->data_checksum,
         .size = header->data_size,
         .expanded_size = header->uncompressed_size,
         .packing = header->packing,
     };
-    stream->sections = sections;
-    return true;
+    return nrm2_sections_add(&walk->trace->shelf, &stream->sections, section);
 }
 
 /* Whether to keep the section. `after_damage`: a gap has been explained already. */
@@ -304,16 +298,15 @@ static bool make_streams(struct walk *walk, struct nrm2_damage *why)
             trace->totals.lost += found->lost;
         else if (found->type == NRM2_SECTION_MTE)
             trace->totals.mte_lost += found->lost;
-        if (!found->count && trace->stream_count)
+        if (!found->sections.count && trace->stream_count)
             continue;
         trace->streams[trace->stream_count++] = (struct nrm2_stream){
             .type = found->type,
             .cpu = found->cpu,
             .lane = found->lane,
             .sections = found->sections,
-            .section_count = found->count,
         };
-        found->sections = NULL;
+        found->sections = (struct nrm2_sections){0};
     }
     return true;
 }
@@ -330,7 +323,7 @@ bool nrm2_index(struct nrm2_trace *trace, struct nrm2_damage *why)
     trace->info.plain_size = trace->info.file_size;
     bool done = walk_sections(&walk, why) && make_streams(&walk, why);
     for (size_t i = 0; i < walk.found_count; i++)
-        free(walk.found[i].sections);
+        nrm2_sections_free(&walk.found[i].sections);
     free(walk.found);
     free(walk.slots);
     return done;

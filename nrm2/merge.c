@@ -20,7 +20,7 @@
 #define STREAM_MASK ((1u << STREAM_BITS) - 1)
 #define FAR ((UINT64_MAX >> STREAM_BITS) - 1)
 #define ENDED UINT64_MAX
-#define UNKNOWN 0 /* a real key of 0 merely takes the slow way */
+#define UNKNOWN 0    /* a real key of 0 merely takes the slow way */
 #define SOLO_AFTER 8 /* wins in a row */
 _Static_assert(3 * NRM2_MAX_CPUS * NRM2_MAX_LANES <= 1 << STREAM_BITS, "every stream has a number");
 
@@ -75,7 +75,7 @@ static inline uint64_t peek(const struct nrm2_trace *trace, struct nrm2_stream *
     const uint64_t *hook = (const uint64_t *)at;
     size_t held = (size_t)(stream->end - at);
     /* With hundreds of streams, the processor no longer sees that each is read in order. */
-    __builtin_prefetch(at + 64);
+    __builtin_prefetch(at + 128);
     if (!likely(held >= NRM2_HOOK_HEADER && is_plain(hook[0]) && (uint16_t)hook[0] <= held &&
                 hook[1] >= stream->time && hook[1] - trace->base < FAR))
         return UNKNOWN;
@@ -274,20 +274,20 @@ void nrm2_run_close(struct nrm2_trace *trace, const struct nrm2_run *run)
     set_key(trace, number, key_of(trace, stream->time, number));
 }
 
-/* The first section that can hold a hook at or after `time`. */
-static size_t find_section(const struct nrm2_trace *trace, const struct nrm2_stream *stream,
-                           uint64_t time)
+/* The first section that can hold a hook at or after `time`. Those before it count as read. */
+static size_t pass_sections(struct nrm2_trace *trace, const struct nrm2_stream *stream,
+                            uint64_t time)
 {
+    struct nrm2_indexed section;
+    struct nrm2_damage later; /* reading reports it */
+    size_t first = 0;
     /* Performance Inspector's sections can start inside a hook. */
-    size_t low = 0, high = trace->info.version ? stream->section_count : 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (nrm2_to_nanoseconds(trace, stream->sections[middle].newest_time) < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    for (; trace->info.version && first < stream->sections.count &&
+           nrm2_sections_get(&trace->shelf, &stream->sections, first, &section, &later) &&
+           nrm2_to_nanoseconds(trace, section.newest_time) < time;
+         first++)
+        trace->info.bytes_read += NRM2_SECTION_HEADER + section.size;
+    return first;
 }
 
 void nrm2_seek(struct nrm2_trace *trace, uint64_t time, unsigned flags)
@@ -297,10 +297,7 @@ void nrm2_seek(struct nrm2_trace *trace, uint64_t time, unsigned flags)
     for (size_t i = 0; i < trace->stream_count; i++) {
         struct nrm2_stream *stream = &trace->streams[i];
         uint64_t from = flags & NRM2_SEEK_KEEP_MTE && stream->type != NRM2_SECTION_TRACE ? 0 : time;
-        size_t first = find_section(trace, stream, from);
-        for (size_t passed = 0; passed < first; passed++)
-            trace->info.bytes_read += NRM2_SECTION_HEADER + stream->sections[passed].size;
-        nrm2_stream_rewind(stream, first);
+        nrm2_stream_rewind(stream, pass_sections(trace, stream, from));
         nrm2_stream_settle(trace, stream, false);
         while (!stream->ended && nrm2_to_nanoseconds(trace, stream->time) < from) {
             nrm2_stream_drop(stream);

@@ -11,11 +11,6 @@
 #include "nrm2/reader.h"
 #include "nrm2/temporary.h"
 
-/* All streams together hold about this much of the file, however large its sections are. */
-#define WINDOW_BUDGET (36u << 20)
-#define LEAST_WINDOW (2u << 10)
-#define LARGEST_WINDOW (1u << 20)
-
 static bool spool_failed(struct nrm2_damage *why, const char *folder)
 {
     int error = errno;
@@ -74,10 +69,7 @@ static bool take_file(struct nrm2_trace *trace, int fd, struct nrm2_damage *why)
 
 static bool prepare_merge(struct nrm2_trace *trace, struct nrm2_damage *why)
 {
-    size_t window = WINDOW_BUDGET / trace->stream_count & ~(size_t)7;
-    trace->window = window < LEAST_WINDOW     ? LEAST_WINDOW
-                    : window > LARGEST_WINDOW ? LARGEST_WINDOW
-                                              : window;
+    nrm2_windows_open(trace);
     for (trace->leaves = 2; trace->leaves < trace->stream_count;)
         trace->leaves *= 2;
     trace->tree = calloc(2 * trace->leaves, sizeof *trace->tree);
@@ -96,6 +88,7 @@ struct nrm2_trace *nrm2_open_fd(int fd, unsigned flags, struct nrm2_damage *why)
         return NULL;
     }
     trace->fd = -1;
+    nrm2_shelf_open(&trace->shelf);
     trace->flags = flags;
     trace->hook.buffers = trace->buffers;
     trace->info.size = sizeof trace->info;
@@ -131,10 +124,10 @@ void nrm2_close(struct nrm2_trace *trace)
 {
     if (!trace)
         return;
-    for (size_t i = 0; i < trace->stream_count; i++) {
-        free(trace->streams[i].buffer);
-        free(trace->streams[i].sections);
-    }
+    for (size_t i = 0; i < trace->stream_count; i++)
+        nrm2_sections_free(&trace->streams[i].sections);
+    nrm2_shelf_close(&trace->shelf);
+    nrm2_windows_close(trace);
     for (size_t i = 0; i < trace->totals.late_count; i++)
         free((char *)trace->late[i].path);
     for (size_t i = 0; i < sizeof trace->origin / sizeof *trace->origin; i++)

@@ -19,8 +19,22 @@ struct nrm2_indexed {
     uint64_t newest_time; /* in ticks, of this section or any before it in the stream */
     uint64_t checksum;
     uint32_t size;
-    uint32_t expanded_size : 24, packing : 7; /* 0 unless it is compressed */
-    bool reported : 1; /* its damage is in the list, so a second reading adds none */
+    uint32_t expanded_size : 24, packing : 8; /* 0 unless it is compressed */
+};
+
+/* The sections of one stream. */
+struct nrm2_sections {
+    struct nrm2_block *blocks;
+    size_t count;
+    uint64_t newest_time;
+    uint32_t largest;  /* size, once expanded */
+    uint8_t *reported; /* a bit for each whose damage is in the list, or NULL */
+};
+
+/* Where the streams of a long trace keep their sections. */
+struct nrm2_shelf {
+    int fd;
+    uint64_t full_blocks, size, size_limit;
 };
 
 struct nrm2_stream {
@@ -38,8 +52,10 @@ struct nrm2_stream {
     struct nrm2_stream *next_suspect;
     unsigned char *buffer;
     size_t capacity;
-    struct nrm2_indexed *sections;
-    size_t section_count, next_section;
+    bool owns_buffer; /* or it is a part of the trace's `windows` */
+    struct nrm2_sections sections;
+    struct nrm2_indexed section; /* the current one */
+    size_t next_section;
     uint64_t offset, left;         /* the part of the current section that is not in `buffer` yet */
     uint64_t spill_at, spill_room; /* see expand.c */
 } __attribute__((aligned(64)));
@@ -74,8 +90,10 @@ struct nrm2_trace {
     int fd;
     unsigned flags;
     size_t window;          /* how much of a section a stream holds at a time */
+    unsigned char *windows; /* see windows.c */
     unsigned char *scratch; /* for checking the sum of a section larger than that */
     bool ends_with_final;
+    struct nrm2_shelf shelf;
     struct nrm2_codec codec;
     int spill_fd; /* open once `spill_size` is above 0 */
     uint64_t spill_size;
@@ -103,6 +121,24 @@ void *nrm2_grow(void *array, size_t count, size_t item_size);
 
 /* index.c: fills the streams, and what the headers tell of `info`, with its times in ticks. */
 bool nrm2_index(struct nrm2_trace *trace, struct nrm2_damage *why);
+
+/* shelf.c */
+void nrm2_shelf_open(struct nrm2_shelf *shelf);
+void nrm2_shelf_close(struct nrm2_shelf *shelf);
+/* False without memory. */
+bool nrm2_sections_add(struct nrm2_shelf *shelf, struct nrm2_sections *list,
+                       struct nrm2_indexed section);
+bool nrm2_sections_get(const struct nrm2_shelf *shelf, const struct nrm2_sections *list,
+                       size_t number, struct nrm2_indexed *section, struct nrm2_damage *why);
+/* True the first time for each section, so that a second reading adds no damage to the list. */
+bool nrm2_sections_report(struct nrm2_sections *list, size_t number);
+void nrm2_sections_free(struct nrm2_sections *list);
+
+/* windows.c */
+void nrm2_windows_open(struct nrm2_trace *trace);
+/* Room for `size` bytes in a buffer that starts with `kept` unread ones. False without memory. */
+bool nrm2_window_reserve(struct nrm2_stream *stream, size_t kept, size_t size);
+void nrm2_windows_close(struct nrm2_trace *trace);
 
 /* expand.c: `stored` is the section's data, whose checksum has matched. */
 bool nrm2_stream_expand(struct nrm2_trace *trace, struct nrm2_stream *stream,

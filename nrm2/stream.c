@@ -53,17 +53,15 @@ static size_t held(const struct nrm2_stream *stream)
 static void report(struct nrm2_trace *trace, struct nrm2_stream *stream,
                    const struct nrm2_damage *damage)
 {
-    struct nrm2_indexed *section = &stream->sections[stream->next_section - 1];
-    if (!section->reported)
+    if (nrm2_sections_report(&stream->sections, stream->next_section - 1))
         nrm2_add_damage(trace, damage);
-    section->reported = true;
 }
 
 static void report_head(struct nrm2_trace *trace, struct nrm2_stream *stream,
                         enum nrm2_damage_kind kind, const char *text)
 {
     /* A hook that began in an earlier section is reported at the start of this one. */
-    const struct nrm2_indexed *section = &stream->sections[stream->next_section - 1];
+    const struct nrm2_indexed *section = &stream->section;
     uint64_t offset = section->expanded_size || stream->offset - section->offset < held(stream)
                           ? section->offset
                           : stream->offset - held(stream);
@@ -88,15 +86,9 @@ static bool fill(struct nrm2_trace *trace, struct nrm2_stream *stream, size_t wa
         memmove(stream->buffer, stream->at, kept);
     stream->at = stream->buffer;
     stream->end = kept ? stream->at + kept : stream->at;
-    if (kept + size > stream->capacity) {
-        unsigned char *buffer = realloc(stream->buffer, kept + size);
-        if (!buffer)
-            return nrm2_system_error(why, stream->offset, ENOMEM);
-        stream->at = stream->buffer = buffer;
-        stream->end = buffer + kept;
-        stream->capacity = kept + size;
-    }
-    int fd = stream->sections[stream->next_section - 1].expanded_size ? trace->spill_fd : trace->fd;
+    if (!nrm2_window_reserve(stream, kept, kept + size))
+        return nrm2_system_error(why, stream->offset, ENOMEM);
+    int fd = stream->section.expanded_size ? trace->spill_fd : trace->fd;
     if (!nrm2_read_at(fd, stream->buffer + kept, size, stream->offset, why))
         return false;
     stream->end += size;
@@ -108,7 +100,10 @@ static bool fill(struct nrm2_trace *trace, struct nrm2_stream *stream, size_t wa
 static bool start_section(struct nrm2_trace *trace, struct nrm2_stream *stream,
                           struct nrm2_damage *why)
 {
-    const struct nrm2_indexed *section = &stream->sections[stream->next_section++];
+    const struct nrm2_indexed *section = &stream->section;
+    if (!nrm2_sections_get(&trace->shelf, &stream->sections, stream->next_section++,
+                           &stream->section, why))
+        return false;
     stream->offset = section->offset;
     stream->left = section->size;
     trace->info.bytes_read += NRM2_SECTION_HEADER + section->size;
@@ -137,7 +132,7 @@ static bool start_section(struct nrm2_trace *trace, struct nrm2_stream *stream,
 /* One step towards holding `wanted` bytes. It may drop what is held, so look again afterwards. */
 static void read_more(struct nrm2_trace *trace, struct nrm2_stream *stream, size_t wanted)
 {
-    bool last = stream->next_section == stream->section_count;
+    bool last = stream->next_section == stream->sections.count;
     struct nrm2_damage damage;
     /* Only Performance Inspector continues a hook in the next section. */
     if (!stream->left && held(stream) && (trace->info.version || last)) {
@@ -253,7 +248,7 @@ static bool look_ahead(struct nrm2_trace *trace, struct nrm2_stream *stream, siz
 {
     struct nrm2_damage later;
     while (held(stream) < wanted) {
-        bool joined = !trace->info.version && stream->next_section < stream->section_count;
+        bool joined = !trace->info.version && stream->next_section < stream->sections.count;
         if (stream->left ? !fill(trace, stream, wanted, &later)
                          : !joined || !start_section(trace, stream, &later))
             return false;

@@ -16,7 +16,7 @@
 #include <cmocka.h>
 
 #define HEADER NRM2_SECTION_HEADER
-#define MOST_SECTIONS 4096
+#define MOST_SECTIONS 12288
 
 struct image {
     int fd;

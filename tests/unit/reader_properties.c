@@ -60,8 +60,16 @@ static void put_written(uint32_t number)
                                                 hook->frames / 3, NRM2_STACK_COMPLETE);
 }
 
+/* Most hooks then have only values, and keep their thread, as in a real trace. */
+static bool calm;
+
 static void invent(struct written *hook, bool small)
 {
+    if (calm && below(30)) {
+        hook->seed = below(UINT64_MAX);
+        hook->values = below(4);
+        return;
+    }
     bool large = !small && !below(20);
     hook->seed = below(UINT64_MAX);
     hook->values = below(large ? NRM2_MAX_VALUES + 1 : 4);
@@ -86,13 +94,15 @@ static void generate(uint64_t seed, uint32_t hooks, bool small)
 {
     state = seed << 32;
     uint64_t times[MOST_STREAMS] = {0}, streams = 1 + below(MOST_STREAMS), ids = 0;
+    calm = seed % 3 == 1;
     begin_image();
     for (count = 0; count < hooks;) {
         uint32_t stream = below(streams);
-        for (uint64_t left = below(small ? 8 : 40); left && count < hooks; left--, count++) {
+        for (uint64_t left = below(small ? 8 : 40) << 2 * calm; left && count < hooks;
+             left--, count++) {
             /* Many equal times, and some gaps too long for the merge's keys. */
             uint64_t time = times[stream] += below(200) ? below(4) : below(1ull << 50);
-            if (!image.section.size || !below(6)) {
+            if (!image.section.size || !below(calm ? 60 : 6)) {
                 ids = below(UINT64_MAX);
                 PUT(NRM2_MAJOR_BOOK, NRM2_BOOK_THREAD, time, NRM2_VALUES(ids));
             }
@@ -298,6 +308,60 @@ static void corruption_that_no_checksum_shows_stays_in_bounds_and_in_order(void 
     }
 }
 
+static void check_numbered(struct nrm2_trace *trace, uint64_t from, uint64_t to, uint64_t missing)
+{
+    for (uint64_t time = from; time <= to; time++) {
+        if (time == missing)
+            continue;
+        const struct nrm2_hook *hook = nrm2_next(trace);
+        assert_non_null(hook);
+        assert_int_equal(hook->time, time);
+        assert_int_equal(hook->values[0], time);
+    }
+    assert_null(nrm2_next(trace));
+}
+
+static void a_long_index_reads_alike_from_a_temporary_file_and_without_one(void **unused)
+{
+    (void)unused;
+    const uint64_t last = MOST_SECTIONS - 2, damaged = last - 1000;
+    begin_image();
+    for (uint64_t time = 1; time <= last; time++) {
+        PUT(0x77, 1, time, NRM2_VALUES(time));
+        end_section(NRM2_SECTION_TRACE, time % 3, 0);
+    }
+    end_image();
+    flip(image.offsets[damaged - 1] + HEADER, 1);
+    for (int has_folder = 0; has_folder < 2; has_folder++) {
+        setenv("TMPDIR", has_folder ? "/tmp" : "/dev/null", 1);
+        struct nrm2_trace *trace = open_image(0);
+        assert_int_equal(trace->shelf.size > 0, has_folder);
+        check_numbered(trace, 1, last, damaged);
+        nrm2_seek(trace, damaged - 500, 0);
+        check_numbered(trace, damaged - 500, last, damaged);
+        assert_int_equal(nrm2_get_damage(trace, 0)->offset, image.offsets[damaged - 1]);
+        assert_null(nrm2_get_damage(trace, 1));
+        nrm2_close(trace);
+    }
+}
+
+static void streams_that_share_their_pages_keep_their_own_hooks(void **unused)
+{
+    (void)unused;
+    const uint64_t streams = 64, last = streams * 3000;
+    begin_image();
+    for (uint64_t cpu = 0; cpu < streams; cpu++) {
+        for (uint64_t time = 1 + cpu; time <= last; time += streams)
+            PUT(0x77, 1, time, NRM2_VALUES(time));
+        end_section(NRM2_SECTION_TRACE, cpu, 0);
+    }
+    end_image();
+    struct nrm2_trace *trace = open_image(0);
+    assert_non_null(trace->windows);
+    check_numbered(trace, 1, last, 0);
+    nrm2_close(trace);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -306,6 +370,8 @@ int main(void)
         cmocka_unit_test(every_truncation_keeps_exactly_the_whole_sections),
         cmocka_unit_test(a_changed_byte_costs_exactly_its_section),
         cmocka_unit_test(corruption_that_no_checksum_shows_stays_in_bounds_and_in_order),
+        cmocka_unit_test(a_long_index_reads_alike_from_a_temporary_file_and_without_one),
+        cmocka_unit_test(streams_that_share_their_pages_keep_their_own_hooks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
