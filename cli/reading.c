@@ -142,6 +142,22 @@ void reading_clear_progress(struct reading *reading)
     reading->shows_progress = false;
 }
 
+static __attribute__((noinline)) bool note_names(struct reading *reading,
+                                                 const struct nrm2_hook *hook)
+{
+    bool is_fact = hook->major == NRM2_MAJOR_FACT;
+    reading->generation++;
+    if (!is_fact)
+        translator_note(reading->translator, hook);
+    if (is_fact ? kernel_names_note(&reading->kernel, hook)
+                : threads_note(&reading->threads, hook) && sites_note(&reading->sites, hook))
+        return true;
+    cli_say("cannot read %s: out of memory for the names of %s", reading->name,
+            is_fact ? "events" : "threads and markers");
+    reading->failed = true;
+    return false;
+}
+
 const struct nrm2_hook *reading_next(struct reading *reading)
 {
     for (const struct nrm2_hook *hook; (hook = nrm2_next(reading->trace));) {
@@ -153,20 +169,9 @@ const struct nrm2_hook *reading_next(struct reading *reading)
         }
         if (hook->time > reading->to)
             return NULL;
-        if (hook->major == NRM2_MAJOR_MTE)
-            translator_note(reading->translator, hook);
-        if (hook->major == NRM2_MAJOR_MTE &&
-            (!threads_note(&reading->threads, hook) || !sites_note(&reading->sites, hook))) {
-            cli_say("cannot read %s: out of memory for the names of threads and markers",
-                    reading->name);
-            reading->failed = true;
+        if ((hook->major == NRM2_MAJOR_MTE || hook->major == NRM2_MAJOR_FACT) &&
+            !note_names(reading, hook))
             return NULL;
-        }
-        if (hook->major == NRM2_MAJOR_FACT && !kernel_names_note(&reading->kernel, hook)) {
-            cli_say("cannot read %s: out of memory for the names of events", reading->name);
-            reading->failed = true;
-            return NULL;
-        }
         if (hook->time >= reading->from &&
             (!reading->selection.narrowed || selection_matches(&reading->selection, hook))) {
             if (hook->major == NRM2_MAJOR_TPROF && reading->profile)
@@ -214,8 +219,10 @@ void reading_list(struct reading *reading)
     struct listing listing = {.translator = reading->translator, .sites = &reading->sites};
     listing_open(&listing, &reading->out, reading->format, reading->info, &reading->threads,
                  &reading->kernel);
-    for (const struct nrm2_hook *hook; (hook = reading_next(reading));)
+    for (const struct nrm2_hook *hook; (hook = reading_next(reading));) {
+        listing.generation = reading->generation;
         listing_add(&listing, hook);
+    }
 }
 
 int reading_close(struct reading *reading)

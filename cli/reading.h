@@ -27,6 +27,7 @@ struct reading {
     struct kernel_names kernel;
     struct sites sites;
     struct translator *translator; /* the same */
+    uint64_t generation;           /* steps with each hook that can change those tables */
     struct profile *profile;       /* the caller's, or NULL; it counts the selected ticks */
     bool failed;
 

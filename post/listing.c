@@ -97,21 +97,71 @@ void listing_describe(const struct listing *listing, struct output *out, const s
         places_describe_rest(out, listing->translator, hook);
 }
 
-static void add_text(struct listing *listing, const struct nrm2_hook *hook)
+/* Prints the cells that the memo has for this key. If it has none, memo_keep() is due after them.
+ */
+static inline bool memo_recall(struct listing *listing, struct memo *memo, uint64_t first,
+                               uint64_t second)
 {
     struct rows *rows = &listing->rows;
-    row_time(rows, hook->time, listing->start_time);
+    char *at = output_room(rows->out);
+    if (memo->key[0] != first || memo->key[1] != second || !memo->cells ||
+        memo->generation != listing->generation) {
+        memo->key[0] = first;
+        memo->key[1] = second;
+        return false;
+    }
+    memcpy(at, memo->text, sizeof memo->text);
+    rows->out->at = at + memo->length;
+    rows->next += memo->cells;
+    return true;
+}
+
+/* Cells that were flushed meanwhile end before `start`, and so count as too long. */
+static void memo_keep(struct listing *listing, struct memo *memo, const char *start, unsigned cells)
+{
+    size_t length = (size_t)(listing->rows.out->at - start);
+    memo->cells = length <= sizeof memo->text ? cells : 0;
+    memo->length = length;
+    memo->generation = listing->generation;
+    if (memo->cells)
+        memcpy(memo->text, start, length);
+}
+
+static void writer_cells(struct listing *listing, const struct nrm2_hook *hook)
+{
+    struct rows *rows = &listing->rows;
+    struct memo *memo = &listing->thread_memos[hook->tid % MEMOS];
+    bool lost = hook->flags & NRM2_HOOK_LOSS;
+    /* Thread 0 has its name from the class of the hook. */
+    uint64_t place = (uint64_t)hook->cpu << 32 | (hook->tid ? 0 : hook->major) << 1 | lost;
+    if (memo_recall(listing, memo, nrm2_ids(hook->pid, hook->tid), place))
+        return;
+    const char *start = rows->out->at;
     row_number(rows, hook->cpu);
     thread_cell(listing, hook);
-    if (hook->flags & NRM2_HOOK_LOSS) {
+    if (lost) {
         row_null(rows);
         row_null(rows);
     } else {
         row_number(rows, hook->pid);
         row_number(rows, hook->tid);
     }
+    memo_keep(listing, memo, start, 4);
+}
+
+static void add_text(struct listing *listing, const struct nrm2_hook *hook)
+{
+    struct rows *rows = &listing->rows;
+    row_time(rows, hook->time, listing->start_time);
+    writer_cells(listing, hook);
     const struct site *site = has_site(hook->major) ? sites_find(listing->sites, hook) : NULL;
-    name_cell(listing, site, hook);
+    uint64_t code = (uint64_t)hook->major << 32 | hook->minor;
+    struct memo *memo = &listing->name_memos[(code * 0x9E3779B97F4A7C15ull >> 56) % MEMOS];
+    if (!memo_recall(listing, memo, code, (uintptr_t)site)) {
+        const char *start = rows->out->at;
+        name_cell(listing, site, hook);
+        memo_keep(listing, memo, start, 1);
+    }
     row_cell(rows);
     listing_describe(listing, rows->out, site, hook);
     row_end(rows);

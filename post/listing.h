@@ -8,6 +8,16 @@
 #include "post/threads.h"
 #include "post/translate.h"
 
+#define MEMOS 256
+
+/* Cells as they were printed, since most rows repeat the thread and the name of an earlier one. */
+struct memo {
+    uint64_t key[2];
+    uint64_t generation;
+    uint32_t length, cells;
+    char text[64];
+};
+
 struct listing {
     struct rows rows;
     const struct threads *threads;
@@ -15,6 +25,8 @@ struct listing {
     struct translator *translator; /* the caller sets it before adding a hook */
     const struct sites *sites;     /* the same */
     uint64_t start_time;
+    uint64_t generation; /* the caller steps it when a name in those tables may have changed */
+    struct memo thread_memos[MEMOS], name_memos[MEMOS];
 };
 
 void listing_open(struct listing *listing, struct output *out, enum row_format format,
