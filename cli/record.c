@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,8 +21,6 @@
 #define LIVE_LINE_NS (250 * NS_PER_MS)
 /* After a signal, for the command's last hooks. */
 #define GRACE_NS NS_PER_SECOND
-/* Ahead of the program, which may keep every CPU busy filling the lanes. */
-#define DRAIN_NICENESS (-15)
 
 struct recording {
     struct record_options options;
@@ -72,7 +69,7 @@ static bool should_stop(struct recording *recording, uint64_t now)
 
 static int drain_until_stop(struct recording *recording)
 {
-    setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
+    drain_hurry();
     int result;
     while (!(result = drain_round(recording->drain))) {
         flight_log_news(&recording->flight);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,6 +21,7 @@
 
 #define IDLE_NS (50 * NS_PER_MS)
 #define STACKS_NS (10 * NS_PER_MS)
+#define NICENESS (-15)
 #define MANY_STACKS 64
 #define SHORTEST_NS (NS_PER_MS / 4)
 /* How old a hook may get before it is in the file, where it survives the recorder. */
@@ -101,6 +103,24 @@ void drain_close(struct drain *drain)
     drain->facility->drain = NULL;
     pthread_mutex_unlock(&drain->facility->state->drain_lock);
     free(drain);
+}
+
+/* Since Linux 6.12 a short time slice, which anybody may ask for, gets the CPU on waking. */
+void drain_hurry(void)
+{
+    setpriority(PRIO_PROCESS, 0, NICENESS);
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t niceness;
+        uint32_t priority;
+        uint64_t slice, unused[2];
+    } attributes;
+    if (!syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) &&
+        attributes.policy == SCHED_OTHER) {
+        attributes.slice = SHORTEST_NS;
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
 }
 
 void drain_collect(struct drain *drain, uint64_t cutoff)

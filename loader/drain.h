@@ -16,6 +16,10 @@ struct drain;
 /* Fails with EBUSY when the facility has one. Open, run and close it on one thread. */
 int drain_open(struct facility *facility, struct drain **result);
 
+/* Puts the calling thread ahead of the programs, which may keep every CPU busy filling the lanes.
+ */
+void drain_hurry(void);
+
 /* One round. Fails with ENOENT once the facility is freed, or with the output's error. */
 int drain_round(struct drain *drain);
 

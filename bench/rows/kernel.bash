@@ -1,6 +1,6 @@
 # The time that tracing adds to a system call and to a context switch.
 # shellcheck shell=bash
-count=10000 rounds=50
+count=1000 rounds=300
 tracefs=/sys/kernel/tracing
 # The mount is private to the benchmark. perf needs it too, for the events' formats.
 mountpoint -q $tracefs || mount -t tracefs tracefs $tracefs || tracefs=
@@ -44,9 +44,18 @@ less_bare() {
     done
 }
 
-bare=$(best_of 3 "$PROGRAMS/kernel" call $count $rounds)
-ours=$(best_of 3 with_swtrace call syscall syscall/getppid/exit)
-ftrace=$(best_of 3 with_ftrace call raw_syscalls:sys_enter raw_syscalls:sys_exit)
+# in_turns LOOP CLASS HOOK FTRACE_EVENT...: sets bare, ours and ftrace, which meet the same weather.
+in_turns() {
+    rm -f bare ours ftrace
+    for _ in {1..7}; do
+        "$PROGRAMS/kernel" "$1" $count $rounds >>bare
+        with_swtrace "${@:1:3}" >>ours
+        with_ftrace "$1" "${@:4}" >>ftrace
+    done
+    bare=$(best_of 1 cat bare) ours=$(best_of 1 cat ours) ftrace=$(best_of 1 cat ftrace)
+}
+
+in_turns call syscall syscall/getppid/exit raw_syscalls:sys_enter raw_syscalls:sys_exit
 perf=
 if have perf && [[ $tracefs ]]; then
     perf=$(quietly perf record -o perf.data --no-buildid --mmap-pages 64M \
@@ -58,8 +67,6 @@ less_bare ours ftrace perf
 row "added to a system call" "$ours" ftrace "$ftrace" ns at-most 0.6
 row "added to a system call" "$ours" perf "$perf" ns at-most 0.3
 
-bare=$(best_of 3 "$PROGRAMS/kernel" switch $count $rounds)
-ours=$(best_of 3 with_swtrace switch sched sched/dispatch)
-ftrace=$(best_of 3 with_ftrace switch sched:sched_switch sched:sched_waking)
+in_turns switch sched sched/dispatch sched:sched_switch sched:sched_waking
 less_bare ours ftrace
 row "added to a context switch" "$ours" ftrace "$ftrace" ns at-most 1
