@@ -8,6 +8,8 @@ static int run(int argc, char **argv)
     enum row_format format = FORMAT_TEXT;
     while (cli_option(argc, argv, "", options) != -1)
         format = reading_format(optarg);
+    if (optind == argc && format != FORMAT_TEXT)
+        cli_usage("the events are listed only as text; --format needs a BINARY");
     if (optind == argc)
         return list_events();
     const char *binary = argv[optind++];

@@ -37,8 +37,8 @@ void conclude_profile(struct reading *reading, bool printed)
                (reading->selection.narrowed || reading->has_from || reading->has_to)) {
         cli_say("no profiler ticks of %s match the selection", reading->name);
     } else if (!reading->profile->ticks) {
-        cli_say("%s has no profiler ticks: tprof was not among its events, or the program ran too "
-                "briefly for the rate",
+        cli_say("%s has no profiler ticks: tprof was not among its events, the recorder lacked "
+                "root, or the program ran too briefly for the rate",
                 reading->name);
     }
 }

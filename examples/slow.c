@@ -1,7 +1,7 @@
 /*
- * A small server in which six requests of a thousand are slow, each for another reason.
- *
- *     sudo swtrace record -- build/examples/slow
+ * A small server in which six requests of a thousand are slow, each for another reason:
+ *     cc -D_GNU_SOURCE -O2 -g slow.c $(pkg-config --cflags --libs swtrace) -o slow
+ *     sudo swtrace record -- ./slow
  *     swtrace explain --slowest 6
  *
  * With arguments, only the causes that they name are planted: lock, sleep, pipe, cpu, faults or

@@ -231,6 +231,7 @@ finish() {
     swtrace list --format jsonl "$PROGRAMS/probed" >rows
     assert_equal "$(jq -r 'select(.name == "shop:forms").arguments' rows)" "u64 i8 u8 u16 i32 i32 u32 i32"
     assert_equal "$(jq -c 'select(.name == "shape_empty") | [.kind, .size, .problem]' rows)" '["function",1,null]'
+    run -2 swtrace list --format jsonl
     assert_contains "$(swtrace list "$PROGRAMS/probed" 'holds*')" "may be data"
     assert_contains "$(PATH=$PROGRAMS:$PATH swtrace list probed_throwing '*::sell')" shop::sell
     run -1 swtrace list "$PROGRAMS/probed" tcik

@@ -47,7 +47,8 @@ void write_advice(const struct words *words)
     const struct evidence *slow = words->slow;
     const struct nrm2_totals *totals = nrm2_get_info(words->explainer->setup.trace)->totals;
     if (!states_have_sched(words->explainer->states))
-        say(words, "To tell running from waiting, record with sched in -e, as by default.\n");
+        say(words,
+            "To tell running from waiting, record with sched in -e, as by default, and as root.\n");
     else if (slow->parts[THREAD_UNKNOWN] && (totals->lost || totals->wrapped))
         say(words, "Hooks were lost or overwritten; to keep them, record with a larger -s.\n");
     if (is_large(words, slow->parts[THREAD_RUNNING]))
