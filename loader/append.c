@@ -91,6 +91,6 @@ int append_section(struct sink *sink, const struct nrm2_section *section,
     totals->hooks += change->hooks;
     totals->trapped += change->trapped;
     totals->lost += change->lost;
-    totals->sections += stored.type == NRM2_SECTION_TRACE && change->hooks;
+    totals->hook_bytes += stored.type == NRM2_SECTION_TRACE && change->hooks ? section->size : 0;
     return 0;
 }

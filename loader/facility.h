@@ -52,7 +52,7 @@ struct metrics {
 /* Of each file that the facility writes. Zero is no limit. */
 struct facility_limits {
     uint64_t size;       /* bytes */
-    uint64_t sections;   /* trace sections that hold hooks */
+    uint64_t sections;   /* of hooks, as if each were full */
     uint64_t queue_size; /* bytes on their way to a private facility's output; 0 for no queue */
     bool compress;
 };
@@ -114,7 +114,7 @@ struct facility_status {
         uint64_t trapped; /* application hooks among them that came through the trap */
         uint64_t spoiled;
         uint64_t start_time, whole_from; /* the latter is 0 unless a lane wrapped */
-        uint64_t sections;               /* as the limit counts them */
+        uint64_t hook_bytes;             /* uncompressed, for the limit on sections */
         bool full;                       /* it has reached a limit */
         uint64_t limit_lost, limit_mte_lost, limit_unnamed; /* as in struct nrm2_totals */
         uint64_t unwritten; /* of `lost`: those in the queue when the output failed */

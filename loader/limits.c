@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "loader/machine.h"
 #include "loader/pump.h"
@@ -93,14 +94,21 @@ uint64_t limits_room_for_hooks(const struct sink *sink)
     return less(limits_room_for_mte(sink), limits_unsaved_mte(sink) + LAST_MTE);
 }
 
+/* A quiet lane's sections are written nearly empty, so a count of those would only measure time. */
+uint64_t limits_room_in_sections(const struct sink *sink)
+{
+    uint64_t sections = limits_of(sink)->sections, bytes;
+    if (!sections ||
+        __builtin_mul_overflow(sections, sink->facility->state->geometry.section_size, &bytes))
+        return INT64_MAX;
+    return less(bytes, sink->progress->totals.hook_bytes);
+}
+
 bool limits_are_near(const struct sink *sink)
 {
-    if (!limits_apply(sink))
-        return false;
-    uint64_t sections = limits_of(sink)->sections, buffered = rings_buffered(sink->facility);
-    return buffered >= limits_room_for_hooks(sink) ||
-           (sections && buffered / sink->facility->state->geometry.section_size >=
-                            less(sections, sink->progress->totals.sections));
+    return limits_apply(sink) &&
+           rings_buffered(sink->facility) >=
+               MIN(limits_room_for_hooks(sink), limits_room_in_sections(sink));
 }
 
 struct piece limits_cut(const uint64_t *hooks, uint32_t size, uint64_t most)

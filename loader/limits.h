@@ -29,6 +29,9 @@ uint64_t limits_room_for_names(const struct sink *sink);
 uint64_t limits_room_for_mte(const struct sink *sink);
 uint64_t limits_room_for_hooks(const struct sink *sink);
 
+/* Bytes of hooks, uncompressed and without headers, that the limit on sections still allows. */
+uint64_t limits_room_in_sections(const struct sink *sink);
+
 /* Bytes of the MTE log that the file lacks. */
 uint64_t limits_unsaved_mte(const struct sink *sink);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "loader/check.h"
@@ -74,9 +75,11 @@ static struct piece next_piece(struct sink *sink, const uint64_t *hooks, const s
     if (!totals->full && room >= SECTION_HEADER + LOSS_HOOK + LEAST_PIECE) {
         room -= SECTION_HEADER + LOSS_HOOK;
         uint64_t share = addresses ? room / NAMED_SHARE : room;
+        room = MIN(room, limits_room_in_sections(sink));
+        share = MIN(MAX(share, LEAST_PIECE), room);
         if (rest->size <= share)
             return *rest;
-        piece = limits_cut(hooks, rest->size, share > LEAST_PIECE ? share : LEAST_PIECE);
+        piece = limits_cut(hooks, rest->size, share);
         if (!piece.size)
             piece = limits_cut(hooks, rest->size, room);
     }
@@ -115,7 +118,7 @@ int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, 
     sieve_section(sink->facility, words, &check);
     /* A spoiled slot cannot claim more losses than the lane has had. */
     uint64_t lost = copy->lost_before <= READ_ONCE(flow->ring.lane->lost) ? copy->lost_before : 0;
-    uint64_t *hooks = words + check.start / 8, most_sections = limits_of(sink)->sections;
+    uint64_t *hooks = words + check.start / 8;
     struct piece rest = {check.end > check.start ? check.end - check.start : 0,
                          check.hooks,
                          check.bookkeeping,
@@ -131,7 +134,7 @@ int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, 
         if (check.addresses)
             sink->progress->addresses += names_note(sink, hooks, piece.size);
         flow->first_time = flow->first_time ? flow->first_time : hooks[1];
-        totals->full |= most_sections && totals->sections >= most_sections;
+        totals->full |= limits_room_in_sections(sink) < LEAST_PIECE;
     }
     stream->cursor = copy->next;
     stream->floor = check.floor;

@@ -128,8 +128,9 @@ bool facility_is_full(struct facility *facility)
     /* How much a compressed file holds is known only when it is written. */
     bool full = sink.progress->totals.full ||
                 (state->settings.mode == NRM2_MODE_NORM &&
-                 !(state->settings.limits.compress && state->settings.limits.size) &&
-                 limits_are_near(&sink));
+                 (state->settings.limits.compress
+                      ? rings_buffered(facility) >= limits_room_in_sections(&sink)
+                      : limits_are_near(&sink)));
     facility_unlock(facility, 0);
     return full;
 }

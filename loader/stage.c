@@ -85,13 +85,13 @@ static struct staged from_horizon(const struct sink *sink, struct staged item, u
 
 static bool fits(const struct sink *sink, uint64_t horizon, uint64_t room)
 {
-    uint64_t size = 0, sections = 0, most = limits_of(sink)->sections;
+    uint64_t size = 0, plain = 0;
     for (size_t i = 0; i < sink->stage->count; i++) {
         struct staged item = from_horizon(sink, sink->stage->items[i], horizon);
         size += item.stored;
-        sections += item.change.hooks != 0;
+        plain += item.change.hooks ? item.section.size : 0;
     }
-    return size <= room && (!most || sections <= most);
+    return size <= room && plain <= limits_room_in_sections(sink);
 }
 
 int stage_write(struct sink *sink, uint64_t room)

@@ -108,6 +108,9 @@ lanes_are_empty() {
     verify swtrace.nrm2
     assert_counts complete=1 last=19999 wrapped=1
     assert_between "$kept" 4090 6144
+    # Each pause has the few hooks before it written as a section.
+    swtrace record -e user --sections 1 -- "$PROGRAMS/flying" hook=1 pause=300 hook=2 pause=300 hook=3
+    assert_equal "$(info_of 'majors["0x77"]') $(info_of limited)" '3 false'
 }
 
 @test "a compressed trace reads like a plain one, from a file or a pipe" {
