@@ -103,12 +103,15 @@ void mte_add_fact(struct facility *facility, const struct nrm2_new_hook *fact)
     mte_collect(facility, &pending, UINT64_MAX);
 }
 
-int64_t mte_read(const struct facility *facility, uint64_t from, struct records *records)
+int64_t mte_read_some(const struct facility *facility, uint64_t from, uint64_t most,
+                      struct records *records)
 {
     *records = (struct records){0};
     uint64_t size = log_size(facility);
     if (size <= from)
         return (int64_t)size;
+    bool cut = size - from > most;
+    size = cut ? from + most : size;
     void *room = records_reserve(records, size - from);
     ssize_t got = room ? pread(facility->mte_fd, room, size - from, (off_t)from) : -1;
     if (got < 0) {
@@ -116,8 +119,20 @@ int64_t mte_read(const struct facility *facility, uint64_t from, struct records 
         return loader_fail(errno, "cannot read %s/mte: %m", facility->folder);
     }
     records->size = got;
+    if (cut) {
+        size_t whole = 0;
+        FOR_EACH_RECORD (record, records)
+            whole += record_size(record);
+        records->size = whole;
+        size = whole ? from + whole : size;
+    }
     records_sort(records);
     return (int64_t)size;
+}
+
+int64_t mte_read(const struct facility *facility, uint64_t from, struct records *records)
+{
+    return mte_read_some(facility, from, UINT64_MAX, records);
 }
 
 static void rewrite(struct facility *facility, struct records *records, uint64_t horizon)

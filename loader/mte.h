@@ -23,6 +23,10 @@ void mte_add_fact(struct facility *facility, const struct nrm2_new_hook *fact);
 /* Reads the log from the byte `from` on, sorted. Returns the log's size, or a negative errno. */
 int64_t mte_read(const struct facility *facility, uint64_t from, struct records *records);
 
+/* The same for the whole records in `most` bytes, a section's at least. Returns where they end. */
+int64_t mte_read_some(const struct facility *facility, uint64_t from, uint64_t most,
+                      struct records *records);
+
 /* Drops what only the hooks before `horizon` need. */
 void mte_forget(struct facility *facility, uint64_t horizon);
 

@@ -222,11 +222,24 @@ static int end_turn(struct turn *turn, enum ring_patience patience)
     return undo_end(state, flow_end(flow, turn->lost, turn->time));
 }
 
-bool pump_may_go_on(struct sink *sink)
+/* With that much of the log beside it, whose sections can be somewhat larger than its records. */
+static bool takes_a_section(struct sink *sink, uint64_t log)
 {
-    /* The log's sections can be somewhat larger than its records. */
     return !sink->progress->totals.full &&
-           (!sink_is_queued(sink) || queue_has_room(sink->facility, 2 * limits_unsaved_mte(sink)));
+           (!sink_is_queued(sink) || queue_has_room(sink->facility, 2 * log));
+}
+
+/* In parts, since the drain would have to wait for a queue that cannot take all at once. */
+int pump_log(struct sink *sink)
+{
+    uint64_t part = sink_is_queued(sink) ? MAX(limits_of(sink)->queue_size / 8,
+                                               sink->facility->state->geometry.section_size)
+                                         : UINT64_MAX;
+    int status = 0;
+    for (uint64_t left;
+         !status && (left = limits_unsaved_mte(sink)) && takes_a_section(sink, MIN(left, part));)
+        status = sink_new_mte(sink, part);
+    return status;
 }
 
 /* The lane that is furthest behind goes first, so a full queue or file costs all their newest. */
@@ -234,7 +247,7 @@ static int take_turns(struct sink *sink, struct turn *turns, size_t count,
                       enum ring_patience patience)
 {
     int moved = 0;
-    while (count && (patience == RING_WAIT || pump_may_go_on(sink))) {
+    while (count && (patience == RING_WAIT || takes_a_section(sink, limits_unsaved_mte(sink)))) {
         struct turn *next = turns;
         for (struct turn *turn = turns + 1; turn < turns + count; turn++)
             next = turn->flow.stream->floor < next->flow.stream->floor ? turn : next;

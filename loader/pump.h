@@ -6,12 +6,13 @@
 
 /*
  * For norm and cont mode: everything above the cursors. RING_WAIT also ends each stream, with its
- * last losses. Returns the number of sections moved, or a negative errno.
+ * last losses; without it, a full file or queue stops the round. Returns the number of sections
+ * moved, or a negative errno.
  */
 int pump_lanes(struct sink *sink, enum ring_patience patience);
 
-/* Whether the file is not full yet, and its queue has room. Without RING_WAIT, that stops there. */
-bool pump_may_go_on(struct sink *sink);
+/* Moves the MTE log to the file, while that is not full and its queue has room. */
+int pump_log(struct sink *sink);
 
 /* For a snapshot: the hooks that have left the lanes, but wait in the output's queue. */
 int pump_queue(struct sink *sink);

@@ -160,10 +160,10 @@ int sink_opening(struct sink *sink)
     return write_and_free(sink, &records, NRM2_SECTION_MTE);
 }
 
-int sink_new_mte(struct sink *sink)
+int sink_new_mte(struct sink *sink, uint64_t most)
 {
     struct records records;
-    int64_t size = mte_read(sink->facility, sink->progress->mte_saved, &records);
+    int64_t size = mte_read_some(sink->facility, sink->progress->mte_saved, most, &records);
     undo_begin(sink->facility->state, NULL);
     int status = size < 0 ? (int)size : write_and_free(sink, &records, NRM2_SECTION_MTE);
     if (!status)

@@ -27,8 +27,8 @@ int sink_opening(struct sink *sink);
 /* MTE hooks, which must be sorted. */
 int sink_records(struct sink *sink, const struct records *records);
 
-/* The part of the MTE log that the file lacks. */
-int sink_new_mte(struct sink *sink);
+/* The part of the MTE log that the file lacks, up to `most` bytes of it. */
+int sink_new_mte(struct sink *sink, uint64_t most);
 
 /* The final sections, with the names, the totals and the end mark. */
 int sink_end(struct sink *sink);

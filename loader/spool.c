@@ -94,7 +94,7 @@ static int pump_continuous(struct sink *sink, bool thorough)
     thorough |= limits_are_near(sink);
     bool log_is_due =
         thorough || (sink_is_queued(sink) && limits_unsaved_mte(sink) > limits->queue_size / 8);
-    int status = log_is_due && pump_may_go_on(sink) ? sink_new_mte(sink) : 0;
+    int status = log_is_due ? pump_log(sink) : 0;
     return status ? status : pump_lanes(sink, thorough ? RING_IF_READY : RING_CLOSED_ONLY);
 }
 
@@ -169,7 +169,7 @@ static int write_rest(struct sink *sink)
     stacks_collect(sink->facility, UINT64_MAX);
     if (sink->facility->state->settings.mode == NRM2_MODE_WRAP)
         return write_window(sink);
-    if ((status = sink_new_mte(sink)) || (status = pump_lanes(sink, RING_WAIT)) < 0)
+    if ((status = sink_new_mte(sink, UINT64_MAX)) || (status = pump_lanes(sink, RING_WAIT)) < 0)
         return status;
     return 0;
 }

@@ -29,6 +29,11 @@ stalled_pipe() {
     exec {both}>&-
 }
 
+# pipe_is_full RECORDER
+pipe_is_full() {
+    grep -q pipe_write /proc/"$1"/task/*/wchan
+}
+
 lanes_are_empty() {
     [[ $(swtrace info --format jsonl | jq .held_bytes) == 0 ]]
 }
@@ -157,6 +162,25 @@ lanes_are_empty() {
     verify swtrace.nrm2
     assert_counts complete=1 first=0 lost=$((200000 - kept))
     ((lost > 0))
+}
+
+@test "more tasks and names than the queue holds do not make the recorder wait for a stalled pipe" {
+    stalled_pipe
+    # The recorder finds them all at once, with its queue empty.
+    background swtrace record -e user --queue-size 1K -o pipe -- \
+        "$PROGRAMS/flying" wait=1 rename=12000 wait=2 2>errors
+    local recorder=$!
+    wait_until test -e ready.1
+    kill -STOP $recorder
+    touch go.1
+    wait_until test -e ready.2
+    kill -CONT $recorder
+    wait_until pipe_is_full $recorder
+    timeout 10 swtrace suspend --facility record-$recorder
+    touch go.2
+    cat <&"$PIPE" >swtrace.nrm2
+    wait $recorder
+    assert_equal "$(swtrace dump --major mte | grep -o 'renamed-[0-9]*$' | sort -u | wc -l) $(info_of mte_lost)" '12000 0'
 }
 
 @test "what a killed recorder had queued is saved by get" {
