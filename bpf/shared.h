@@ -10,7 +10,7 @@
  *
  * A writer never waits for a box. If it is held or full, the writer tries the next, and after the
  * last it counts a loss. One that is killed leaves nothing half written below the head, and the
- * drain frees the box that it held.
+ * drain frees the box that it held, unless its ID is of another PID namespace or lives on.
  *
  * A thread's letters may lie in several boxes. The drain therefore takes only those older than the
  * moment before it looked at the first box: all earlier letters of their threads were posted by
@@ -65,8 +65,9 @@ struct shared {
             uint64_t pid_namespace, time_namespace; /* the recorder's, as inode numbers */
             uint64_t clock_offset;                  /* of the latter */
             uint64_t unix_offset;                   /* CLOCK_REALTIME less the trace's clock */
-            uint32_t polls; /* the recorder follows processes through /proc */
-            uint32_t unused[5];
+            uint32_t polls;     /* the recorder follows processes through /proc */
+            uint32_t displaced; /* a recorder in the command has pointed the variable elsewhere */
+            uint32_t unused[4];
             uint64_t lost_hooks, lost_messages;
             uint64_t refused[SHARED_REFUSALS], refused_major[SHARED_REFUSALS];
         };

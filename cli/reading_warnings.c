@@ -27,10 +27,13 @@ static void warn_late(const struct nrm2_totals *totals)
 {
     for (size_t i = 0; i < totals->late_count && i < MOST_WARNINGS; i++) {
         char path[512];
-        cli_say("warning: the markers or probes of %s in process %u were attached late; hooks "
-                "before that "
-                "are missing and not counted",
-                escape_string(path, sizeof path, totals->late[i].path), totals->late[i].pid);
+        escape_string(path, sizeof path, totals->late[i].path);
+        if (totals->late[i].pid)
+            cli_say("warning: the markers or probes of %s in process %u were attached late; hooks "
+                    "before that are missing and not counted",
+                    path, totals->late[i].pid);
+        else
+            cli_say("warning: some hooks of %s are missing and not counted", path);
     }
     if (totals->late_count > MOST_WARNINGS)
         cli_say("warning: %s more were attached late", GROUPED(totals->late_count - MOST_WARNINGS));

@@ -7,10 +7,12 @@
 #include "loader/clock.h"
 #include "loader/drain.h"
 #include "loader/facts.h"
+#include "loader/markers.h"
 #include "loader/mte.h"
 #include "loader/names.h"
 #include "loader/programs.h"
 #include "loader/ring.h"
+#include "loader/shared.h"
 #include "loader/sources.h"
 #include "loader/spool.h"
 
@@ -222,8 +224,12 @@ int facility_save(struct facility *facility, const char *path)
     struct records names = continuous ? names_prepare(facility) : (struct records){0};
     if (names.size)
         drain_catch_up(facility);
+    bool orphaned = state->settings.private && !drain_is_running(facility);
     int status = facility_lock(facility);
     if (!status) {
+        /* The trap and the kernel's probes were the recorder's descriptors. */
+        if (orphaned && state->tracing != NRM2_STATE_OFF)
+            markers_flag_missing(facility->state, "the time since the recorder died");
         facility->prepared_names = names;
         status = continuous ? deliver(facility, path) : spool_snapshot(facility, path);
         facility->prepared_names = (struct records){0};
@@ -236,9 +242,8 @@ int facility_save(struct facility *facility, const char *path)
 void facility_export(const struct facility *facility)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" SHARED_FILE, facility->folder);
     if (facility->shared)
-        setenv(SHARED_VARIABLE, path, 1);
+        shared_export(facility);
     /* They may change their folder before a marker library reads this. */
     if (*facility_home() != '/' && realpath(facility_home(), path))
         setenv("SWTRACE_DIR", path, 1);

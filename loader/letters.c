@@ -6,6 +6,7 @@
 
 #include "loader/check.h"
 #include "loader/clock.h"
+#include "loader/markers.h"
 #include "loader/polling.h"
 #include "loader/ring.h"
 
@@ -109,6 +110,8 @@ static void take_counts(struct facility *facility)
     struct ring ring = ring_of(facility, LANE_POSTED, 0);
     ring_count_losses(&ring, take_count(&shared->lost_hooks));
     facility->state->mte_lost += take_count(&shared->lost_messages);
+    if (READ_ONCE(shared->displaced))
+        markers_flag_missing(facility->state, "a command under another recorder");
     for (int why = 0; why < NRM2_REFUSALS; why++) {
         uint64_t count = take_count(&shared->refused[why]);
         if (count && facility->gate->active) {

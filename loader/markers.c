@@ -60,6 +60,11 @@ void markers_flag_late(struct state *state, const struct executable *copy)
     }
 }
 
+void markers_flag_missing(struct state *state, const char *whose)
+{
+    markers_flag_late(state, &(struct executable){.path = whose});
+}
+
 void markers_saw(struct facility *facility, const struct executable *executable, int located,
                  struct binary_facts *facts)
 {

@@ -14,9 +14,12 @@
 #define NAMES_NS (20 * NS_PER_MS)
 #define STRAYS_NS (100 * NS_PER_MS)
 #define NAME_SIZE 17
+/* Thrift alone would let ended tasks pile up, since each lengthens the look and so the wait. */
+#define SPARE_TASKS 256
 
 struct task {
     uint32_t tid;
+    pid_t seen_as; /* as for a member */
     char name[NAME_SIZE];
 };
 
@@ -37,6 +40,7 @@ struct polling {
     struct member *members;
     struct strays strays;
     uint64_t code_due, names_due, strays_due;
+    size_t known, newcomers; /* tasks: after the last look that a crowd forced, and since */
 };
 
 struct polling *polling_new(struct facility *facility, struct mappings *mappings)
@@ -88,21 +92,51 @@ static void set_name(struct member *member, struct task *task, const char *name,
                                         NRM2_BUFFERS({name, strlen(name)})});
 }
 
-/* False when the task has ended. Of another namespace's threads, /proc has other numbers. */
+/* False when the task has ended, or /proc has not shown it yet. */
 static bool look_at_name(struct member *member, struct task *task, uint64_t time,
                          struct records *records)
 {
     char name[NAME_SIZE];
-    bool own = task != member->tasks && member->pid < TASK_IDS;
-    if (!read_text(name, sizeof name, "/proc/%d/task/%d/comm", member->seen_as,
-                   own ? (pid_t)task->tid : member->seen_as))
+    if (!read_text(name, sizeof name, "/proc/%d/task/%d/comm", member->seen_as, task->seen_as))
         return false;
     set_name(member, task, name, time, records);
     return true;
 }
 
+/* A task's ID in its own PID namespace, or 0. */
+static uint32_t own_id(pid_t seen_as)
+{
+    char status[4096], *ids;
+    if (!read_text(status, sizeof status, "/proc/%d/status", seen_as) ||
+        !(ids = strstr(status, "\nNSpid:\t")))
+        return 0;
+    *strchrnul(ids + 1, '\n') = 0;
+    return strtoul(strrchr(ids, '\t'), NULL, 10);
+}
+
+/* Finds out what /proc calls the threads of a process in another PID namespace. */
+static void find_foreign_threads(struct member *member)
+{
+    struct task *first = member->tasks, *end = first + member->task_count;
+    while (first < end && first->seen_as)
+        first++;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", member->seen_as);
+    DIR *threads = first < end ? opendir(path) : NULL;
+    for (pid_t found; (found = next_id(threads));) {
+        uint32_t own = own_id(found);
+        for (struct task *task = first; task < end; task++)
+            task->seen_as = task->tid % TASK_IDS == own ? found : task->seen_as;
+    }
+    if (threads)
+        closedir(threads);
+}
+
 static void look_at_names(struct member *member, struct records *records)
 {
+    /* A listing can pass over a thread while another ends. */
+    for (int try = 0; try < 2; try++)
+        find_foreign_threads(member);
     for (size_t i = member->task_count; i-- > 0;) {
         struct task *task = &member->tasks[i];
         if (!look_at_name(member, task, clock_now(), records) && i) {
@@ -160,13 +194,19 @@ static bool look_at_code(struct polling *polling, struct member *member, struct 
     return true;
 }
 
-static struct task *add_task(struct member *member, uint32_t tid)
+static struct task new_task(uint32_t tid)
 {
+    return (struct task){tid, tid < TASK_IDS ? (pid_t)tid : 0, ""};
+}
+
+static struct task *add_task(struct polling *polling, struct member *member, uint32_t tid)
+{
+    polling->newcomers++;
     struct task *tasks = reallocarray(member->tasks, member->task_count + 1, sizeof *tasks);
     if (!tasks)
         return NULL;
     member->tasks = tasks;
-    tasks[member->task_count] = (struct task){tid, ""};
+    tasks[member->task_count] = new_task(tid);
     return &tasks[member->task_count++];
 }
 
@@ -176,16 +216,12 @@ static pid_t find_foreigner(uint32_t pid, uint32_t own)
     DIR *processes = opendir("/proc");
     pid_t found;
     while ((found = next_id(processes))) {
-        char path[64], status[4096], *ids;
+        char path[64];
         struct stat namespace;
         snprintf(path, sizeof path, "/proc/%d/ns/pid", found);
         if (!stat(path, &namespace) && foreign_ids(namespace.st_ino) + own == pid &&
-            read_text(status, sizeof status, "/proc/%d/status", found) &&
-            (ids = strstr(status, "\nNSpid:\t"))) {
-            *strchrnul(ids + 1, '\n') = 0;
-            if (strtoul(strrchr(ids, '\t'), NULL, 10) == own)
-                break;
-        }
+            own_id(found) == own)
+            break;
     }
     if (processes)
         closedir(processes);
@@ -196,7 +232,7 @@ static struct member *admit(struct polling *polling, uint32_t pid, uint64_t time
                             const struct hello *hello, struct records *records)
 {
     struct member *member = calloc(1, sizeof *member);
-    if (!member || !add_task(member, pid)) {
+    if (!member || !add_task(polling, member, pid)) {
         free(member);
         records->dropped++;
         return NULL;
@@ -224,6 +260,7 @@ void polling_process(struct polling *polling, uint32_t pid, uint64_t time,
     if (!member)
         return;
     member->seen_as = pid < TASK_IDS ? (pid_t)pid : find_foreigner(pid, hello->own);
+    member->tasks->seen_as = member->seen_as;
     member->code = -1;
     member->since = time < member->since ? time : member->since;
     look_at_name(member, member->tasks, time, records);
@@ -240,9 +277,9 @@ void polling_thread(struct polling *polling, uint64_t ids, uint64_t time, struct
     struct task *task = member->tasks + 1, *end = member->tasks + member->task_count;
     while (task < end && task->tid != (uint32_t)ids)
         task++;
-    if (task == end && !(task = add_task(member, ids)))
+    if (task == end && !(task = add_task(polling, member, ids)))
         return;
-    *task->name = 0;
+    *task = new_task(ids);
     if (!look_at_name(member, task, time, records))
         set_name(member, task, member->tasks->name, time, records);
 }
@@ -266,7 +303,8 @@ void polling_round(struct polling *polling, struct records *records)
     if (!polling)
         return;
     uint64_t now = clock_now();
-    if (now >= polling->code_due) {
+    bool crowded = polling->newcomers > polling->known + SPARE_TASKS;
+    if (crowded || now >= polling->code_due) {
         uint64_t start = clock_thread_time();
         for (struct member **at = &polling->members; *at;) {
             /* One that /proc does not show is kept for a while, or its hooks would lose their
@@ -281,10 +319,17 @@ void polling_round(struct polling *polling, struct records *records)
         }
         polling->code_due = next_due(start, 0);
     }
-    if (now >= polling->names_due) {
+    if (crowded || now >= polling->names_due) {
         uint64_t start = clock_thread_time();
-        for (struct member *member = polling->members; member; member = member->next)
+        size_t known = 0;
+        for (struct member *member = polling->members; member; member = member->next) {
             look_at_names(member, records);
+            known += member->task_count;
+        }
+        if (crowded) {
+            polling->known = known;
+            polling->newcomers = 0;
+        }
         polling->names_due = next_due(start, NAMES_NS);
     }
     if (now >= polling->strays_due) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -56,12 +57,38 @@ int shared_create(struct facility *facility)
     return 0;
 }
 
+static void raise_flag(int fd, off_t offset)
+{
+    if (pwrite(fd, &(uint32_t){1}, sizeof(uint32_t), offset) < 0)
+        errno = 0;
+}
+
+static void displace(const char *path)
+{
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    if (fd < 0)
+        return;
+    struct stat file;
+    uint32_t version;
+    if (!fstat(fd, &file) && file.st_size > (off_t)sizeof(struct shared) &&
+        read(fd, &version, sizeof version) == sizeof version && version == SHARED_VERSION)
+        raise_flag(fd, offsetof(struct shared, displaced));
+    close(fd);
+}
+
+void shared_export(const struct facility *facility)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" SHARED_FILE, facility->folder);
+    displace(secure_getenv(SHARED_VARIABLE));
+    setenv(SHARED_VARIABLE, path, 1);
+}
+
 void shared_remove(const struct facility *facility)
 {
     int fd = handle_open_file(facility, SHARED_FILE, 0);
     if (fd >= 0) {
-        if (pwrite(fd, &(uint32_t){1}, sizeof(uint32_t), offsetof(struct shared, ended)) < 0)
-            errno = 0;
+        raise_flag(fd, offsetof(struct shared, ended));
         close(fd);
     }
     handle_remove_file(facility, SHARED_FILE);

@@ -13,6 +13,9 @@ uint64_t shared_size(const struct geometry *geometry);
 /* Makes and maps the file, which holds the facility's direct lanes and its registry. */
 int shared_create(struct facility *facility);
 
+/* Names the file in the environment. A recorder whose file was named there is told of it. */
+void shared_export(const struct facility *facility);
+
 /* Tells the programs that have it mapped to let go, and removes it. Needs only the folder. */
 void shared_remove(const struct facility *facility);
 

@@ -195,7 +195,7 @@ lanes_are_empty() {
     verify <(cat <&"$PIPE")
     local piped=$kept
     verify rest.nrm2
-    assert_counts complete=1 first="$piped" kept=$((60000 - piped)) lost=0
+    assert_counts complete=1 first="$piped" kept=$((60000 - piped)) lost=0 late=1
     ((kept > 0))
 }
 

@@ -187,3 +187,33 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
         exec env -u SWTRACE_DIR "$@" swtrace record -- true' sh "${AS_NOBODY[@]}"
     assert_contains "$output" "/dev/shm/swtrace-65534 is not this user's alone"
 }
+
+@test "a child that enters a time namespace without an exec is on the recorder's clock" {
+    local seen worst
+    record -q -- "$PROGRAMS/clocked" fork 2000
+    read -r seen worst < <("$PROGRAMS/clocked" check swtrace.nrm2 5000)
+    assert_equal "$seen" 2000
+    assert_between "$worst" 0 2000
+}
+
+@test "the recorder lets go of ended threads as fast as they come, also in a PID namespace" {
+    local inside held
+    for inside in env 'unshare --user --map-root-user --pid --fork'; do
+        rm -f ledger
+        # shellcheck disable=SC2086
+        run -42 record -q -- $inside "$PROGRAMS/unruly" edges 2000
+        # Those that it still holds as the recording ends have no exit, or that of their process.
+        held=$(swtrace dump --major mte --format jsonl | grep -F '"mte/exit"' | jq -s '
+            (map(select(.tid == .pid).ts) | min // infinite) as $last |
+            2000 - (map(select(.ts < $last)) | length)')
+        assert_between "$held" 0 300
+    done
+}
+
+@test "a recorder inside another gets the command's hooks, and the outer trace says so" {
+    run -0 record -q -o outer.nrm2 -- sh -c '"$0" -n 7; swtrace record -q -- "$0"' "$WRITER"
+    assert_contains "$output" 'hooks of a command under another recorder are missing and not counted'
+    assert_whole 1000
+    verify outer.nrm2
+    assert_counts kept=7 late=1
+}

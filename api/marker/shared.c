@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "api/marker/fast.h"
@@ -12,6 +13,8 @@
 #define PROCESS_LEAD_NS 3000
 #define THREAD_LEAD_NS 2000
 #define SITE_LEAD_NS 1000
+/* Far more than the error of measured_offset(). */
+#define SHIFT_NS 100000
 
 /* These outlive a fork, which tells the child who made it. */
 static struct {
@@ -34,30 +37,43 @@ void swtrace_shared_open(const char *path)
     syscall(SYS_close, fd);
 }
 
-/* The inode of a namespace, or `usual` when /proc does not tell. */
-static uint64_t namespace_of(const char *path, uint64_t usual)
+/* The inode of a namespace, or 0 when /proc does not tell. */
+static uint64_t namespace_of(const char *path)
 {
     struct stat file;
-    return syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0) ? usual : file.st_ino;
+    return syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0) ? 0 : file.st_ino;
 }
 
-static void compare_namespaces(const struct shared *shared)
+/* No namespace shifts CLOCK_REALTIME. A delay between the two reads only lowers the result. */
+static int64_t measured_offset(const struct shared *shared)
 {
-    uint64_t usual = READ_ONCE(shared->pid_namespace),
-             own = namespace_of("/proc/self/ns/pid", usual);
-    self.foreign = own == usual ? 0 : foreign_ids(own);
-    usual = READ_ONCE(shared->time_namespace);
-    self.clock_offset = READ_ONCE(shared->clock_offset);
-    if (namespace_of("/proc/self/ns/time", usual) == usual)
-        return;
-    /* No namespace shifts CLOCK_REALTIME. A delay between the two reads only lowers the result. */
     int64_t best = INT64_MIN;
     for (int try = 0; try < 4; try++) {
-        int64_t offset = clock_ns(CLOCK_MONOTONIC);
-        offset -= clock_ns(CLOCK_REALTIME) - (int64_t)READ_ONCE(shared->unix_offset);
-        best = offset > best ? offset : best;
+        uint64_t offset = clock_ns(CLOCK_MONOTONIC);
+        offset -= clock_ns(CLOCK_REALTIME) - READ_ONCE(shared->unix_offset);
+        best = (int64_t)offset > best ? (int64_t)offset : best;
     }
-    self.clock_offset = best;
+    return best;
+}
+
+/* Other threads may be reading, so each field is stored once. Without /proc, the maker's stay. */
+static void compare_namespaces(const struct shared *shared, bool has_maker)
+{
+    uint64_t own = namespace_of("/proc/self/ns/pid");
+    if (own)
+        self.foreign = own == READ_ONCE(shared->pid_namespace) ? 0 : foreign_ids(own);
+    own = namespace_of("/proc/self/ns/time");
+    if (own && own != READ_ONCE(shared->time_namespace))
+        self.clock_offset = measured_offset(shared);
+    else if (own || !has_maker)
+        self.clock_offset = READ_ONCE(shared->clock_offset);
+}
+
+/* One that is in its maker's namespaces, and so is spared calls that a sandbox may forbid. */
+static bool is_plain_child(const struct shared *shared, uint32_t parent, uint32_t maker)
+{
+    return maker && parent + self.foreign == maker &&
+           llabs((int64_t)(measured_offset(shared) - self.clock_offset)) < SHIFT_NS;
 }
 
 static bool post_to(struct box *box, const struct letter *letter, const struct piece *pieces,
@@ -125,10 +141,8 @@ bool swtrace_shared_hello(void)
     if (!shared)
         return false;
     uint32_t own = syscall(SYS_getpid), parent = syscall(SYS_getppid), maker = self.pid;
-    /* A plain child is in its parent's namespaces, and is spared calls that a sandbox may forbid.
-     */
-    if (!READ_ONCE(swtrace_process.greeted) && (!maker || parent + self.foreign != maker))
-        compare_namespaces(shared);
+    if (!READ_ONCE(swtrace_process.greeted) && !is_plain_child(shared, parent, maker))
+        compare_namespaces(shared, maker);
     uint32_t pid = own + self.foreign;
     bool forked = maker && maker != pid;
     bool posted = post_notice(

@@ -1,11 +1,14 @@
 /*
  * clocked write COUNT          writes hooks, each between two readings of the clock
+ * clocked fork COUNT           the same in a child whose clock is 5000 s ahead, without an exec
  * clocked check FILE SECONDS   prints their count, and by how many nanoseconds the worst lies
  *                              outside its readings; the writer's clock was SECONDS ahead
  */
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -30,6 +33,20 @@ static void write_hooks(long count)
         if (i % 1000 == 999)
             usleep(i / 1000 % 200);
     }
+}
+
+static int write_in_shifted_child(long count)
+{
+    FILE *offsets =
+        unshare(CLONE_NEWUSER | CLONE_NEWTIME) ? NULL : fopen("/proc/self/timens_offsets", "w");
+    if (!offsets || fputs("monotonic 5000 0\n", offsets) < 0 || fclose(offsets))
+        abort();
+    if (!fork()) {
+        write_hooks(count);
+        _exit(0);
+    }
+    int status;
+    return wait(&status) < 0 || status;
 }
 
 static int check(const char *path, uint64_t ahead)
@@ -58,6 +75,8 @@ int main(int argc, char **argv)
 {
     if (argc == 4)
         return check(argv[2], strtoull(argv[3], NULL, 10) * 1000000000);
+    if (*argv[1] == 'f')
+        return write_in_shifted_child(strtol(argv[2], NULL, 10));
     write_hooks(strtol(argv[2], NULL, 10));
     return 0;
 }
