@@ -67,7 +67,8 @@ struct shared {
             uint64_t unix_offset;                   /* CLOCK_REALTIME less the trace's clock */
             uint32_t polls;     /* the recorder follows processes through /proc */
             uint32_t displaced; /* a recorder in the command has pointed the variable elsewhere */
-            uint32_t unused[4];
+            uint32_t unmapped;  /* a program has opened the file and could not map the lanes */
+            uint32_t unused[3];
             uint64_t lost_hooks, lost_messages;
             uint64_t refused[SHARED_REFUSALS], refused_major[SHARED_REFUSALS];
         };

@@ -112,6 +112,8 @@ static void take_counts(struct facility *facility)
     facility->state->mte_lost += take_count(&shared->lost_messages);
     if (READ_ONCE(shared->displaced))
         markers_flag_missing(facility->state, "a command under another recorder");
+    if (READ_ONCE(shared->unmapped))
+        markers_flag_missing(facility->state, "a program that could not map the buffers");
     for (int why = 0; why < NRM2_REFUSALS; why++) {
         uint64_t count = take_count(&shared->refused[why]);
         if (count && facility->gate->active) {

@@ -53,6 +53,9 @@ has_hooks() {
     end_at_teardown "$(pgrep -P "$STARTED")"
     write_batch
     wait_until has_hooks swtrace.nrm2 1000
+    swtrace get --facility "record-$STARTED" alive.nrm2
+    verify alive.nrm2
+    assert_counts late=0
     kill -STOP "$STARTED"
     write_batch
     kill -KILL "$STARTED"
@@ -61,9 +64,10 @@ has_hooks() {
     run -3 swtrace dump --major 0x77
     assert_contains "$output" 'is incomplete; what is intact was read'
     assert_contains "$(swtrace info)" "record-$STARTED: left behind by a recorder that died"
-    swtrace get --facility "record-$STARTED" rest.nrm2
+    run -0 swtrace get --facility "record-$STARTED" rest.nrm2
+    assert_contains "$output" 'some hooks of the time since the recorder died are missing'
     verify rest.nrm2
-    assert_counts kept=1000 first=1000 lost=0 gaps=0 complete=1
+    assert_counts kept=1000 first=1000 lost=0 gaps=0 complete=1 late=1
 
     write_batch
     swtrace get --facility "record-$STARTED" rest.nrm2

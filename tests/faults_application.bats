@@ -15,9 +15,30 @@ under() {
 
 @test "a daemon that closes every descriptor" { habit daemon 6000; }
 @test "vfork and exec from a thread, while another writes" { habit spawn 20; }
+
+@test "hooks from the child of vfork do no harm, and through the trap are its own" {
+    local way
+    untraced "$UNRULY" borrow 2
+    for way in "${WAYS[@]}"; do
+        clear_run
+        record_by "$way" -s "$(sized 16M 1M)" -- "${OBSERVED[@]}" "$UNRULY" borrow 2
+        [[ $way != usdt ]] || assert_accounted ledger swtrace.nrm2
+    done
+    assert_nothing_left
+}
+
 @test "hooks from constructors, destructors and ending threads" { habit edges 50; }
 @test "a plug-in that comes and goes" { habit plugins 20 "$PROGRAMS/plugin_unruly.so"; }
 @test "two copies of the library take turns" { habit plugins 10 "$PROGRAMS/plugin_unruly-static.so"; }
+
+@test "reloading a copy of the library leaves no memory and no shared mapping" {
+    habit reloads 2 "$PROGRAMS/plugin_unruly-static.so"
+}
+
+@test "entering a seccomp filter that kills for prctl, with SWTRACE_LANE=usdt" {
+    INDIRECT=direct survives env SWTRACE_LANE=usdt "$UNRULY" no-prctl 2000
+    assert_nothing_left
+}
 
 @test "entering a seccomp filter that kills for bpf" { habit no-bpf 6000; }
 @test "starting under a seccomp filter that kills for bpf" {

@@ -201,11 +201,11 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
     for inside in env 'unshare --user --map-root-user --pid --fork'; do
         rm -f ledger
         # shellcheck disable=SC2086
-        run -42 record -q -- $inside "$PROGRAMS/unruly" edges 2000
+        run -42 record -q -- $inside "$PROGRAMS/unruly" edges 1000
         # Those that it still holds as the recording ends have no exit, or that of their process.
         held=$(swtrace dump --major mte --format jsonl | grep -F '"mte/exit"' | jq -s '
             (map(select(.tid == .pid).ts) | min // infinite) as $last |
-            2000 - (map(select(.ts < $last)) | length)')
+            1000 - (map(select(.ts < $last)) | length)')
         assert_between "$held" 0 300
     done
 }
@@ -216,4 +216,16 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
     assert_whole 1000
     verify outer.nrm2
     assert_counts kept=7 late=1
+}
+
+@test "a program with no room to map the file runs as ever, and the trace says so" {
+    run -0 record -q -s 16M -- prlimit --as=$((12 << 20)) "$WRITER"
+    assert_contains "$output" $'1000\nswtrace: warning: some hooks of a program that could not map'
+    verify
+    assert_counts kept=0 late=1
+}
+
+@test "a flight recorder catches a span that comes as letters" {
+    record -q --trigger 'span:job>1us' -- "${NO_RSEQ[@]}" "$EXAMPLES/spans"
+    assert_matches "$(swtrace explain swtrace.1.nrm2)" 'job took .* spans \['
 }

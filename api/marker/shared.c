@@ -22,6 +22,18 @@ static struct {
     uint64_t clock_offset;
 } self;
 
+/* As under a limit on the address space. The first page may still fit. */
+static void report_unmapped(long fd)
+{
+    struct shared *shared =
+        map(NULL, sizeof shared->first_page, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
+    if (shared == MAP_FAILED)
+        return;
+    if (READ_ONCE(shared->version) == SHARED_VERSION)
+        WRITE_ONCE(shared->unmapped, 1);
+    syscall(SYS_munmap, shared, sizeof shared->first_page);
+}
+
 void swtrace_shared_open(const char *path)
 {
     long fd = path ? syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
@@ -30,10 +42,13 @@ void swtrace_shared_open(const char *path)
     /* Its owner could shorten it and so crash this process, but has also set its environment. */
     struct stat file;
     if (!syscall(SYS_newfstatat, fd, "", &file, AT_EMPTY_PATH) && S_ISREG(file.st_mode) &&
-        !syscall(SYS_madvise, &swtrace_process, sizeof swtrace_process, MADV_WIPEONFORK) &&
-        swtrace_map_lanes(fd, sizeof(struct shared), file.st_size) &&
-        READ_ONCE(swtrace_mapped.shared->version) != SHARED_VERSION)
-        swtrace_let_go();
+        file.st_size > (off_t)sizeof(struct shared)) {
+        if (syscall(SYS_madvise, &swtrace_process, sizeof swtrace_process, MADV_WIPEONFORK) ||
+            !swtrace_map_lanes(fd, sizeof(struct shared), file.st_size))
+            report_unmapped(fd);
+        else if (READ_ONCE(swtrace_mapped.shared->version) != SHARED_VERSION)
+            swtrace_let_go();
+    }
     syscall(SYS_close, fd);
 }
 

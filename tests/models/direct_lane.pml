@@ -1,6 +1,6 @@
 /*
- * The writers of a direct lane: append_short() and apply_change() in api/marker/x86_64.h, and
- * append() in direct.c. ring_append() makes the same stores as the latter, in the same order.
+ * The writers of a direct lane: APPEND() and apply_change() in api/marker/x86_64.h, and append()
+ * in direct.c. ring_append() makes the same stores as the latter, in the same order.
  *
  * `running` is the writer whose restartable sequence is under way on the lane's CPU. Another can
  * enter one only by preempting it. Steps outside a sequence may come from any CPU at any time.
@@ -63,7 +63,7 @@ idle:
         fi
     };
     STEP(fill(SLOT(remembered[thread] - 1)); MINE.data[OFFSET(seen) + 1] = 0);
-    STEP(owner = OWNER(seen + total));
+    STEP(owner = owner + (mistake == OWNER_WITHOUT_HEAD -> 0 : total));
     STEP(publish(); finish());
 
 again:

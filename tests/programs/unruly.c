@@ -294,23 +294,30 @@ static void plugins(void)
     stop(thread);
 }
 
-static long pages_mapped(void)
+/* Resident memory in kilobytes, without that of files, and the number of shared mappings. */
+static void take_stock(long *memory, long *shared)
 {
-    char text[32] = "";
-    int fd = open("/proc/self/statm", O_RDONLY);
-    REQUIRE(read(fd, text, sizeof text - 1) > 0 && !close(fd));
-    return strtol(text, NULL, 10);
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    REQUIRE(maps);
+    for (char line[PATH_MAX + 128]; fgets(line, sizeof line, maps);) {
+        *memory += strncmp(line, "Anonymous:", 10) ? 0 : strtol(line + 10, NULL, 10);
+        *shared += strstr(line, " rw-s ") || strstr(line, " r--s ");
+    }
+    fclose(maps);
 }
 
-/* Says by how many whole megabytes AMOUNT further loads of the plug-in grow the process. */
+/* Says what AMOUNT further loads of the plug-in leave behind. */
 static void reloads(void)
 {
+    long memory[2] = {0}, shared[2] = {0};
     struct account *account = open_account();
     use_plugin(account);
-    long before = pages_mapped();
+    take_stock(&memory[0], &shared[0]);
     for (long i = 0; i < amount; i++)
         use_plugin(account);
-    printf("grew by %ld MB\n", (pages_mapped() - before) * getpagesize() >> 20);
+    take_stock(&memory[1], &shared[1]);
+    printf("grew by %ld MB and %ld shared mappings\n", (memory[1] - memory[0]) / 1024,
+           shared[1] - shared[0]);
 }
 
 /* Stops writers at random moments, and kills them, until AMOUNT have died inside a hook. */
