@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/child.h"
+#include "cli/configuration.h"
 #include "cli/facility.h"
 #include "cli/record_flight.h"
 #include "cli/record_limits.h"
@@ -81,6 +82,10 @@ static int drain_until_stop(struct recording *recording)
     recording->stopped = clock_now();
     if (recording->shown)
         fputs("\033[K", stderr);
+    if (result == -ENOENT) {
+        cli_say("%s, which ends the recording", loader_error());
+        result = 0;
+    }
     return flight_log_finish(&recording->flight, &recording->child, result);
 }
 
@@ -156,10 +161,7 @@ static int record(struct recording *recording)
     if (!recording->options.command && !recording->options.duration && !recording->options.quiet)
         cli_say("recording; Ctrl-C stops");
 
-    result = drain_until_stop(recording);
-    if (result == -ENOENT)
-        cli_say("%s, which ends the recording", loader_error());
-    if ((result && result != -ENOENT) || (result = facility_off(facility)))
+    if ((result = drain_until_stop(recording)) || (result = facility_off(facility)))
         return loader_status(result);
     summarize(recording);
     int status = probes_status(probes_check_late(recording->probes));
@@ -199,7 +201,7 @@ static int run(int argc, char **argv)
     int result = create_private(recording.name, &recording.options.settings, &recording.facility);
     struct facility_status facility;
     if (result || (result = facility_status(recording.facility, &facility)))
-        return loader_status(result);
+        return configuration_fail(loader_error());
     if (facility.settings.pid)
         recording.target = (int)syscall(SYS_pidfd_open, facility.settings.pid, 0);
 
