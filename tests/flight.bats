@@ -214,6 +214,24 @@ END
     assert_matches "$(<errors)" 'saved .*x.1.nrm2.*got SIGUSR1\), and hook:0x77'
 }
 
+@test "the systemd unit's commands take options and save on reload, and freeing keeps a snapshot under way" {
+    local unit=$ROOT/share/swtrace-flight.service start reload
+    background "$FLYING" wait=1 hook=1 wait=2
+    # With one process in place of the machine.
+    start=$(sed -n "s|^ExecStart=/usr/bin/\(.*\)--all|exec \1-p $!|p" "$unit")
+    reload=$(sed -n 's/^ExecReload=//p' "$unit")
+    STATE_DIRECTORY=$WORK SWTRACE_OPTIONS='--trigger hook:0x77 --trigger-after 1h' background sh -c "$start" 2>errors
+    local recorder=$!
+    wait_until grep -q recording errors
+    MAINPID=$recorder sh -c "$reload"
+    touch go.1
+    wait_until test -e ready.2
+    swtrace free --facility "record-$recorder"
+    wait "$recorder"
+    assert_contains "$(<errors)" 'saved 1 snapshot in'
+    assert_matches "$(swtrace info flight.1.nrm2)" 'compressed.*trigger +signal'
+}
+
 @test "wrong triggers are refused before anything runs" {
     local words options
     while IFS='|' read -r options words; do
