@@ -231,6 +231,9 @@ static inline bool nest_pop(struct nest *nest)
     return recorded;
 }
 
+/* A site is dated back by this, which is more than a direct hook's time may lag the clock. */
+#define SITE_LEAD_NS 1000
+
 /* The codes that only the library writes, beside the application's own. */
 static inline bool is_library_major(uint64_t major)
 {

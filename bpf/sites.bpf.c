@@ -1,10 +1,6 @@
 /* Writes each site of the named markers once, however often a process announces it. */
 #include "bpf/common.h"
 
-/* A direct hook's time may lag the kernel's clock by its anchor's error, which is less than this.
- */
-#define SITE_LEAD_NS 1000
-
 /* A site that has been pushed out is only written again. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);

@@ -59,7 +59,4 @@ void configuration_parse(struct configuration *configuration, char *text, size_t
 /* The text that parses to the same settings. The caller frees it. */
 char *configuration_text(const struct configuration *configuration);
 
-/* The section in which an option stands. */
-const char *configuration_section(const struct record_option *option);
-
 #endif

@@ -12,7 +12,7 @@
 
 static const char *const sections[] = {OWN, "record", EVENTS, "symbols", NULL};
 
-const char *configuration_section(const struct record_option *option)
+static const char *configuration_section(const struct record_option *option)
 {
     return !strcmp(option->name, "events") ? EVENTS
            : option->traits & SYMBOLS      ? "symbols"

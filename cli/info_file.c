@@ -134,7 +134,7 @@ static void text_line(struct output *out, const char *name, const char *text)
     if (!*text)
         return;
     label(out, name);
-    escape_text(out, text, strlen(text), ESCAPE_PLAIN);
+    escape_words(out, text);
     output_char(out, '\n');
 }
 

@@ -21,7 +21,6 @@ struct symbol_map {
     struct text text;
     struct line *lines;
     size_t count, capacity;
-    size_t bad_lines, first_bad_line;
     struct range_map ranges;
 };
 
@@ -108,8 +107,6 @@ static int fill(struct symbol_map *map, int fd, bool is_kernel)
             return -ENOMEM;
         if (is_kernel ? parse_kernel_line(text, &line) : parse_jit_line(text, &line))
             map->lines[map->count++] = line;
-        else if (!map->bad_lines++)
-            map->first_bad_line = map->text.line;
     }
     if (is_kernel && (error = size_kernel_functions(map)))
         return error;
@@ -156,10 +153,4 @@ const struct mapped_symbol *symbol_map_find(const struct symbol_map *map, uint64
 {
     uint32_t index;
     return range_map_find(&map->ranges, address, &index) ? &map->lines[index].symbol : NULL;
-}
-
-size_t symbol_map_bad_lines(const struct symbol_map *map, size_t *first)
-{
-    *first = map->first_bad_line;
-    return map->bad_lines;
 }

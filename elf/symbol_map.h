@@ -26,7 +26,4 @@ void symbol_map_free(struct symbol_map *map); /* accepts NULL */
 /* NULL between symbols. */
 const struct mapped_symbol *symbol_map_find(const struct symbol_map *map, uint64_t address);
 
-/* How many lines were skipped as malformed, and the number of the first. */
-size_t symbol_map_bad_lines(const struct symbol_map *map, size_t *first);
-
 #endif

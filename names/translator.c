@@ -115,8 +115,3 @@ const struct place *translate_hook(struct translator *translator, const struct n
     uint32_t pid = hook->major == NRM2_MAJOR_TPROF ? hook->values[0] : hook->pid;
     return translate(translator, pid, hook->values[index]);
 }
-
-uint32_t translator_function_count(const struct translator *translator)
-{
-    return names_of(translator)->function_count;
-}

@@ -98,9 +98,6 @@ size_t translate_stack(struct translator *translator, const struct nrm2_hook *ho
 /* The place of a tick, an address hook, a function hook or a wide fault. NULL for other hooks. */
 const struct place *translate_hook(struct translator *translator, const struct nrm2_hook *hook);
 
-/* Function IDs run up to this. */
-uint32_t translator_function_count(const struct translator *translator);
-
 /* Whether memory ran out, so that places may lack their names. */
 bool translator_failed(const struct translator *translator);
 

@@ -95,7 +95,7 @@ static void start_paragraph(struct call_rows *rows)
 static void put_name(struct output *out, const struct call *call)
 {
     const struct name *name = call->label->name;
-    escape_text(out, name->text, strlen(name->text), ESCAPE_PLAIN);
+    escape_words(out, name->text);
     if (name->kind == KIND_SYSCALL) {
         output_words(out, " (syscall)");
     } else if (name->kind == KIND_ASYNC && call->count == 1) {
@@ -127,7 +127,7 @@ static void put_source(struct output *out, const struct label *label, bool whole
     const char *slash = whole_path ? NULL : strrchr(label->file, '/');
     const char *file = slash ? slash + 1 : label->file;
     output_words(out, "  at ");
-    escape_text(out, file, strlen(file), ESCAPE_PLAIN);
+    escape_words(out, file);
     output_char(out, ':');
     output_decimal(out, label->line);
 }

@@ -107,6 +107,11 @@ size_t escape_text(struct output *out, const void *text, size_t size, unsigned s
     return characters;
 }
 
+void escape_words(struct output *out, const char *text)
+{
+    escape_text(out, text, strlen(text), ESCAPE_PLAIN);
+}
+
 const char *escape_string(char *to, size_t capacity, const char *text)
 {
     const unsigned char *from = (const unsigned char *)text, *end = from + strlen(text);

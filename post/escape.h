@@ -20,6 +20,9 @@ enum escape_style {
 /* Returns the number of characters written. */
 size_t escape_text(struct output *out, const void *text, size_t size, unsigned style);
 
+/* A whole string, as ESCAPE_PLAIN. */
+void escape_words(struct output *out, const char *text);
+
 /* ESCAPE_PLAIN into a string, cut to fit, for a message. Returns `to`. */
 const char *escape_string(char *to, size_t capacity, const char *text);
 

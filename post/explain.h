@@ -4,7 +4,7 @@
  * The first pass chooses the subjects, and the second explains them all at once:
  *
  *     struct shortlists shortlists = {.most = 3};
- *     ... a pass with shortlists_sink(&shortlists) ...
+ *     ... a pass that calls shortlists_end() and shortlists_crossed() ...
  *     size_t count = shortlists_choose(&shortlists, NULL, &subjects);
  *     struct explainer *explainer = explainer_new(&setup, subjects, count);
  *     ... rewind with explainer_sink(explainer); after each hook, explainer_take() ...
@@ -42,8 +42,7 @@ struct shortlists {
     bool failed; /* for want of memory */
 };
 
-/* A sink that does nothing else, and its parts: for `end` and `async_end`, and for `crossed`. */
-struct interval_sink shortlists_sink(struct shortlists *shortlists);
+/* For an interval sink: its `end` and `async_end`, and its `crossed`. */
 void shortlists_end(void *context, const struct interval *interval);
 void shortlists_crossed(void *context, const struct interval *interval);
 

@@ -115,7 +115,7 @@ void kernel_describe_metrics(struct output *out, const struct kernel_names *name
     kernel_metric_names(names, hook, metrics);
     for (unsigned i = 0; i < MOST_METRICS && metrics[i]; i++) {
         output_words(out, i ? " " : "  [");
-        escape_text(out, metrics[i], strlen(metrics[i]), ESCAPE_PLAIN);
+        escape_words(out, metrics[i]);
         output_char(out, '=');
         output_decimal(out, hook->metrics[i]);
     }
@@ -250,7 +250,7 @@ static bool describe_interrupt(struct output *out, const struct kernel_names *na
     const char *name = kind == NRM2_IRQ_HARD ? kernel_interrupt_name(names, hook->values[0])
                                              : kernel_soft_interrupt_name(hook->values[0]);
     if (name) {
-        escape_text(out, name, strlen(name), ESCAPE_PLAIN);
+        escape_words(out, name);
         output_char(out, ' ');
     }
     output_char(out, '[');

@@ -2,14 +2,9 @@
 
 #include "post/escape.h"
 
-static void put_text(struct output *out, const char *text)
-{
-    escape_text(out, text, strlen(text), ESCAPE_PLAIN);
-}
-
 static void put_function(struct output *out, const struct place *place)
 {
-    put_text(out, place->function);
+    escape_words(out, place->function);
     if (place->offset) {
         output_char(out, '+');
         output_hex(out, place->offset);
@@ -38,15 +33,15 @@ static void put_place(struct output *out, struct translator *translator, const s
     const struct source_frame *frames;
     size_t count = place_source(translator, place, &frames);
     for (size_t i = 0; i + 1 < count; i++) {
-        put_text(out, frames[i].function);
+        escape_words(out, frames[i].function);
         output_words(out, " in ");
     }
     put_function(out, place);
     output_words(out, " (");
-    put_text(out, place->module->name);
+    escape_words(out, place->module->name);
     if (frames->file) {
         output_words(out, ", ");
-        put_text(out, basename(frames->file));
+        escape_words(out, basename(frames->file));
         output_char(out, ':');
         output_decimal(out, frames->line);
     }
@@ -89,7 +84,7 @@ static void put_stack(struct output *out, struct translator *translator,
         size_t depth = place_source(translator, places[i], &frames);
         for (size_t j = 0; j < depth; j++) {
             output_words(out, i || j ? " < " : "");
-            put_text(out, frames[j].function);
+            escape_words(out, frames[j].function);
         }
     }
     if (!(hook->stack_flags & NRM2_STACK_COMPLETE))

@@ -63,14 +63,9 @@ static bool count_view(const struct view *view, bool offsets, const struct tick_
     return tick_tree_finish(tree);
 }
 
-static void put_text(struct output *out, const char *text)
-{
-    escape_text(out, text, strlen(text), ESCAPE_PLAIN);
-}
-
 static void put_task(struct output *out, const struct profile_task *task)
 {
-    put_text(out, !task->tid ? "SystemProcess" : *task->name ? task->name : "Unknown");
+    escape_words(out, !task->tid ? "SystemProcess" : *task->name ? task->name : "Unknown");
     output_format(out, "_%04x", task->tid);
 }
 
@@ -83,9 +78,9 @@ static void put_name(struct output *out, enum level level, const struct tick_lab
         output_words(out, "tid_");
         put_task(out, label->task);
     } else if (level == MOD) {
-        put_text(out, *module->path ? module->path : module->name);
+        escape_words(out, *module->path ? module->path : module->name);
     } else if (level == SYM) {
-        put_text(out, label->place->function);
+        escape_words(out, label->place->function);
     } else {
         output_format(out, "+0x%" PRIx64, label->place->offset);
     }
@@ -119,7 +114,7 @@ static void print_heading(struct output *out, double clip, const struct profile 
 {
     uint64_t time = info->end_time - info->start_time;
     output_words(out, " Tprof Reports\n\n Platform : Linux-");
-    put_text(out, *info->architecture ? info->architecture : "unknown");
+    escape_words(out, *info->architecture ? info->architecture : "unknown");
     output_format(out, "\n\n%21s %15u\n", "Processors", info->cpus);
     output_format(out, "%21s %15" PRIu64 "\n", "ProcessorSpeed", info->cycles_per_second);
     output_format(out, "%21s %15" PRIu64 "\n", "TraceTime_ns", time);

@@ -39,7 +39,7 @@ void describe_sampling(struct output *out, const struct kernel_names *kernel)
 {
     if (kernel->tick_event) {
         output_format(out, "by event, one for every %s of ", GROUPED(kernel->events_per_tick));
-        escape_text(out, kernel->tick_event, strlen(kernel->tick_event), ESCAPE_PLAIN);
+        escape_words(out, kernel->tick_event);
     } else if (kernel->tick_rate) {
         output_format(out, "by time, %s a second", GROUPED(kernel->tick_rate));
     } else {
@@ -81,11 +81,6 @@ static void open_rows(struct printer *printer, struct output *out, enum row_form
     rows_open(&printer->rows, out, format, columns);
 }
 
-static void put_text(struct output *out, const char *text)
-{
-    escape_text(out, text, strlen(text), ESCAPE_PLAIN);
-}
-
 static void name_cell(struct printer *printer, const struct tick_node *node)
 {
     const struct tick_label *label = &node->label;
@@ -95,10 +90,11 @@ static void name_cell(struct printer *printer, const struct tick_node *node)
     for (uint32_t depth = 1; depth < node->depth; depth++)
         output_words(out, "  ");
     if (unit == PROFILE_LINE && label->source->file) {
-        put_text(out, label->source->file);
+        escape_words(out, label->source->file);
         output_format(out, ":%u in ", label->source->line);
     }
-    put_text(out, unit == PROFILE_MODULE ? label->place->module->name : profile_function(label));
+    escape_words(out,
+                 unit == PROFILE_MODULE ? label->place->module->name : profile_function(label));
     if (label->inlined)
         output_words(out, " (inlined)");
 }

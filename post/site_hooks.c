@@ -79,7 +79,7 @@ bool site_hook_describe(struct output *out, const struct site *site, const struc
         return false;
     if (site && site->file) {
         output_words(out, "  at ");
-        escape_text(out, site->file, strlen(site->file), ESCAPE_PLAIN);
+        escape_words(out, site->file);
         output_char(out, ':');
         output_decimal(out, site->line);
     }

@@ -177,7 +177,7 @@ static void figure_cell(struct rows *rows, const struct side *side, enum figure 
 
 static void put_name(struct output *out, const struct name *name)
 {
-    escape_text(out, name->text, strlen(name->text), ESCAPE_PLAIN);
+    escape_words(out, name->text);
     if (name->kind == KIND_SYSCALL || name->kind == KIND_ASYNC || name->kind == KIND_COUNTER)
         output_format(out, " (%s)", interval_kind_name(name->kind));
 }

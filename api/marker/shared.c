@@ -12,7 +12,6 @@
 /* A thread's hello comes before its sites, and those before its hooks, whose times may lag. */
 #define PROCESS_LEAD_NS 3000
 #define THREAD_LEAD_NS 2000
-#define SITE_LEAD_NS 1000
 /* Far more than the error of measured_offset(). */
 #define SHIFT_NS 100000
 

@@ -115,14 +115,6 @@ void shortlists_crossed(void *context, const struct interval *interval)
     consider(shortlists, interval);
 }
 
-struct interval_sink shortlists_sink(struct shortlists *shortlists)
-{
-    return (struct interval_sink){.context = shortlists,
-                                  .end = shortlists_end,
-                                  .async_end = shortlists_end,
-                                  .crossed = shortlists_crossed};
-}
-
 /* What the user asked for comes first, then what the program names, and last what it calls. */
 static unsigned standing(const struct tally *tally)
 {

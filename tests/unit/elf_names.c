@@ -165,11 +165,9 @@ static void later_jit_lines_override_earlier_ones(void **state)
     struct symbol_map *map =
         symbol_map_read_jit(file_with("\xef\xbb\xbf"
                                       "1000 100 old one\r\n\r\nnonsense\n0x1010 0x10 new"));
-    size_t line;
     assert_string_equal(symbol_map_find(map, 0x101f)->name, "new");
     assert_string_equal(symbol_map_find(map, 0x1020)->name, "old one");
     assert_null(symbol_map_find(map, 0x1100));
-    assert_true(symbol_map_bad_lines(map, &line) == 1 && line == 3);
     symbol_map_free(map);
 }
 

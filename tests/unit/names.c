@@ -149,7 +149,6 @@ static void kept_names_come_back_and_a_selection_keeps_only_its_own(void **state
     struct translator *translator = load(&all);
     assert_int_equal(translate(translator, 1, 0x1F0)->function_id,
                      translate(translator, 1, 0x1E0)->function_id);
-    assert_int_equal(translator_function_count(translator), 1);
     assert_int_equal(translate_write_names(translator, 0, gather, &some), 0);
     translator_free(translator);
 
