@@ -198,9 +198,9 @@ static int run(int argc, char **argv)
     recording.probes = prepare_probes(&recording.options.settings, recording.options.command);
     signals_catch();
 
-    int result = create_private(recording.name, &recording.options.settings, &recording.facility);
     struct facility_status facility;
-    if (result || (result = facility_status(recording.facility, &facility)))
+    if (create_private(recording.name, &recording.options.settings, &recording.facility) ||
+        facility_status(recording.facility, &facility))
         return configuration_fail(loader_error());
     if (facility.settings.pid)
         recording.target = (int)syscall(SYS_pidfd_open, facility.settings.pid, 0);

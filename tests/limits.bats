@@ -169,17 +169,17 @@ lanes_are_empty() {
     # The recorder finds them all at once, with its queue empty.
     background swtrace record -e user --queue-size 1K -o pipe -- \
         "$PROGRAMS/flying" wait=1 rename=12000 wait=2 2>errors
-    local recorder=$!
+    RECORDER=$!
     wait_until test -e ready.1
-    kill -STOP $recorder
+    kill -STOP $RECORDER
     touch go.1
     wait_until test -e ready.2
-    kill -CONT $recorder
-    wait_until pipe_is_full $recorder
-    timeout 10 swtrace suspend --facility record-$recorder
+    kill -CONT $RECORDER
+    wait_until pipe_is_full $RECORDER
+    timeout 10 swtrace suspend --facility record-$RECORDER
     touch go.2
     cat <&"$PIPE" >swtrace.nrm2
-    wait $recorder
+    wait $RECORDER
     assert_equal "$(swtrace dump --major mte | grep -o 'renamed-[0-9]*$' | sort -u | wc -l) $(info_of mte_lost)" '12000 0'
 }
 
