@@ -19,7 +19,7 @@ static void say(const char *format, va_list arguments)
     static char message[4 * PATH_MAX];
     static struct output out;
     vsnprintf(message, sizeof message, format, arguments);
-    output_open(&out, STDERR_FILENO);
+    output_open(&out, fileno(stderr));
     output_words(&out, "swtrace: ");
     for (const char *at = message; *at;) {
         size_t length = strcspn(at, "\\");

@@ -99,7 +99,7 @@ rows() {
     wait "$pid"
     swtrace off
     swtrace get
-    run -0 --separate-stderr swtrace dump
+    run -0 --separate-stderr swtrace dump --major syscall
     assert_contains "$output" '(-100, "/no/such/file", 0, 0'
     assert_contains "$output" syscall/futex
     refute_contains "$output" syscall/getppid
