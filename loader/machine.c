@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <linux/bpf.h>
 #include <linux/capability.h>
+#include <linux/perf_event.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,19 +46,33 @@ static bool bpf_is_refused(void)
     return fd < 0 && (errno == EPERM || errno == EACCES || errno == ENOSYS);
 }
 
+/* Debian's and Ubuntu's kernels ask CAP_SYS_ADMIN while perf_event_paranoid is at their default. */
+static bool perf_is_refused(void)
+{
+    struct perf_event_attr event = {
+        .size = sizeof event, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+    long fd = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd >= 0)
+        close((int)fd);
+    return fd < 0 && errno == EACCES;
+}
+
 /* CAP_SYS_ADMIN includes the other two, and mounting a bpffs needs it. */
 enum power machine_power(void)
 {
     enum power power = capable(CAP_SYS_ADMIN)                     ? POWER_ALL
                        : capable(CAP_BPF) && capable(CAP_PERFMON) ? POWER_BPF
                                                                   : POWER_NONE;
-    return power && bpf_is_refused() ? POWER_NONE : power;
+    bool refused = power && (bpf_is_refused() || (power == POWER_BPF && perf_is_refused()));
+    return refused ? POWER_NONE : power;
 }
 
 const char *machine_remedy(void)
 {
     if (capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON) && bpf_is_refused()))
         return "record from the host, or outside any user namespace and seccomp filter";
+    if (capable(CAP_BPF) && capable(CAP_PERFMON) && perf_is_refused())
+        return "set kernel.perf_event_paranoid to 2, or run it with sudo";
     return geteuid() ? "run it with sudo"
                      : "record from the host, or give the container more capabilities";
 }

@@ -8,10 +8,18 @@ load recording
 
 # shellcheck disable=SC2054
 CAPABLE=("${AS_NOBODY[@]}" --inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon)
+PARANOIA=/proc/sys/kernel/perf_event_paranoid
 
 setup() {
     common_setup
     chown nobody .
+    # Debian's kernel starts at 3, which overrules CAP_PERFMON.
+    ! in_guest || echo 2 >$PARANOIA
+}
+
+teardown() {
+    ! in_guest || echo 3 >$PARANOIA
+    common_teardown
 }
 
 @test "a command's markers, kernel events and ticks are all recorded" {
@@ -24,6 +32,12 @@ setup() {
     assert_between "$(swtrace dump --format jsonl --major sched | wc -l)" 50 100000
     assert_between "$(swtrace dump --format jsonl --major tprof | wc -l)" 1 100000
     assert_no_facility
+
+    in_guest || return 0
+    echo 3 >$PARANOIA
+    run -0 "${CAPABLE[@]}" swtrace record -- "$WRITER" -n 50
+    assert_contains "$output" 'without tprof, sched; for those, set kernel.perf_event_paranoid to 2'
+    assert_whole 50
 }
 
 @test "a running process's markers take the trap, or the recorder names what this kernel wants" {

@@ -19,6 +19,7 @@ under() {
 @test "hooks from the child of vfork do no harm, and through the trap are its own" {
     local way
     untraced "$UNRULY" borrow 2
+    # shellcheck disable=SC2153 # ordeal.bash sets it
     for way in "${WAYS[@]}"; do
         clear_run
         record_by "$way" -s "$(sized 16M 1M)" -- "${OBSERVED[@]}" "$UNRULY" borrow 2
