@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Recording without BPF, through the shared file.
-# shellcheck disable=SC2016,SC2154 # the quoted commands run elsewhere; verify sets the counts
+# shellcheck disable=SC2016,SC2153,SC2154 # the quoted commands run elsewhere; verify sets the counts
 
 load common
 load recording
