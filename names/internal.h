@@ -1,6 +1,6 @@
 /*
  * Inside a translator. processes.c follows the mappings, translator.c makes places of addresses,
- * lookup.c names them from this machine's files, and kept.c stores and loads those names.
+ * lookup.c names them from this machine's files, and kept_*.c store and load those names.
  */
 #ifndef NAMES_INTERNAL_H
 #define NAMES_INTERNAL_H

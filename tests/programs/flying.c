@@ -1,6 +1,4 @@
 /* Workloads for the flight recorder. Each argument is a step; see main(). */
-// build: -finstrument-functions -finstrument-functions-exclude-file-list=/usr/
-// build: -finstrument-functions-exclude-function-list=step_,main,worker,pause_ms,move_to
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -132,9 +130,15 @@ static void step_async(long ms)
     pthread_join(thread, NULL);
 }
 
+void __cyg_profile_func_enter(void *function, void *caller);
+void __cyg_profile_func_exit(void *function, void *caller);
+
+/* Instrumented by hand, since clang has no option that instruments one function alone. */
 static __attribute__((noinline)) void load_table(long ms)
 {
+    __cyg_profile_func_enter(load_table, __builtin_return_address(0));
     pause_ms(ms);
+    __cyg_profile_func_exit(load_table, __builtin_return_address(0));
 }
 
 static void step_hook(long minor)
