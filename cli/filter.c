@@ -13,12 +13,50 @@ struct filter {
      */
     uint64_t edge;
     uint32_t edge_tid;
+    struct keymap spanning; /* the selected intervals that are open at --from, by their serial */
+    bool begins_spanning;   /* the latest hook does */
     bool compress;
 };
+
+static void note_spanning(void *context, struct interval *interval)
+{
+    struct filter *filter = context;
+    if (interval->selected && interval->serial && interval->start < filter->modeling.from &&
+        !keymap_put(&filter->spanning, interval->serial, 0, filter))
+        modeling_out_of_memory(&filter->modeling);
+}
+
+/* Only its thread's next hook shows that an earlier loss has cut an interval. */
+static void forget_cut(void *context, const struct interval *interval)
+{
+    struct filter *filter = context;
+    if (interval->end < filter->modeling.from)
+        keymap_remove(&filter->spanning, interval->serial, 0);
+}
+
+static void find_spanning(struct filter *filter, const struct interval_sink *next)
+{
+    struct modeling *modeling = &filter->modeling;
+    const struct nrm2_totals *totals = modeling->reading.info->totals;
+    for (const struct nrm2_hook *hook; (hook = modeling_next(modeling));) {
+        if (hook->time >= modeling->from && !totals->lost && !totals->wrapped)
+            break;
+    }
+    modeling_rewind(modeling, next);
+}
+
+static void note_async_begin(void *context, struct interval *interval)
+{
+    struct filter *filter = context;
+    if (interval->start < filter->modeling.from &&
+        keymap_get(&filter->spanning, interval->serial, 0))
+        filter->begins_spanning = true;
+}
 
 static void note_begin(void *context, struct interval *interval)
 {
     struct filter *filter = context;
+    note_async_begin(filter, interval);
     if (interval->selected && !interval->start_unseen) {
         filter->edge = interval->start;
         filter->edge_tid = interval->tid;
@@ -43,10 +81,13 @@ static bool is_selected(struct filter *filter, const struct nrm2_hook *hook)
 {
     struct selection *selection = &filter->modeling.selection;
     bool is_edge = hook->time == filter->edge && hook->tid == filter->edge_tid;
+    bool begins_spanning = filter->begins_spanning;
     filter->edge = UINT64_MAX;
-    return hook->time >= filter->modeling.from &&
-           (selection_matches(selection, hook) ||
-            (is_edge && selection->glob_count && ranges_have(&selection->cpus, hook->cpu)));
+    filter->begins_spanning = false;
+    if (hook->time < filter->modeling.from)
+        return begins_spanning;
+    return selection_matches(selection, hook) ||
+           (is_edge && selection->glob_count && ranges_have(&selection->cpus, hook->cpu));
 }
 
 /* A mistyped name is refused before the output is touched. */
@@ -138,15 +179,24 @@ static int run(int argc, char **argv)
     bool piped = !strcmp(output, "-");
     if (piped && isatty(STDOUT_FILENO))
         cli_usage("standard output is a terminal; name a file with -o, or pipe the trace on");
-    struct interval_sink sink = {&filter, .begin = note_begin, .end = note_end,
-                                 .crossed = note_end};
+    struct interval_sink search = {&filter, .begin = note_spanning, .async_begin = note_spanning,
+                                   .end = forget_cut, .async_end = forget_cut};
+    struct interval_sink sink = {
+        &filter,         .begin = note_begin, .async_begin = note_async_begin,
+        .end = note_end, .crossed = note_end, .from_start = true};
+    bool has_from = modeling->reading.has_from;
     filter.edge = UINT64_MAX;
     modeling->setup.without_lines = true;
-    if (!modeling_open(modeling, cli_operand(argc, argv, DEFAULT_TRACE), &sink))
+    if (!modeling_open(modeling, cli_operand(argc, argv, DEFAULT_TRACE),
+                       has_from ? &search : &sink))
         return STATUS_FAILED;
-    if ((!modeling->selection.glob_count || check_names(&filter, &sink)) &&
+    if (has_from)
+        find_spanning(&filter, &sink);
+    if (!modeling->reading.failed &&
+        (!modeling->selection.glob_count || check_names(&filter, &sink)) &&
         (piped || reading_output_to(&modeling->reading, output)))
         save(&filter);
+    keymap_free(&filter.spanning, NULL);
     return modeling_close(modeling);
 }
 

@@ -134,6 +134,7 @@ struct interval_sink {
      */
     void (*crossed)(void *context, const struct interval *interval);
     void (*point)(void *context, const struct point *point);
+    bool from_start; /* report what comes before --from as well */
 };
 
 /* The hook at one end of a --between pair. */

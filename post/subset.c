@@ -140,6 +140,10 @@ void subset_add(struct subset *subset, const struct nrm2_hook *hook)
         return;
     }
     bool gives_meaning = hook->major == NRM2_MAJOR_MTE || hook->major == NRM2_MAJOR_FACT;
+    bool names_metrics = hook->major == NRM2_MAJOR_FACT && hook->minor == NRM2_FACT_METRICS;
+    uint32_t counters = names_metrics ? hook->buffer_count : hook->metric_count;
+    if (counters > subset->writer.counters)
+        subset->writer.counters = counters;
     size_t size = hook->length + hook->companions_length;
     struct stream *stream =
         stream_for(subset, gives_meaning ? NRM2_SECTION_MTE : NRM2_SECTION_TRACE, hook->cpu,

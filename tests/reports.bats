@@ -194,6 +194,32 @@ load ends at src/app.c:1"
     assert_equal "$(rows info '\(.lost)' part.nrm2)" 5
 }
 
+@test "filter by time keeps the intervals that are open at its start, also those that span it" {
+    script +old -old +main value=7 async=job tid=101 +wait call=0 tid=100 +early wait=20000 \
+        -early +inner -inner wait=20000 -main done=job tid=101 return=0 -wait
+    local window=(--from 15us --to 40us) row='\(.name)@\(.start_ns):\(.duration_ns)\(.ended_by)'
+    swtrace filter "${window[@]}" -o part.nrm2
+    assert_equal "$(counts part.nrm2)" "early=1+0 inner=1+0 job=0+1 main=0+1 read=0+1 wait=0+1"
+    assert_equal "$(rows calls "$row" part.nrm2 | xargs -n1 | sort)" \
+        "$(rows calls "$row" "${window[@]}" | xargs -n1 | sort)"
+    swtrace filter "${window[@]}" --name main -o part.nrm2
+    assert_equal "$(counts part.nrm2)" "main=0+1"
+    swtrace filter --from 10us --to 12us --tid 101 -o part.nrm2
+    assert_equal "$(shape part.nrm2)" "0:wait/stop 1:read/stop"
+}
+
+@test "filter by time does not mend an interval that an earlier loss has cut" {
+    script +cut lost wait=20000 tid=101 +other -other tid=100 -cut
+    swtrace filter --from 15us -o part.nrm2
+    assert_equal "$(counts part.nrm2)" "cut=0+1 other=1+0"
+}
+
+@test "filter writes the number of metrics, with the time, into its headers" {
+    script metric=5 +f -f
+    swtrace filter -o part.nrm2
+    assert_equal "$(od -An -tu4 -j56 -N4 part.nrm2 | xargs)" 2
+}
+
 @test "filter refuses to write over its input, and reports a full disk" {
     script +f -f
     run -1 swtrace filter -o swtrace.nrm2

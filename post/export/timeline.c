@@ -272,7 +272,8 @@ struct interval_sink timeline_open(struct timeline *timeline, const struct nrm2_
         .tracks = &timeline->tracks, .selection = timeline->selection, .from = timeline->from};
     if (!timeline->selection->by_major || timeline->selection->majors.has[NRM2_MAJOR_SCHED])
         schedule_open(&timeline->schedule, trace);
-    return (struct interval_sink){timeline, begin, end, async_begin, async_end, crossed, point};
+    return (struct interval_sink){timeline,  begin,   end,           async_begin,
+                                  async_end, crossed, .point = point};
 }
 
 bool timeline_close(struct timeline *timeline, uint64_t time)

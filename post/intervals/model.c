@@ -99,7 +99,7 @@ static void start_pass(struct intervals *model, const struct interval_sink *sink
     model->follows_threads = false;
     model->sink = (struct interval_sink){0};
     model->wanted = *sink;
-    model->wakes = model->setup.from;
+    model->wakes = sink->from_start ? 0 : model->setup.from;
 }
 
 static void label_pairs(struct intervals *model)

@@ -124,7 +124,8 @@ static void add_point(void *context, const struct point *point)
 
 struct interval_sink view_sink(struct view *view)
 {
-    return (struct interval_sink){view, begin, end, async_begin, async_end, crossed, add_point};
+    return (struct interval_sink){
+        view, begin, end, async_begin, async_end, crossed, .point = add_point};
 }
 
 /* ---- States ---- */
