@@ -79,6 +79,23 @@ export function emptyRow({ kind, owner, depth }, count) {
   };
 }
 
+/**
+ * @param {Row} row
+ * @param {number[]} indices
+ */
+export function pickItems(row, indices) {
+  const picked = emptyRow(row, indices.length);
+  for (let i = 0; i < indices.length; i++) {
+    const index = indices[i];
+    picked.start[i] = row.start[index];
+    picked.end[i] = row.end[index];
+    picked.key[i] = row.key[index];
+    picked.flags[i] = row.flags[index];
+    picked.value[i] = row.value[index];
+  }
+  return picked;
+}
+
 export const rows = trace.rows.map(([kind, owner, depth, offset, count]) => {
   const row = emptyRow({ kind, owner, depth }, count);
   position = offset;

@@ -4,6 +4,7 @@ import { emptyColumns, pixelOf, stretchColumns } from "./columns.js";
 import { Flag, Kind, firstFrom } from "./data.js";
 import { duration, grouped, itemName } from "./format.js";
 import { colors, itemColor } from "./theme.js";
+import { thinned } from "./thin.js";
 
 /** @typedef {import("./data.js").Row} Row */
 /**
@@ -89,12 +90,12 @@ function decorate(pen, item, x, top, width, height) {
 
 /**
  * @param {Stage} stage
- * @param {Row} row
+ * @param {Row} full
  * @param {number} top
  * @param {number} height
  */
-export function paintBars(stage, row, top, height, least = 1) {
-  const { pen, from, to, left, right, scale } = stage, { start, end } = row;
+export function paintBars(stage, full, top, height, least = 1) {
+  const { pen, from, to, left, right, scale } = stage, row = thinned(full, scale), { start, end } = row;
   const alpha = pen.globalAlpha, columns = emptyColumns(right);
   let crowded = false, skipped = 0;
   for (let index = firstFrom(end, from), free = left; index < start.length && start[index] <= to && free < right;) {

@@ -1,5 +1,5 @@
 // Draws the timeline: the ruler, the tracks in sight, flows, and the cursor and selection on top.
-import { Kind, emptyRow, firstFrom, flows, holdsIntervals } from "./data.js";
+import { Kind, firstFrom, flows, holdsIntervals, pickItems } from "./data.js";
 import { byId, prepareCanvas } from "./dom.js";
 import { duration, grouped, unitOf } from "./format.js";
 import { fitText, paintBars, paintCounter, paintEvents, xOf } from "./paint.js";
@@ -38,10 +38,7 @@ function foundIn(row, matches) {
   if (found) return found;
   const indices = [];
   for (let i = 0; i < row.key.length; i++) if (matches[row.key[i]]) indices.push(i);
-  found = emptyRow(row, indices.length);
-  for (const field of /** @type {const} */ (["start", "end", "key", "flags", "value"])) {
-    for (let i = 0; i < indices.length; i++) found[field][i] = row[field][indices[i]];
-  }
+  found = pickItems(row, indices);
   foundRows.set(row, found);
   return found;
 }
