@@ -115,6 +115,12 @@ struct point {
     struct nrm2_buffer text; /* of an event */
 };
 
+/* A whole interval without metrics, with only what statistics need. */
+struct brief {
+    const struct label *label; /* it is selected if its name is */
+    uint64_t duration, self, added;
+};
+
 /*
  * Any callback may be NULL. They get what is not selected too, because it is the context of what
  * is. Nothing is reported before --from; what is open then begins at that moment, with its true
@@ -134,6 +140,8 @@ struct interval_sink {
      */
     void (*crossed)(void *context, const struct interval *interval);
     void (*point)(void *context, const struct point *point);
+    /* intervals_take_run() may give intervals here, in place of `begin`, `end` and a serial. */
+    void (*briefs)(void *context, const struct brief *briefs, size_t count);
     bool from_start; /* report what comes before --from as well */
 };
 

@@ -95,6 +95,23 @@ void statistics_end(void *context, const struct interval *interval)
         end_slowly(statistics, interval);
 }
 
+static void take_briefs(void *context, const struct brief *briefs, size_t count)
+{
+    struct statistics *statistics = context;
+    for (const struct brief *brief = briefs; brief < briefs + count; brief++) {
+        struct tally *tally =
+            brief->label->name->selected ? tally_of(statistics, brief->label) : NULL;
+        if (!tally)
+            continue;
+        tally->total += brief->added;
+        tally->self += brief->self;
+        tally->sum += brief->duration;
+        if (!histogram_add_quickly(&tally->durations, brief->duration) &&
+            !histogram_add(&tally->durations, brief->duration, &statistics->spent))
+            statistics->failed = true;
+    }
+}
+
 void statistics_crossed(void *context, const struct interval *interval)
 {
     struct tally *tally = interval->selected ? tally_of(context, interval->label) : NULL;
@@ -116,7 +133,8 @@ struct interval_sink statistics_sink(struct statistics *statistics)
                                   .end = statistics_end,
                                   .async_end = statistics_end,
                                   .crossed = statistics_crossed,
-                                  .point = statistics_point};
+                                  .point = statistics_point,
+                                  .briefs = take_briefs};
 }
 
 void statistics_free(struct statistics *statistics)

@@ -1,7 +1,7 @@
 /*
  * Inside the model. take.c sorts the hooks, labels.c names them, stack.c pairs them on a thread and
  * async.c across threads, gaps.c and frames.c find what can no longer be paired, and model.c holds
- * it together.
+ * it together. runs.c and briefs.c are short ways past take.c.
  */
 #ifndef POST_INTERVALS_MODEL_H
 #define POST_INTERVALS_MODEL_H
@@ -21,6 +21,7 @@
 #define MOST_STRAYS 32
 #define RECENT_THREADS 256
 #define RECENT_LABELS 16384
+#define BRIEF_NAMES 16384
 #define EPOCHS 256
 #define LANES (NRM2_LANE_POSTED + 1)
 
@@ -116,6 +117,7 @@ struct intervals {
     const struct label *between_labels[MOST_BETWEEN];
     uint32_t epochs[EPOCHS]; /* by pid; a step forgets that process's recent labels */
     struct recent_label recent_labels[RECENT_LABELS];
+    uint64_t inside[BRIEF_NAMES]; /* by name; all 0 except within briefs.c */
 };
 
 /* Both ends of an interval have one key. No key is 0. */

@@ -2,63 +2,39 @@
  * The short way for the bulk of a large trace: one thread's functions and spans, straight from the
  * file's bytes. It takes only the plainest case, and leaves any other hook to intervals_take().
  */
-#include "nrm2/run.h"
-#include "post/intervals/frame.h"
+#include "post/intervals/runs.h"
 
-#define SHAPE(major, values) \
-    ((uint32_t)nrm2_word(NRM2_HOOK_HEADER + 8 * (values), NRM2_TYPE_VALUES, major, 0))
-#define LONGEST_HOOK 4 /* words */
-#define SPAN_BITS ((uint64_t)(NRM2_MINOR_EXIT | ((1u << NRM2_SITE_BITS) - 1)) << 32)
-#define FUNCTION_BITS ((uint64_t)NRM2_FUNCTION_EXIT << 32)
+/* In words. Where briefs.c gets less far than the first, it is not asked again for the second. */
+#define WORTH_BRIEFS 64
+#define BRIEFS_REST 1024
 
-/* Whether it is a hook of that kind. Entries and exits pass the same tests, which keeps them cheap.
- */
-static inline bool has_shape(uint64_t word, enum interval_kind kind)
-{
-    if (kind == KIND_SPAN)
-        return (word & ~SPAN_BITS) == SHAPE(NRM2_MAJOR_MARK, 0);
-    return !((word - SHAPE(NRM2_MAJOR_FUNCTION, 1)) & ~(FUNCTION_BITS | 8));
-}
-
-static inline __attribute__((always_inline)) bool begin(struct intervals *model,
-                                                        struct strand *strand,
-                                                        const struct nrm2_run *run, uint64_t key,
-                                                        uint64_t place, uint64_t time)
+static ALWAYS_INLINE bool begin(struct intervals *model, struct strand *strand,
+                                const struct nrm2_run *run, uint64_t key, uint64_t place,
+                                uint64_t time)
 {
     const struct recent_label *recent = recent_label(model, key, strand->pid);
     const struct interval *top = strand->top;
     if (unlikely(recent->code != key || recent->owner != label_owner(model, strand->pid) ||
-                 !recent->label || top == strand->last || top->depth >= MOST_DEPTH - 1))
+                 !recent->label || top->depth >= MOST_DEPTH - 1))
         return false;
     if (unlikely(place && top != strand->frames &&
                  !(top->place && frame_rise(top->place, place) < 0)) &&
         frames_left(strand, place, key))
         return false;
-    struct interval *frame = push(model, strand, recent->label, recent->name_id, time);
-    frame->key = key;
-    frame->place = place;
-    frame->serial = ++model->serial;
-    frame->lane = run->lane;
-    frame->loose = false;
-    frame->selected = strand->selected & recent->selected;
-    announce(model, frame);
-    return true;
+    enter(model, strand, run, recent, place, time);
+    return !model->failed;
 }
 
-/* A hook is taken only once the next is known to be alike, and so not its companion. */
-static inline __attribute__((always_inline)) void
-take(struct intervals *model, struct strand *strand, struct nrm2_run *run, enum interval_kind kind)
+/* Takes the hooks that start in so many words. False if one of them needs intervals_take(). */
+static ALWAYS_INLINE bool take_singly(struct intervals *model, struct strand *strand,
+                                      struct nrm2_run *run, enum interval_kind kind,
+                                      ptrdiff_t words)
 {
-    const uint64_t *at = run->at, *last = run->end - 2 * LONGEST_HOOK;
-    for (const uint64_t *next; at <= last; at = next) {
-        uint64_t word = at[0], time = at[1];
-        next = at + (kind == KIND_SPAN ? 2 : nrm2_word_length(word) / 8);
-        if (unlikely(!has_shape(next[0], kind) || next[1] < time || next[1] >= run->limit ||
-                     (next[1] >= run->alone && next[1] - time > NRM2_RUN_STEP)))
-            break;
-        uint32_t minor = nrm2_word_minor(word);
-        uint64_t key = key_of(kind, kind == KIND_SPAN ? nrm2_site(minor) : at[2]);
-        if (!(kind == KIND_SPAN ? minor & NRM2_MINOR_EXIT : minor)) {
+    const uint64_t *at = run->at, *first = at;
+    for (const uint64_t *next; at - first < words && (next = hook_after(run, at, kind));
+         at = next) {
+        uint64_t key = hook_key(at, kind), time = at[1];
+        if (!hook_ends(at, kind)) {
             uint64_t place = kind == KIND_FUNCTION && next == at + LONGEST_HOOK ? at[3] : 0;
             if (!begin(model, strand, run, key, place, time))
                 break;
@@ -70,6 +46,18 @@ take(struct intervals *model, struct strand *strand, struct nrm2_run *run, enum 
         }
     }
     run->at = at;
+    return at - first >= words;
+}
+
+static ALWAYS_INLINE void take(struct intervals *model, struct strand *strand, struct nrm2_run *run,
+                               enum interval_kind kind)
+{
+    /* A short run does not repay the change from one way to the other. */
+    for (ptrdiff_t words = WORTH_BRIEFS; take_singly(model, strand, run, kind, words);) {
+        const uint64_t *from = run->at;
+        briefs_take(model, strand, run, kind);
+        words = run->at - from < WORTH_BRIEFS && !hook_ends(run->at, kind) ? BRIEFS_REST : 1;
+    }
 }
 
 void intervals_take_run(struct intervals *model, struct nrm2_trace *trace, uint64_t to)

@@ -4,6 +4,7 @@
 #include "post/selection.h"
 #include "post/sites.h"
 #include "post/statistics.h"
+#include "post/translate.h"
 
 #define ROUNDS 300
 #define THREADS 3
@@ -372,6 +373,87 @@ static void any_hooks_in_any_order_still_nest(void **unused)
     }
 }
 
+/* One thread's long runs of spans or of functions, with a few ends missing or out of place. */
+static void write_long_runs(bool functions)
+{
+    uint64_t stack[200], time = 1000;
+    size_t depth = 0, deepest = pick(2) ? 8 : 200;
+    begin_image();
+    PUT(NRM2_MAJOR_BOOK, NRM2_BOOK_THREAD, time, NRM2_VALUES(nrm2_ids(1, 1)));
+    for (int i = 0; i < 8000; i++) {
+        time += pick(300);
+        bool ends = depth && (depth == deepest || pick(2));
+        uint64_t name = ends ? stack[--depth] : (stack[depth++] = 1 + pick(2 * NAMES));
+        uint64_t place = nrm2_frame(0x100000 - 64 * depth, name, 0);
+        if (!pick(1500))
+            continue;
+        if (!pick(1500))
+            PUT(0x77, 1, time, .value_count = 0);
+        if (!functions || (name == 1 && deepest == 8))
+            PUT(NRM2_MAJOR_MARK, name | (ends ? NRM2_MINOR_EXIT : 0), time, .value_count = 0);
+        else if (ends || !pick(500))
+            PUT(NRM2_MAJOR_FUNCTION, ends ? NRM2_FUNCTION_EXIT : 0, time, NRM2_VALUES(name));
+        else
+            PUT(NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, time, NRM2_VALUES(name, place));
+    }
+    end_section(NRM2_SECTION_TRACE, 0, NRM2_LANE_DIRECT);
+    end_image();
+}
+
+static size_t brief_count;
+
+static void count_briefs(void *context, const struct brief *briefs, size_t count)
+{
+    brief_count += count;
+    statistics_sink(context).briefs(context, briefs, count);
+}
+
+static void gather(struct statistics *into, bool quickly)
+{
+    char message[TRANSLATE_MESSAGE_SIZE];
+    struct nrm2_trace *trace = open_image(NRM2_OPEN_LOSSES);
+    struct translator *translator = translate_open(trace, &(struct translator_options){0}, message);
+    struct sites sites = {0};
+    struct selection selection = {0};
+    struct interval_setup setup = {trace, &sites, &translator, true, .selection = &selection};
+    struct interval_sink sink = statistics_sink(into);
+    sink.briefs = count_briefs;
+    struct intervals *model = intervals_new(&setup, &sink);
+    for (const struct nrm2_hook *hook; (hook = nrm2_next(trace));) {
+        assert_true(intervals_take(model, hook));
+        if (quickly)
+            intervals_take_run(model, trace, UINT64_MAX);
+    }
+    intervals_finish(model, nrm2_get_info(trace)->end_time);
+    intervals_free(model);
+    translator_free(translator);
+    nrm2_close(trace);
+}
+
+static void briefs_give_the_statistics_of_the_long_way(void **unused)
+{
+    (void)unused;
+    for (uint64_t seed = 0; seed < 120; seed++) {
+        struct statistics slow = {0}, quick = {0};
+        state = seed;
+        write_long_runs(seed % 3);
+        gather(&slow, false);
+        gather(&quick, true);
+        for (size_t id = 0; id < slow.count && id < quick.count; id++) {
+            struct tally *a = &slow.tallies[id], *b = &quick.tallies[id];
+            assert_int_equal(a->total, b->total);
+            assert_int_equal(a->self, b->self);
+            assert_int_equal(a->sum, b->sum);
+            assert_int_equal(a->open, b->open);
+            assert_int_equal(a->durations.count, b->durations.count);
+            assert_int_equal(a->durations.max, b->durations.max);
+        }
+        statistics_free(&slow);
+        statistics_free(&quick);
+    }
+    assert_true(brief_count > 100000);
+}
+
 static int ascending(const void *a, const void *b)
 {
     return (*(const uint64_t *)a > *(const uint64_t *)b) -
@@ -427,6 +509,7 @@ int main(void)
         cmocka_unit_test(every_whole_interval_is_a_true_one_despite_losses),
         cmocka_unit_test(the_second_pass_has_true_depths_wherever_the_trace_starts),
         cmocka_unit_test(any_hooks_in_any_order_still_nest),
+        cmocka_unit_test(briefs_give_the_statistics_of_the_long_way),
         cmocka_unit_test(percentiles_are_exact_for_few_values_and_within_a_128th_for_many),
         cmocka_unit_test(a_keymap_equals_an_array_under_random_changes),
     };
