@@ -94,7 +94,7 @@ static void work(struct cpu *cpu)
         cpu->turn++;
     } else if (choice < 3) {
         PUT(NRM2_MAJOR_TPROF, NRM2_TPROF_USER,
-            NRM2_VALUES(PID, tid_of(cpu, cpu->turn), 0x400000 + pick(1024)));
+            NRM2_VALUES(PID, tid_of(cpu, cpu->turn), 0x400000 + pick(64)));
     } else if (choice < 6) {
         PUT(NRM2_MAJOR_SYSCALL, choice, .value_count = 0);
         PUT(NRM2_MAJOR_SYSCALL, choice | NRM2_MINOR_EXIT, NRM2_VALUES(0));

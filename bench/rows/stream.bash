@@ -22,6 +22,15 @@ row "cont to a file, per hook with none lost" "$hook" LTTng-UST "$lttng" ns chea
 
 reading=$(best_time 3 /usr/bin/time -f %M -o read.kb "$PROGRAMS/count" swtrace.nrm2)
 dumping=$(best_time 2 /usr/bin/time -f %M -o dump.kb swtrace dump)
-row "reading, per hook" "$(calculate "$reading / $count")" "babeltrace2 counting" "$counting" ns cheaper 30
+row "reading, per hook" "$(calculate "$reading / $count")" "babeltrace2 counting" "$counting" ns cheaper 60
 row "dump as text, per hook" "$(calculate "$dumping / $count")" "babeltrace2 printing" "$printing" ns cheaper 15
 row "memory for either" "$(calculate "$(sort -n read.kb dump.kb | tail -1) / 1024")" limit 64 MB at-most 1
+
+rm swtrace.nrm2
+"$PROGRAMS/synthetic" hooks 256 $count >swtrace.nrm2
+expect swtrace "$("$PROGRAMS/count" swtrace.nrm2)" $count
+sync swtrace.nrm2
+merging=$(calculate "$(best_time 3 "$PROGRAMS/count" swtrace.nrm2) / $count")
+row "reading 256 CPUs, per hook" "$merging" "babeltrace2 counting" "$counting" ns cheaper 30
+row "reading 256 CPUs, per hook" "$merging" "one CPU" "$(calculate "$reading / $count")" ns at-most 2
+rm swtrace.nrm2
