@@ -33,6 +33,12 @@ in_browser() {
     assert_between "$(stat -c %s swtrace.html)" 1 500000
 }
 
+@test "a crowded row is drawn without holes, and keeps its wide and its lone calls" {
+    "$PROGRAMS/script_trace" repeat=30000 +f -f again +wide wait=20000000 -wide wait=40000000 \
+        +lone -lone wait=10000000 hook=1 >swtrace.nrm2
+    in_browser crowded
+}
+
 @test "lost hooks are drawn where they were lost" {
     swtrace record -e mark -t norm -s 1M -- "$PROGRAMS/viewed" many 400000
     in_browser losses

@@ -69,6 +69,21 @@ async function savedCsv() {
 }
 
 const scenes = {
+    async crowded() {
+        const [wide] = callsOf("wide"), [lone] = callsOf("lone"), all = await view();
+        const [, y] = await find(all.x(wide.middle), /^wide\n/);
+        await page.mouse.move(0, 0);
+        await settle();
+        const line = await page.locator("#timeline").evaluate((canvas, top) => [...new Uint32Array(canvas.getContext("2d")
+            .getImageData(0, top - canvas.getBoundingClientRect().y, canvas.width, 1).data.buffer)], y);
+        const between = (from, to) => line.slice(Math.ceil(all.x(from)) + 2, Math.floor(all.x(to)) - 2);
+        const blank = new Set(between(wide.start + wide.duration_ns, lone.start));
+        assert.ok(blank.size <= 2, "only paper and grid lie between the wide call and the lone one");
+        assert.ok(between(all.from, wide.start).every((pixel) => !blank.has(pixel)), "the crowd has no hole");
+        assert.ok(between(wide.start, wide.start + wide.duration_ns).every((pixel) => !blank.has(pixel)));
+        assert.ok(!blank.has(line[Math.floor(all.x(lone.start))]), "the lone call shows");
+    },
+
     async timeline() {
         const [nap] = callsOf("nap"), stores = callsOf("store"), all = await view();
         const onNap = await find(all.x(nap.middle), /^nap\n/);
