@@ -83,18 +83,26 @@ static inline uint64_t peek(const struct nrm2_trace *trace, struct nrm2_stream *
     return (hook[1] - trace->base) << STREAM_BITS | number;
 }
 
-/* Unrolled, since a loop's own steps would be a third of the work. */
+/* Makes `key` that of the node, and returns that of its parent. */
+static inline uint64_t climb(uint64_t *tree, size_t node, uint64_t key)
+{
+    tree[node] = key;
+    return least(key, tree[node ^ 1]);
+}
+
+/* Four levels at a time, since a loop's own steps would be a third of the work. */
 static inline void set_key(struct nrm2_trace *trace, size_t number, uint64_t key)
 {
     uint64_t *tree = trace->tree;
     size_t node = trace->leaves + number;
-#pragma GCC unroll 17
-    for (unsigned level = 0; level < STREAM_BITS; level++) {
-        tree[node] = key;
-        key = least(key, tree[node ^ 1]);
-        if ((node /= 2) == 1)
-            break;
+    for (; node >= 16; node /= 16) {
+        key = climb(tree, node, key);
+        key = climb(tree, node / 2, key);
+        key = climb(tree, node / 4, key);
+        key = climb(tree, node / 8, key);
     }
+    for (; node > 1; node /= 2)
+        key = climb(tree, node, key);
     tree[1] = key;
 }
 
