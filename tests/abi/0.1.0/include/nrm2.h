@@ -114,6 +114,7 @@ struct nrm2_info {
     const char *settings; /* the log configuration that made the trace, or "" */
     size_t trigger_count; /* 0 unless the file is a snapshot */
     const struct nrm2_trigger *triggers;
+    uint64_t plain_size; /* what `file_size` would be without compression */
 };
 
 enum nrm2_damage_kind {

@@ -118,8 +118,8 @@ SWTRACE_API_ void swtrace_snapshot(const char *reason);
  * library's file: a variable that the linker had copied into the program would stay zero.
  */
 extern __attribute__((visibility("default"))) const volatile uint32_t *const swtrace_listening;
-SWTRACE_API_ void swtrace_hook_short(uint32_t major, uint32_t minor, uint32_t count, uint64_t first,
-                                     uint64_t second);
+/* `word` is the minor code times 2^32, a major code below 256 times 2^16, and the hook's bytes. */
+SWTRACE_API_ void swtrace_hook_short(uint64_t word, uint64_t first, uint64_t second);
 SWTRACE_API_ void swtrace_hook_long(uint32_t major, uint32_t minor, uint32_t count,
                                     const uint64_t *values);
 
@@ -160,8 +160,7 @@ SWTRACE_API_ void swtrace_event(struct swtrace_site *site, int64_t value, const 
 #else
 
 #define SWTRACE_ACTIVE() 0
-#define swtrace_hook_short(major, minor, count, first, second) \
-    ((void)(major), (void)(minor), (void)(count), (void)(first), (void)(second))
+#define swtrace_hook_short(word, first, second) ((void)(word), (void)(first), (void)(second))
 #define swtrace_hook_long(major, minor, count, values) \
     ((void)(major), (void)(minor), (void)(count), (void)(values))
 
@@ -197,13 +196,6 @@ static __inline__ int WriteAddressHookEx(uint32_t major, uint32_t minor, uint32_
 #define SWTRACE_INLINE_ \
     static __inline__ __attribute__((always_inline, no_instrument_function, unused))
 
-SWTRACE_INLINE_ void swtrace_short_(uint32_t major, uint32_t minor, uint32_t count, uint64_t a,
-                                    uint64_t b)
-{
-    if (SWTRACE_ACTIVE())
-        swtrace_hook_short(major, minor, count, a, b);
-}
-
 SWTRACE_INLINE_ void swtrace_long_(uint32_t major, uint32_t minor, uint32_t count, uint64_t a,
                                    uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f,
                                    uint64_t g, uint64_t h)
@@ -212,6 +204,16 @@ SWTRACE_INLINE_ void swtrace_long_(uint32_t major, uint32_t minor, uint32_t coun
         const uint64_t values[] = {a, b, c, d, e, f, g, h};
         swtrace_hook_long(major, minor, count, values);
     }
+}
+
+SWTRACE_INLINE_ void swtrace_short_(uint32_t major, uint32_t minor, uint32_t count, uint64_t a,
+                                    uint64_t b)
+{
+    uint64_t word = minor;
+    if (major > 0xFF)
+        swtrace_long_(major, minor, count, a, b, 0, 0, 0, 0, 0, 0);
+    else if (SWTRACE_ACTIVE())
+        swtrace_hook_short(word << 32 | major << 16 | (16 + 8 * count), a, b);
 }
 
 #ifdef __cplusplus
