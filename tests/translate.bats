@@ -39,9 +39,13 @@ build_id() {
     readelf -n "$1" | sed -n 's/.*Build ID: //p'
 }
 
-# Cuts off the final section, and the names with it, as if the recorder had been killed.
+# Cuts off the final sections, and the names with them, as if the recorder had been killed.
 forget_names() {
-    truncate -s "$(grep -abo NRM2 swtrace.nrm2 | tail -n 1 | cut -d : -f 1)" swtrace.nrm2
+    local at
+    for at in $(grep -abo NRM2 swtrace.nrm2 | cut -d : -f 1); do
+        (($(od -An -tu4 -j $((at + 124)) -N 4 swtrace.nrm2) != 4)) || break
+    done
+    truncate -s "$at" swtrace.nrm2
 }
 
 # assert_warning REGEX: it is the one warning about names.
