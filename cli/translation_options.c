@@ -62,9 +62,10 @@ static void add_pin(struct translator_options *options, char *value)
             "--map takes [PID:]FILE@ADDRESS, such as 1234:./libfoo.so@0x7f0000000000, not '%s'",
             value);
     *at = 0;
+    struct translator_file pin = file_of("the PID of --map", value);
+    pin.address = address;
     options->pins = grown(options->pins, options->pin_count, sizeof *options->pins);
-    options->pins[options->pin_count] = file_of("the PID of --map", value);
-    options->pins[options->pin_count++].address = address;
+    options->pins[options->pin_count++] = pin;
 }
 
 void translation_option(struct translator_options *options, int option, char *value)
@@ -74,8 +75,9 @@ void translation_option(struct translator_options *options, int option, char *va
     } else if (option == OPTION_MAP) {
         add_pin(options, value);
     } else if (option == OPTION_MAPS) {
+        struct translator_file maps = file_of("the PID of --maps", value);
         options->maps = grown(options->maps, options->maps_count, sizeof *options->maps);
-        options->maps[options->maps_count++] = file_of("the PID of --maps", value);
+        options->maps[options->maps_count++] = maps;
     } else if (option == OPTION_NO_TRANSLATE || option == OPTION_TRANSLATE) {
         options->off = option == OPTION_NO_TRANSLATE;
     }
