@@ -8,6 +8,8 @@
 
 #define OWN "swtrace"
 #define EVENTS "events"
+#define EVENT_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_/-"
+#define EVENT_NAME_MAX 100
 #define WRONG(...) cli_wrong_file(configuration->origin, entry->line, __VA_ARGS__)
 
 static const char *const sections[] = {OWN, "record", EVENTS, "symbols", NULL};
@@ -63,9 +65,30 @@ static void check_version(const struct configuration *configuration, const struc
               entry->value, CONFIGURATION_VERSION);
 }
 
+/* Only the form, without which they could not be saved. Whether they exist depends on the machine.
+ */
+static void check_events(const struct configuration *configuration, const struct ini_entry *entry,
+                         const char *value)
+{
+    char copy[INI_LINE_MAX + 8], *list = copy;
+    snprintf(copy, sizeof copy, "%s", value);
+    const char *word = cli_next_word(&list);
+    do {
+        size_t length = word ? strspn(word, EVENT_CHARACTERS) : 0;
+        if (!length || length > EVENT_NAME_MAX || *word == '-' ||
+            (word[length] &&
+             !is_one_of(word + length, (const char *[]){":off", ":fast", ":wide", NULL})))
+            WRONG("'%s' is no event; those are written CLASS[/EVENT][:off|fast|wide], and 'swtrace "
+                  "list' shows them",
+                  word ? word : value);
+    } while ((word = cli_next_word(&list)));
+}
+
 static void add(struct configuration *configuration, const struct ini_entry *entry,
                 struct setting setting)
 {
+    if (!strcmp(setting.option->name, "events"))
+        check_events(configuration, entry, setting.value);
     setting.line = entry->line;
     const struct setting *rival = configuration_rival(configuration, &setting);
     if (rival &&

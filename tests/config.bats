@@ -129,6 +129,7 @@ under_sudo() {
     refused 'mode = wrap\nbuffer-size = 5G' '2: a buffer can take at most'
     refused 'rate = 4000000000' '1: '
     refused '[events]\nsched = on\nsyscal = on' "3: unknown event 'syscal'"
+    refused 'events = sched, =x' "1: '=x' is no event"
     refused '[events]\nsched = very' '2: sched takes on, off, fast or wide'
     refused 'mode = wrap\ncount = 5' '2: count counts the events of --tprof-event'
     refused 'stacks = maybe' '1: stacks takes yes or no'
