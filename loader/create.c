@@ -144,12 +144,13 @@ static int demolish(struct facility *facility)
     links_unpin(facility, "");
     holdings_unpublish(facility->folder);
     umount2(pin_path(facility, "", path), MNT_DETACH | UMOUNT_NOFOLLOW);
-    rmdir(path);
     handle_remove_file(facility, "state");
     handle_remove_file(facility, "mte");
     handle_remove_file(facility, QUEUE_FILE);
     shared_remove(facility);
     names_remove(facility);
+    /* Last, since it is what marks the folder as a facility's if this process is killed. */
+    rmdir(path);
     return rmdir(facility->folder) ? errno : 0;
 }
 
@@ -248,7 +249,8 @@ int facility_free(const char *name)
     if (!status && access(pin_path(facility, "", pins), F_OK) && rmdir(facility->folder))
         status = loader_fail(ENOENT, "there is no facility '%s' in %s", name, facility_home());
     bool unpinned = !status && is_unpinned(facility);
-    if (!status && (unpinned || !(status = machine_check_privileges())) && (lock = home_lock()) < 0)
+    if (!status && (!pins_are_mounted(facility) || !(status = machine_check_privileges())) &&
+        (lock = home_lock()) < 0)
         status = lock;
     if (!status && !(status = unpinned ? unpinned_claim(facility) : retire(name)) &&
         (status = demolish(facility)))

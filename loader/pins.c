@@ -4,10 +4,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 char *pin_path(const struct facility *facility, const char *name, char *path)
@@ -24,6 +26,14 @@ int pins_mount(struct facility *facility)
         return 0;
     errno = errno == EACCES ? EPERM : errno;
     return loader_fail(errno, "cannot mount a bpffs on %s: %m; in a container, allow mounts", path);
+}
+
+bool pins_are_mounted(const struct facility *facility)
+{
+    char path[PATH_MAX];
+    struct statfs system;
+    return !statfs(pin_path(facility, "", path), &system) &&
+           (uint32_t)system.f_type == BPF_FS_MAGIC;
 }
 
 int pin_keep(struct facility *facility, const char *name, int fd)

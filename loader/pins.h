@@ -9,6 +9,7 @@
 
 /* Fails with EPERM when mounting is not allowed. */
 int pins_mount(struct facility *facility);
+bool pins_are_mounted(const struct facility *facility);
 
 /* `fd` stays the caller's. */
 int pin_keep(struct facility *facility, const char *name, int fd);

@@ -217,3 +217,13 @@ init() {
     swtrace free
     assert_no_facility
 }
+
+@test "a free that is killed half way is finished by the next" {
+    local file
+    for file in state mte; do
+        swtrace init --pid $$ -s 1
+        run -137 strace -o /dev/null -P "$SWTRACE_DIR/default/$file" -e inject=unlink:signal=KILL swtrace free
+        swtrace free
+        assert_equal "$(ls "$SWTRACE_DIR")" ""
+    done
+}
