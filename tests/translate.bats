@@ -42,9 +42,9 @@ build_id() {
 # Cuts off the final sections, and the names with them, as if the recorder had been killed.
 forget_names() {
     local at
-    for at in $(grep -abo NRM2 swtrace.nrm2 | cut -d : -f 1); do
+    while IFS=: read -r at _; do
         (($(od -An -tu4 -j $((at + 124)) -N 4 swtrace.nrm2) != 4)) || break
-    done
+    done < <(grep -abo NRM2 swtrace.nrm2)
     truncate -s "$at" swtrace.nrm2
 }
 
