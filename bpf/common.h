@@ -42,7 +42,8 @@ struct {
 /*
  * Every uprobe's program starts with KEEP_OWN_STACK. Since Linux 6.13 a program may get one stack
  * for each CPU, which two threads share if one is preempted in it. A program with a tail call never
- * does. Programs of different kinds cannot share the empty array that the call needs.
+ * does, even if the call is dead code, as this one is. The verifier then asks for no program array,
+ * which it would refuse to a sleepable program.
  */
 struct no_programs {
     __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
@@ -50,8 +51,7 @@ struct no_programs {
     __uint(key_size, 4);
     __uint(value_size, 4);
 };
-#define KEEP_OWN_STACK(context, no_programs) \
-    (geometry.cpus ? 0 : bpf_tail_call(context, &(no_programs), 0))
+#define KEEP_OWN_STACK(context, ...) (geometry.cpus ? 0 : bpf_tail_call(context, NULL, 0))
 
 static __always_inline void *array_at(void *map, uint32_t index)
 {

@@ -199,12 +199,10 @@ __noinline int write_mixed(const struct probe *probe, uint64_t ids)
     return 0;
 }
 
-struct no_programs marker_tail SEC(".maps");
-
 SEC("uprobe")
 int marker_trap(struct pt_regs *registers)
 {
-    KEEP_OWN_STACK(registers, marker_tail);
+    KEEP_OWN_STACK(registers);
     struct probe probe = PROBE_ARGUMENTS(registers);
     struct gate *state = array_at(&gate, 0);
     uint64_t ids = current_ids();

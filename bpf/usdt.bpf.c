@@ -130,12 +130,10 @@ __noinline int usdt_write(const struct firing *firing)
     return 0;
 }
 
-struct no_programs usdt_tail SEC(".maps");
-
 SEC("uprobe.s")
 int probe_usdt(struct pt_regs *registers)
 {
-    KEEP_OWN_STACK(registers, usdt_tail);
+    KEEP_OWN_STACK(registers);
     struct gate *state = gate_open(NRM2_MAJOR_PROBE);
     struct firing firing = {.ids = current_ids()};
     if (!state || !in_scope(state, firing.ids))
