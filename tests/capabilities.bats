@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Recording with CAP_BPF and CAP_PERFMON, and no more.
-# bats file_tags=kernel
 # shellcheck disable=SC2154 # bats and verify set variables
 
 load common

@@ -88,6 +88,7 @@ init() {
     assert_matches "$(swtrace info)" 'mode +wrap'
 }
 
+# bats test_tags=host
 @test "each command says when there is no facility" {
     local command
     for command in enable disable maj on off suspend resume discard get free 'setrate 5'; do

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Completion, typed into an interactive bash.
+# bats file_tags=host
 # shellcheck disable=SC2016 # the names hold shell code on purpose
 
 load common

@@ -33,6 +33,7 @@ under_sudo() {
     SUDO_UID=65534 SUDO_GID=65534 "$@"
 }
 
+# bats test_tags=host
 @test "the stored samples load whole, and between them use every key" {
     run -0 swtrace config check "$SAMPLES"/*-1.ini
     assert_equal "$(swtrace config show "$SAMPLES/every-key-1.ini" | grep -c ' = ')" \
@@ -48,6 +49,7 @@ under_sudo() {
     done
 }
 
+# bats test_tags=host
 @test "a saved configuration loads as exactly the same settings" {
     local long odd=$' a;b #c "d" \\e\tf\xff\e[1m é '
     long=$(printf 'x%.0s' {1..1500})
@@ -60,6 +62,7 @@ under_sudo() {
     [[ ! -e swtrace.nrm2 ]]
 }
 
+# bats test_tags=host
 @test "the command line overrides the file, wherever --config stands" {
     printf '%s\n' 'all = yes' 'rate = 50' 'duration = 5s' 'stacks = no' 'function = a' \
         'function = b' 'quiet = yes' >c.ini
@@ -71,6 +74,7 @@ under_sudo() {
     assert_equal "$(saved --config c.ini --trigger crash)" '[record]|trigger = crash'
 }
 
+# bats test_tags=host
 @test "-e replaces the file's events, unless it only turns some off" {
     printf '%s\n' '[events]' 'mark = on' 'sched/dispatch = wide' >c.ini
     assert_equal "$(saved --config c.ini -e irq)" '[events]|irq = on'
@@ -78,6 +82,7 @@ under_sudo() {
     assert_contains "$(saved --config c.ini -e sched:off,mark:off)" '|all = off'
 }
 
+# bats test_tags=host
 @test "a name is the project's, then the user's, then a shipped one, also from a subfolder" {
     assert_contains "$(saved --config cpu)" 'tprof = on'
     swtrace record -F 11 --save-config "$XDG_CONFIG_HOME/swtrace/cpu.ini"
@@ -93,6 +98,7 @@ under_sudo() {
     assert_contains "$output" 'the nearest are latency'
 }
 
+# bats test_tags=host
 @test "a project folder that a stranger could have made is not used" {
     swtrace record -F 22 --save-config cpu
     chown 12345 .swtrace
@@ -101,6 +107,7 @@ under_sudo() {
     assert_contains "$output" 'tprof = on'
 }
 
+# bats test_tags=host
 @test "check reports every wrong file, and list still lists the others" {
     mkdir .swtrace
     echo 'rate = x' >.swtrace/a.ini
@@ -111,6 +118,7 @@ under_sudo() {
     assert_matches "$output" 'b +project +\(has an error\).*io +shipped'
 }
 
+# bats test_tags=host
 @test "a file as people save and type it reads like a clean one" {
     local text expected='[record]|mode = wrap|buffer-size = 8 MB|stacks = no|[events]|sched = wide'
     for text in \
@@ -123,6 +131,7 @@ under_sudo() {
     done
 }
 
+# bats test_tags=host
 @test "a wrong key, value or size is reported with its file and line" {
     refused '[record]\n\nbufer-size = 1M' "3: unknown key 'bufer-size'; the nearest that"
     refused '#\r\nbuffer-size = 8 QB' "2: buffer-size takes a size"
@@ -140,6 +149,7 @@ under_sudo() {
     refused 'mode = \x1b[2J' "1: mode takes norm, wrap or cont, not '\\"
 }
 
+# bats test_tags=host
 @test "a file that could be misread is refused, with the cause" {
     refused '\xff\xfem\0o\0' '1: this is UTF-16'
     refused 'function = caf\xe9' '1: this is not UTF-8'
@@ -151,6 +161,7 @@ under_sudo() {
     refused 'new-key = 1\n[swtrace]\nversion = 2\n{' '3: this configuration has version 2'
 }
 
+# bats test_tags=host
 @test "a file, a line or a list past its limit is refused" {
     refused "function = $(printf 'x%.0s' {1..16400})" '1: a line can have at most 16384 bytes'
     refused "$(yes 'sympath = a' | head -2001)" '2001: a configuration can have at most 2000 settings'
@@ -158,6 +169,7 @@ under_sudo() {
     assert_contains "$output" 'at most 64 KB'
 }
 
+# bats test_tags=host
 @test "a configuration names no command, and no output but a trace" {
     refused 'command = touch ran' '1: a configuration cannot name a command'
     refused 'target-swtrace = ./x' '1: a configuration cannot hold target-swtrace'
@@ -185,6 +197,7 @@ under_sudo() {
     assert_contains "$output" 'span:\x1b[2J>1s'
 }
 
+# bats test_tags=host
 @test "under sudo a name has the invoking user's rights, and what is saved is that user's" {
     chown 65534 .
     under_sudo swtrace record -F 5 --save-config mine
@@ -206,6 +219,7 @@ under_sudo() {
     assert_equal "$(flat <roots/typed.ini)" '[record]|rate = 6'
 }
 
+# bats test_tags=host
 @test "saving needs no privileges, and a failure destroys nothing" {
     chown 65534 .
     as_nobody swtrace record -a -F 5 --save-config c.ini

@@ -14,6 +14,7 @@ ordinary() {
         "$PROGRAMS/confine" refuse setpriv "--bounding-set=-all,$kept" --inh-caps=-all "${@:2}"
 }
 
+# bats test_tags=host
 @test "the quick start works in an ordinary container" {
     BUILD=$ORIGINAL_BUILD run -0 ordinary 64M "$ROOT/scripts/quickstart"
     assert_contains "$output" 'recording markers only, without tprof, sched; for those, record from the host'

@@ -3,6 +3,7 @@
 
 load common
 
+# bats test_tags=host
 @test "list shows every class and event with what each mode records" {
     run -0 swtrace list
     assert_matches "$output" 'sched/dispatch +0x12 +who gets the CPU.*adds the stack'
@@ -11,6 +12,7 @@ load common
     done
 }
 
+# bats test_tags=host
 @test "an unknown class, event, mode or counter gets the nearest valid names" {
     run -2 swtrace record -e shed -- true
     assert_contains "$output" "the nearest are sched"
@@ -86,6 +88,7 @@ load common
     assert_contains "$(swtrace dump)" syscall/exit_group
 }
 
+# bats test_tags=host
 @test "a 32-bit process gets its own call names" {
     # shellcheck disable=SC2016 # assembly
     echo '.globl _start; _start: mov $20, %eax; int $0x80; mov $1, %eax; xor %ebx, %ebx; int $0x80' >old.s

@@ -1,5 +1,4 @@
 #!/usr/bin/env bats
-# bats file_tags=kernel
 # Kernel events, their modes, stacks and metrics.
 
 load common

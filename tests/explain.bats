@@ -78,6 +78,7 @@ sentence() {
     assert_matches "$SENTENCE" 'it ran for [0-9.]+ ms, mostly in validate_utf8\(\) within parse'
 }
 
+# bats test_tags=host
 @test "a wait on a loopback socket is followed to the sender" {
     swtrace record --quiet -e syscall,sched -- python3 -c '
 import os, socket, time
@@ -98,6 +99,7 @@ print(os.getpid(), os.wait()[0])' >pids
         "for process python3 \[$sender\] .*loopback.*, which was asleep in clock_nanosleep"
 }
 
+# bats test_tags=host
 @test "whatever the order of the hooks, the parts are within the whole" {
     local choices=(+a -a +b -b lock locked irq iret dropped lost async=c done=c wait=30000
         cpu={0,1} {tid=,dispatch=,block=,wake=}{0,100,101,102} value={0,2,4} +a -a) words seed
@@ -111,6 +113,7 @@ print(os.getpid(), os.wait()[0])' >pids
         .running_ns + .runnable_ns + .blocked_ns + .interrupted_ns + .unknown_ns)' all)" true
 }
 
+# bats test_tags=host
 @test "the parts are exact, and add up" {
     script dispatch=100 +request wait=9000 irq wait=2000 iret value=$READ block=101 \
         tid=101 wait=499000 value=0 wake=100 wait=39000 dispatch=100 tid=100 -request
@@ -118,6 +121,7 @@ print(os.getpid(), os.wait()[0])' >pids
     assert_equal "$(rows explain '\(.duration_ns) \(.waker_tid)')" "555000 101"
 }
 
+# bats test_tags=host
 @test "the sentence sets the slow interval against the median and leaves out what all share" {
     local usual=(+request "value=$READ" block=0 wait=5000000 "value=$BY_INTERRUPT" tid=0 wake=100
         dispatch=100 tid=100)
@@ -127,6 +131,7 @@ print(os.getpid(), os.wait()[0])' >pids
         "request took 6.01 ms, 1.00 ms more than the median: it ran for 1.00 ms, mostly in parse."
 }
 
+# bats test_tags=host
 @test "the chain of wakers is followed to the thread that worked" {
     script dispatch=100 +request value=0x1234 lock value=$FUTEX block=101 \
         tid=101 +flush value=$READ block=102 tid=102 +compress wait=8000000 -compress \
@@ -135,6 +140,7 @@ print(os.getpid(), os.wait()[0])' >pids
 in flush, waiting in read() for thread [102], which was in compress."
 }
 
+# bats test_tags=host
 @test "the sentence names who had the CPU, and what that thread was in" {
     script dispatch=100 +request dispatch=101 tid=101 +backup wait=6000000 dispatch=102 \
         tid=102 wait=3000000 dispatch=100 tid=100 -request
@@ -142,6 +148,7 @@ in flush, waiting in read() for thread [102], which was in compress."
 which was in backup, and 3.00 ms behind thread [102]."
 }
 
+# bats test_tags=host
 @test "an interrupt's wake-up blames no thread, and a soft interrupt's only with a reservation" {
     local before=(dispatch=100 +request "value=$READ" block=101 tid=101 wait=1000000)
     local after=(wake=100 dispatch=100 tid=100 -request)
@@ -153,12 +160,14 @@ which was in backup, and 3.00 ms behind thread [102]."
     assert_contains "$(sentence)" "for thread [101] (if its packet came over loopback)"
 }
 
+# bats test_tags=host
 @test "a wake-up that overtakes the dispatch leaves the thread waiting for a CPU" {
     script dispatch=100 +request cpu=1 tid=101 wake=100 cpu=0 tid=100 block=102 \
         tid=102 wait=99000 dispatch=100 tid=100 -request
     assert_equal "$(parts)" "3 100 0 0 0"
 }
 
+# bats test_tags=host
 @test "time in which scheduler hooks may be missing is unknown" {
     script dispatch=100 +request block=101 tid=101 wait=97000 cpu=1 dropped cpu=0 wake=100 \
         wait=9000 dispatch=100 tid=100 -request
@@ -166,11 +175,13 @@ which was in backup, and 3.00 ms behind thread [102]."
     assert_contains "$(swtrace explain)" "record with a larger -s"
 }
 
+# bats test_tags=host
 @test "a thread that writes hooks while it seems blocked has unknown time" {
     script dispatch=100 +request block=101 wait=99000 call=1 return=1 -request
     assert_equal "$(parts)" "3 0 0 0 100"
 }
 
+# bats test_tags=host
 @test "without sched all is unknown, and the slow span and the option are named" {
     script +request +parse wait=999000 -parse -request
     assert_equal "$(parts)" "0 0 0 0 1002"
@@ -179,6 +190,7 @@ which was in backup, and 3.00 ms behind thread [102]."
     assert_contains "$output" "record with sched in -e"
 }
 
+# bats test_tags=host
 @test "without --name it takes the repeated interval with the most time, and says so" {
     script +main repeat=5 +request +parse wait=5000 -parse -request again -main
     assert_equal "$(rows explain '\(.name)')" "request request request"
@@ -186,6 +198,7 @@ which was in backup, and 3.00 ms behind thread [102]."
     assert_equal "$(rows explain '\(.name)' --name 'ma*,parse' --slowest 2)" "main parse"
 }
 
+# bats test_tags=host
 @test "--slowest gives that many, slowest first, within the selection" {
     local words=() wait
     for wait in 3 9 1 7 5 8 2; do
@@ -197,6 +210,7 @@ which was in backup, and 3.00 ms behind thread [102]."
     assert_equal "$(rows explain '\(.duration_ns)' --from 16us --slowest 2)" "9000 8000"
 }
 
+# bats test_tags=host
 @test "--between, async and crossing intervals are explained" {
     script dispatch=100 hook=1 wait=9000 dispatch=101 tid=101 wait=19000 dispatch=100 tid=100 hook=2
     assert_equal "$(parts --between 0x77/1 0x77/2)" "11 20 0 0 0"
@@ -209,12 +223,14 @@ which was in backup, and 3.00 ms behind thread [102]."
     assert_equal "$(parts --name inner)" "10 0 0 0 0"
 }
 
+# bats test_tags=host
 @test "an interval that never ended is left out aloud" {
     script +request -request +request wait=1000000 hook=1
     assert_equal "$(rows explain '\(.duration_ns)')" 1000
     assert_contains "$(<errors)" "left out 1 interval with an unseen start or end"
 }
 
+# bats test_tags=host
 @test "names stay text" {
     script $'+\e[2J%s' $'+\e]0;\xff' wait=9000 $'-\e]0;\xff' $'-\e[2J%s'
     run -0 swtrace explain
@@ -223,6 +239,7 @@ which was in backup, and 3.00 ms behind thread [102]."
     refute_contains "$output" $'\e'
 }
 
+# bats test_tags=host
 @test "an empty trace, an unknown name and a wrong count each get a message" {
     script hook=1
     run -0 swtrace explain

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # swtrace export, checked by the tools that its files are for.
+# bats file_tags=host
 # shellcheck disable=SC2034,SC2154 # bats reads the time limit, and sets $stderr
 
 load common

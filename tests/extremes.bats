@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Traces that claim or hold extremes cost every reading command no more than their size warrants.
+# bats file_tags=host
 load common
 
 REPORTS=(info dump calls stats tprof "post -show" explain "filter -o -" "view -o -"

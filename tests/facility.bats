@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # The classic commands, on a facility that outlives each of them.
-# bats file_tags=kernel
 # shellcheck disable=SC2154 # verify sets the counts
 
 load common

@@ -19,6 +19,7 @@ has_hooks() {
     [[ $("$PROGRAMS/verify" "$1" 2>&1) == "kept=$2 "* ]]
 }
 
+# bats test_tags=host
 @test "bad hooks return an error, also when nobody records" {
     "$PROGRAMS/refused"
 }

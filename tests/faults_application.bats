@@ -55,9 +55,12 @@ under() {
         exec unshare $user --time --monotonic 5000 --fork "$0" "$@"' "$UNRULY"
 }
 
+# bats test_tags=host
 @test "under the address sanitizer" { under "$UNRULY-address"; }
+# bats test_tags=host
 @test "under the thread sanitizer" { under setarch -R "$UNRULY-thread"; }
 
+# bats test_tags=host
 @test "under valgrind, where only a recorder without root gets the hooks" {
     local command=(valgrind -q --error-exitcode=1 "$UNRULY" plain 500)
     untraced "${command[@]}"
@@ -69,6 +72,7 @@ under() {
     assert_nothing_left
 }
 
+# bats test_tags=host
 @test "under gdb, which steps through hooks" {
     # Untraced, the same steps end elsewhere, so what gdb prints is set aside.
     printf '%s\n' 'set logging redirect on' 'set logging file /dev/null' 'set logging enabled on' \

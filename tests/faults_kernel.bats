@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # The cases of faults_application.bats that rest on the kernel's handling of restartable sequences,
 # forks and uprobes, and so run in the guest too.
-# bats file_tags=kernel
 
 load common
 load recording

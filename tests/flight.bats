@@ -78,7 +78,6 @@ pause *nanosleep clock_nanosleep
 END
 }
 
-# bats test_tags=kernel
 @test "spans that take the trap, and functions under uprobes, fire too" {
     fly --lane usdt --trigger "span:request>$LIMIT" -- hop-slow=$SLOW
     assert_equal "$(explained x.1.nrm2 .name)" request
@@ -121,7 +120,6 @@ END
     assert_equal "$(swtrace dump --major 0x77 --format jsonl x.2.nrm2 | jq .minor | xargs)" "1 2 3 2"
 }
 
-# bats test_tags=kernel
 @test "a crash of the command or of a descendant fires, and the exit status is the command's" {
     fly --trigger crash -- fast=3 die=11
     assert_equal "$status" 139
@@ -214,6 +212,7 @@ END
     assert_matches "$(<errors)" 'saved .*x.1.nrm2.*got SIGUSR1\), and hook:0x77'
 }
 
+# bats test_tags=host
 @test "the systemd unit's commands take options and save on reload, and freeing keeps a snapshot under way" {
     local unit=$ROOT/share/swtrace-flight.service start reload
     background "$FLYING" wait=1 hook=1 wait=2
@@ -232,6 +231,7 @@ END
     assert_matches "$(swtrace info flight.1.nrm2)" 'compressed.*trigger +signal'
 }
 
+# bats test_tags=host
 @test "wrong triggers are refused before anything runs" {
     local words options
     while IFS='|' read -r options words; do

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The linter that holds the sources to the table of folders in docs/architecture.md.
+# bats file_tags=host
 
 load common
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The fuzzers build, their findings stay fixed, and a trace cannot lead them out of their folder.
+# bats file_tags=host
 load common
 
 export FUZZ_BUILD=${FUZZ_BUILD:-$BATS_FILE_TMPDIR/fuzz}

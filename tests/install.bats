@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # An installation outside the checkout, used as a user would: through PATH and pkg-config.
+# bats file_tags=host
 # shellcheck disable=SC2046 # pkg-config prints several words
 
 load common

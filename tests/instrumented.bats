@@ -52,6 +52,7 @@ function_hooks() {
     assert_equal "$(function_hooks) $(swtrace dump --major mark --format jsonl | wc -l)" "2 0"
 }
 
+# bats test_tags=host
 @test "the filter tells plug-ins apart that are loaded at one address, also after a fork" {
     local name
     for name in kept dropped; do
@@ -63,6 +64,7 @@ function_hooks() {
     assert_equal "$(function_hooks)" $((3 * 2))
 }
 
+# bats test_tags=host
 @test "a program gets the library's hooks from the archive, or from LD_PRELOAD" {
     local source=$ROOT/tests/programs/drawing.c
     cc -static -finstrument-functions "$source" $(pkg-config --static --cflags --libs swtrace) -o static
@@ -94,6 +96,7 @@ assert_drawn() {
     assert_drawn "$PROGRAMS/drawing-instrumented"
 }
 
+# bats test_tags=host
 @test "on zlib's enough.c, each function's count of calls equals uftrace's" {
     cc -O2 -finstrument-functions /usr/share/doc/zlib1g-dev/examples/enough.c \
         $(pkg-config --libs swtrace) -o enough

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # How processes find their facility, and which of them are recorded.
-# bats file_tags=kernel
 # shellcheck disable=SC2016,SC2154 # other shells expand these variables; verify sets the counts
 
 load common

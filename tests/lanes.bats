@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Hooks on their way through the lanes: none torn, misplaced or silently lost, in any mode.
-# bats file_tags=kernel
 # shellcheck disable=SC2154 # verify sets the counts
 
 load common

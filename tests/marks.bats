@@ -103,6 +103,7 @@ load marks
     assert_lines 12 ' tests/programs/primitives.c:[1-9]'
 }
 
+# bats test_tags=host
 @test "a file can replace its name, leave out its source, or do without the library" {
     local source=$ROOT/tests/programs/marks.c
     cc -DSWTRACE_SOURCE_FILE='"other.c"' "$source" $(pkg-config --cflags --libs swtrace) -o renamed
@@ -117,6 +118,7 @@ load marks
     ./disabled all exits
 }
 
+# bats test_tags=host
 @test "the markers compile without a warning as pedantic C and C++, by gcc and clang" {
     local compiler mode
     for compiler in "gcc -xc -std=c99" "clang -xc -std=c11 -D_GNU_SOURCE" "g++ -xc++ -std=c++11" \
@@ -128,6 +130,7 @@ load marks
     done
 }
 
+# bats test_tags=host
 @test "a jump over a span's begin does not compile" {
     local compiler
     for compiler in "gcc -xc" "clang -xc" "g++ -xc++"; do
@@ -138,6 +141,7 @@ load marks
     done
 }
 
+# bats test_tags=host
 @test "an unchanged C++ program's std::mutex is traced through -include" {
     c++ -include swtrace/pthread.h -xc++ - $(pkg-config --cflags --libs swtrace) -o locks <<'END'
 #include <mutex>
@@ -149,6 +153,7 @@ END
         "/span pthread_mutex_lock 0,/span pthread_mutex_trylock 16,/span pthread_mutex_unlock 0"
 }
 
+# bats test_tags=host
 @test "a name that varies does not compile" {
     local compiler
     for compiler in "gcc -xc" "g++ -xc++" "clang++ -xc++"; do

@@ -4,6 +4,7 @@
 load common
 load intervals
 
+# bats test_tags=host
 @test "two plain hooks give a function's times as CSV, within 1 us of the program's clock" {
     swtrace record -e user -- "$PROGRAMS/stopwatch" >clock.csv
     swtrace calls --between 0x77/1 0x77/2 --format csv >calls.csv

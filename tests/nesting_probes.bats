@@ -1,5 +1,4 @@
 #!/usr/bin/env bats
-# bats file_tags=kernel
 # calls and stats on the probed functions of unmodified programs.
 
 load common

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The two ways to get swtrace, each from a git URL and with the sources gone: the Debian packages,
 # and `make install`. Both are installed into throw-away copies of this machine's root.
+# bats file_tags=host
 # shellcheck disable=SC2016 # other shells expand these variables
 
 load common

@@ -38,6 +38,7 @@ classic() {
     assert_contains "$output" 'No such file'
 }
 
+# bats test_tags=host
 @test "the manual's example works" {
     sed -n '/^\.EX/,/^\.EE/{/^\./d;s/\\e/\\/;p}' "$ROOT/man/perfutil.3" >example.c
     # shellcheck disable=SC2046 # several words

@@ -41,7 +41,6 @@ finish() {
     wait "$SERVER"
 }
 
-# bats test_tags=kernel
 @test "loops, tail calls and odd first instructions give one entry and one exit a call" {
     record --function 'shape_*' -- "$PROGRAMS/probed" shapes
     assert_equal "$status $output$stderr" "0 ok"
@@ -99,6 +98,7 @@ finish() {
     assert_matches "$(nesting)" 'land\(_setjmp\(__sigsetjmp\(\)\)_*[a-z]*longjmp\(\)_*vfork\(\)\)tick\(\)$'
 }
 
+# bats test_tags=host
 @test "a Go program's growing stack and panic give no false entries" {
     GOCACHE=$WORK/cache GOFLAGS=-buildvcs=false go build -o growing "$ROOT/tests/fixtures/growing.go"
     record --function 'main.*' -- ./growing
@@ -118,7 +118,6 @@ finish() {
     assert_matches "$(nesting)" '^(plugin_start\(\)){2}main\(\)$'
 }
 
-# bats test_tags=kernel
 @test "a running process is probed, a bystander is not recorded, and both run on" {
     serve
     swtrace record -p "$SERVER" -e function --function tick 2>log 3>&- 8>&- &
@@ -185,6 +184,7 @@ finish() {
     assert_contains "$stderr" "--no-function leaves out all"
 }
 
+# bats test_tags=host
 @test "globs past the limit are refused before the command starts" {
     seq 20001 | sed 's/.*/.type f&,@function; f&: ret; .size f&,1/' >many.s
     cc -shared -nostdlib -o many.so many.s
@@ -194,6 +194,7 @@ finish() {
     [[ ! -e started ]]
 }
 
+# bats test_tags=host
 @test "malformed globs are wrong usage" {
     for option in --function= --function=libc: --function=./absent:f --usdt=python --usdt=a:b/x \
         --usdt=a:b:c:d --usdt=:b --usdt=a: "--function=$(printf %03000d 0)"; do
@@ -202,7 +203,6 @@ finish() {
     done
 }
 
-# bats test_tags=kernel
 @test "USDT probes give every form of argument, strings and their semaphore" {
     record --usdt 'shop:*' --usdt shop:text/sds -- "$PROGRAMS/probed" usdt
     assert_equal "$status $output" $'0 semaphore 1\nok'
@@ -218,6 +218,7 @@ finish() {
     assert_equal "$("$PROGRAMS/probed" usdt)" $'semaphore 0\nok'
 }
 
+# bats test_tags=host
 @test "Debian's Python names the functions that it leaves" {
     cp /usr/bin/python3 python3
     printf 'def twice(n):\n    return 2 * n\nfor i in range(7):\n    twice(i)\n' >job.py
@@ -227,6 +228,7 @@ finish() {
         "\(.buffers[0].text | endswith("job.py")) \(.values[2])"' | uniq -c | xargs)" "7 true 2"
 }
 
+# bats test_tags=host
 @test "list shows probes with their arguments, and functions with what stands in the way" {
     swtrace list --format jsonl "$PROGRAMS/probed" >rows
     assert_equal "$(jq -r 'select(.name == "shop:forms").arguments' rows)" "u64 i8 u8 u16 i32 i32 u32 i32"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The reading commands, on the made-up traces of tests/programs/make_trace.c.
+# bats file_tags=host
 # shellcheck disable=SC2154 # `run --separate-stderr` sets $stderr
 
 load common

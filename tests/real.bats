@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Real programs under `record`.
-# bats file_tags=kernel
 # shellcheck disable=SC2016 # jq has the variables
 
 load common

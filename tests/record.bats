@@ -174,6 +174,7 @@ majors() {
     assert_whole 1000
 }
 
+# bats test_tags=host
 @test "wrong usage is named, and starts nothing" {
     local arguments message
     while IFS='|' read -r arguments message; do

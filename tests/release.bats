@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The two promises, against what scripts/record-release stored for every release.
+# bats file_tags=host
 # shellcheck disable=SC2046 # pkg-config prints several words
 
 load common

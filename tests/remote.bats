@@ -268,6 +268,7 @@ fake_ssh() {
     assert_equal "$(cat swtrace.nrm2*)$(far_files)$(ls "$(far_path /run/sshd)")" earlier
 }
 
+# bats test_tags=host
 @test "no ssh, no login, no swtrace and the wrong swtrace each have their message" {
     run -1 env PATH="$BUILD/bin" swtrace record --target "$TARGET" -- true
     assert_contains "$output" "cannot run ssh: No such file"
@@ -284,6 +285,7 @@ fake_ssh() {
     assert_equal "$(echo swtrace.nrm2*)" 'swtrace.nrm2*'
 }
 
+# bats test_tags=host
 @test "a target's parts reach ssh as values, never as options" {
     fake_ssh 'echo "$*" >asked; exit 255'
     run -1 swtrace record --target 'SSH://me@example.org@[::1]:022' --group only-there -p 999999999
@@ -300,6 +302,7 @@ fake_ssh() {
     [[ ! -e asked ]]
 }
 
+# bats test_tags=host
 @test "Ctrl-C during the login ends ssh" {
     fake_ssh 'echo $$ >pid; exec sleep 60'
     background swtrace record --target "$TARGET" -- true

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # calls, stats and filter, and marks in dump, on made-up traces.
+# bats file_tags=host
 # shellcheck disable=SC2154 # bats sets stderr
 
 load common

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Named markers and their sites, as processes and facilities come and go.
-# bats file_tags=kernel
 # shellcheck disable=SC2016 # another shell expands these
 
 load common

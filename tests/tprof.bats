@@ -39,7 +39,6 @@ assert_shares() {
     done
 }
 
-# bats test_tags=kernel
 @test "stacks through libc's qsort reach main without frame pointers" {
     profile sort 1000
     # The first ticks, in the kernel's exec and the dynamic linker, have no main to reach.
@@ -152,24 +151,28 @@ assert_agrees_with_perf() {
               exit wrong != "" || !compared }' ours theirs || fail "$(head ours theirs)"
 }
 
+# bats test_tags=host
 @test "the top functions of xz agree with perf report" {
     seq 250000 >input
     assert_agrees_with_perf xz -T1 --stdout input
     assert_matches "$(head -1 ours)" liblzma
 }
 
+# bats test_tags=host
 @test "the top functions of sqlite3 agree with perf report" {
     assert_agrees_with_perf sqlite3 :memory: \
         'select sum(value * value % 7 + value / 3) from generate_series(1, 10000000)'
     assert_matches "$(head -1 ours)" sqlite3VdbeExec
 }
 
+# bats test_tags=host
 @test "the top functions of Python agree with perf report" {
     assert_agrees_with_perf /usr/bin/python3 -c 'def f(n): return n if n < 2 else f(n - 1) + f(n - 2)
 f(34)'
     assert_matches "$(head -1 ours)" _PyEval_EvalFrameDefault
 }
 
+# bats test_tags=host
 @test "the counts of system calls agree with strace -c" {
     seq 50000 >input
     local command
@@ -198,7 +201,6 @@ f(34)'
         '[["page-faults"]]'
 }
 
-# bats test_tags=kernel
 @test "run.tprof profiles between two times, or between two presses of Enter" {
     background "$PROGRAMS/profiled" inlined 60000
     local pid=$!
@@ -243,6 +245,7 @@ f(34)'
     assert_between "$(rows '.[] | select(.symbol == "toucher").ticks')" 40 60
 }
 
+# bats test_tags=host
 @test "ai shows a busy CPU as busy, for each CPU or for all, and logs the same" {
     local cpu cpus
     cpu=$(sed -n 's/^Cpus_allowed_list:\s*\([0-9]*\).*/\1/p' /proc/self/status)

@@ -53,7 +53,6 @@ assert_warning() {
     assert_equal "$(grep -c 'no name for' warnings)" 1 && assert_matches "$(<warnings)" "$1"
 }
 
-# bats test_tags=kernel
 @test "a PIE, its child and a shared library have names after they have exited" {
     record -- "$PLACES" own fork libc=bsearch
     assert_equal "$(names)" "places:landmark places:landmark libc.so.6:bsearch"
@@ -63,6 +62,7 @@ assert_warning() {
         "/tests/programs/places.c:($(line_of landmark)|$(($(line_of landmark) + 1)))\+0$"
 }
 
+# bats test_tags=host
 @test "a program at a fixed address has names" {
     build fixed -no-pie
     record -- ./fixed own
@@ -77,6 +77,7 @@ assert_warning() {
         "entry innermost in middle in outer\+0x[0-9a-f]+ \(places, places.c:$(line_of innermost)\)"
 }
 
+# bats test_tags=host
 @test "C++ names and both kinds of Rust names are demangled" {
     plugin cxx.so _ZN4shop4CartIiE3addEi
     plugin legacy.so _ZN4shop4cart5total17h0123456789abcdefE
@@ -86,6 +87,7 @@ assert_warning() {
         "cxx.so:shop::Cart<int>::add legacy.so:shop::cart::total v0.so:shop::cart::empty"
 }
 
+# bats test_tags=host
 @test "a dlopen that reuses an address gives each hook the library of its time" {
     plugin one.so first
     plugin two.so other
@@ -106,6 +108,7 @@ assert_warning() {
     assert_contains "$output" "middle in outer"
 }
 
+# bats test_tags=host
 @test "a recording to a pipe keeps its names" {
     build gone
     record -o - -- ./gone own | cat >swtrace.nrm2
@@ -113,13 +116,13 @@ assert_warning() {
     assert_equal "$(names)" "gone:landmark"
 }
 
-# bats test_tags=kernel
 @test "a binary that is deleted during the recording keeps its names" {
     cp "$PLACES" gone
     LD_LIBRARY_PATH=$BUILD/lib record -- ./gone pause=200 remove=gone own
     assert_equal "$(names)" "gone:landmark"
 }
 
+# bats test_tags=host
 @test "get and off keep names in every mode" {
     build original
     for mode in norm wrap cont; do
@@ -140,6 +143,7 @@ assert_warning() {
     assert_equal "$(ls "$SWTRACE_DIR")" ""
 }
 
+# bats test_tags=host
 @test "get keeps names and lines while tracing goes on" {
     build original
     for mode in wrap cont; do
@@ -155,6 +159,7 @@ assert_warning() {
     done
 }
 
+# bats test_tags=host
 @test "names outlast the log of mappings in a long continuous recording" {
     build gone
     swtrace init -t cont -sm 1 --pid $BASHPID
@@ -171,7 +176,6 @@ assert_warning() {
     assert_equal "$(names)" "gone:landmark"
 }
 
-# bats test_tags=kernel
 @test "a program in other mount and PID namespaces has names, and so has its JIT code" {
     mkdir inside
     # shellcheck disable=SC2016
@@ -186,7 +190,6 @@ assert_warning() {
     assert_equal "$(ls "$SWTRACE_DIR")" ""
 }
 
-# bats test_tags=kernel
 @test "the vDSO and the kernel have names" {
     local address
     address=$(grep -m 1 ' vfs_read$' /proc/kallsyms | cut -d ' ' -f 1)
@@ -201,7 +204,6 @@ assert_warning() {
     assert_contains "$(names --sympath saved)" "vmlinux:saved_name"
 }
 
-# bats test_tags=kernel
 @test "ticks have names in the kernel" {
     swtrace record -e tprof -- dd if=/dev/urandom of=/dev/null bs=1M count=20
     run -0 swtrace dump --format jsonl --name tprof/kernel
@@ -222,6 +224,7 @@ assert_warning() {
     assert_equal "$(names --sympath maps)" "[jit]:LazyCompile:*fib app.js:3"
 }
 
+# bats test_tags=host
 @test "a separate debug file is found beside the binary by its link" {
     build split
     objcopy --only-keep-debug split split.dbg
@@ -231,6 +234,7 @@ assert_warning() {
     assert_equal "$(show '"\(.symbol) \(.line)"')" "outer $(line_of innermost)"
 }
 
+# bats test_tags=host
 @test "a stripped binary costs its own names and one warning, until --sympath has its debug file" {
     build split
     local id
@@ -247,6 +251,7 @@ assert_warning() {
     assert_contains "$(<post.show)" "innermost in middle in outer"
 }
 
+# bats test_tags=host
 @test "the debug file alone is enough on another machine" {
     build split
     mkdir debug
@@ -257,6 +262,7 @@ assert_warning() {
     assert_equal "$(show '"\(.symbol) \(.line)"' --sympath debug)" "outer $(line_of innermost)"
 }
 
+# bats test_tags=host
 @test "a rebuilt binary is reported and never misread" {
     build program
     record -- ./program own
@@ -273,6 +279,7 @@ assert_warning() {
     assert_contains "$(<warnings)" "--map was not applied to $WORK/program"
 }
 
+# bats test_tags=host
 @test "a rebuilt binary without a build ID is told by its time" {
     build program -Wl,--build-id=none
     record -- ./program own
@@ -283,6 +290,7 @@ assert_warning() {
     assert_warning "rebuilt"
 }
 
+# bats test_tags=host
 @test "a missing or corrupt binary costs only its own names" {
     build program
     record -- ./program own own libc=bsearch
@@ -295,6 +303,7 @@ assert_warning() {
     assert_warning "program: it was not found; give --sympath"
 }
 
+# bats test_tags=host
 @test "corrupt DWARF costs lines, and not the recording" {
     build program
     head -c 3000 /dev/zero | tr '\0' '\377' >noise
@@ -321,6 +330,7 @@ record_foreign_address() {
     assert_warning "process $PID: .*--map or --maps"
 }
 
+# bats test_tags=host
 @test "--map pins a binary to a process and a load address" {
     record_foreign_address
     local base
@@ -335,6 +345,7 @@ record_foreign_address() {
     assert_equal "$(names --map "$PLACES@70000000")" "places:landmark"
 }
 
+# bats test_tags=host
 @test "--maps imports a saved copy of a process's maps, also with Windows line ends" {
     record_foreign_address
     assert_equal "$(names --maps "$PID:saved.maps")" "fixed:landmark"
@@ -349,6 +360,7 @@ record_foreign_address() {
     assert_equal "$(show .file --no-translate)$(<warnings)" null
 }
 
+# bats test_tags=host
 @test "wrong options of translation are refused with their cause" {
     record -- "$PLACES" own
     echo "no mapping" >text
@@ -364,6 +376,7 @@ record_foreign_address() {
     assert_contains "$output" "cannot search absent: No such file"
 }
 
+# bats test_tags=host
 @test "a symbol's name stays text" {
     plugin odd.so placeholder
     objcopy --redefine-sym placeholder=$'=1+1\e[2J"' odd.so
@@ -373,6 +386,7 @@ record_foreign_address() {
     assert_equal "$(show .symbol)" $'=1+1\e[2J"'
 }
 
+# bats test_tags=host
 @test "function hooks keep their names" {
     build gone -finstrument-functions
     swtrace record -e function -- ./gone pause=0
@@ -382,6 +396,7 @@ record_foreign_address() {
     assert_matches "$(swtrace dump --name function/exit)" 'function/exit +pause_for \(gone, places.c:'
 }
 
+# bats test_tags=host
 @test "a program that saves its own trace keeps its names" {
     # shellcheck disable=SC2046
     cc -g "$ROOT/tests/fixtures/self_tracing.c" $(pkg-config --cflags --libs perfutil) -o gone
@@ -390,6 +405,7 @@ record_foreign_address() {
     assert_equal "$(names)" "gone:main"
 }
 
+# bats test_tags=host
 @test "a filtered trace keeps the names and lines of its hooks" {
     build gone
     record -- ./gone inlined
@@ -398,6 +414,7 @@ record_foreign_address() {
     assert_equal "$(show '"\(.symbol) \(.line)"' part.nrm2)" "outer $(line_of innermost)"
 }
 
+# bats test_tags=host
 @test "callers, faults and stacks keep their names, also those of a thread inside execve" {
     build gone
     swtrace record -e user:wide,fault:wide -- env ./gone inlined

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The model of intervals on made-up traces, in every way that real ones are unbalanced.
+# bats file_tags=host
 
 load common
 load intervals

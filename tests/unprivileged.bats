@@ -40,12 +40,14 @@ NO_RSEQ=(env GLIBC_TUNABLES=glibc.pthread.rseq=0)
     assert_whole "$written" direct="$written"
 }
 
+# bats test_tags=host
 @test "without restartable sequences the same hooks come as letters" {
     local written
     written=$(record -q -- "${NO_RSEQ[@]}" "$WRITER" -t 3 -n 300 -m -s -f)
     assert_whole "$written" direct=0
 }
 
+# bats test_tags=host
 @test "letters that find every box full are counted" {
     start_writer "${AS_NOBODY[@]}" swtrace record -q -- "${NO_RSEQ[@]}" "$WRITER" -w -t 2 -n 200000
     kill -STOP "$STARTED"
@@ -58,11 +60,13 @@ NO_RSEQ=(env GLIBC_TUNABLES=glibc.pthread.rseq=0)
     assert_between "$lost" 1 399999
 }
 
+# bats test_tags=host
 @test "a program under valgrind is recorded" {
     run -0 record -q -- valgrind -q --error-exitcode=1 "$WRITER" -t 2 -n 200 -m
     assert_whole 400
 }
 
+# bats test_tags=host
 @test "instrumented functions have their names, also those of a library loaded later" {
     echo 'int late_work(int n) { return n + 1; }' >late.c
     cc -shared -fPIC -finstrument-functions late.c -o late.so
@@ -78,6 +82,7 @@ END
         $'late_work 2\nmain 2'
 }
 
+# bats test_tags=host
 @test "--function chooses among instrumented functions" {
     run -0 record --function 'draw*' -- "$PROGRAMS/drawing-instrumented"
     assert_contains "$output" 'without tprof, sched, functions that are not instrumented;'
@@ -105,6 +110,7 @@ END
     assert_between "$worst" 0 2000
 }
 
+# bats test_tags=host
 @test "a program that has lost the variable is named in the trace" {
     start_writer "${AS_NOBODY[@]}" swtrace record -q -d 2s -- env -i "$WRITER" -w
     wait_until grep -q libswtrace errors
@@ -128,6 +134,7 @@ END
     assert_whole 3000
 }
 
+# bats test_tags=host
 @test "a program that outlives the recording lets go of the file" {
     start_writer "${AS_NOBODY[@]}" swtrace record -d 100ms -- "$WRITER" -w
     wait_until grep -q 'runs on unrecorded' errors
@@ -138,6 +145,7 @@ END
     wait "$STARTED"
 }
 
+# bats test_tags=host
 @test "the next recorder removes what a killed one left, and a live one is left alone" {
     start_writer "${AS_NOBODY[@]}" swtrace record -q -o first.nrm2 -- "$WRITER" -w
     end_at_teardown "$(pgrep -P "$STARTED")"
@@ -153,6 +161,7 @@ END
     writer_is_idle
 }
 
+# bats test_tags=host
 @test "a program that writes over the whole file harms neither the recorder nor the trace's form" {
     local seed
     for seed in 1 2 3; do
@@ -182,12 +191,14 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
     assert_matches "$output" 'note +privileges.*sudo.*Recording works, for markers only'
 }
 
+# bats test_tags=host
 @test "a default folder that somebody else has made is refused" {
     run -1 unshare --mount sh -c 'mount -t tmpfs tmpfs /dev/shm && mkdir -m 777 /dev/shm/swtrace-65534 &&
         exec env -u SWTRACE_DIR "$@" swtrace record -- true' sh "${AS_NOBODY[@]}"
     assert_contains "$output" "/dev/shm/swtrace-65534 is not this user's alone"
 }
 
+# bats test_tags=host
 @test "a child that enters a time namespace without an exec is on the recorder's clock" {
     local seen worst
     record -q -- "$PROGRAMS/clocked" fork 2000
@@ -196,6 +207,7 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
     assert_between "$worst" 0 2000
 }
 
+# bats test_tags=host
 @test "the recorder lets go of ended threads as fast as they come, also in a PID namespace" {
     local inside held
     for inside in env 'unshare --user --map-root-user --pid --fork'; do
@@ -210,6 +222,7 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
     done
 }
 
+# bats test_tags=host
 @test "a recorder inside another gets the command's hooks, and the outer trace says so" {
     run -0 record -q -o outer.nrm2 -- sh -c '"$0" -n 7; swtrace record -q -- "$0"' "$WRITER"
     assert_contains "$output" 'hooks of a command under another recorder are missing and not counted'
@@ -218,6 +231,7 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
     assert_counts kept=7 late=1
 }
 
+# bats test_tags=host
 @test "a program with no room to map the file runs as ever, and the trace says so" {
     run -0 record -q -s 16M -- prlimit --as=$((12 << 20)) "$WRITER"
     assert_contains "$output" $'1000\nswtrace: warning: some hooks of a program that could not map'
@@ -225,6 +239,7 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
     assert_counts kept=0 late=1
 }
 
+# bats test_tags=host
 @test "a flight recorder catches a span that comes as letters" {
     record -q --trigger 'span:job>1us' -- "${NO_RSEQ[@]}" "$EXAMPLES/spans"
     assert_matches "$(swtrace explain swtrace.1.nrm2)" 'job took .* spans \['

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # swtrace view. The scenes in Chromium are in view.mjs.
+# bats file_tags=host
 # shellcheck disable=SC2154 # bats sets $stderr
 
 load common
