@@ -12,6 +12,8 @@ ROOT=${BASH_SOURCE[0]%/tests/*}
 BUILD=${BUILD:-build}
 [[ $BUILD == /* ]] || BUILD=$ROOT/$BUILD
 
+[[ ${BATS_TEST_NAME-} ]] || chmod a+x "$BATS_RUN_TMPDIR" "${BATS_FILE_TMPDIR%/*}" "$BATS_FILE_TMPDIR"
+
 # Each file runs from its own copy of the build. `nobody` can reach the copy wherever the checkout
 # lies, and as uprobes attach to a file, tests that run side by side do not see each other's.
 if ! in_guest && [[ $BUILD != "$BATS_FILE_TMPDIR/build" ]]; then
@@ -23,7 +25,6 @@ if ! in_guest && [[ $BUILD != "$BATS_FILE_TMPDIR/build" ]]; then
             tar -C "$BUILD" -x
         sed -i "s|$ORIGINAL_BUILD|$BUILD|" "$BUILD"/lib/pkgconfig/*.pc
         chmod -R a+rX "$BUILD"
-        chmod a+x "$BATS_RUN_TMPDIR" "${BATS_FILE_TMPDIR%/*}" "$BATS_FILE_TMPDIR"
     fi
 fi
 

@@ -9,11 +9,10 @@ setup() {
     local folders=(/usr/lib/postgresql/*/bin)
     [[ -x ${folders[-1]}/postgres ]] || fail "PostgreSQL is missing; run scripts/packages test"
     PATH=${folders[-1]}:$PATH
-    PGPORT=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
-    export PGPORT PGHOST=127.0.0.1 PGUSER=test PGDATABASE=postgres
+    export PGHOST=$WORK/data PGUSER=test PGDATABASE=postgres
     install -d -o 65534 -g 65534 -m 700 data
     as_nobody initdb --no-sync --auth trust --no-locale --username test data >/dev/null
-    "${AS_NOBODY[@]}" postgres -D data -c listen_addresses=127.0.0.1 -c unix_socket_directories= \
+    "${AS_NOBODY[@]}" postgres -D data -c listen_addresses= -c unix_socket_directories="$PGHOST" \
         -c fsync=off -c deadlock_timeout=1min 2>server.log 3>&- &
     SERVER=$!
     wait_until pg_isready --quiet
