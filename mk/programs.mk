@@ -23,7 +23,7 @@ $(BUILD)/examples/%: examples/%.c $(SHARED_LIBRARIES)
 
 # tests/programs/NAME.c gives NAME, and plugin*.c gives plugin*.so. Those named here also get a
 # NAME-static or NAME-static.so, with its own copy of the marker library.
-STATIC_VARIANTS := plugin_marks writer plugin
+STATIC_VARIANTS := plugin_marks plugin_thread_data writer plugin
 WORKLOADS := $(basename $(notdir $(wildcard tests/programs/*.c tests/programs/*.cc)))
 WORKLOADS += $(addsuffix -static,$(filter $(STATIC_VARIANTS),$(WORKLOADS)))
 WORKLOADS := $(patsubst plugin%,plugin%.so,$(WORKLOADS))

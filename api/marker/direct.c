@@ -48,12 +48,10 @@ bool swtrace_direct_enter(struct thread *thread, uint64_t process_token)
     if (!thread->rseq || (!thread->lanes.shared && !ask_identity(thread, process_token)))
         return false;
     uint64_t scale = thread->lanes.cycle_scale;
-    thread->cpu = NO_CPU;
     thread->hash = lane_hash(thread->ids + 1);
     thread->room = thread->lanes.section_size - FAST_LENGTH;
     thread->cycle_scale = scale;
     thread->anchor_life = scale >> 32 ? ((uint64_t)ROUTE_LIFE_NS << 32) / (scale >> 32) : 0;
-    thread->anchor = 0;
     return true;
 }
 
@@ -77,7 +75,7 @@ static void open_fast_path(const struct thread *thread)
 static uint64_t now(struct thread *thread)
 {
     uint64_t time;
-    if (anchored_time(thread->anchor_life, &time))
+    if (anchored_time(to_fast(thread), thread->anchor_life, &time))
         return advance(thread, time);
     struct timespec clock;
     uint64_t before = read_cycles();

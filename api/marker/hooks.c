@@ -27,10 +27,17 @@ static __attribute__((noinline)) void send_values(uint32_t major, uint32_t minor
 static __attribute__((noinline)) void send_short(uint64_t word, uint64_t first, uint64_t second,
                                                  uint64_t caller)
 {
-    if (!is_bystander())
+    if (!is_bystander() && !swtrace_table_short(DIRECT_APPLICATION, word, first, second, NULL))
         send_values(nrm2_word_major(word), nrm2_word_minor(word),
                     (nrm2_word_length(word) - NRM2_HOOK_HEADER) / 8, (uint64_t[]){first, second},
                     caller);
+}
+
+static __attribute__((noinline)) void send_long(uint32_t major, uint32_t minor, uint32_t count,
+                                                const uint64_t *values, uint64_t caller)
+{
+    if (!swtrace_table_long(major, minor, count, values))
+        send_values(major, minor, count, values, caller);
 }
 
 void swtrace_hook_short(uint64_t word, uint64_t first, uint64_t second)
@@ -42,7 +49,7 @@ void swtrace_hook_short(uint64_t word, uint64_t first, uint64_t second)
 void swtrace_hook_long(uint32_t major, uint32_t minor, uint32_t count, const uint64_t *values)
 {
     if (!fast_long(DIRECT_APPLICATION, major, minor, count, values) && !is_bystander())
-        send_values(major, minor, count, values, CALLER);
+        send_long(major, minor, count, values, CALLER);
 }
 
 /* The arrays are as large as this hook needs, not as the largest: signal stacks are small. */
@@ -95,7 +102,7 @@ int TraceHook(uint32_t major, uint32_t minor, int values, int buffers, ...)
         for (int i = 0; i < values; i++)
             wide[i] = va_arg(arguments, uint32_t);
         if (!fast_long(DIRECT_APPLICATION, major, minor, values, wide))
-            send_values(major, minor, values, wide, CALLER);
+            send_long(major, minor, values, wide, CALLER);
     } else {
         status = trace_any(major, minor, values, buffers, arguments, CALLER);
     }

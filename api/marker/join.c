@@ -18,6 +18,7 @@
 
 struct process swtrace_process;
 struct registry_page swtrace_registry;
+const uint8_t *swtrace_fast_gate = swtrace_all_closed;
 
 /* These outlive a fork, as the mappings do. */
 static struct stat registry_file;
@@ -92,8 +93,7 @@ static bool map_lanes(const struct registry_entry *entry)
     return swtrace_mapped.header;
 }
 
-/* A filter may kill the process for any of the calls above. */
-static bool confined(void)
+bool swtrace_confined(void)
 {
     return !swtrace_settings.despite_seccomp &&
            syscall(SYS_prctl, PR_GET_SECCOMP, 0L, 0L, 0L, 0L) != 0;
@@ -103,7 +103,7 @@ static bool confined(void)
 static enum route choose_route(struct process *process, uint32_t *silent)
 {
     const struct registry *registry = &swtrace_registry.registry;
-    bool can_ask = swtrace_settings.read && !swtrace_settings.trap_only && !confined() &&
+    bool can_ask = swtrace_settings.read && !swtrace_settings.trap_only && !swtrace_confined() &&
                    swtrace_map_registry() &&
                    !syscall(SYS_madvise, process, sizeof *process, MADV_WIPEONFORK);
     /* Read first: a change from here on makes the next hook join again. */
@@ -147,6 +147,7 @@ uint32_t swtrace_join(void)
     if (__atomic_exchange_n(&process->joining, 1, __ATOMIC_ACQUIRE))
         return UINT32_MAX;
     __atomic_store_n(&process->epoch, 0, __ATOMIC_RELAXED);
+    WRITE_ONCE(process->bystander, false);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     if (swtrace_mapped.shared && READ_ONCE(swtrace_mapped.shared->ended))
         swtrace_let_go();
@@ -157,6 +158,13 @@ uint32_t swtrace_join(void)
     process->route = swtrace_mapped.shared && !process->semaphore ? ROUTE_NOWHERE
                                                                   : choose_route(process, &silent);
     process->lanes = swtrace_mapped;
+    bool direct_only = process->route == (process->lanes.shared ? ROUTE_NOWHERE : ROUTE_DIRECT);
+    __atomic_store_n(&swtrace_fast_gate,
+                     direct_only && swtrace_has_static_tls() ? process->lanes.header->open
+                                                             : swtrace_all_closed,
+                     __ATOMIC_RELEASE);
+    __atomic_store_n(&process->bystander, process->route == ROUTE_NOWHERE && !direct_only,
+                     __ATOMIC_RELEASE);
     __atomic_store_n(&process->epoch, (joins++ % 0xFFFFFE + 1) << 40, __ATOMIC_RELEASE);
     __atomic_store_n(&process->joining, 0, __ATOMIC_RELEASE);
     return silent;

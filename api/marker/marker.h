@@ -4,8 +4,10 @@
  *
  *   hooks.c    the public calls: check the arguments, try the fast path
  *   marks.c    the same for named markers, wrapped primitives and instrumented functions
+ *   fast.c     the fast path for a copy without static thread-local storage
  *   site.c     numbers the named markers' sites
  *   route.c    sends a hook one way, and keeps each thread's state current
+ *   threads.c  finds the calling thread's state
  *   start.c    the constructor and the destructor
  *   join.c     works out which facility wants this process
  *   lanes.c    maps the direct lanes
@@ -68,6 +70,7 @@ struct process {
     uint32_t greeted;   /* it has said hello through the shared file */
     uint32_t semaphore; /* as it was at the join */
     enum route route;   /* to the facilities of the registry */
+    bool bystander;     /* nobody wanted it at `generation` */
     struct lanes lanes;
 } __attribute__((aligned(MARKER_PAGE)));
 
@@ -81,6 +84,12 @@ struct settings {
 struct registry_page {
     struct registry registry;
 } __attribute__((aligned(MARKER_PAGE)));
+
+/* A thread's open SWTRACE_BEGINs, from the outermost recorded one inwards. */
+struct begun {
+    struct nest nest;
+    uint64_t facility_id; /* the only one that has them, or 0 when that is not known */
+};
 
 struct thread {
     uint64_t stamp; /* the rest is valid while this equals current_stamp() */
@@ -101,10 +110,13 @@ struct thread {
 
     uint64_t ids, namespace_offset;
     struct lanes lanes;
+    uint64_t facility_id; /* of the lanes while the route is direct, otherwise 0 */
+    struct begun begun;
     enum route route;
     uint32_t changing; /* set while this state changes, so that a signal handler leaves it alone */
     uint32_t traps;
-    bool also_traps; /* beside a shared file, a facility of the registry may want the process */
+    uint32_t last_box; /* where its last letter went */
+    bool also_traps;   /* beside a shared file, a facility of the registry may want the process */
 };
 #define NO_CPU 0x7FFFFFFFu
 
@@ -112,8 +124,30 @@ extern HIDDEN struct settings swtrace_settings;
 extern HIDDEN struct lanes swtrace_mapped;
 extern HIDDEN struct process swtrace_process;
 extern HIDDEN struct registry_page swtrace_registry;
-/* Initial-exec, because the other models allocate at a thread's first access. */
-extern HIDDEN __thread struct thread swtrace_thread __attribute__((tls_model("initial-exec")));
+extern HIDDEN const uint8_t swtrace_all_closed[NRM2_MAJORS];
+
+/* From the thread pointer to a thread's state. 0 until known, and where that is in a table. */
+extern HIDDEN intptr_t swtrace_tls_offset;
+/* The gate of the fast path. It is all closed while swtrace_tls_offset is 0; see fast.h. */
+extern HIDDEN const uint8_t *swtrace_fast_gate;
+/* Stands in for any thread that can get no state. It is never current, so it traps or posts. */
+extern HIDDEN struct thread swtrace_stateless;
+
+/* threads.c */
+HIDDEN bool swtrace_has_static_tls(void);
+HIDDEN struct thread *swtrace_find_thread(void);
+HIDDEN void swtrace_release_threads(void);
+
+INLINE struct thread *tls_thread(intptr_t offset)
+{
+    return (struct thread *)((char *)__builtin_thread_pointer() + offset);
+}
+
+INLINE struct thread *this_thread(void)
+{
+    intptr_t offset = READ_ONCE(swtrace_tls_offset);
+    return likely(offset) ? tls_thread(offset) : swtrace_find_thread();
+}
 
 /* The word behind swtrace_listening. */
 union listening {
@@ -143,7 +177,8 @@ INLINE void make_resident(const struct probe_buffer *buffer)
 /* A process that nobody wants leaves here, before it spends anything on a hook. */
 INLINE bool is_bystander(void)
 {
-    return swtrace_thread.route == ROUTE_NOWHERE && swtrace_thread.stamp == current_stamp();
+    return READ_ONCE(swtrace_process.bystander) &&
+           READ_ONCE(swtrace_process.generation) == READ_ONCE(swtrace_registry.registry.generation);
 }
 
 /* route.c */
@@ -152,7 +187,7 @@ HIDDEN void swtrace_send(const struct hook *hook);
 HIDDEN enum route swtrace_route(uint32_t major);
 HIDDEN void swtrace_refuse(enum nrm2_refusal why, uint32_t major);
 /* The shared file, if any. The thread then has its IDs, also while it has no route. */
-HIDDEN struct shared *swtrace_thread_shared(void);
+HIDDEN struct shared *swtrace_thread_shared(struct thread *thread);
 
 /*
  * join.c: brings swtrace_process up to date, unless another thread is at it. Returns a bit for each
@@ -160,6 +195,8 @@ HIDDEN struct shared *swtrace_thread_shared(void);
  */
 HIDDEN uint32_t swtrace_join(void);
 HIDDEN bool swtrace_map_registry(void);
+/* Whether a seccomp filter may kill the process for the system calls of joining. */
+HIDDEN bool swtrace_confined(void);
 
 /* lanes.c. The direct map lies `front` bytes into a file of `most` bytes. */
 HIDDEN bool swtrace_map_lanes(long fd, size_t front, size_t most);

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "api/marker/fast.h"
-#include "api/marker/site.h"
 
 #define KIND(kind) ((uint32_t)(kind) << NRM2_SITE_BITS)
 #define SLOW static __attribute__((noinline))
@@ -45,17 +44,29 @@ SLOW struct swtrace_site *slow_mark(struct swtrace_site *site, struct shape shap
 {
     if (is_bystander())
         return NULL;
+    if (swtrace_table_short(DIRECT_LIBRARY, values_word(shape.major, shape.minor, shape.count),
+                            first, second, site))
+        return site;
     struct hook hook = {PROBE_MARK, shape.major, shape.minor, shape.count, .caller = caller};
     return send_mark(site, hook, first, second) ? site : NULL;
+}
+
+INLINE bool fast_mark(struct swtrace_site *site, uint32_t major, uint32_t minor, uint32_t count,
+                      uint64_t first, uint64_t second)
+{
+    if (!fast_gate_is_open(DIRECT_LIBRARY, major))
+        return false;
+    fast_thread *thread = fast_tls_thread();
+    return likely(site_is_announced(site, thread->stamp)) &&
+           write_short(thread, values_word(major, minor | site->number, count), count, first,
+                       second);
 }
 
 /* Returns the site, or NULL when nothing was recorded. */
 INLINE struct swtrace_site *mark(struct swtrace_site *site, uint32_t major, uint32_t minor,
                                  uint32_t count, uint64_t first, uint64_t second)
 {
-    if (likely(site_is_announced(site)) &&
-        fast_short(DIRECT_LIBRARY, values_word(major, minor | site->number, count), count, first,
-                   second))
+    if (fast_mark(site, major, minor, count, first, second))
         return site;
     return slow_mark(site, (struct shape){major, count, minor}, first, second, CALLER);
 }
@@ -63,7 +74,8 @@ INLINE struct swtrace_site *mark(struct swtrace_site *site, uint32_t major, uint
 SLOW void slow_plain(uint32_t major, uint32_t minor, uint32_t count, uint64_t value,
                      uint64_t caller)
 {
-    if (!is_bystander())
+    if (!is_bystander() &&
+        !swtrace_table_short(DIRECT_LIBRARY, values_word(major, minor, count), value, 0, NULL))
         swtrace_send(
             &(struct hook){PROBE_HOOK, major, minor, count, .values = &value, .caller = caller});
 }
@@ -96,39 +108,80 @@ void swtrace_primitive_end(struct swtrace_site *site, int64_t result)
     mark(site, NRM2_MAJOR_PTHREAD, KIND(NRM2_MARK_SPAN) | NRM2_MINOR_EXIT, 1, result, 0);
 }
 
-/* The open SWTRACE_BEGINs, from the outermost recorded one inwards. */
-static __thread struct {
-    struct nest nest;
-    uint64_t facility_id; /* the only one that has them, or 0 when that is not known */
-} begun __attribute__((tls_model("initial-exec")));
-
-/* Between two recordings the markers are idle, so what is left from the first is out of date. */
-INLINE uint64_t follow_facility(void)
+/*
+ * Between two recordings the markers are idle, so the open SWTRACE_BEGINs that are left from the
+ * first are out of date.
+ */
+INLINE struct nest open_begins(fast_thread *thread)
 {
-    const struct thread *thread = &swtrace_thread;
-    uint64_t id = thread->route == ROUTE_DIRECT ? thread->lanes.facility_id : 0;
-    if (unlikely(id != begun.facility_id) && id && begun.facility_id)
-        begun.nest = (struct nest){0};
-    return id;
+    uint64_t id = thread->facility_id, theirs = thread->begun.facility_id;
+    if (unlikely(id != theirs) && id && theirs)
+        thread->begun.nest = (struct nest){0};
+    return thread->begun.nest;
+}
+
+INLINE void push_begin(fast_thread *thread, bool recorded)
+{
+    struct nest nest = open_begins(thread);
+    if (recorded)
+        thread->begun.facility_id = thread->facility_id;
+    if (recorded || nest.depth) {
+        nest_push(&nest, recorded);
+        thread->begun.nest = nest;
+    }
+}
+
+/* Whether the end must be recorded. `otherwise` is the answer when no begin is open. */
+INLINE bool pop_begin(fast_thread *thread, bool otherwise)
+{
+    struct nest nest = open_begins(thread);
+    if (!nest.depth)
+        return otherwise;
+    bool recorded = nest_pop(&nest);
+    thread->begun.nest = nest;
+    return recorded;
+}
+
+/* A thread without a state has recorded a begin, so an end with no open begin may be its end. */
+static bool begun_without_state;
+
+SLOW void slow_begin(struct swtrace_site *site, uint64_t caller)
+{
+    bool recorded =
+        slow_mark(site, (struct shape){NRM2_MAJOR_MARK, 0, KIND(NRM2_MARK_BEGIN)}, 0, 0, caller);
+    struct thread *thread = this_thread();
+    if (thread != &swtrace_stateless)
+        push_begin(to_fast(thread), recorded);
+    else if (recorded)
+        WRITE_ONCE(begun_without_state, true);
 }
 
 void swtrace_begin(struct swtrace_site *site)
 {
-    bool recorded = mark(site, NRM2_MAJOR_MARK, KIND(NRM2_MARK_BEGIN), 0, 0, 0);
-    uint64_t id = follow_facility();
-    if (recorded)
-        begun.facility_id = id;
-    if (recorded || begun.nest.depth)
-        nest_push(&begun.nest, recorded);
+    if (fast_mark(site, NRM2_MAJOR_MARK, KIND(NRM2_MARK_BEGIN), 0, 0, 0))
+        push_begin(fast_tls_thread(), true);
+    else
+        slow_begin(site, CALLER);
+}
+
+#define END_MINOR (KIND(NRM2_MARK_BEGIN) | NRM2_MINOR_EXIT)
+
+SLOW void slow_end(uint64_t caller)
+{
+    struct thread *thread = this_thread();
+    if (thread->stamp != current_stamp())
+        swtrace_route(NRM2_MAJOR_MARK);
+    if (pop_begin(to_fast(thread), READ_ONCE(begun_without_state)))
+        slow_plain(NRM2_MAJOR_MARK, END_MINOR, 0, 0, caller);
 }
 
 void swtrace_end(void)
 {
-    if (unlikely(swtrace_thread.stamp != current_stamp()))
-        swtrace_route(NRM2_MAJOR_MARK);
-    follow_facility();
-    if (begun.nest.depth && nest_pop(&begun.nest))
-        plain(NRM2_MAJOR_MARK, KIND(NRM2_MARK_BEGIN) | NRM2_MINOR_EXIT, 0, 0, CALLER);
+    fast_thread *thread = fast_tls_thread();
+    if (unlikely(!(uintptr_t)thread || thread->stamp != current_stamp()))
+        slow_end(CALLER);
+    else if (pop_begin(thread, false))
+        plain(NRM2_MAJOR_MARK, END_MINOR, 0, 0, CALLER);
 }
 
 void swtrace_mark_value(struct swtrace_site *site, enum swtrace_mark which, uint64_t value)
@@ -167,9 +220,11 @@ void swtrace_snapshot(const char *reason)
         event(&site, 0, reason ? reason : "", CALLER);
 }
 
+#define ENTRY_WORD values_word(NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, 2)
+
 SLOW void slow_entry(uint64_t function, uint64_t frame, uint64_t caller)
 {
-    if (!is_bystander())
+    if (!is_bystander() && !swtrace_table_short(DIRECT_LIBRARY, ENTRY_WORD, function, frame, NULL))
         swtrace_send(&(struct hook){PROBE_HOOK, NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, 2,
                                     .values = (uint64_t[]){function, frame}, .caller = caller});
 }
@@ -182,8 +237,7 @@ INSTRUMENTATION void __cyg_profile_func_enter(void *function, void *caller)
     if (!swtrace_semaphore.any)
         return;
     uint64_t frame = nrm2_frame((uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)caller, CALLER);
-    if (!fast_short(DIRECT_LIBRARY, values_word(NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, 2), 2,
-                    (uintptr_t)function, frame))
+    if (!fast_short(DIRECT_LIBRARY, ENTRY_WORD, 2, (uintptr_t)function, frame))
         slow_entry((uintptr_t)function, frame, (uintptr_t)caller);
 }
 

@@ -9,10 +9,6 @@
  */
 #define TRAPS_BETWEEN_JOINS 65536
 
-static const uint8_t all_closed[NRM2_MAJORS];
-
-__thread struct thread swtrace_thread = {.stamp = UINT64_MAX, .open = all_closed, .cpu = NO_CPU};
-
 /* Copies the process's state, which a joining thread guards as a sequence lock with `epoch`. */
 static void follow_process(struct thread *thread)
 {
@@ -33,9 +29,10 @@ static void follow_process(struct thread *thread)
         thread->route = ROUTE_DIRECT;
     }
     if (thread->route == ROUTE_DIRECT && swtrace_direct_enter(thread, token))
-        thread->open = thread->also_traps ? all_closed : lanes.header->open;
+        thread->open = thread->also_traps ? swtrace_all_closed : lanes.header->open;
     else if (route == ROUTE_DIRECT)
         thread->route = ROUTE_TRAP;
+    thread->facility_id = thread->route == ROUTE_DIRECT ? lanes.facility_id : 0;
     signal_fence();
     thread->stamp = epoch + generation;
 }
@@ -47,7 +44,9 @@ static __attribute__((noinline)) void refresh(struct thread *thread, bool join_a
     int saved_errno = errno;
     thread->changing = 1;
     thread->stamp = UINT64_MAX;
-    thread->open = all_closed;
+    thread->open = swtrace_all_closed;
+    thread->cpu = NO_CPU;
+    thread->anchor = 0;
     signal_fence();
     if (join_anyway || !READ_ONCE(swtrace_process.epoch) ||
         READ_ONCE(swtrace_process.generation) != READ_ONCE(swtrace_registry.registry.generation))
@@ -78,9 +77,8 @@ static enum route current_route(struct thread *thread)
     return thread->route;
 }
 
-struct shared *swtrace_thread_shared(void)
+struct shared *swtrace_thread_shared(struct thread *thread)
 {
-    struct thread *thread = &swtrace_thread;
     struct shared *shared = READ_ONCE(swtrace_mapped.shared);
     if (shared && thread->stamp != current_stamp()) {
         int saved_errno = errno;
@@ -105,11 +103,11 @@ static void count_if_orphaned(uint32_t major)
 
 void swtrace_send(const struct hook *hook)
 {
-    struct thread *thread = &swtrace_thread;
+    struct thread *thread = this_thread();
     enum route route = current_route(thread);
     if (route == ROUTE_NOWHERE)
         return;
-    struct shared *shared = swtrace_thread_shared();
+    struct shared *shared = swtrace_thread_shared(thread);
     if (shared) {
         uint8_t open = shared_gate(shared, hook->major);
         bool wide = open & DIRECT_WIDE;
@@ -137,7 +135,7 @@ void swtrace_send(const struct hook *hook)
 
 enum route swtrace_route(uint32_t major)
 {
-    struct thread *thread = &swtrace_thread;
+    struct thread *thread = this_thread();
     enum route route = current_route(thread);
     const struct shared *shared = READ_ONCE(swtrace_mapped.shared);
     bool traps = route != ROUTE_DIRECT || thread->also_traps;
@@ -148,7 +146,7 @@ enum route swtrace_route(uint32_t major)
 
 void swtrace_refuse(enum nrm2_refusal why, uint32_t major)
 {
-    if (current_route(&swtrace_thread) == ROUTE_NOWHERE)
+    if (current_route(this_thread()) == ROUTE_NOWHERE)
         return;
     struct shared *shared = READ_ONCE(swtrace_mapped.shared);
     if (shared) {

@@ -117,17 +117,17 @@ static bool post_to(struct box *box, const struct letter *letter, const struct p
 static bool post(struct shared *shared, uint64_t ids, const struct hook *hook, bool wide,
                  uint64_t time)
 {
-    static __thread uint32_t last_box __attribute__((tls_model("initial-exec")));
+    struct thread *thread = this_thread();
     ENCODED(encoded, hook);
     swtrace_encode(&encoded, hook, wide);
     set_time(&encoded, time);
     int saved_errno = errno, cpu = sched_getcpu();
     errno = saved_errno;
     struct letter letter = {encoded.length / 8, cpu < 0 ? 0 : cpu, ids};
-    uint32_t first = last_box ? last_box : (uint32_t)ids;
+    uint32_t first = READ_ONCE(thread->last_box) ?: (uint32_t)ids;
     for (uint32_t box = first; box != first + BOXES; box++) {
         if (post_to(&shared->boxes[box % BOXES], &letter, encoded.pieces + 1, encoded.end)) {
-            last_box = box;
+            WRITE_ONCE(thread->last_box, box);
             return true;
         }
     }
@@ -168,12 +168,19 @@ bool swtrace_shared_hello(void)
     return posted;
 }
 
+static uint64_t own_ids(void)
+{
+    return nrm2_ids(self.pid, syscall(SYS_gettid) + self.foreign);
+}
+
 void swtrace_shared_identify(struct thread *thread, struct shared *shared)
 {
     /* Threads that come together may both say hello, which does no harm. */
     if (!__atomic_load_n(&swtrace_process.greeted, __ATOMIC_ACQUIRE))
         swtrace_shared_hello();
-    uint64_t ids = nrm2_ids(self.pid, syscall(SYS_gettid) + self.foreign);
+    if (thread == &swtrace_stateless)
+        return;
+    uint64_t ids = own_ids();
     thread->namespace_offset = self.clock_offset;
     if (ids != thread->ids && (uint32_t)ids != self.pid)
         post_notice(shared, ids, NOTICE_THREAD, 0, NULL, THREAD_LEAD_NS);
@@ -183,7 +190,10 @@ void swtrace_shared_identify(struct thread *thread, struct shared *shared)
 void swtrace_shared_write(struct thread *thread, struct shared *shared, const struct hook *hook,
                           bool wide)
 {
-    post(shared, thread->ids, hook, wide, advance(thread, trace_time()));
+    if (thread == &swtrace_stateless)
+        post(shared, own_ids(), hook, wide, trace_time());
+    else
+        post(shared, thread->ids, hook, wide, advance(thread, trace_time()));
     thread->anchor = 0;
 }
 

@@ -77,12 +77,12 @@ bool swtrace_site_describe(struct swtrace_site *site, struct probe_site *descrip
 
 void swtrace_site_announce(struct swtrace_site *site, const struct probe_site *description)
 {
-    struct thread *thread = &swtrace_thread;
+    struct thread *thread = this_thread();
     uint64_t stamp = READ_ONCE(thread->stamp);
     bool settled = thread->route == ROUTE_DIRECT && stamp != UINT64_MAX;
-    if (settled && site_is_announced(site))
+    if (settled && site_is_announced(site, stamp))
         return;
-    struct shared *shared = swtrace_thread_shared();
+    struct shared *shared = swtrace_thread_shared(thread);
     if (shared && !swtrace_shared_site(shared, description))
         return;
     if (settled && !shared)

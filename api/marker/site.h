@@ -12,9 +12,9 @@
 #include "api/marker/marker.h"
 #include "api/swtrace.h"
 
-INLINE bool site_is_announced(const struct swtrace_site *site)
+INLINE bool site_is_announced(const struct swtrace_site *site, uint64_t thread_stamp)
 {
-    return __atomic_load_n(&site->stamp, __ATOMIC_ACQUIRE) == swtrace_thread.stamp;
+    return __atomic_load_n(&site->stamp, __ATOMIC_ACQUIRE) == thread_stamp;
 }
 
 /* Numbers the site if need be. False when no number is left. */

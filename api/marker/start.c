@@ -129,7 +129,9 @@ static __attribute__((destructor(101))) void finish(void)
     int saved_errno = errno;
     if (READ_ONCE(swtrace_process.greeted))
         show_process();
-    if (unloading)
+    if (unloading) {
         swtrace_let_go();
+        swtrace_release_threads();
+    }
     errno = saved_errno;
 }

@@ -15,6 +15,14 @@
 
 #define HAVE_DIRECT_WRITER 1
 
+/* A thread's state by its distance from the thread pointer, which the processor adds for free. */
+typedef struct thread __seg_fs fast_thread;
+
+INLINE fast_thread *to_fast(struct thread *thread)
+{
+    return (fast_thread *)((uintptr_t)thread - (uintptr_t)__builtin_thread_pointer());
+}
+
 INLINE uint64_t read_cycles(void)
 {
     return __builtin_ia32_rdtsc();
@@ -47,39 +55,56 @@ INLINE uint64_t read_cycles_in_order(void)
     "jmp %l[missed]\n"                       \
     ".popsection\n"
 
+/* A member of the thread's state, in the instructions and among the operands. */
+#define OWN(field) "%%fs:%c[" #field "](%[thread])"
+#define OWN_OPERAND(field) [field] "i"(offsetof(struct thread, field))
+
 /*
  * Leaves %rax at the place for the hook and %rcx at the lane, if this thread wrote the lane's last
  * hook, in the section that it knows. The place is bounded by private state alone, so a spoiled
  * lane cannot make the application store outside the mapping.
  */
-#define APPEND_BEGIN           \
-    RSEQ_BEGIN                 \
-    "movl 4(%[rseq]), %%eax\n" \
-    "cmpl %[cpu], %%eax\n"     \
-    "jne 4f\n"                 \
-    "movq %[lane], %%rcx\n"    \
-    "movq (%%rcx), %%rax\n"    \
-    "movq %[hash], %%r11\n"    \
-    "addq %%rax, %%r11\n"      \
-    "cmpq 8(%%rcx), %%r11\n"   \
-    "jne 4f\n"                 \
-    "subq %[start], %%rax\n"   \
-    "cmpq %[room], %%rax\n"    \
-    "ja 4f\n"                  \
-    "addq %[section], %%rax\n" \
-    "movq %[word], (%%rax)\n"  \
-    "movq %[time], 8(%%rax)\n"
+#define APPEND_BEGIN                                                                               \
+    RSEQ_BEGIN                                                                                     \
+    "movl 4(%[rseq]), %%eax\n"                                                                     \
+    "cmpl " OWN(cpu) ", %%eax\n"                                                                   \
+                     "jne 4f\n"                                                                    \
+                     "movq " OWN(                                                                  \
+                         lane) ", %%rcx\n"                                                         \
+                               "movq (%%rcx), %%rax\n"                                             \
+                               "movq " OWN(                                                        \
+                                   hash) ", %%r11\n"                                               \
+                                         "addq %%rax, %%r11\n"                                     \
+                                         "cmpq 8(%%rcx), %%r11\n"                                  \
+                                         "jne 4f\n"                                                \
+                                         "subq " OWN(                                              \
+                                             section_head) ", %%rax\n"                             \
+                                                           "cmpq " OWN(                            \
+                                                               room) ", %%rax\n"                   \
+                                                                     "ja 4f\n"                     \
+                                                                     "addq " OWN(                  \
+                                                                         section) ", %%rax\n"      \
+                                                                                  "movq %[word], " \
+                                                                                  "(%%rax)\n"      \
+                                                                                  "movq %[time], " \
+                                                                                  "8(%%rax)\n"
 
-#define APPEND_END             \
-    "movzwl %w[word], %%eax\n" \
-    "addq %%rax, 8(%%rcx)\n"   \
-    "addq %%rax, (%%rcx)\n" RSEQ_END
+/* `length` is 0 unless the compiler knows it. */
+#define APPEND_END               \
+    ".if %c[length]\n"           \
+    "addq %[length], 8(%%rcx)\n" \
+    "addq %[length], (%%rcx)\n"  \
+    ".else\n"                    \
+    "movzwl %w[word], %%eax\n"   \
+    "addq %%rax, 8(%%rcx)\n"     \
+    "addq %%rax, (%%rcx)\n"      \
+    ".endif\n" RSEQ_END
 
-#define OWN(name, field) [name] "m"(swtrace_thread.field)
-#define APPEND_OPERANDS                                                                 \
-    [rseq] "r"(swtrace_thread.rseq), [word] "r"(word), [time] "r"(time), OWN(cpu, cpu), \
-        OWN(lane, lane), OWN(hash, hash), OWN(room, room), OWN(start, section_head),    \
-        OWN(section, section)
+#define APPEND_OPERANDS                                                                            \
+    [thread] "r"((uintptr_t)thread), [rseq] "r"(thread->rseq), [word] "r"(word), [time] "r"(time), \
+        [length] "i"(__builtin_constant_p(word & 0xFFFF) ? word & 0xFFFF : 0), OWN_OPERAND(cpu),   \
+        OWN_OPERAND(lane), OWN_OPERAND(hash), OWN_OPERAND(room), OWN_OPERAND(section_head),        \
+        OWN_OPERAND(section)
 
 _Static_assert(offsetof(struct lane, head) == 0 && offsetof(struct lane, owner) == 8,
                "the sequences know the lane's layout");
@@ -95,8 +120,8 @@ _Static_assert(offsetof(struct lane, head) == 0 && offsetof(struct lane, owner) 
                  : "rax", "rcx", "r11", "memory", "cc" \
                  : missed)
 
-INLINE bool append_short(uint64_t word, uint64_t time, uint32_t most, uint64_t first,
-                         uint64_t second)
+INLINE bool append_short(fast_thread *thread, uint64_t word, uint64_t time, uint32_t most,
+                         uint64_t first, uint64_t second)
 {
     if (__builtin_constant_p(most) && most == 0)
         APPEND("", "i"(0));
@@ -112,7 +137,7 @@ missed:
 }
 
 /* Reads FAST_VALUES values, singly, since the caller has just stored them singly. */
-INLINE bool append_long(uint64_t word, uint64_t time, const uint64_t *values)
+INLINE bool append_long(fast_thread *thread, uint64_t word, uint64_t time, const uint64_t *values)
 {
     APPEND(".irp at, 0, 8, 16, 24, 32, 40, 48, 56\n"
            "movq \\at(%[values]), %%r11\n"
