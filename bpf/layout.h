@@ -135,6 +135,8 @@ static inline uint32_t kernel_first_slot(const volatile struct geometry *geometr
 }
 
 #define RAW_KERNEL_FRAMES 64
+#define RAW_REGISTERS 15
+#define RAW_RED_ZONE 128 /* the copy starts so far below sp, where a function may keep data */
 
 /* An opaque hook. The kernel's frames, with zeros after the last, are followed by the user stack.
  */
@@ -142,6 +144,7 @@ struct raw_stack {
     uint64_t word, time;
     uint64_t ip, sp, bp, first_sp;
     uint32_t kernel_frames, is_32_bit;
+    uint64_t registers[RAW_REGISTERS]; /* on x86, the start of struct pt_regs: r15 to di */
     uint64_t frames[];
 };
 

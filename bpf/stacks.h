@@ -35,17 +35,17 @@ static __always_inline void write_with_stack(void *context, int skip, uint64_t i
     if (out) {
         fill_hook(out, &claim, NRM2_TYPE_VALUES, major, minor, values, count);
         struct raw_stack *raw = (struct raw_stack *)(out + length / 8);
-        *raw = (struct raw_stack){
-            .word =
-                nrm2_word(front + stack.size, NRM2_TYPE_OPAQUE, NRM2_MAJOR_BOOK, NOTICE_RAW_STACK),
-            .time = claim.time,
-            .ip = stack.ip,
-            .sp = stack.sp,
-            .bp = stack.bp,
-            .first_sp = stack.first_sp,
-            .kernel_frames = frames,
-            .is_32_bit = stack.is_32_bit,
-        };
+        raw->word =
+            nrm2_word(front + stack.size, NRM2_TYPE_OPAQUE, NRM2_MAJOR_BOOK, NOTICE_RAW_STACK);
+        raw->time = claim.time;
+        raw->ip = stack.ip;
+        raw->sp = stack.sp;
+        raw->bp = stack.bp;
+        raw->first_sp = stack.first_sp;
+        raw->kernel_frames = frames;
+        raw->is_32_bit = stack.is_32_bit;
+        bpf_probe_read_kernel(raw->registers, sizeof raw->registers,
+                              (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
         if (frames)
             bpf_get_stack(context, raw->frames, 8 * RAW_KERNEL_FRAMES, skip);
         stack_copy(&claim, length + front, &stack);

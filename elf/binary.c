@@ -181,6 +181,9 @@ void binary_close(struct binary *binary)
     binary_close(binary->debug_file);
     binary_close(binary->shared_dwarf);
     elf_end(binary->elf);
+    binary_free_unpacked(binary);
+    free(binary->origin_root);
+    free(binary->origin_path);
     if (binary->fd >= 0)
         close(binary->fd);
     free(binary->image);
@@ -207,6 +210,13 @@ void binary_drop_part(struct binary *binary, enum binary_part_id id)
     if (part->data)
         part->release(part->data);
     part->data = NULL;
+}
+
+enum debug_problem binary_debug_problem(const struct binary *binary)
+{
+    if (!binary)
+        return DEBUG_FINE;
+    return binary_debug_problem(binary->debug_file)     ?: binary_debug_problem(binary->shared_dwarf) ?: binary->problem;
 }
 
 bool binary_status(const struct binary *binary, struct stat *status)

@@ -14,7 +14,7 @@
 #define ENCODING_FORMAT 0x0f
 
 struct frame_table {
-    const uint8_t *bytes;
+    uint8_t *bytes; /* owned */
     uint64_t size, address;
     bool is_debug_frame;
     struct range_map index; /* to positions; only when the linker made no search table */
@@ -25,12 +25,12 @@ struct search_row {
 };
 
 struct cfi {
-    uint8_t *header, *eh_frame_bytes;
+    uint8_t *header;
     uint64_t header_address;
     const uint8_t *rows;
     size_t row_count;
     struct frame_table eh_frame, debug_frame;
-    bool debug_frame_read;
+    bool others_read;
 };
 
 /* `bias` turns a position in memory into its address. */
@@ -140,14 +140,17 @@ static bool read_entry(const struct frame_table *table, uint64_t position, struc
     return !fde.body.failed;
 }
 
-static void index_table(struct frame_table *table)
+/* Returns false when the table breaks off before its end. */
+static bool index_table(struct frame_table *table)
 {
     struct record record;
     struct cfi_entry entry;
-    for (uint64_t at = 0; read_record(table, at, &record); at = record.body.end - table->bytes)
+    uint64_t at = 0;
+    for (; read_record(table, at, &record); at = record.body.end - table->bytes)
         if (read_entry(table, at, &entry) && entry.start) /* discarded code is left at 0 */
             range_map_add(&table->index, entry.start, entry.end, at);
     range_map_seal(&table->index);
+    return table->size - at <= sizeof(uint64_t); /* a terminator, or padding */
 }
 
 /* Returns the address of .eh_frame, or 0. */
@@ -187,25 +190,42 @@ static void read_eh_frame(struct binary *binary, struct cfi *cfi)
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
             size = segment->p_filesz - (address - segment->p_vaddr);
     }
-    if (!binary_offset_of(binary, address, &offset) ||
-        !(cfi->eh_frame_bytes = binary_load(binary, offset, size)))
+    uint8_t *bytes =
+        binary_offset_of(binary, address, &offset) ? binary_load(binary, offset, size) : NULL;
+    if (!bytes)
         return;
-    cfi->eh_frame = (struct frame_table){.bytes = cfi->eh_frame_bytes, size, address};
+    cfi->eh_frame = (struct frame_table){.bytes = bytes, size, address};
     if (!cfi->row_count)
         index_table(&cfi->eh_frame);
 }
 
-static void read_debug_frame(struct binary *binary, struct cfi *cfi)
+/* The table is a copy, so that a debug file need not stay open for it. */
+static void read_section(struct binary *file, const char *name, struct frame_table *table)
 {
     GElf_Shdr header;
-    Elf_Scn *section = binary_section(binary_dwarf_file(binary), ".debug_frame", &header);
-    Elf_Data *data = binary_section_data(section, BINARY_TABLE_MAX);
-    cfi->debug_frame_read = true;
-    if (!data)
+    Elf_Scn *section = file && !table->bytes ? binary_section(file, name, &header) : NULL;
+    Elf_Data *data = section ? binary_debug_data(file, section, BINARY_TABLE_MAX) : NULL;
+    if (!data || !(table->bytes = malloc(data->d_size)))
         return;
-    cfi->debug_frame =
-        (struct frame_table){.bytes = data->d_buf, data->d_size, .is_debug_frame = true};
-    index_table(&cfi->debug_frame);
+    memcpy(table->bytes, data->d_buf, data->d_size);
+    table->size = data->d_size;
+    table->address = header.sh_addr;
+    table->is_debug_frame = !strcmp(name, ".debug_frame");
+    if (!index_table(table))
+        binary_note_problem(file, DEBUG_CORRUPT);
+}
+
+/* Most binaries have .eh_frame for all their code, and never get here. */
+static void read_other_tables(struct binary *binary, struct cfi *cfi)
+{
+    cfi->others_read = true;
+    read_section(binary, ".debug_frame", &cfi->debug_frame);
+    if (cfi->debug_frame.bytes)
+        return;
+    struct binary *found = binary->debug_file ? NULL : binary_find_rules_file(binary);
+    read_section(binary->debug_file ?: found, ".debug_frame", &cfi->debug_frame);
+    read_section(binary->debug_file ?: found, ".eh_frame", &cfi->eh_frame);
+    binary_close(found);
 }
 
 static bool find_by_rows(const struct cfi *cfi, uint64_t address, struct cfi_entry *entry)
@@ -239,25 +259,40 @@ static void release(void *data)
     range_map_free(&cfi->eh_frame.index);
     range_map_free(&cfi->debug_frame.index);
     free(cfi->header);
-    free(cfi->eh_frame_bytes);
+    free(cfi->eh_frame.bytes);
+    free(cfi->debug_frame.bytes);
     free(cfi);
+}
+
+static struct cfi *cfi_of(struct binary *binary)
+{
+    struct cfi *cfi = binary->parts[PART_CFI].data;
+    if (!cfi && binary_is_x86_64(binary) &&
+        (cfi = binary_add_part(binary, PART_CFI, sizeof(*cfi), release)))
+        read_eh_frame(binary, cfi);
+    return cfi;
 }
 
 bool cfi_find(struct binary *binary, uint64_t address, struct cfi_entry *entry)
 {
-    if (!binary_is_x86_64(binary))
+    struct cfi *cfi = cfi_of(binary);
+    if (!cfi)
         return false;
-    struct cfi *cfi = binary->parts[PART_CFI].data;
-    if (!cfi) {
-        if (!(cfi = binary_add_part(binary, PART_CFI, sizeof(*cfi), release)))
-            return false;
-        read_eh_frame(binary, cfi);
-    }
     if (find_by_rows(cfi, address, entry) || find_by_index(&cfi->eh_frame, address, entry))
         return true;
-    if (!cfi->debug_frame_read)
-        read_debug_frame(binary, cfi);
-    return find_by_index(&cfi->debug_frame, address, entry);
+    if (cfi->others_read)
+        return find_by_index(&cfi->debug_frame, address, entry);
+    read_other_tables(binary, cfi);
+    return cfi_find(binary, address, entry);
+}
+
+void cfi_read_debug_frame(struct binary *binary)
+{
+    GElf_Shdr header;
+    struct cfi *cfi =
+        binary_section(binary_dwarf_file(binary), ".debug_frame", &header) ? cfi_of(binary) : NULL;
+    if (cfi && !cfi->others_read)
+        read_other_tables(binary, cfi);
 }
 
 bool function_start(struct binary *binary, uint64_t offset, uint64_t *start)

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "elf/binary.h"
+#include "elf/debug_problem.h"
 
 /* The most that is loaded of a large table (symbols, unwinding), of a small one, and of a name. */
 #define BINARY_TABLE_MAX (512U << 20)
@@ -48,8 +49,11 @@ struct binary {
     uint8_t build_id[BINARY_BUILD_ID_MAX];
     size_t build_id_size;
     struct binary_part parts[PART_COUNT];
-    struct binary *debug_file;   /* owned, or NULL */
-    struct binary *shared_dwarf; /* the same; what dwz moved out of several files' DWARF */
+    struct binary *debug_file;       /* owned, or NULL */
+    struct binary *shared_dwarf;     /* the same; what dwz moved out of several files' DWARF */
+    char *origin_root, *origin_path; /* owned, or NULL; see binary_set_origin() */
+    struct unpacked_section *unpacked;
+    enum debug_problem problem;
 };
 
 /* Like binary_open, but also takes a file that cannot be loaded, as debug files may be. */
@@ -73,10 +77,29 @@ const GElf_Phdr *binary_segment(const struct binary *binary, uint32_t type);
 
 /* Never NULL. */
 const char *binary_section_name(struct binary *binary, const GElf_Shdr *header);
+
+/* Whether a section is the one wanted. .debug_NAME also goes by .zdebug_NAME. */
+bool section_name_is(const char *name, const char *wanted);
 Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *header);
 
 /* A section's content, decompressed and owned by the binary. NULL when absent or above `limit`. */
 Elf_Data *binary_section_data(Elf_Scn *section, uint64_t limit);
+
+/*
+ * The same for debug sections and symbol tables, which tools compress in more ways. When there is
+ * content and it cannot be had, the binary notes why.
+ */
+Elf_Data *binary_debug_data(struct binary *binary, Elf_Scn *section, uint64_t limit);
+void binary_free_unpacked(struct binary *binary);
+
+static inline void binary_note_problem(struct binary *binary, enum debug_problem problem)
+{
+    binary->problem = binary->problem ?: problem;
+}
+
+/* The debug file with unwinding rules near the binary's origin, for the caller to close; or NULL.
+ */
+struct binary *binary_find_rules_file(struct binary *binary);
 
 struct strings binary_strings(struct binary *binary, size_t section_index);
 

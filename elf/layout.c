@@ -70,9 +70,8 @@ Elf_Data *binary_section_data(Elf_Scn *section, uint64_t limit)
     return data && data->d_buf ? data : NULL;
 }
 
-static struct strings read_strings(struct binary *binary, size_t section_index, uint64_t limit)
+static struct strings strings_in(const Elf_Data *data)
 {
-    Elf_Data *data = binary_section_data(elf_getscn(binary->elf, section_index), limit);
     const char *last = data ? memrchr(data->d_buf, 0, data->d_size) : NULL;
     if (!last)
         return (struct strings){0};
@@ -81,23 +80,33 @@ static struct strings read_strings(struct binary *binary, size_t section_index, 
 
 struct strings binary_strings(struct binary *binary, size_t section_index)
 {
-    return read_strings(binary, section_index, BINARY_TABLE_MAX);
+    return strings_in(
+        binary_debug_data(binary, elf_getscn(binary->elf, section_index), BINARY_TABLE_MAX));
 }
 
 const char *binary_section_name(struct binary *binary, const GElf_Shdr *header)
 {
     if (!binary->section_names.text) {
-        binary->section_names = read_strings(binary, binary->header.e_shstrndx, SECTION_NAMES_MAX);
+        binary->section_names = strings_in(binary_section_data(
+            elf_getscn(binary->elf, binary->header.e_shstrndx), SECTION_NAMES_MAX));
         if (!binary->section_names.text)
             binary->section_names.text = "";
     }
     return string_at(binary->section_names, header->sh_name);
 }
 
+bool section_name_is(const char *name, const char *wanted)
+{
+    if (!strncmp(name, ".zdebug_", strlen(".zdebug_")))
+        return wanted[0] == '.' && !strcmp(name + strlen(".z"), wanted + 1);
+    return !strcmp(name, wanted);
+}
+
 Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *header)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(binary->elf, section));)
-        if (gelf_getshdr(section, header) && !strcmp(binary_section_name(binary, header), name))
+        if (gelf_getshdr(section, header) &&
+            section_name_is(binary_section_name(binary, header), name))
             return section;
     return NULL;
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "elf/cfi.h"
 #include "elf/demangle.h"
 #include "elf/internal.h"
 #include "elf/range_map.h"
@@ -44,11 +45,11 @@ struct lines {
 
 static bool is_needed(const char *name)
 {
-    static const char *const needed[] = {"info",        "abbrev", "line",   "line_str", "str",
-                                         "str_offsets", "addr",   "ranges", "rnglists"};
+    static const char *const needed[] = {".debug_info",     ".debug_abbrev", ".debug_line",
+                                         ".debug_line_str", ".debug_str",    ".debug_str_offsets",
+                                         ".debug_addr",     ".debug_ranges", ".debug_rnglists"};
     for (size_t i = 0; i < COUNT_OF(needed); i++)
-        if (!strncmp(name, ".debug_", strlen(".debug_")) &&
-            !strcmp(name + strlen(".debug_"), needed[i]))
+        if (section_name_is(name, needed[i]))
             return true;
     return false;
 }
@@ -75,7 +76,7 @@ static Dwarf *open_dwarf(struct binary *file)
             continue;
         names[i] = header.sh_name;
         if (is_needed(binary_section_name(file, &header))) {
-            Elf_Data *data = usable ? binary_section_data(section, room) : NULL;
+            Elf_Data *data = usable ? binary_debug_data(file, section, room) : NULL;
             usable = usable && (data || !header.sh_size);
             room -= data ? data->d_size : 0;
             /* libdw takes the end of a string section on trust. */
@@ -97,6 +98,8 @@ static Dwarf *open_dwarf(struct binary *file)
         }
     }
     free(names);
+    if (!dwarf && binary_section(file, ".debug_info", &header) && header.sh_type != SHT_NOBITS)
+        binary_note_problem(file, DEBUG_CORRUPT);
     return dwarf;
 }
 
@@ -104,13 +107,16 @@ static bool add_ranges(struct lines *lines, Dwarf_Die *die, struct range_map *ma
 {
     Dwarf_Addr base, start, end;
     bool any = false;
-    for (ptrdiff_t at = 0; lines->range_count < RANGES_MAX &&
-                           (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
+    ptrdiff_t at = 0;
+    while (lines->range_count < RANGES_MAX &&
+           (at = dwarf_ranges(die, at, &base, &start, &end)) > 0) {
         lines->range_count++;
         /* Linkers move the code that they discarded to 0 or 1. */
         if (start > 1)
             any |= range_map_add(map, start, end, value);
     }
+    if (at < 0 || lines->range_count == RANGES_MAX)
+        binary_note_problem(lines->binary, at < 0 ? DEBUG_CORRUPT : DEBUG_TOO_LARGE);
     return any;
 }
 
@@ -119,11 +125,10 @@ static void read_scopes(struct lines *lines, struct unit *unit, Dwarf_Die *paren
                         unsigned depth, Dwarf_Off *seen)
 {
     Dwarf_Die die;
-    if (depth == NESTING_MAX || dwarf_child(parent, &die))
-        return;
-    do {
+    int status = depth < NESTING_MAX ? dwarf_child(parent, &die) : -1;
+    for (; !status; status = dwarf_siblingof(&die, &die)) {
         if (dwarf_dieoffset(&die) <= *seen)
-            return;
+            break;
         *seen = dwarf_dieoffset(&die);
         int tag = dwarf_tag(&die);
         uint32_t inner = outer;
@@ -136,7 +141,9 @@ static void read_scopes(struct lines *lines, struct unit *unit, Dwarf_Die *paren
                 (struct scope){die, .caller = tag == DW_TAG_subprogram ? NO_SCOPE : outer};
         }
         read_scopes(lines, unit, &die, inner, depth + 1, seen);
-    } while (!dwarf_siblingof(&die, &die));
+    }
+    if (status <= 0)
+        binary_note_problem(lines->binary, DEBUG_CORRUPT);
 }
 
 static void read_unit(struct lines *lines, struct unit *unit)
@@ -149,25 +156,42 @@ static void read_unit(struct lines *lines, struct unit *unit)
     if (!dwarf_getsrcfiles(&unit->die, &unit->files, &count) &&
         (unit->full_paths = calloc(count + 1, sizeof(*unit->full_paths))))
         unit->file_count = count;
+    else if (dwarf_hasattr(&unit->die, DW_AT_stmt_list))
+        binary_note_problem(lines->binary, DEBUG_CORRUPT);
+    /* Such a unit has its lines here, and its functions in another file. */
+    if (dwarf_hasattr(&unit->die, DW_AT_dwo_name) || dwarf_hasattr(&unit->die, DW_AT_GNU_dwo_name))
+        binary_note_problem(lines->binary, DEBUG_SPLIT);
 }
 
 /* By each unit's own ranges, since clang emits no .debug_aranges. */
 static void index_units(struct lines *lines)
 {
-    lines->dwarf = open_dwarf(binary_dwarf_file(lines->binary));
+    struct binary *file = binary_dwarf_file(lines->binary);
+    GElf_Shdr header;
+    cfi_read_debug_frame(lines->binary);
+    lines->dwarf = open_dwarf(file);
     if (!lines->dwarf)
         return;
     lines->shared = open_dwarf(lines->binary->shared_dwarf);
     if (lines->shared)
         dwarf_setalt(lines->dwarf, lines->shared);
+    else if (binary_section(file, ".gnu_debugaltlink", &header) ||
+             binary_section(file, ".debug_sup", &header))
+        binary_note_problem(lines->binary, DEBUG_NO_SHARED_FILE);
     Dwarf_Die die;
+    Dwarf_CU *cu = NULL;
+    int status;
     /* Asking for the split unit would have libdw open .dwo files. */
-    for (Dwarf_CU *cu = NULL; !dwarf_get_units(lines->dwarf, cu, &cu, NULL, NULL, &die, NULL);)
-        if (die.addr &&
-            array_reserve(&lines->units, &lines->unit_capacity, lines->unit_count,
-                          sizeof(*lines->units)) &&
-            add_ranges(lines, &die, &lines->ranges, lines->unit_count))
+    while (!(status = dwarf_get_units(lines->dwarf, cu, &cu, NULL, NULL, &die, NULL))) {
+        if (!die.addr || dwarf_tag(&die) == DW_TAG_invalid)
+            binary_note_problem(lines->binary, DEBUG_CORRUPT);
+        else if (array_reserve(&lines->units, &lines->unit_capacity, lines->unit_count,
+                               sizeof(*lines->units)) &&
+                 add_ranges(lines, &die, &lines->ranges, lines->unit_count))
             lines->units[lines->unit_count++] = (struct unit){.die = die};
+    }
+    if (status < 0 || (!cu && binary_section(file, ".debug_info", &header)))
+        binary_note_problem(lines->binary, DEBUG_CORRUPT);
     range_map_seal(&lines->ranges);
 }
 

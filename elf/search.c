@@ -17,6 +17,7 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define CHECKSUMMED_MAX (4ULL << 30)
+#define CHECKSUMMED_FOR_RULES_MAX (256U << 20) /* the drain waits meanwhile */
 #define LINK_SECTION_MAX (PATH_MAX + 64)
 
 static int open_handle(const char *root, const char *path)
@@ -51,6 +52,7 @@ int open_regular_file(const char *root, const char *path)
 enum wanted {
     WANT_CODE,
     WANT_DEBUG_FILE,
+    WANT_RULES, /* a debug file, for the drain */
     WANT_SHARED_DWARF
 };
 
@@ -80,8 +82,6 @@ static bool has_checksum(struct binary *binary, uint32_t expected)
 {
     uint8_t chunk[16384];
     uint32_t checksum = 0;
-    if (binary->size > CHECKSUMMED_MAX)
-        return false;
     for (uint64_t at = 0; at < binary->size; at += sizeof(chunk)) {
         size_t size = binary->size - at < sizeof(chunk) ? binary->size - at : sizeof(chunk);
         if (!binary_read(binary, at, chunk, size))
@@ -99,8 +99,16 @@ static int judge(const struct hunt *hunt, struct binary *file)
     if (hunt->wanted == WANT_DEBUG_FILE && !has_content(file, ".debug_info") &&
         !has_content(file, ".symtab"))
         return ENOENT;
-    if (!hunt->build_id_size)
-        return hunt->wanted == WANT_CODE || has_checksum(file, hunt->checksum) ? 0 : ESTALE;
+    if (hunt->wanted == WANT_RULES && !has_content(file, ".debug_frame") &&
+        !has_content(file, ".eh_frame"))
+        return ENOENT;
+    if (!hunt->build_id_size && hunt->wanted == WANT_CODE)
+        return 0;
+    if (!hunt->build_id_size) {
+        if (file->size > (hunt->wanted == WANT_RULES ? CHECKSUMMED_FOR_RULES_MAX : CHECKSUMMED_MAX))
+            return EFBIG;
+        return has_checksum(file, hunt->checksum) ? 0 : ESTALE;
+    }
     bool same = file->build_id_size == hunt->build_id_size &&
                 !memcmp(file->build_id, hunt->build_id, hunt->build_id_size);
     return same ? 0 : ESTALE;
@@ -133,7 +141,10 @@ __attribute__((format(printf, 3, 4))) static void try_file(struct hunt *hunt, co
         return;
     }
     binary_close(file);
-    if (error != ENOENT && error != ENOTDIR && hunt->error != ESTALE)
+    /* A debug file in a folder that may not be entered is not known to exist. */
+    bool is_absent = error == ENOENT || error == ENOTDIR ||
+                     (hunt->wanted != WANT_CODE && fd < 0 && (root || access(path, F_OK)));
+    if (!is_absent && hunt->error != ESTALE)
         hunt->error = error;
 }
 
@@ -210,10 +221,9 @@ static const char *read_link(struct binary *binary, const char *section, size_t 
 }
 
 static struct binary *find_debug_file(struct binary *binary, const struct binary_search *search,
-                                      const char *path)
+                                      const char *path, enum wanted wanted)
 {
-    struct hunt hunt = {search, WANT_DEBUG_FILE, binary->build_id,
-                        .build_id_size = binary->build_id_size};
+    struct hunt hunt = {search, wanted, binary->build_id, .build_id_size = binary->build_id_size};
     try_build_id(&hunt, ".debug");
 
     const uint8_t *checksum;
@@ -229,10 +239,32 @@ static struct binary *find_debug_file(struct binary *binary, const struct binary
     }
     if (hunt.build_id_size) {
         try_folders(&hunt, path, basename(path), ".debug");
-        try_folders(&hunt, path, basename(path), ""); /* a copy from before stripping */
         TRY_IN_ROOTS(&hunt, "%s.debug", path);
+        /* A copy from before stripping. Another program of that name is no fault. */
+        int error = hunt.error;
+        try_folders(&hunt, path, basename(path), "");
+        hunt.error = error;
     }
+    if (!hunt.found && hunt.error)
+        binary_note_problem(binary, hunt.error == ESTALE  ? DEBUG_FILE_OF_OTHER_BUILD
+                                    : hunt.error == EFBIG ? DEBUG_TOO_LARGE
+                                                          : DEBUG_FILE_UNREADABLE);
     return hunt.found;
+}
+
+void binary_set_origin(struct binary *binary, const char *root, const char *path)
+{
+    free(binary->origin_root);
+    free(binary->origin_path);
+    binary->origin_root = root ? strdup(root) : NULL;
+    binary->origin_path = strdup(path);
+}
+
+struct binary *binary_find_rules_file(struct binary *binary)
+{
+    struct binary_search search = {.root = binary->origin_root};
+    return binary->origin_path ? find_debug_file(binary, &search, binary->origin_path, WANT_RULES)
+                               : NULL;
 }
 
 static struct binary *find_shared_dwarf(struct binary *file, const struct binary_search *search)
@@ -260,7 +292,8 @@ bool binary_find_debug_file(struct binary *binary, const struct binary_search *s
 {
     bool has_dwarf = has_content(binary, ".debug_info");
     if (!has_dwarf && !binary->debug_file &&
-        (binary->debug_file = find_debug_file(binary, search, path))) {
+        (binary->debug_file = find_debug_file(binary, search, path, WANT_DEBUG_FILE))) {
+        binary->problem = DEBUG_FINE;
         binary_drop_part(binary, PART_SYMBOLS);
         binary_drop_part(binary, PART_LINES);
         binary_drop_part(binary, PART_CFI);

@@ -35,6 +35,12 @@ bool binary_find_debug_file(struct binary *binary, const struct binary_search *s
                             const char *path);
 
 /*
+ * Says where the binary was mapped from, with a `root` as in a search. If it turns out to lack the
+ * unwinding rule for an address, and only then, its debug file is looked for from there.
+ */
+void binary_set_origin(struct binary *binary, const char *root, const char *path);
+
+/*
  * The debug file of a binary that is gone, to stand in for it. Its own headers no longer say where
  * the code was in the binary, so `parts` must. Returns NULL when there is none.
  */

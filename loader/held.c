@@ -9,6 +9,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "elf/search.h"
+
 #define MOST_OPEN 4096
 
 struct held {
@@ -125,6 +127,7 @@ static void open_held(struct held *held, int located)
     held->binary = binary_open(fd);
     if (!held->binary)
         return;
+    binary_set_origin(held->binary, NULL, held->path);
     held->references++;
     *make_room(held->holdings) = held;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
@@ -156,6 +159,14 @@ struct held *held_file(struct holdings *holdings, int located, const struct bina
     if (!held->binary)
         open_held(held, located);
     return held;
+}
+
+void held_set_process(struct held *held, uint32_t pid)
+{
+    char root[32];
+    snprintf(root, sizeof root, "/proc/%u/root", pid);
+    if (held->binary)
+        binary_set_origin(held->binary, root, held->path);
 }
 
 struct held *held_vdso(struct holdings *holdings)

@@ -24,6 +24,9 @@ struct held *held_file(struct holdings *holdings, int located, const struct bina
                        const char *path);
 struct held *held_vdso(struct holdings *holdings);
 
+/* Names a process that maps the file, in whose root its debug file may be. */
+void held_set_process(struct held *held, uint32_t pid);
+
 /* These two accept NULL. */
 void held_retain(struct held *held);
 void held_release(struct held *held);

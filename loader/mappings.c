@@ -124,8 +124,6 @@ static void add(const struct executable *found, void *context)
     bool anonymous = found->pid && !found->inode && found->path[0] != '[';
     if (anonymous || !strncmp(found->path, "/memfd:", strlen("/memfd:")))
         names_saw_jit(facility, found->pid);
-    if (anonymous && !facility->state->settings.anonymous)
-        return;
 
     int located = locate(facility, found);
     struct binary_facts *facts = located < 0 ? NULL : binaries_look(&facility->binaries, located);
@@ -140,6 +138,8 @@ static void add(const struct executable *found, void *context)
         held = held_vdso(mappings->holdings);
     if (located >= 0)
         close(located);
+    if (facts && held)
+        held_set_process(held, found->pid);
 
     uint32_t pid = mappings->scan_pid ? mappings->scan_pid : found->pid;
     uint64_t ids = nrm2_ids(pid, pid),
@@ -148,6 +148,8 @@ static void add(const struct executable *found, void *context)
                 &(struct nrm2_new_hook){
                     NRM2_MAJOR_BOOK, NOTICE_MAPPING, time,
                     NRM2_VALUES(found->address, found->size, found->offset, (uintptr_t)held)});
+    if (anonymous && !facility->state->settings.anonymous)
+        return;
     records_add(
         mappings->records, ids,
         &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_MAPPING, time,

@@ -205,7 +205,9 @@ static struct image *name_in_children(struct names *names, uint64_t time, struct
         /* It has ended even if the program that hosts the loader has reaped it. */
         while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {
         }
-        if ((rest = *reached) && rest->skip_lines)
+        if ((rest = *reached))
+            rest->debug_problem = DEBUG_READER_DIED;
+        if (rest && rest->skip_lines)
             rest = rest->next;
         else if (rest)
             rest->skip_lines = true;

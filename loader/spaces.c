@@ -2,6 +2,7 @@
 
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "bpf/layout.h"
 
@@ -50,6 +51,26 @@ static void end(struct spaces *spaces, uint32_t pid, uint64_t time)
     }
 }
 
+/*
+ * A JIT compiler maps many pieces of code. They are merged where they touch, and go first, so that
+ * a search for a file's code never passes them. Returns the new count.
+ */
+static size_t add_without_file(struct region *regions, size_t count, struct region region)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (regions[i].held || regions[i].end < region.start || regions[i].start > region.end) {
+            regions[kept++] = regions[i];
+        } else {
+            region.start = regions[i].start < region.start ? regions[i].start : region.start;
+            region.end = regions[i].end > region.end ? regions[i].end : region.end;
+        }
+    }
+    memmove(regions + 1, regions, kept * sizeof region);
+    regions[0] = region;
+    return kept + 1;
+}
+
 /* Takes over the reference. Without memory the region is left out, which only cuts stacks short. */
 static void add(struct spaces *spaces, uint32_t pid, struct region region)
 {
@@ -74,9 +95,10 @@ static void add(struct spaces *spaces, uint32_t pid, struct region region)
         else
             held_release(regions[i].held);
     }
-    /* Code without a file only displaces what was there. */
     if (region.held)
         regions[kept++] = region;
+    else
+        kept = add_without_file(regions, kept, region);
     *space = (struct space){.pid = pid, .regions = regions, .count = kept};
 }
 
@@ -116,9 +138,10 @@ struct binary *spaces_locate(void *context, uint64_t address, uint64_t *offset)
         const struct region *region = &space->regions[i];
         if (address >= region->start && address < region->end) {
             *offset = address - region->start + region->offset;
-            return held_binary(region->held);
+            return region->held ? held_binary(region->held) : NULL;
         }
     }
+    *offset = UNWIND_NOT_CODE;
     return NULL;
 }
 

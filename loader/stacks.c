@@ -27,6 +27,29 @@ static void flush(struct unwinding *unwinding)
     unwinding->words = 0;
 }
 
+static struct unwind_sample sample_of(const struct raw_stack *raw)
+{
+    static const uint8_t numbers[RAW_REGISTERS] = {UNWIND_R15, UNWIND_R14, UNWIND_R13, UNWIND_R12,
+                                                   UNWIND_BP,  UNWIND_BX,  UNWIND_R11, UNWIND_R10,
+                                                   UNWIND_R9,  UNWIND_R8,  UNWIND_AX,  UNWIND_CX,
+                                                   UNWIND_DX,  UNWIND_SI,  UNWIND_DI};
+    size_t front = sizeof *raw + sizeof(uint64_t) * raw->kernel_frames;
+    struct unwind_sample sample = {
+        .stack = (const char *)raw + front,
+        .stack_address = raw->sp - RAW_RED_ZONE,
+        .size = nrm2_word_length(raw->word) - front,
+        .is_32_bit = raw->is_32_bit,
+        .first_sp = raw->first_sp,
+    };
+    for (size_t i = 0; i < RAW_REGISTERS; i++)
+        sample.registers[numbers[i]] = raw->registers[i];
+    /* These three are right on every architecture. */
+    sample.registers[UNWIND_IP] = raw->ip;
+    sample.registers[UNWIND_SP] = raw->sp;
+    sample.registers[UNWIND_BP] = raw->bp;
+    return sample;
+}
+
 static size_t unwind(struct unwinding *unwinding, const struct raw_stack *raw, uint64_t *out)
 {
     uint64_t frames[NRM2_MAX_FRAMES];
@@ -36,14 +59,7 @@ static size_t unwind(struct unwinding *unwinding, const struct raw_stack *raw, u
     enum unwind_stop stop = kernel < RAW_KERNEL_FRAMES ? UNWIND_COMPLETE : UNWIND_TOO_DEEP;
     if (raw->ip) {
         struct spaces *spaces = unwinding->facility->spaces;
-        size_t front = sizeof *raw + sizeof(uint64_t) * raw->kernel_frames;
-        struct unwind_sample sample = {raw->ip,
-                                       raw->sp,
-                                       raw->bp,
-                                       (const char *)raw + front,
-                                       nrm2_word_length(raw->word) - front,
-                                       raw->is_32_bit,
-                                       raw->first_sp};
+        struct unwind_sample sample = sample_of(raw);
         user = unwind_stack(&sample, spaces_locate,
                             spaces ? spaces_find(spaces, unwinding->ids >> 32, raw->time) : NULL,
                             frames + kernel, NRM2_MAX_FRAMES - kernel, &stop);

@@ -5,6 +5,7 @@
 #ifndef NAMES_INTERNAL_H
 #define NAMES_INTERNAL_H
 
+#include "elf/debug_problem.h"
 #include "elf/symbol_map.h"
 #include "names/keymap.h"
 #include "names/shared_map.h"
@@ -44,7 +45,9 @@ struct image {
     int error; /* why the search failed */
     struct binary *binary;
     struct symbol_map *map;
-    uint64_t unnamed; /* places that were asked for and have no name */
+    uint64_t unnamed;       /* places that were asked for and have no name */
+    uint64_t unnamed_hooks; /* ticks and other hooks at those places */
+    enum debug_problem debug_problem;
 };
 
 static inline bool image_is_elf(const struct image *image)

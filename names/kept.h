@@ -13,6 +13,7 @@ enum {
 
 #define KEPT_FOUND 1u
 #define KEPT_HAD_NO_ID 2u
+#define KEPT_PROBLEM_SHIFT 8 /* an enum debug_problem, in a byte of the flags */
 
 /* Returns 0 to go on. */
 typedef int kept_emit(void *context, const struct nrm2_new_hook *hook);

@@ -79,6 +79,7 @@ static void take_block(struct block *block)
         return;
     image->is_kept |= flags & KEPT_FOUND;
     image->had_no_id |= flags & KEPT_HAD_NO_ID;
+    image->debug_problem = (uint8_t)(flags >> KEPT_PROBLEM_SHIFT) ?: image->debug_problem;
     image->first_time = first_time;
     image->segment_count = segment_count;
     for (size_t i = 0; i < segment_count; i++) {

@@ -188,6 +188,14 @@ static void find_in_map(struct names *names, struct spot *spot, const struct sym
     spot->has_start = true;
 }
 
+/* The problem that the recorder had stands, until this machine gives what the trace lacks. */
+static void note_problem(struct image *image, bool found)
+{
+    enum debug_problem problem = binary_debug_problem(image->binary);
+    if (problem || (found && !image->skip_lines))
+        image->debug_problem = problem;
+}
+
 void names_find_function(struct names *names, struct spot *spot)
 {
     struct image *image = spot->image;
@@ -198,6 +206,7 @@ void names_find_function(struct names *names, struct spot *spot)
         find_in_binary(names, spot, image->binary);
     else if (image->map)
         find_in_map(names, spot, image->map);
+    note_problem(image, spot->name);
 }
 
 void names_find_lines(struct names *names, struct spot *spot)
@@ -210,6 +219,7 @@ void names_find_lines(struct names *names, struct spot *spot)
     size_t count =
         image->binary ? source_frames(image->binary, spot->place.module_offset, found, MOST_INLINED)
                       : 0;
+    note_problem(image, count);
     if (!count || !(spot->frames = names_allocate(names, count * sizeof *found)))
         return;
     spot->frame_count = count;

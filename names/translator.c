@@ -113,5 +113,8 @@ const struct place *translate_hook(struct translator *translator, const struct n
         return NULL;
     /* Performance Inspector names the process only in the tick itself. */
     uint32_t pid = hook->major == NRM2_MAJOR_TPROF ? hook->values[0] : hook->pid;
-    return translate(translator, pid, hook->values[index]);
+    const struct place *place = translate(translator, pid, hook->values[index]);
+    if (!place->named && place != &no_place)
+        ((const struct spot *)place)->image->unnamed_hooks++;
+    return place;
 }

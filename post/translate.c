@@ -1,4 +1,4 @@
-/* A translator for one trace: what the trace kept, what the user adds, and what stays missing. */
+/* A translator for one trace: what the trace kept, and what the user adds. */
 #include "post/translate.h"
 
 #include <errno.h>
@@ -13,7 +13,6 @@
 #include "elf/maps.h"
 #include "elf/search.h"
 #include "names/kept.h"
-#include "nrm2/totals.h"
 #include "post/escape.h"
 
 #define SAME_BOOT_SLACK 5000000000ll /* less than a restart takes */
@@ -152,105 +151,4 @@ void translate_use(struct translator *translator, const struct nrm2_hook *hook)
         translate(translator, hook->pid, hook->caller - 1);
     if (hook->frame_count)
         translate_stack(translator, hook, places);
-}
-
-static void explain_file(const struct image *image, char *to, size_t size)
-{
-    char id[2 * BINARY_BUILD_ID_MAX + 16] = "";
-    const struct module *module = &image->module;
-    for (size_t i = 0; i < module->build_id_size && i < BINARY_BUILD_ID_MAX; i++)
-        snprintf(strchr(id, 0), 16, "%s%02x", i ? "" : " of build ID ", module->build_id[i]);
-    if (!image->error || image->is_kept)
-        snprintf(to, size,
-                 "it has no symbols there; install its debug package, or give --sympath a folder "
-                 "with the debug file%s",
-                 id);
-    else
-        snprintf(to, size, "%s; give --sympath a folder with the original%s",
-                 image->error == ESTALE    ? "it has been rebuilt or replaced since it ran"
-                 : image->error == ENOENT  ? "it was not found"
-                 : image->error == ENOEXEC ? "it is corrupt, or not an ELF file"
-                                           : strerror(image->error),
-                 id);
-}
-
-static void explain_jit(const struct image *image, char *to, size_t size)
-{
-    if (!image->error || image->is_kept)
-        snprintf(to, size, "perf-%u.map does not list that code", image->pid);
-    else
-        snprintf(to, size,
-                 "the code has no file, and perf-%u.map %s; have the runtime write it to /tmp, or "
-                 "give --sympath its folder",
-                 image->pid,
-                 image->error == ENOENT   ? "was not found"
-                 : image->error == ESTALE ? "is not this process's"
-                                          : "is unreadable");
-}
-
-static void explain(const struct image *image, char *to, size_t size)
-{
-    if (image->kind == IMAGE_FILE)
-        explain_file(image, to, size);
-    else if (image->kind == IMAGE_JIT)
-        explain_jit(image, to, size);
-    else if (image->kind == IMAGE_VDSO)
-        snprintf(to, size, "%s; the kernel's debug package has its symbols",
-                 image->error && !image->is_kept ? "this machine has another" : "it is stripped");
-    else if (!image->error || image->is_kept)
-        snprintf(to, size, "/proc/kallsyms does not list that code; see net.core.bpf_jit_kallsyms");
-    else
-        snprintf(to, size, "%s; give --sympath a folder with root's copy of /proc/kallsyms",
-                 image->error == EPERM ? "the kernel hides its addresses"
-                                       : "the trace has none of its symbols");
-}
-
-static bool is_nowhere(const struct image *image)
-{
-    return image->kind == IMAGE_JIT && !image->is_mapped && image->unnamed;
-}
-
-/* These are all the module [unknown], and so get one warning. */
-static void warn_of_nowhere(const struct names *names, void (*say)(const char *sentence))
-{
-    uint64_t addresses = 0;
-    uint32_t processes = 0, first = 0;
-    for (const struct image *image = names->image_list; image; image = image->next) {
-        if (is_nowhere(image)) {
-            first = processes++ ? first : image->pid;
-            addresses += image->unnamed;
-        }
-    }
-    if (!processes)
-        return;
-    char others[48] = "", sentence[TRANSLATE_MESSAGE_SIZE];
-    if (processes > 1)
-        snprintf(others, sizeof others, " and %s more", GROUPED(processes - 1));
-    snprintf(sentence, sizeof sentence,
-             "no name for %s %s in process %u%s: the trace has no code mapped there; supply it "
-             "with --map or --maps",
-             GROUPED(addresses), addresses == 1 ? "address" : "addresses", first, others);
-    say(sentence);
-}
-
-void translate_warn(const struct translator *translator, void (*say)(const char *sentence))
-{
-    for (const struct image *image = names_of(translator)->image_list; image; image = image->next) {
-        char cause[400], process[32], sentence[TRANSLATE_MESSAGE_SIZE];
-        if (image->pin_refused) {
-            snprintf(sentence, sizeof sentence,
-                     "--map was not applied to %s: the file given has another build ID",
-                     SAFE(image->module.path));
-        } else if (image->unnamed && image->kind != IMAGE_NONE && !is_nowhere(image)) {
-            explain(image, cause, sizeof cause);
-            snprintf(process, sizeof process, "process %u", image->pid);
-            snprintf(sentence, sizeof sentence, "no name for %s %s in %s: %s",
-                     GROUPED(image->unnamed), image->unnamed == 1 ? "address" : "addresses",
-                     image->kind == IMAGE_JIT ? process : SAFE(image->module.path), cause);
-        } else {
-            continue;
-        }
-        say(sentence);
-    }
-    warn_of_nowhere(names_of(translator), say);
 }

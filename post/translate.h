@@ -33,7 +33,10 @@ int translate_write_names(struct translator *translator, uint64_t time,
                           int (*emit)(void *context, const struct nrm2_new_hook *hook),
                           void *context);
 
-/* Gives one sentence, safe to print, for each module that had places without a name. */
+/*
+ * Gives a sentence, safe to print, for each of the few modules whose missing names cost the most
+ * hooks, and one that counts the rest. The same follows for debug data that was not read.
+ */
 void translate_warn(const struct translator *translator, void (*say)(const char *sentence));
 
 #endif

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <Zydis/Zydis.h>
 #include <cmocka.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -12,29 +13,34 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "elf/internal.h"
+#include "elf/cfi.h"
 #include "elf/unwind.h"
 #include "elf/usdt.h"
 
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
 
+/* The offset from the CFA, or 0. */
+static int saved_at(const struct unwind_rule *rule, int number)
+{
+    for (size_t i = 0; i < rule->saved_count; i++)
+        if (rule->saved[i].number == number)
+            return 8 * rule->saved[i].words;
+    return 0;
+}
+
 static bool compare_rule(Dwarf_Frame *frame, const struct unwind_rule *rule)
 {
-    static const unsigned columns[] = {
-        [UNWIND_FROM_SP] = 7, [UNWIND_FROM_BP] = 6, [UNWIND_FROM_BX] = 3};
     Dwarf_Op *operations, room[3];
     size_t count;
     assert_int_equal(dwarf_frame_cfa(frame, &operations, &count), 0);
-    if (rule->kind != UNWIND_CALL || count != 1)
+    if (rule->kind != UNWIND_CALL || count != 1 || rule->row)
         return false;
-    assert_int_equal(operations->number, columns[rule->cfa_base]);
+    assert_int_equal(operations->number, rule->cfa_base);
     assert_int_equal(operations->number2, rule->cfa_offset);
-    assert_int_equal(dwarf_frame_register(frame, 6, room, &operations, &count), 0);
-    if (count == 2 && operations[1].atom == DW_OP_plus_uconst) {
-        assert_int_equal(rule->bp.base, UNWIND_FROM_CFA);
-        assert_int_equal(operations[1].number, rule->bp.offset);
-    } else if (!count) {
-        assert_int_equal(rule->bp.base, UNWIND_UNCHANGED);
+    for (int number = 0; number < UNWIND_IP; number++) {
+        assert_int_equal(dwarf_frame_register(frame, number, room, &operations, &count), 0);
+        bool is_saved = count == 2 && operations[1].atom == DW_OP_plus_uconst;
+        assert_int_equal(saved_at(rule, number), is_saved ? operations[1].number : 0);
     }
     return true;
 }
@@ -60,15 +66,80 @@ static void rules_agree_with_libdw_throughout_libc(void **state)
     binary_close(libc);
 }
 
+/* The CFA's distance from sp, or 0 when the row does not give it. */
+static uint64_t frame_size(const struct cfi_row *row, uint64_t ip)
+{
+    struct unwind_sample sample = {0};
+    struct cfi_frame frame = {&sample,
+                              {[UNWIND_SP] = 0x1000, [UNWIND_IP] = ip},
+                              .known = 1 << UNWIND_SP | 1 << UNWIND_IP};
+    uint64_t cfa;
+    return cfi_evaluate(&frame, &row->cfa, &cfa) ? cfa - 0x1000 : 0;
+}
+
 static void a_plt_entry_has_pushed_a_word_after_eleven_bytes(void **state)
 {
     (void)state;
     struct binary *libc = binary_open(open(LIBC, O_RDONLY));
     GElf_Shdr plt;
-    struct unwind_rule rule;
     assert_non_null(binary_section(libc, ".plt", &plt));
-    assert_true(unwind_rule(libc, plt.sh_offset + 16 + 6, &rule) && rule.cfa_offset == 8);
-    assert_true(unwind_rule(libc, plt.sh_offset + 16 + 11, &rule) && rule.cfa_offset == 16);
+    const struct cfi_row *row = cached_row(libc, cached_rule(libc, plt.sh_offset + 16));
+    assert_int_equal(frame_size(row, plt.sh_addr + 16 + 6), 8);
+    assert_int_equal(frame_size(row, plt.sh_addr + 16 + 11), 16);
+    binary_close(libc);
+}
+
+#define EXPRESSION(...)                                                                          \
+    frame_size(&(struct cfi_row){.cfa = {CFI_IS_EXPRESSION, 0, sizeof((uint8_t[]){__VA_ARGS__}), \
+                                         .expression = (uint8_t[]){__VA_ARGS__}}},               \
+               0)
+#define SP DW_OP_breg7, 0
+
+static void expressions_compute_and_bad_ones_give_nothing(void **state)
+{
+    (void)state;
+    assert_int_equal(EXPRESSION(SP, DW_OP_const1s, 0xf8, DW_OP_minus), 8);
+    assert_int_equal(EXPRESSION(DW_OP_lit3, DW_OP_lit8, SP, DW_OP_rot, DW_OP_mul, DW_OP_plus), 24);
+    assert_int_equal(
+        EXPRESSION(SP, DW_OP_lit2, DW_OP_const2u, 64, 0, DW_OP_swap, DW_OP_div, DW_OP_plus), 32);
+    assert_int_equal(EXPRESSION(DW_OP_breg7, 16, DW_OP_lit1, DW_OP_bra, 1, 0, DW_OP_neg), 16);
+    assert_int_equal(EXPRESSION(DW_OP_breg7, 16, DW_OP_skip, 0xfd, 0xff), 0); /* a loop */
+    assert_int_equal(EXPRESSION(DW_OP_breg7, 16, DW_OP_skip, 9, 0), 0);
+    assert_int_equal(EXPRESSION(DW_OP_breg7, 16, DW_OP_lit0, DW_OP_div), 0);
+    assert_int_equal(EXPRESSION(DW_OP_breg7, 16, DW_OP_plus), 0);
+    assert_int_equal(EXPRESSION(DW_OP_breg7, 16, DW_OP_deref), 0); /* outside the copy */
+    assert_int_equal(EXPRESSION(DW_OP_breg3, 16), 0);              /* not known */
+}
+
+/* The compiler's own rules tell whether reading the instructions gives the right frame. */
+static void inferred_rules_agree_with_the_tables_of_libc(void **state)
+{
+    (void)state;
+    struct binary *libc = binary_open(open(LIBC, O_RDONLY));
+    GElf_Shdr text;
+    assert_non_null(binary_section(libc, ".text", &text));
+    uint8_t *code = binary_load(libc, text.sh_offset, text.sh_size);
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction instruction;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    size_t tried = 0, compared = 0, wrong = 0;
+    for (uint64_t at = 0, count = 0; at < text.sh_size; at += instruction.length) {
+        assert_true(ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + at,
+                                                               text.sh_size - at, &instruction)));
+        struct unwind_rule rule;
+        if (count++ % 41 || instruction.mnemonic == ZYDIS_MNEMONIC_NOP ||
+            !unwind_rule(libc, text.sh_offset + at, &rule) || rule.cfa_base != UNWIND_SP)
+            continue;
+        const struct unwind_rule *inferred = cached_inferred_rule(libc, text.sh_offset + at, false);
+        tried++;
+        if (inferred->kind == UNWIND_CALL && inferred->cfa_base == UNWIND_SP) {
+            compared++;
+            wrong += inferred->cfa_offset != rule.cfa_offset;
+        }
+    }
+    print_message("%zu instructions, %zu rules inferred, %zu wrong\n", tried, compared, wrong);
+    assert_true(compared > tried * 9 / 10 && wrong < compared / 200);
+    free(code);
     binary_close(libc);
 }
 
@@ -88,8 +159,8 @@ static void rules_are_found_without_a_search_table(void **state)
         struct unwind_rule rule;
         assert_int_equal(usdt_probes(binary, &probe), 1);
         assert_true(unwind_rule(binary, probe->offset, &rule));
-        assert_true(rule.cfa_base == UNWIND_FROM_BP && rule.cfa_offset == 16 &&
-                    rule.bp.offset == -16);
+        assert_true(rule.cfa_base == UNWIND_BP && rule.cfa_offset == 16 &&
+                    saved_at(&rule, UNWIND_BP) == -16);
         binary_close(binary);
         fclose(file);
     }
@@ -100,6 +171,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rules_agree_with_libdw_throughout_libc),
         cmocka_unit_test(a_plt_entry_has_pushed_a_word_after_eleven_bytes),
+        cmocka_unit_test(expressions_compute_and_bad_ones_give_nothing),
+        cmocka_unit_test(inferred_rules_agree_with_the_tables_of_libc),
         cmocka_unit_test(rules_are_found_without_a_search_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,6 +19,8 @@
 #include "elf/unwind.h"
 
 #define DEPTH 64
+#define JIT_START 0x4000
+#define JIT_END 0x7000
 #define SAMPLES 300
 #define NOINLINE __attribute__((noinline))
 
@@ -46,6 +48,7 @@ static struct binary *locate(void *context, uint64_t address, uint64_t *offset)
         *offset = address - entry->start + entry->offset;
         return binaries[i];
     }
+    *offset = address >= JIT_START && address < JIT_END ? 0 : UNWIND_NOT_CODE;
     return NULL;
 }
 
@@ -68,11 +71,14 @@ NOINLINE __attribute__((no_sanitize_address)) static void capture(void)
     ucontext_t context;
     getcontext(&context); /* NOLINT(bugprone-signal-handler) */
     const greg_t *registers = context.uc_mcontext.gregs;
-    out->sample = (struct unwind_sample){registers[REG_RIP], registers[REG_RSP], registers[REG_RBP],
-                                         .stack = out->stack};
+    out->sample = (struct unwind_sample){{[UNWIND_IP] = registers[REG_RIP],
+                                          [UNWIND_SP] = registers[REG_RSP],
+                                          [UNWIND_BP] = registers[REG_RBP]},
+                                         out->stack,
+                                         .stack_address = registers[REG_RSP]};
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    const volatile char *from = (const char *)out->sample.sp;
-    for (size_t i = 0; i < sizeof(out->stack) && out->sample.sp + i < stack_top; i++)
+    const volatile char *from = (const char *)out->sample.stack_address;
+    for (size_t i = 0; i < sizeof(out->stack) && out->sample.stack_address + i < stack_top; i++)
         out->stack[out->sample.size++] = from[i];
     out->expected_count = backtrace(out->expected, DEPTH); /* NOLINT(bugprone-signal-handler) */
 }
@@ -188,16 +194,45 @@ static void a_walk_says_why_it_stopped(void **state)
     assert_int_equal(stop, UNWIND_COPY_ENDED);
 }
 
-static void code_without_rules_is_passed_by_frame_pointers(void **state)
+/* Walks two frames of JIT code, of which the second returns to `last`. */
+static size_t walk_jit_frames(uint64_t last, uint64_t frames[DEPTH])
+{
+    uint64_t stack[] = {0, 0x1018, 0x5000, 0, last};
+    struct unwind_sample sample = {
+        {[UNWIND_IP] = JIT_START, [UNWIND_SP] = 0x1000, [UNWIND_BP] = 0x1008},
+        stack,
+        0x1000,
+        .size = sizeof(stack)};
+    enum unwind_stop stop;
+    size_t count = unwind_stack(&sample, locate, NULL, frames, DEPTH, &stop);
+    assert_int_not_equal(stop, UNWIND_COMPLETE);
+    return count;
+}
+
+static void jit_code_is_passed_by_frame_pointers(void **state)
 {
     (void)state;
-    uint64_t stack[] = {0, 0x1018, 0x5000, 0, 0x6000}, frames[DEPTH];
-    struct unwind_sample sample = {0x4000, 0x1000, 0x1008, stack, sizeof(stack), false, 0};
-    enum unwind_stop stop;
-    assert_int_equal(unwind_stack(&sample, locate, NULL, frames, DEPTH, &stop), 3);
+    uint64_t frames[DEPTH];
+    assert_int_equal(walk_jit_frames(0x6000, frames), 3);
     assert_int_equal(frames[1], 0x5000);
     assert_int_equal(frames[2], 0x6000);
-    assert_int_equal(stop, UNWIND_NO_RULE);
+}
+
+NOINLINE static uint64_t own_return_address(void)
+{
+    return (uintptr_t)__builtin_return_address(0);
+}
+
+static void a_frame_pointer_leads_only_to_what_can_be_a_caller(void **state)
+{
+    (void)state;
+    uint64_t frames[DEPTH], (*volatile by_pointer)(void) = own_return_address;
+    assert_int_equal(walk_jit_frames(by_pointer(), frames), 3);
+    assert_int_equal(walk_jit_frames(0x123456789a, frames), 2); /* a number */
+    assert_int_equal(walk_jit_frames((uintptr_t) "data", frames), 2);
+    assert_int_equal(walk_jit_frames((uintptr_t)by_pointer, frames), 2); /* after no call */
+    assert_int_equal(walk_jit_frames(own_return_address(), frames),
+                     2); /* after a call of other code */
 }
 
 int main(void)
@@ -212,7 +247,8 @@ int main(void)
         cmocka_unit_test(stacks_pass_through_a_signal_and_a_realigned_frame),
         cmocka_unit_test(a_timer_may_interrupt_any_instruction),
         cmocka_unit_test(a_walk_says_why_it_stopped),
-        cmocka_unit_test(code_without_rules_is_passed_by_frame_pointers),
+        cmocka_unit_test(jit_code_is_passed_by_frame_pointers),
+        cmocka_unit_test(a_frame_pointer_leads_only_to_what_can_be_a_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
