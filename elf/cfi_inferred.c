@@ -21,7 +21,7 @@
 struct path {
     uint64_t offset;
     unsigned calls;              /* passed so far; any of them may never return */
-    struct cfi_value sp_at_call; /* the latest */
+    struct cfi_value sp_at_call; /* the highest */
     struct cfi_value registers[UNWIND_IP];
     struct store {
         struct cfi_value address, value;
@@ -203,10 +203,19 @@ static struct path take_best(struct search *search)
     return taken;
 }
 
+/* Whether sp is no higher than it was at some call on the path. */
+static bool is_below_call(const struct path *path)
+{
+    const struct cfi_value *sp = &path->registers[UNWIND_SP], *then = &path->sp_at_call;
+    return then->how == CFI_IS && sp->base == then->base &&
+           (int64_t)(sp->offset - then->offset) <= 0;
+}
+
 static void pass_call(struct path *path)
 {
     path->calls++;
-    path->sp_at_call = path->registers[UNWIND_SP];
+    if (path->registers[UNWIND_SP].how == CFI_IS && !is_below_call(path))
+        path->sp_at_call = path->registers[UNWIND_SP];
     for (unsigned number = 0; number < UNWIND_IP; number++)
         if (!(CALLEE_SAVED >> number & 1))
             path->registers[number] = lost;
@@ -252,8 +261,8 @@ static enum outcome follow_one(struct search *search, struct path *path)
 
 static bool make_row(const struct search *search, struct path *path, struct cfi_row *row)
 {
-    /* A caller's sp is never at its own return address: that call fell into the next function. */
-    if (is_same(path->sp_at_call, path->registers[UNWIND_SP]))
+    /* That call never returns, and the path has run on into the next function. */
+    if (is_below_call(path))
         return false;
     row->registers[UNWIND_IP] = pop(path);
     bool pops_arguments = search->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;

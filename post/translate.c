@@ -13,6 +13,7 @@
 #include "elf/maps.h"
 #include "elf/search.h"
 #include "names/kept.h"
+#include "nrm2/totals.h"
 #include "post/escape.h"
 
 #define SAME_BOOT_SLACK 5000000000ll /* less than a restart takes */
