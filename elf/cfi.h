@@ -1,7 +1,7 @@
 /*
  * Call frame information, inside elf/. cfi_table.c finds an entry, cfi_program.c runs it to get the
  * row for an address, and cfi_expression.c evaluates the expressions in a row. For code that has no
- * entry, cfi_inferred.c works out a row from the instructions.
+ * entry, cfi_inferred.c works out a row from the instructions, and cfi_call.c checks the result.
  */
 #ifndef ELF_CFI_H
 #define ELF_CFI_H
@@ -57,6 +57,7 @@ enum unwind_kind cfi_infer(struct binary *binary, uint64_t offset, bool is_retur
 enum cfi_call {
     CFI_NO_CALL,
     CFI_CALL_OF_CODE_WITH_RULES, /* a direct call */
+    CFI_CALL_THROUGH_PLT,
     CFI_OTHER_CALL,
 };
 

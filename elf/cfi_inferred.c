@@ -13,8 +13,6 @@
 #define PATHS_MAX 64
 #define STORES_MAX 16
 #define WINDOW_SIZE 1024
-#define CALL_SIZE_MAX 7 /* without prefixes */
-#define DIRECT_CALL_SIZE 5
 #define CALLEE_SAVED (1U << UNWIND_BX | 1U << UNWIND_BP | 1U << UNWIND_SP | 0xfU << UNWIND_R12)
 
 /* One way through the code. Values are CFI_IS, CFI_STORED_AT or CFI_LOST. */
@@ -331,31 +329,4 @@ enum unwind_kind cfi_infer(struct binary *binary, uint64_t offset, bool is_retur
     }
     free(search);
     return found ? UNWIND_CALL : UNWIND_NONE;
-}
-
-enum cfi_call cfi_call_before(struct binary *binary, uint64_t offset)
-{
-    uint8_t code[CALL_SIZE_MAX];
-    if (!binary_is_x86_64(binary))
-        return CFI_OTHER_CALL;
-    if (!binary_read(binary, offset - sizeof(code), code, sizeof(code)))
-        return CFI_NO_CALL;
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    enum cfi_call call = CFI_NO_CALL;
-    for (size_t size = 2; size <= sizeof(code); size++) {
-        ZydisDecodedInstruction instruction;
-        struct cfi_entry entry;
-        uint64_t address;
-        if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + sizeof(code) - size,
-                                                        size, &instruction)) ||
-            instruction.mnemonic != ZYDIS_MNEMONIC_CALL || instruction.length != size)
-            continue;
-        if (size == DIRECT_CALL_SIZE && instruction.raw.imm[0].is_relative &&
-            binary_address_of(binary, offset + instruction.raw.imm[0].value.u, &address) &&
-            cfi_find(binary, address, &entry))
-            return CFI_CALL_OF_CODE_WITH_RULES;
-        call = CFI_OTHER_CALL;
-    }
-    return call;
 }

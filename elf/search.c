@@ -267,6 +267,45 @@ struct binary *binary_find_rules_file(struct binary *binary)
                                : NULL;
 }
 
+static int open_foreign_folder(const char *root, const char *path)
+{
+    struct stat theirs, ours;
+    int fd = open_handle(root, path);
+    if (fd < 0 ||
+        (!fstat(fd, &theirs) && S_ISDIR(theirs.st_mode) &&
+         (stat(path, &ours) || ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino)))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static bool has_linked_file(struct binary *binary, int folder)
+{
+    const uint8_t *checksum;
+    size_t size;
+    struct stat status;
+    const char *name = read_link(binary, ".gnu_debuglink", sizeof(uint32_t), &checksum, &size);
+    return name && !strchr(name, '/') && !fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW);
+}
+
+size_t binary_open_debug_folders(struct binary *binary, const char *root, const char *path,
+                                 int fds[BINARY_DEBUG_FOLDERS])
+{
+    static const char *const beside[] = {"", ".debug"};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(beside); i++) {
+        char folder[PATH_MAX];
+        snprintf(folder, sizeof(folder), "%.*s%s", (int)(basename(path) - path), path, beside[i]);
+        int fd = open_foreign_folder(root, folder);
+        if (fd >= 0 && has_linked_file(binary, fd))
+            fds[count++] = fd;
+        else if (fd >= 0)
+            close(fd);
+    }
+    fds[count] = open_foreign_folder(root, DEBUG_FOLDER);
+    return count + (fds[count] >= 0);
+}
+
 static struct binary *find_shared_dwarf(struct binary *file, const struct binary_search *search)
 {
     struct hunt hunt = {search, .wanted = WANT_SHARED_DWARF};
@@ -275,6 +314,8 @@ static struct binary *find_shared_dwarf(struct binary *file, const struct binary
         return NULL;
     try_build_id(&hunt, ".debug");
     try_folders(&hunt, link, basename(link), "");
+    if (!strncmp(link, DEBUG_FOLDER "/", strlen(DEBUG_FOLDER "/")))
+        try_folders(&hunt, link + strlen(DEBUG_FOLDER), basename(link), "");
     if (link[0] == '/') {
         TRY_IN_ROOTS(&hunt, "%s", link);
         return hunt.found;

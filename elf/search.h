@@ -41,6 +41,14 @@ bool binary_find_debug_file(struct binary *binary, const struct binary_search *s
 void binary_set_origin(struct binary *binary, const char *root, const char *path);
 
 /*
+ * Stores O_PATH descriptors of the folders under `root` that may have the binary's debug file and
+ * that this process does not see at the same path, and returns how many. It reads no debug file.
+ */
+#define BINARY_DEBUG_FOLDERS 3
+size_t binary_open_debug_folders(struct binary *binary, const char *root, const char *path,
+                                 int fds[BINARY_DEBUG_FOLDERS]);
+
+/*
  * The debug file of a binary that is gone, to stand in for it. Its own headers no longer say where
  * the code was in the binary, so `parts` must. Returns NULL when there is none.
  */

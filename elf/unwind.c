@@ -12,6 +12,7 @@ enum origin {
     BY_RULE,
     BY_INFERRED_RULE,
     BY_FRAME_POINTER,
+    BY_FRAME_POINTER_OF_JIT, /* of code that is in no file */
 };
 
 struct walk {
@@ -39,12 +40,17 @@ static inline bool step_by_plain_rule(struct walk *walk, const struct unwind_rul
         return stop_with(walk, UNWIND_UNCERTAIN);
     if (!cfi_load(frame, cfa - 8, 8, &registers[UNWIND_IP]))
         return stop_with(walk, UNWIND_COPY_ENDED);
-    for (size_t i = 0; i < rule->saved_count; i++) {
-        struct unwind_saved saved = rule->saved[i];
-        if (cfi_load(frame, cfa + (uint64_t)saved.words * 8, 8, &registers[saved.number]))
-            frame->known |= BIT(saved.number);
+    /* The copy reaches up to the CFA, so only its start can cut a saved register off. */
+    const char *stack = frame->sample->stack;
+    int64_t cfa_at = (int64_t)(cfa - frame->sample->stack_address);
+    frame->known |= rule->saved_set;
+    for (const struct unwind_saved *saved = rule->saved, *end = saved + rule->saved_count;
+         saved < end; saved++) {
+        int64_t at = cfa_at + (int64_t)saved->words * 8;
+        if (at >= 0)
+            memcpy(&registers[saved->number], stack + at, 8);
         else
-            frame->known &= ~BIT(saved.number);
+            frame->known &= ~BIT(saved->number);
     }
     registers[UNWIND_SP] = cfa;
     return true;
@@ -93,7 +99,7 @@ static inline bool step_by_rule(struct walk *walk, const struct binary *binary,
     return true;
 }
 
-static bool step_by_frame_pointer(struct walk *walk)
+static bool step_by_frame_pointer(struct walk *walk, enum origin origin)
 {
     struct cfi_frame *frame = &walk->frame;
     uint64_t *registers = frame->registers, base = registers[UNWIND_BP];
@@ -105,7 +111,7 @@ static bool step_by_frame_pointer(struct walk *walk)
         return stop_with(walk, UNWIND_COPY_ENDED);
     registers[UNWIND_SP] = base + 2 * word;
     frame->known = BIT(UNWIND_IP) | BIT(UNWIND_SP) | BIT(UNWIND_BP);
-    walk->origin = BY_FRAME_POINTER;
+    walk->origin = origin;
     return true;
 }
 
@@ -117,8 +123,10 @@ static bool step_by_frame_pointer(struct walk *walk)
 static bool is_return_address(const struct walk *walk, struct binary *binary, uint64_t offset)
 {
     enum cfi_call call = cached_call_before(binary, offset);
+    if (call == CFI_CALL_THROUGH_PLT)
+        return walk->origin != BY_FRAME_POINTER_OF_JIT;
     if (call != CFI_NO_CALL)
-        return call == CFI_OTHER_CALL || walk->origin != BY_FRAME_POINTER;
+        return call == CFI_OTHER_CALL || walk->origin == BY_INFERRED_RULE;
     /* Signal handlers return to code that never called them. */
     return cached_inferred_rule(binary, offset, true)->kind == UNWIND_SIGNAL;
 }
@@ -154,7 +162,8 @@ size_t unwind_stack(const struct unwind_sample *sample, unwind_locate *locate, v
         if (origin != BY_RULE && sample->first_sp && registers[UNWIND_SP] == sample->first_sp)
             more = stop_with(&walk, UNWIND_COMPLETE);
         else if (rule->kind == UNWIND_NONE)
-            more = step_by_frame_pointer(&walk);
+            more =
+                step_by_frame_pointer(&walk, binary ? BY_FRAME_POINTER : BY_FRAME_POINTER_OF_JIT);
         else
             more = step_by_rule(&walk, binary, rule, origin);
     }

@@ -41,7 +41,7 @@ enum unwind_kind {
 
 /*
  * Nearly every rule is plain: the CFA, which is the caller's sp, is a register plus an offset, the
- * return address is just below it, and a few registers are saved near it. Any other has a `row`.
+ * return address is just below it, and a few registers are saved below that. Any other has a `row`.
  */
 struct unwind_rule {
     uint8_t kind, cfa_base;
@@ -52,7 +52,8 @@ struct unwind_rule {
         uint8_t number;
         int8_t words; /* from the CFA */
     } saved[UNWIND_SAVED_MAX];
-    uint32_t row; /* its number in the binary's cache, from 1; 0 for a plain rule */
+    uint16_t saved_set; /* a bit for each of those */
+    uint16_t row;       /* its number in the binary's cache, from 1; 0 for a plain rule */
 };
 
 /*

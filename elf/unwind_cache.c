@@ -79,7 +79,7 @@ static bool is_near_cfa(const struct cfi_row *row, const struct cfi_value *value
     *words = (int8_t)(offset / 8);
     return value->how == CFI_STORED_AT &&
            (value->base == CFI_FROM_CFA || value->base == row->cfa.base) &&
-           offset == (uint64_t)*words * 8;
+           offset == (uint64_t)*words * 8 && *words < 0;
 }
 
 /* Fills in what a plain rule has, and returns whether that is all that the row says. */
@@ -98,6 +98,7 @@ static bool make_plain(const struct cfi_row *row, struct unwind_rule *rule)
             !is_near_cfa(row, &row->registers[number], &words))
             return false;
         rule->saved[rule->saved_count++] = (struct unwind_saved){number, words};
+        rule->saved_set |= 1U << number;
     }
     return rule->kind == UNWIND_CALL && rule->cfa_offset == (int64_t)row->cfa.offset &&
            is_near_cfa(row, &row->registers[UNWIND_IP], &words) && words == -1;
@@ -118,7 +119,7 @@ static bool is_same_row(const struct cfi_row *a, const struct cfi_row *b)
 }
 
 /* Returns the row's number, or 0 without memory. */
-static uint32_t keep_row(struct rule_cache *cache, const struct cfi_row *row)
+static uint16_t keep_row(struct rule_cache *cache, const struct cfi_row *row)
 {
     for (size_t back = 0; back < RECENT_ROWS && back < cache->row_count; back++)
         if (is_same_row(&cache->rows[cache->row_count - back - 1], row))

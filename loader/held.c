@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "elf/search.h"
+#include "names/debug_folders.h"
 
 #define MOST_OPEN 4096
 
@@ -20,6 +21,7 @@ struct held {
     struct holdings *holdings;
     struct binary *binary;
     unsigned references; /* being open counts as one */
+    bool has_process;    /* held_set_process() has been called */
     uint64_t used;
     char link[2 * BINARY_BUILD_ID_MAX + 1];
     char path[]; /* emptied once the file is known to be gone */
@@ -32,6 +34,7 @@ struct holdings {
     size_t open_count, open_limit;
     struct held *open[MOST_OPEN];
     int folder;
+    struct debug_folders debug_folders;
 };
 
 static int compare(const void *left, const void *right)
@@ -87,6 +90,7 @@ void holdings_free(struct holdings *holdings)
         return;
     tdestroy(holdings->tree, free_held);
     free_held(holdings->vdso);
+    debug_folders_close(&holdings->debug_folders);
     close(holdings->folder);
     free(holdings);
 }
@@ -165,8 +169,13 @@ void held_set_process(struct held *held, uint32_t pid)
 {
     char root[32];
     snprintf(root, sizeof root, "/proc/%u/root", pid);
-    if (held->binary)
-        binary_set_origin(held->binary, root, held->path);
+    if (!held->binary)
+        return;
+    binary_set_origin(held->binary, root, held->path);
+    if (!held->has_process)
+        debug_folders_add(&held->holdings->debug_folders, held->holdings->folder, held->binary,
+                          root, held->path);
+    held->has_process = true;
 }
 
 struct held *held_vdso(struct holdings *holdings)

@@ -11,6 +11,7 @@
 #include "elf/demangle.h"
 #include "elf/search.h"
 #include "elf/symbols.h"
+#include "names/debug_folders.h"
 #include "names/internal.h"
 
 #define CLOCK_SLACK 50000000 /* files are stamped by a coarse clock */
@@ -80,7 +81,9 @@ static struct binary *open_binary(const struct names *names, const struct image 
     if (!binary)
         binary = binary_find_stand_in(&search, module->path, module->build_id,
                                       module->build_id_size, image->segments, image->segment_count);
-    if (binary)
+    if (binary && names->facility)
+        debug_folders_search(names->facility, binary, module->path);
+    else if (binary)
         binary_find_debug_file(binary, &search, module->path);
     errno = error;
     return binary;

@@ -63,6 +63,22 @@ overwrite() {
     done
 }
 
+@test "a debug file that only a container had is read after the container is gone" {
+    build -Wl,--build-id=0xabcdef0123
+    objcopy --only-keep-debug nested nested.dbg
+    objcopy --strip-all --add-gnu-debuglink=nested.dbg nested
+    mkdir inside
+    for place in inside/nested.dbg inside/.debug/nested.dbg /usr/lib/debug/.build-id/ab/cdef0123.debug; do
+        swtrace record -q -e tprof -- unshare --mount sh -ec "
+            mount -t tmpfs none inside
+            mount -t tmpfs none /usr/lib/debug
+            cp nested inside
+            install -D nested.dbg $place
+            exec inside/nested"
+        assert_read
+    done
+}
+
 @test "a compressed dwz file is read, and a missing one is reported" {
     build
     cp nested twin

@@ -64,6 +64,18 @@ assert_reaches() {
     done
 }
 
+# bats test_tags=host
+@test "a library's function that has no rules and never returns is passed by its frame pointer" {
+    cc -shared -fPIC -fno-asynchronous-unwind-tables -xc - -o libendless.so <<<'
+        void endless(void) { for (;;) {} }'
+    cc -xc - -xnone "$WORK/libendless.so" -o caller <<<'#include <signal.h>
+        #include <unistd.h>
+        void endless(void);
+        static void end(int number) { _exit(0); }
+        int main(void) { signal(SIGALRM, end); ualarm(500000, 0); endless(); }'
+    assert_equal "$(commonest_stack ./caller)" "endless main"
+}
+
 # The program's returns are jumps through a register, so that only its .debug_frame gives callers.
 build_with_separate_rules() {
     cc -O2 -g -fno-asynchronous-unwind-tables -S "$ROOT/tests/fixtures/nested.c" -o - |

@@ -9,6 +9,13 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#ifndef __x86_64__
+int main(void)
+{
+    return 2;
+}
+#else
+
 #define NOINLINE __attribute__((noinline))
 #define FUNCTION(name, body) \
     void name(void);         \
@@ -100,3 +107,4 @@ int main(int argc, char **argv)
     outer(clock() / (CLOCKS_PER_SEC / 1000) + strtol(argv[2], NULL, 10));
     return 0;
 }
+#endif

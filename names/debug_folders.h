@@ -1,0 +1,26 @@
+/*
+ * A container's debug files go with it, before the trace is completed. So the drain keeps open the
+ * folders in other roots that have some, and links to them in the facility's folder of binaries.
+ */
+#ifndef NAMES_DEBUG_FOLDERS_H
+#define NAMES_DEBUG_FOLDERS_H
+
+#include "elf/binary.h"
+
+#define MOST_DEBUG_FOLDERS 32 /* then the oldest gives way */
+
+/* Zero is empty. */
+struct debug_folders {
+    size_t added;
+    int fds[MOST_DEBUG_FOLDERS];
+};
+
+/* Keeps those of a binary that was mapped from `path` under `root`. `links` is where to link. */
+void debug_folders_add(struct debug_folders *folders, int links, struct binary *binary,
+                       const char *root, const char *path);
+void debug_folders_close(struct debug_folders *folders);
+
+/* binary_find_debug_file(), with the folders that a facility's drain keeps. */
+void debug_folders_search(const char *facility_folder, struct binary *binary, const char *path);
+
+#endif
