@@ -120,6 +120,8 @@ __noinline int metrics_claim(struct claim *claim, uint32_t kind, uint64_t ids, u
     if (out) {
         out[0] = nrm2_word(size, NRM2_TYPE_VALUES, NRM2_MAJOR_METRICS, (1u << count) - 1);
         out[1] = claim->time;
+        /* Newer compilers would drop the constant bound, which is all that the verifier knows. */
+        barrier_var(count);
         for (uint32_t i = 0; i < METRICS_MAX && i < count; i++)
             out[2 + i] = own.values[i];
     }

@@ -20,3 +20,14 @@ $(BUILD)/gen/swtrace.skel.h: $(BUILD)/gen/swtrace.bpf.o
 
 # The skeleton is a system header, to keep generated code out of the warnings, so -MMD omits it.
 $(LOADER): $(SKELETON)
+
+# What tests/loading.bats has to cover: every program, and every constant that the loader sets.
+test-programs: $(BUILD)/tests/bpf-programs.txt $(BUILD)/tests/bpf-constants.txt
+
+$(BUILD)/tests/bpf-programs.txt: $(SKELETON)
+	@mkdir -p $(@D)
+	sed -n 's/^\t\tstruct bpf_program \*\(.*\);/\1/p' $< >$@
+
+$(BUILD)/tests/bpf-constants.txt: $(SKELETON)
+	@mkdir -p $(@D)
+	sed -n '/struct swtrace_bpf__rodata {/,/}/s/.* \([a-z][a-z_0-9]*\);/\1/p' $< >$@
