@@ -102,7 +102,10 @@ static int plan_without_bpf(struct blueprint *plan)
     struct facility_settings *settings = &plan->settings;
     const char *purpose = purpose_beyond_reach(settings);
     if (purpose)
-        return loader_fail(EPERM, "%s needs CAP_BPF and CAP_PERFMON; %s", purpose,
+        return loader_fail(EPERM, "%s needs %s; %s", purpose,
+                           machine_has_capabilities()
+                               ? "BPF and perf events, which the kernel refuses"
+                               : "CAP_BPF and CAP_PERFMON",
                            machine_remedy());
     plan->shares = true;
     for (unsigned major = 1; major < NRM2_MAJORS; major++) {
@@ -139,6 +142,7 @@ int blueprint_make(const struct facility_settings *settings, enum power most,
     int status = settings->private ? 0 : machine_check_privileges();
     if (status || (status = machine_check_proc()))
         return status;
+    machine_uprobe_type(); /* while descriptors are to be had */
     if (plan->power == POWER_BPF)
         plan_without_pins(plan);
     if (plan->power == POWER_NONE)

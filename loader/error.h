@@ -8,7 +8,10 @@
 /* The message of this thread's last failure: the object, the cause and the remedy. */
 const char *loader_error(void);
 
-/* Sets the message, in which %m stands for `code`, and returns -code. */
+/*
+ * Sets the message, in which %m stands for `code`, and returns -code. One that ends in %m gets the
+ * remedy for a lack of descriptors.
+ */
 int loader_fail(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* The static analyzer sees one file at a time, and must be told that the result is never 0. */

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "loader/error.h"
@@ -26,24 +27,66 @@ static bool capable(int capability)
            sets[capability / 32].effective >> capability % 32 & 1;
 }
 
+bool machine_is_too_old(void)
+{
+    struct utsname host;
+    return !uname(&host) && strverscmp(host.release, "6.1") < 0;
+}
+
 bool machine_is_administrator(void)
 {
     return capable(CAP_SYS_ADMIN);
 }
 
-/* Capabilities count only outside user namespaces, and a container may filter the call. */
-static bool bpf_is_refused(void)
+/* Returns 0, or the error with which the kernel refuses the program. */
+static int try_program(const struct bpf_insn *code, size_t size)
 {
-    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
-                                       {.code = BPF_JMP | BPF_EXIT}};
     union bpf_attr request = {.prog_type = BPF_PROG_TYPE_TRACEPOINT,
-                              .insn_cnt = 2,
-                              .insns = (uintptr_t)nothing,
-                              .license = (uintptr_t) ""};
+                              .insn_cnt = size / sizeof *code,
+                              .insns = (uintptr_t)code,
+                              .license = (uintptr_t) "Dual MIT/GPL"};
     long fd = syscall(SYS_bpf, BPF_PROG_LOAD, &request, offsetof(union bpf_attr, log_level));
-    if (fd >= 0)
-        close((int)fd);
-    return fd < 0 && (errno == EPERM || errno == EACCES || errno == ENOSYS);
+    if (fd < 0)
+        return errno;
+    close((int)fd);
+    return 0;
+}
+
+enum bpf_access {
+    ACCESS_GRANTED,
+    ACCESS_REFUSED, /* capabilities count only outside user namespaces, or a filter forbids it */
+    ACCESS_ABSENT,  /* the kernel has no such call, or a filter pretends so */
+    ACCESS_LOCKED_DOWN,
+};
+
+/*
+ * Lockdown in confidentiality mode takes away the helper that reads kernel memory, and the verifier
+ * then calls it unknown. That test also works where securityfs is not mounted, as in a container.
+ */
+static enum bpf_access bpf_access(void)
+{
+    enum {
+        SET = BPF_ALU64 | BPF_MOV | BPF_K
+    };
+    const struct bpf_insn reading[] = {
+        {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+        {.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8},
+        {.code = SET, .dst_reg = BPF_REG_2, .imm = 8},
+        {.code = SET, .dst_reg = BPF_REG_3},
+        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+        {.code = BPF_JMP | BPF_EXIT}};
+    const struct bpf_insn nothing[] = {{.code = SET}, {.code = BPF_JMP | BPF_EXIT}};
+    int code = try_program(reading, sizeof reading);
+    if (code == EINVAL && !try_program(nothing, sizeof nothing))
+        return machine_is_too_old() ? ACCESS_GRANTED : ACCESS_LOCKED_DOWN;
+    return code == ENOSYS                    ? ACCESS_ABSENT
+           : code == EPERM || code == EACCES ? ACCESS_REFUSED
+                                             : ACCESS_GRANTED;
+}
+
+bool machine_has_capabilities(void)
+{
+    return capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON));
 }
 
 /* Debian's and Ubuntu's kernels ask CAP_SYS_ADMIN while perf_event_paranoid is at their default. */
@@ -63,13 +106,20 @@ enum power machine_power(void)
     enum power power = capable(CAP_SYS_ADMIN)                     ? POWER_ALL
                        : capable(CAP_BPF) && capable(CAP_PERFMON) ? POWER_BPF
                                                                   : POWER_NONE;
-    bool refused = power && (bpf_is_refused() || (power == POWER_BPF && perf_is_refused()));
+    bool refused =
+        power && (bpf_access() != ACCESS_GRANTED || (power == POWER_BPF && perf_is_refused()));
     return refused ? POWER_NONE : power;
 }
 
 const char *machine_remedy(void)
 {
-    if (capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON) && bpf_is_refused()))
+    enum bpf_access access = machine_has_capabilities() ? bpf_access() : ACCESS_GRANTED;
+    if (access == ACCESS_LOCKED_DOWN)
+        return "boot with lockdown=integrity: kernel lockdown in confidentiality mode keeps BPF "
+               "from reading the kernel's memory";
+    if (access == ACCESS_ABSENT)
+        return "use a kernel built with CONFIG_BPF_SYSCALL, outside any sandbox that hides bpf()";
+    if (capable(CAP_SYS_ADMIN) || access == ACCESS_REFUSED)
         return "record from the host, or outside any user namespace and seccomp filter";
     if (capable(CAP_BPF) && capable(CAP_PERFMON) && perf_is_refused())
         return "set kernel.perf_event_paranoid to 2, or run it with sudo";
@@ -108,9 +158,13 @@ int machine_check_btf(void)
                                 "kernel built with CONFIG_DEBUG_INFO_BTF, as distributions' are");
 }
 
+/* Kept, so that a later lack of descriptors does not look like a kernel without uprobes. */
 int machine_uprobe_type(void)
 {
-    return (int)read_number("", "/sys/bus/event_source/devices/uprobe/type");
+    static _Atomic int type = -1;
+    if (type < 0)
+        type = (int)read_number("", "/sys/bus/event_source/devices/uprobe/type");
+    return type;
 }
 
 int machine_check_uprobes(void)

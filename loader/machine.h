@@ -13,6 +13,9 @@ enum power {
 
 enum power machine_power(void);
 bool machine_is_administrator(void);
+/* Those for POWER_BPF. A user namespace, a seccomp filter or lockdown can still overrule them. */
+bool machine_has_capabilities(void);
+bool machine_is_too_old(void);
 
 /* How to get more power. */
 const char *machine_remedy(void);

@@ -6,10 +6,10 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "loader/load_errors.h"
 #include "loader/machine.h"
 #include "loader/pins.h"
 #include "loader/probes.h"
@@ -21,6 +21,7 @@
 
 #define PROGRAM_PREFIX "program-"
 #define METRIC_THREADS 32768 /* that can have metrics at one time */
+#define LIBBPF_DESCRIPTORS 4 /* for the types, and for trying the kernel's features */
 
 static const char *pin_name(const char *program, char name[PIN_NAME_MAX])
 {
@@ -92,53 +93,55 @@ static int pin(struct facility *facility, struct bpf_object *object)
     return status;
 }
 
-static int explain(int code)
+static unsigned count_descriptors(struct bpf_object *object)
 {
-    if (code == ENOMEM || code == E2BIG)
-        return loader_fail(ENOMEM,
-                           "not enough memory for the buffers, perhaps by a cgroup's limit; "
-                           "choose smaller ones with -s");
-    if (code == EPERM)
-        return loader_fail(code,
-                           "the kernel does not let this process use BPF; it needs CAP_BPF and "
-                           "CAP_PERFMON outside any user namespace, no seccomp filter against "
-                           "bpf, and no kernel lockdown");
-    return loader_fail(code, "cannot load the BPF programs: %m; swtrace needs Linux 6.1 or later, "
-                             "and SWTRACE_DEBUG=1 shows the kernel's reason");
+    unsigned count = 0;
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, object)
+        count++;
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, object)
+        count += bpf_program__autoload(program);
+    return count;
 }
 
 static int load(struct facility *facility, const struct btf *types)
 {
+    libbpf_print_fn_t printer = load_errors_listen();
     struct swtrace_bpf *object = swtrace_bpf__open();
     if (object)
         configure(object, facility->state, types);
-    int status = !object || swtrace_bpf__load(object) ? explain(errno) : pin(facility, object->obj);
+    int code = !object || swtrace_bpf__load(object) ? errno : 0;
+    int status = code ? 0 : pin(facility, object->obj);
+    unsigned descriptors = LIBBPF_DESCRIPTORS + (object ? count_descriptors(object->obj) : 0);
     swtrace_bpf__destroy(object);
-    return status;
+    libbpf_set_print(printer);
+    return code ? load_errors_explain(code, descriptors) : status;
 }
 
 int programs_load(struct facility *facility)
 {
-    libbpf_print_fn_t printer = libbpf_set_print(NULL);
-    if (getenv("SWTRACE_DEBUG"))
-        libbpf_set_print(printer);
     /* Reading the kernel's types takes long, so they are looked at only when one is found missing.
      */
     int status = load(facility, NULL);
-    struct btf *types = status == -ESRCH ? btf__load_vmlinux_btf() : NULL;
+    if (status != -ESRCH)
+        return status;
+    libbpf_print_fn_t printer = load_errors_listen();
+    struct btf *types = btf__load_vmlinux_btf();
+    libbpf_set_print(printer);
     if (types)
         status = load(facility, types);
     btf__free(types);
-    libbpf_set_print(printer);
     return status;
 }
 
+/* One that cannot be opened for another reason exists, and attaching it reports that reason. */
 bool program_exists(const struct facility *facility, const char *name)
 {
     int fd = pin_open(facility, pin_name(name, (char[PIN_NAME_MAX]){0}));
     if (fd >= 0)
         close(fd);
-    return fd >= 0;
+    return fd >= 0 || errno != ENOENT;
 }
 
 int program_open(const struct facility *facility, const char *name)
