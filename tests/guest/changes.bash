@@ -18,7 +18,7 @@ set_cpus() {
 
 # Nothing else in the guest uses BPF, and a link keeps its program.
 no_bpf_left() {
-    [[ ! $({ seq -f 'prog_id: %g' 20000 && seq -f 'map_id: %g' 20000; } | "$PROGRAMS/attached") ]]
+    [[ ! $({ seq -f 'prog_id: %g' 20000 && seq -f 'map_id: %g' 20000; } | checked "$PROGRAMS/attached") ]]
 }
 
 assert_nothing_attached() {
@@ -33,5 +33,5 @@ assert_all_counted() {
 
 # rows FILTER OPTION...
 rows() {
-    swtrace dump --format jsonl "${@:2}" | jq -cs "$1"
+    checked swtrace dump --format jsonl "${@:2}" | jq -cs "$1"
 }

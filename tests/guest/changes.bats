@@ -9,8 +9,8 @@ load changes
 GROUPS_ROOT=/sys/fs/cgroup
 
 teardown() {
-    common_teardown
     ! in_guest || set_cpus 1 1
+    common_teardown
 }
 
 # limit_memory BYTES: sets LIMITED, a prefix that runs a command in a new cgroup, GROUP.
@@ -87,7 +87,7 @@ END
 @test "buffers beyond a cgroup's limit are refused, and nothing in it is killed" {
     limit_memory 48M
     start_writer "${LIMITED[@]}" "$WRITER" -w
-    run ! "${LIMITED[@]}" swtrace record -e user -s 64M -- touch ran
+    run -1 "${LIMITED[@]}" swtrace record -e user -s 64M -- touch ran
     assert_matches "$output" 'memory.*choose smaller ones with -s'
     [[ ! -e ran ]]
     write_batch

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# A boot of its own with GUEST_CPUS=4,maxcpus=72: four CPUs are present, and 72 possible.
+# Four CPUs are present, and 72 possible.
+# boot: GUEST_CPUS=4,maxcpus=72
 # shellcheck disable=SC2154 # verify and run set variables
 
 load ../common
@@ -30,7 +31,7 @@ END
 }
 
 @test "buffers that fit one CPU but not all 72 are refused" {
-    run ! swtrace record -e user -s 32M -- touch ran
+    run -1 swtrace record -e user -s 32M -- touch ran
     assert_matches "$output" 'the buffers need [0-9]+ MB of memory'
     [[ ! -e ran ]]
     assert_nothing_attached
