@@ -21,7 +21,7 @@ if ! in_guest && [[ $BUILD != "$BATS_FILE_TMPDIR/build" ]]; then
     BUILD=$BATS_FILE_TMPDIR/build
     if [[ ! -d $BUILD ]]; then
         mkdir "$BUILD"
-        tar -C "$ORIGINAL_BUILD" --exclude={./obj,./gen,./bench,./fuzz,./log,./tests/unit} -c . |
+        tar -C "$ORIGINAL_BUILD" --exclude={./obj,./gen,./bench,./clang,./fuzz,./log,./tests/unit} -c . |
             tar -C "$BUILD" -x
         sed -i "s|$ORIGINAL_BUILD|$BUILD|" "$BUILD"/lib/pkgconfig/*.pc
         chmod -R a+rX "$BUILD"
@@ -49,6 +49,7 @@ common_setup() {
     # Under sudo, `record` would run its command as the invoking user.
     unset SWTRACE_FACILITY SUDO_UID SUDO_GID SUDO_USER
     BACKGROUND=()
+    FAILURES=$BATS_TEST_TMPDIR/failures
 }
 
 common_teardown() {
@@ -61,12 +62,14 @@ common_teardown() {
     for facility in "$WORK"/run/*/pins; do
         [[ -d $facility ]] || continue
         facility=${facility%/pins}
-        SWTRACE_DIR=$WORK/run SWTRACE_FACILITY=${facility##*/} swtrace free || true
+        SWTRACE_DIR=$WORK/run SWTRACE_FACILITY=${facility##*/} swtrace free || (($? == 1)) ||
+            echo "swtrace free has crashed" >>"$FAILURES"
     done
     while read -r _ mount _; do
         [[ $mount != "$WORK"/* ]] || umount --lazy "$mount"
     done <<<"$(</proc/self/mounts)"
     rm -rf "$WORK"
+    [[ ! -e $FAILURES ]] || fail "$(<"$FAILURES")"
 }
 
 setup() {
@@ -97,6 +100,15 @@ as_nobody() {
 fail() {
     printf '%s\n' "$@" >&2
     return 1
+}
+
+# checked COMMAND...: fails the test, at its end, if the command fails. For where the shell forgets a
+# status: in a pipeline, or in $(...) as an argument. An empty result would otherwise pass for "none".
+checked() {
+    "$@" && return
+    local status=$?
+    echo "status $status from: $*" >>"$FAILURES"
+    return $status
 }
 
 # wait_until COMMAND...: polls until it succeeds, for a third of the test's time at most.

@@ -28,10 +28,11 @@ offers() {
     assert_equal "$(offers 'swtrace help ex')" 'explain export'
     assert_equal "$(offers 'post -sh')" '-show -showx'
     assert_equal "$(offers 'run.tprof -')" '--help --pid -a -b -c -e -m -p -r -s -t'
-    local command option offered
+    local command option options offered
     for command in record stats; do
         offered=" $(offers "swtrace $command --") "
-        for option in $(swtrace $command --help | grep -oP '^ +(-\w, )?\K--[a-z-]+'); do
+        options=$(checked swtrace $command --help | grep -oP '^ +(-\w, )?\K--[a-z-]+')
+        for option in $options; do
             assert_contains "$offered" " $option "
         done
     done

@@ -26,7 +26,7 @@ load common
 }
 
 @test "a counter is recorded if the list says that the machine has it, and else refused by name" {
-    if [[ $(swtrace event list | awk '$1 == "instructions" { print $2 }') == yes ]]; then
+    if [[ $(checked swtrace event list | awk '$1 == "instructions" { print $2 }') == yes ]]; then
         swtrace record --metrics instructions -- "$PROGRAMS/writer" -n 2
         swtrace dump --major user --format jsonl | jq -es '.[1].metrics.instructions > 0'
     else
@@ -50,7 +50,7 @@ load common
 @test "a code's own setting counts over that of user, in either order" {
     for events in user,0x77:off 0x77:off,user; do
         swtrace record -e "$events" -- "$PROGRAMS/writer" -n 3
-        assert_equal "$(swtrace dump --major 0x77 --format jsonl | wc -l)" 0
+        assert_equal "$(checked swtrace dump --major 0x77 --format jsonl | wc -l)" 0
     done
     for events in user:off,0x77:wide 0x77:wide,user:fast 0x77,user:wide; do
         swtrace record -e "$events" -- "$PROGRAMS/writer" -n 3

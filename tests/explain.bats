@@ -253,15 +253,19 @@ which was in backup, and 3.00 ms behind thread [102]."
 
 @test "in a truncated trace, waiting that was cut off is unknown and not running" {
     swtrace record -q -- "$EXAMPLES/slow" >/dev/null
-    local options=(--name request --slowest 6 --format jsonl) size part
-    swtrace explain "${options[@]}" >whole.json
+    local options=(--name request --format jsonl) size part status
+    swtrace explain "${options[@]}" --slowest 1000 >whole.json
     size=$(stat -c %s swtrace.nrm2)
     for part in {2..15}; do
         head -c $((size * part / 16)) swtrace.nrm2 >cut.nrm2
-        swtrace explain "${options[@]}" cut.nrm2 2>/dev/null || true
-    done >cut.json
-    assert_equal "$(jq -sc --slurpfile whole whole.json '[.[] as $cut | $whole[]
-        | select(.start_ns == $cut.start_ns and $cut.running_ns > .running_ns + .unknown_ns + 2000000)]
-        | length' cut.json)" 0
-    [[ -s cut.json ]]
+        status=0
+        swtrace explain "${options[@]}" --slowest 6 cut.nrm2 >>cut.json 2>errors || status=$?
+        # The first parts may end before the first request does.
+        [[ $status == 3 || ($status == 1 && $(<errors) == *'matches nothing'*) ]] ||
+            fail "status $status for $part sixteenths:" "$(<errors)"
+    done
+    jq -s --slurpfile whole whole.json '[.[] as $cut | $whole[] | select(.start_ns == $cut.start_ns)
+        | $cut.running_ns - .running_ns - .unknown_ns]' cut.json >excesses
+    assert_between "$(jq length excesses)" 6 84
+    assert_equal "$(jq -c 'map(select(. > 2000000))' excesses)" '[]'
 }

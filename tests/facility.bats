@@ -14,7 +14,7 @@ begin() {
 }
 
 facility() {
-    swtrace info --format jsonl | jq -c "$1"
+    checked swtrace info --format jsonl | jq -c "$1"
 }
 
 # Of seven batches, only the first, third, fifth and seventh meet an open gate.

@@ -113,7 +113,7 @@ controls_race() {
     local trace
     start_facility -t wrap -s 1
     side_by_side 3 control_at_random
-    swtrace free || assert_no_facility
+    swtrace free || { (($? == 1)) && assert_no_facility; }
     # What is left of all that must not keep the next facility from working.
     swtrace init --pid "$APPLICATION" -s 1
     swtrace enable 0x77
@@ -194,6 +194,7 @@ kill_recorder() {
     touch stop
     flock running true
     [[ ! -e ledger ]] || assert_unharmed
+    assert_matches "status $status" '^status (42|137)$'
     KILLED=$((status == 137))
     note_held
 

@@ -9,14 +9,15 @@ FLYING=$PROGRAMS/flying
 LIMIT=250ms
 SLOW=300
 
-# fly OPTION... -- STEP...: records, and leaves the recorder's words in $stderr.
+# fly OPTION... -- STEP...: records, and leaves the recorder's words in $stderr. It must end with
+# the status ENDS, or 0.
 fly() {
     local options=()
     while [[ $1 != -- ]]; do
         options+=("$1")
         shift
     done
-    run --separate-stderr swtrace record -o x.nrm2 --trigger-after 10ms "${options[@]}" -- "$FLYING" "${@:2}"
+    run "-${ENDS:-0}" --separate-stderr swtrace record -o x.nrm2 --trigger-after 10ms "${options[@]}" -- "$FLYING" "${@:2}"
     echo "$stderr"
 }
 
@@ -26,17 +27,16 @@ assert_files() {
 
 # fact FILE KEY
 fact() {
-    swtrace info --format jsonl "$1" 2>/dev/null | jq -r ".$2"
+    checked swtrace info --format jsonl "$1" 2>/dev/null | jq -r ".$2"
 }
 
 # explained FILE FILTER: of the interval that `explain` leads with.
 explained() {
-    swtrace explain --format jsonl "$1" 2>/dev/null | jq -rs ".[0] | $2"
+    checked swtrace explain --format jsonl "$1" 2>/dev/null | jq -rs ".[0] | $2"
 }
 
 @test "one slow request among ten million is caught in small buffers, and explain names its cause" {
     fly -s 2M --trigger-gap 0 --trigger "span:request>$LIMIT" -- busy=7000000 locked=$SLOW pause=200 busy=2999999
-    assert_equal "$status" 0
     # An overloaded machine makes slow requests of its own, which wait for a CPU.
     local file
     for file in x.*.nrm2; do
@@ -121,12 +121,10 @@ END
 }
 
 @test "a crash of the command or of a descendant fires, and the exit status is the command's" {
-    fly --trigger crash -- fast=3 die=11
-    assert_equal "$status" 139
+    ENDS=139 fly --trigger crash -- fast=3 die=11
     assert_matches "$stderr" 'x.1.nrm2.*killed by signal 11, SIGSEGV'
     refute_contains "$stderr" suppressed
     fly --trigger crash -- child-dies=6
-    assert_equal "$status" 0
     assert_matches "$(swtrace info x.2.nrm2)" 'trigger +crash \(process [0-9]+ was killed by signal 6, SIGABRT'
     assert_contains "$(swtrace dump x.2.nrm2)" dying
     assert_files x.1.nrm2 x.2.nrm2
@@ -144,7 +142,7 @@ END
     assert_files x.7.nrm2 x.8.nrm2 x.9.nrm2
     assert_equal "$(<x.7.nrm2) $(fact x.8.nrm2 trigger)" "earlier signal"
     assert_equal "$(fact x.9.nrm2 trigger_detail)" $'queue\033full 42'
-    refute_contains "$(swtrace info x.9.nrm2)$(<errors)" $'\033'
+    refute_contains "$(checked swtrace info x.9.nrm2)$(<errors)" $'\033'
     assert_matches "$(swtrace dump --major mark x.9.nrm2)" 'snapshot.*full 42'
 }
 
@@ -192,8 +190,8 @@ END
     mkdir disk
     mount -t tmpfs -o size=8K tmpfs disk
     head -c 8K /dev/zero >disk/full
-    fly -o disk/x.nrm2 --trigger hook:0x77 --trigger-gap 0 --trigger-after 0 --snapshots 3 -- storm=3
-    assert_equal "$status $(ls disk)" "1 full"
+    ENDS=1 fly -o disk/x.nrm2 --trigger hook:0x77 --trigger-gap 0 --trigger-after 0 --snapshots 3 -- storm=3
+    assert_equal "$(ls disk)" full
     assert_matches "$stderr" 'x.1.nrm2.partial: No space left on device; nothing was written'
     refute_contains "$stderr" 'no trigger fired'
 }
@@ -238,7 +236,7 @@ END
         read -ra options <<<"$options"
         run swtrace record "${options[@]}" -- touch ran
         assert_contains "$output" "$words"
-        [[ $status != 0 && ! -e ran ]]
+        [[ $status == [12] && ! -e ran ]]
     done <<END
 --trigger span:request|quote it
 --trigger span:>5ms|lacks a name

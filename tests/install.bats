@@ -100,7 +100,7 @@ END
 
     cmake -S source -B out -DTRACING=OFF
     cmake --build out
-    refute_contains "$(ldd out/server)" libswtrace
+    refute_contains "$(checked ldd out/server)" libswtrace
 }
 
 @test "bash finds the installed completion under each of the program's names" {

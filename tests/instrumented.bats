@@ -5,7 +5,7 @@
 load common
 
 function_hooks() {
-    swtrace dump --major function --format jsonl | wc -l
+    checked swtrace dump --major function --format jsonl | wc -l
 }
 
 @test "an instrumented program writes every call, by either lane" {
@@ -47,9 +47,9 @@ function_hooks() {
 @test "--function adds to the default events, or to those of -e" {
     local program=$PROGRAMS/drawing-spans
     swtrace record --function main -- "$program" 1
-    assert_equal "$(function_hooks) $(swtrace dump --major mark --format jsonl | wc -l)" "2 18"
+    assert_equal "$(function_hooks) $(checked swtrace dump --major mark --format jsonl | wc -l)" "2 18"
     swtrace record --function main -e sched -- "$program" 1
-    assert_equal "$(function_hooks) $(swtrace dump --major mark --format jsonl | wc -l)" "2 0"
+    assert_equal "$(function_hooks) $(checked swtrace dump --major mark --format jsonl | wc -l)" "2 0"
 }
 
 # bats test_tags=host
@@ -102,7 +102,7 @@ assert_drawn() {
         $(pkg-config --libs swtrace) -o enough
     uftrace record --no-libcall --no-event ./enough 40 6 12 >expected
     uftrace report --output-fields call | awk 'NR > 2 { print $2, $1 }' | sort >theirs
-    swtrace record -e function -t norm -s 64M -- ./enough 40 6 12 | cmp - expected
+    checked swtrace record -e function -t norm -s 64M -- ./enough 40 6 12 | cmp - expected
     swtrace stats --major function --format jsonl | jq -r '"\(.name) \(.count)"' | sort >ours
     diff theirs ours
     assert_between "$(awk '{ calls += $2 } END { print calls }' ours)" 50000 1000000

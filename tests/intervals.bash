@@ -8,7 +8,7 @@ script() {
 
 # rows COMMAND JQ-TEXT [OPTION...]: that text for each row, parted by blanks.
 rows() {
-    swtrace "$1" --format jsonl "${@:3}" 2>errors >rows.jsonl || fail "$(<errors)" || return
+    checked swtrace "$1" --format jsonl "${@:3}" 2>errors >rows.jsonl || fail "$(<errors)" || return
     jq -r "\"$2\"" rows.jsonl | paste -sd ' '
 }
 
@@ -29,9 +29,11 @@ DRAWING="0:display 1:drawChildren 2:drawTitle 3:display 4:drawChildren 5:drawIma
 
 # Three threads drew the window, and the main one faulted in the deepest call.
 assert_drawing() {
-    local tid pid
+    local tid pid tids
     pid=$(rows calls '\(.pid)' --stacks --name drawTitle)
-    for tid in $(rows calls '\(.tid)' --name drawTitle); do
+    tids=$(rows calls '\(.tid)' --name drawTitle)
+    assert_equal "$(wc -w <<<"$tids")" 4 || return
+    for tid in $tids; do
         [[ $tid == "$pid" ]] || assert_equal "$(shape --tid "$tid")" "$DRAWING" || return
     done
     assert_equal "$(shape --stacks)" "0:display/exit 1:drawChildren/exit 2:drawTitle/exit \

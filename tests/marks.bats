@@ -52,7 +52,7 @@ load marks
 @test "markers in a signal handler leave the interrupted ones whole" {
     local lane turns signals
     for lane in direct usdt; do
-        read -r turns signals < <(swtrace record -s 64M -e mark --lane $lane -- "$MARKS" signals | tac)
+        read -r turns signals < <(checked swtrace record -s 64M -e mark --lane $lane -- "$MARKS" signals | tac)
         list
         assert_lines "$turns" '^begin turn'
         assert_lines "$signals" '^/span handler'

@@ -83,8 +83,8 @@ field() {
         echo "#include <nrm2.h>
               #include <perfutil.h>
               int main(void) { return IsTraceOn() || nrm2_open(\"absent\", 0, 0); }" >both.c
-        cc both.c $(pkg-config --cflags --libs perfutil nrm2) -o shared && ./shared
-        cc -static both.c $(pkg-config --static --cflags --libs perfutil nrm2) -o static && ./static
+        cc both.c $(pkg-config --cflags --libs perfutil nrm2) -o shared; ./shared
+        cc -static both.c $(pkg-config --static --cflags --libs perfutil nrm2) -o static; ./static
         grep -q "^ExecStart=/usr/bin/swtrace " /lib/systemd/system/swtrace-flight.service
         test -z "$(find /etc/systemd -name "swtrace*")"
         dpkg --purge $(ls debs | sed "s/_.*//") >/dev/null
@@ -104,7 +104,8 @@ field() {
 @test "an ordinary user builds the packages, and only build/ changes" {
     assert_equal "$(<"$HERE/status")" '!! build/'
     assert_equal "$(xargs <"$HERE/beside")" 'clone origin.git'
-    run -1 grep -v ' root/root ' <(dpkg-deb --contents "$HERE"/debs/swtrace_*.deb)
+    dpkg-deb --contents "$HERE"/debs/swtrace_*.deb >contents
+    assert_equal "$(awk '{ print $2 }' contents | sort -u)" root/root
 }
 
 @test "each package depends on what it links, and the markers on libc alone" {

@@ -65,6 +65,7 @@ assert_kept() {
     run -1 grep -P '\.so exports (?!__cyg_profile_|[A-Z0-9]+_[0-9.]+$)[^@]*$' today
     local release version
     for release in "${RELEASES[@]}"; do
+        grep -q @ "$release/libraries.txt"
         while read -r version; do
             assert_equal "$(grep "@$version\$" today)" "$(grep "@$version\$" "$release/libraries.txt")"
         done < <(sed -n 's/.*@//p' "$release/libraries.txt" | sort -u)

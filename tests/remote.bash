@@ -89,7 +89,7 @@ far_path() {
 }
 
 far_files() {
-    find "$(far_path /var/tmp)" "$(far_path /dev/shm)" -mindepth 1
+    checked find "$(far_path /var/tmp)" "$(far_path /dev/shm)" -mindepth 1
 }
 
 # start_relay BYTES [stall]: sets RELAY and RELAYED, a target; see programs/relay.c.

@@ -89,7 +89,7 @@ fake_ssh() {
 @test "a user without privileges here records there with sudo, into a pipe" {
     install -o 65534 -m 600 "$FAR/user" key
     fake_ssh "exec $FAR/bin/ssh -i $WORK/key \"\$@\""
-    as_nobody swtrace record --target "ssh://plain@127.0.0.1:$PORT" --target-sudo --collect file \
+    checked as_nobody swtrace record --target "ssh://plain@127.0.0.1:$PORT" --target-sudo --collect file \
         -e user,sched -o - -- sh -c 'id -un >/dev/stdout; stat -c "%U %a" /var/tmp/*; "$0"' \
         "$WRITER" 2>errors | cat >swtrace.nrm2
     assert_contains "$(<errors)" $'plain\nplain 700\n1000'
@@ -102,7 +102,7 @@ fake_ssh() {
     SWTRACE_DIR=/dev/shm/plain swtrace record --target "ssh://plain@127.0.0.1:$PORT" -- "$WRITER"
     rm -rf "$(far_path /dev/shm/plain)"
     assert_whole 1000
-    assert_equal "$(swtrace dump --major sched --format jsonl)$(far_files)" ""
+    assert_equal "$(checked swtrace dump --major sched --format jsonl)$(far_files)" ""
 }
 
 @test "Ctrl-C reaches the far command once, and the trace is complete" {
@@ -248,7 +248,7 @@ fake_ssh() {
     run -0 swtrace record --config ./far.ini -- "$WRITER"
     assert_contains "$output" "to the target's disk"
     assert_whole 1000
-    assert_equal "$(swtrace dump --major sched --format jsonl)" ""
+    assert_equal "$(checked swtrace dump --major sched --format jsonl)" ""
     echo 'target-swtrace = /bin/true' >>far.ini
     run -2 swtrace record --config ./far.ini -- true
     assert_contains "$output" far.ini:5

@@ -102,7 +102,7 @@ load intervals
     name=$'=cmd|"a",\e[2J\n'
     script "+$name" "-$name" "+$name"
     for command in calls stats; do
-        refute_contains "$(swtrace $command)" $'\e'
+        refute_contains "$(checked swtrace $command)" $'\e'
         assert_equal "$(swtrace $command --format csv | python3 -c '
 import csv, sys
 print(next(csv.DictReader(sys.stdin))["name"])')" "'=cmd|\"a\",\\x1b[2J\\n"
@@ -165,7 +165,7 @@ load ends at src/app.c:1"
     for story in story troubled; do
         "$PROGRAMS/make_trace" $story >whole.nrm2
         swtrace filter -o - - <whole.nrm2 >copy.nrm2
-        assert_equal "$(swtrace dump copy.nrm2 2>&1)" "$(swtrace dump whole.nrm2 2>&1)"
+        assert_equal "$(checked swtrace dump copy.nrm2 2>&1)" "$(checked swtrace dump whole.nrm2 2>&1)"
     done
 }
 

@@ -35,7 +35,7 @@ NO_RSEQ=(env GLIBC_TUNABLES=glibc.pthread.rseq=0)
 
 @test "hooks of every shape from threads, signal handlers and forks all take the direct lane" {
     local written
-    written=$(record -q -s 64M -- sh -c '"$0" -t 3 -n 3000 -m -s -f; "$0-static" -t 2' "$WRITER" |
+    written=$(checked record -q -s 64M -- sh -c '"$0" -t 3 -n 3000 -m -s -f; "$0-static" -t 2' "$WRITER" |
         awk '{ sum += $1 } END { print sum }')
     assert_whole "$written" direct="$written"
 }
@@ -140,7 +140,7 @@ END
     wait_until grep -q 'runs on unrecorded' errors
     write_batch
     writer_is_idle
-    refute_contains "$(<"/proc/$(pgrep -P "$STARTED")/maps")" /shared
+    refute_contains "$(checked cat "/proc/$(pgrep -P "$STARTED")/maps")" /shared
     quit_writer
     wait "$STARTED"
 }

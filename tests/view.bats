@@ -52,7 +52,7 @@ in_browser() {
 
 # fact JQ: from the JSON in the page of swtrace.nrm2, made with the options that follow.
 fact() {
-    swtrace view -o - "${@:2}" | sed -n 's|^<script id="trace"[^>]*>\(.*\)</script>$|\1|p' | jq -c "$1"
+    checked swtrace view -o - "${@:2}" | sed -n 's|^<script id="trace"[^>]*>\(.*\)</script>$|\1|p' | jq -c "$1"
 }
 
 @test "flows are paired, and the selection narrows the page" {
