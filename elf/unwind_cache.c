@@ -1,5 +1,6 @@
 /* What a walk has asked of a binary, in an open-addressed table that is at most half full. */
 #include <stdlib.h>
+#include <time.h>
 
 #include "elf/cfi.h"
 
@@ -7,6 +8,14 @@
 #define LAST_BITS 18   /* 8 MB; a table that outgrows it starts again */
 #define ROWS_MAX 16384 /* 5 MB; the same */
 #define RECENT_ROWS 16 /* the instructions of one function mostly share a row */
+
+/*
+ * Inferring a rule takes about 100 µs, and a large program without rules keeps bringing new
+ * addresses. So beyond a first allowance, a binary gets a share of the time, and the drain keeps
+ * up.
+ */
+#define INFERRING_ALLOWANCE_NS 50000000
+#define INFERRING_SHARE 20 /* one part in so many */
 
 /* A key is a file offset with one of these above it, so that 0 is free. */
 enum question {
@@ -32,6 +41,7 @@ struct rule_cache {
     struct answer *slots;
     struct cfi_row *rows;
     size_t row_count, row_capacity;
+    uint64_t paid_until; /* when its share will have covered the inferring so far */
 };
 
 static struct answer *find_slot(const struct rule_cache *cache, uint64_t key)
@@ -130,16 +140,33 @@ static uint16_t keep_row(struct rule_cache *cache, const struct cfi_row *row)
     return cache->row_count;
 }
 
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static bool may_infer(struct rule_cache *cache)
+{
+    uint64_t now = read_clock(CLOCK_MONOTONIC);
+    cache->paid_until = cache->paid_until > now ? cache->paid_until : now;
+    return cache->paid_until - now < (uint64_t)INFERRING_ALLOWANCE_NS * INFERRING_SHARE;
+}
+
 static struct unwind_rule learn_rule(struct binary *binary, struct rule_cache *cache,
                                      enum question question, uint64_t offset, uint64_t address)
 {
     struct unwind_rule rule = {.kind = UNWIND_NONE};
     struct cfi_entry entry;
     struct cfi_row row;
-    if (question != ASK_RULE)
+    if (question != ASK_RULE) {
+        uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
         rule.kind = cfi_infer(binary, offset, question == ASK_INFERRED_RULE_AT_RETURN, &row);
-    else if (cfi_find(binary, address, &entry))
+        cache->paid_until += (read_clock(CLOCK_THREAD_CPUTIME_ID) - start) * INFERRING_SHARE;
+    } else if (cfi_find(binary, address, &entry)) {
         rule.kind = cfi_run(&entry, address, &row);
+    }
     if ((rule.kind == UNWIND_CALL || rule.kind == UNWIND_SIGNAL) && !make_plain(&row, &rule) &&
         !(rule.row = keep_row(cache, &row)))
         rule.kind = UNWIND_UNSUPPORTED;
@@ -163,8 +190,10 @@ static __attribute__((noinline)) const struct answer *learn(struct binary *binar
         return &nothing;
     if (question == ASK_CALL_BEFORE)
         answer.call = cfi_call_before(binary, offset);
-    else
+    else if (question == ASK_RULE || may_infer(cache))
         answer.rule = learn_rule(binary, cache, question, offset, address);
+    else
+        return &nothing;
     struct answer *slot = find_slot(cache, answer.key);
     *slot = answer;
     cache->count++;

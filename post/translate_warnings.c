@@ -189,7 +189,7 @@ static void warn_of_heaviest(const struct names *names, const struct warning *wa
     /* One more warning takes no more room than a count would. */
     size_t shown = count > MOST_WARNINGS + 1 ? MOST_WARNINGS : count;
     char sentence[TRANSLATE_MESSAGE_SIZE];
-    for (size_t i = 0; i < shown; i++) {
+    for (size_t i = 0; i < shown && top[i].image; i++) {
         warning->word(top[i].image, sentence);
         say(sentence);
     }

@@ -130,11 +130,12 @@ static void inferred_rules_agree_with_the_tables_of_libc(void **state)
         if (count++ % 41 || instruction.mnemonic == ZYDIS_MNEMONIC_NOP ||
             !unwind_rule(libc, text.sh_offset + at, &rule) || rule.cfa_base != UNWIND_SP)
             continue;
-        const struct unwind_rule *inferred = cached_inferred_rule(libc, text.sh_offset + at, false);
+        struct cfi_row row;
         tried++;
-        if (inferred->kind == UNWIND_CALL && inferred->cfa_base == UNWIND_SP) {
+        if (cfi_infer(libc, text.sh_offset + at, false, &row) == UNWIND_CALL &&
+            row.cfa.base == UNWIND_SP) {
             compared++;
-            wrong += inferred->cfa_offset != rule.cfa_offset;
+            wrong += (int64_t)row.cfa.offset != rule.cfa_offset;
         }
     }
     print_message("%zu instructions, %zu rules inferred, %zu wrong\n", tried, compared, wrong);
