@@ -42,6 +42,8 @@ fi
 # Enters an empty folder, $WORK, that everybody can read, with a SWTRACE_DIR of the test's own.
 common_setup() {
     umask 022
+    # A reading command warns of a pipe that it ignores.
+    exec </dev/null
     WORK=$(mktemp -d -t swtrace-test.XXXXXX)
     chmod 755 "$WORK"
     cd "$WORK" || return

@@ -56,7 +56,7 @@ start_recorder() {
     local log=recorder-${#BACKGROUND[@]}.log
     background swtrace record "$@" 2>"$log"
     RECORDER=$!
-    wait_until grep -q 'Ctrl-C stops' "$log"
+    wait_until grep -q 'Ctrl-C stops' "$log" || fail "$(<"$log")"
 }
 
 stop_recorder() {

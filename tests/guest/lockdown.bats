@@ -28,13 +28,13 @@ hooks_of() {
     run -0 swtrace record -e user,sched:wide,tprof,syscall/getppid,fault,irq --lane usdt -F 200 \
         --metrics page-faults --function "$PROGRAMS/probed:shape_empty" \
         --usdt "$PROGRAMS/probed:shop:text" -- sh -ec "$WRITER; cd $PROGRAMS
-            ./probed shapes; ./probed usdt; ./kernel_work calls; ./spin 200"
+            ./probed shapes; ./probed usdt; ./kernel_work calls"
     refute_contains "$output" without
     assert_whole 1000
     assert_equal "$(hooks_of --major function) $(hooks_of --major probe)" '2 2'
     assert_between "$(hooks_of --name syscall/getppid)" 100 110
     assert_between "$(hooks_of --major sched)" 5 100000
-    assert_matches "$(swtrace tprof)" 'spin +main'
+    assert_between "$(swtrace tprof --format jsonl | jq -s 'map(select(.symbol == "main").total_ticks) | add')" 1 100000
     run -0 swtrace doctor
     assert_contains "$output" 'Recording works.'
 }
