@@ -129,6 +129,10 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
 struct task_struct {
     struct thread_info thread_info;
     struct thread_struct thread;
@@ -139,6 +143,8 @@ struct task_struct {
     int pagefault_disabled;
     __u64 self_exec_id;
     struct completion *vfork_done;
+    struct sched_entity se;
+    unsigned long nvcsw, nivcsw;
     int exit_code;
     int pid, tgid;
     unsigned long long start_time;

@@ -185,6 +185,10 @@ struct gate {
     uint32_t adopted; /* its latest child */
     uint32_t tick_stacks, unused;
     uint64_t registry_id;
+    uint64_t changed;     /* when the gate was last set */
+    uint64_t tick_period; /* nanoseconds of any thread's CPU time for each tick; 0 if not by time */
+    uint64_t wake_up_ns;  /* of that time, so much for each wake-up may pass without ticks */
+    uint64_t skipped_ticks, unseen_dispatches;
     uint64_t refused[NRM2_REFUSALS], refused_major[NRM2_REFUSALS];
     uint64_t in_scope[TASK_IDS / 64]; /* by process; every fork sets or clears the child's bit */
     uint64_t named[TASK_IDS / 64];    /* by thread: an MTE hook has given its name */

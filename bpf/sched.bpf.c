@@ -2,13 +2,22 @@
 #include "bpf/calls.h"
 #include "bpf/stacks.h"
 
-/* The number of the soft interrupt that this CPU is serving, plus 1. */
+struct processor {
+    /* The soft interrupt being served, and by which task: PREEMPT_RT can preempt that. */
+    uint64_t soft_number, soft_task;
+
+    /* The task that was last seen to get this CPU. It holds while `gate_changed` is the gate's. */
+    uint64_t gate_changed, task;
+    uint64_t switches; /* of that task until then, or OUTSIDER */
+};
+#define OUTSIDER UINT64_MAX
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
     __uint(key_size, 4);
-    __uint(value_size, 8);
-} serving SEC(".maps");
+    __uint(value_size, sizeof(struct processor));
+} processors SEC(".maps");
 
 static __always_inline enum nrm2_task_state task_state(bool preempted, uint32_t state)
 {
@@ -23,6 +32,32 @@ static __always_inline enum nrm2_task_state task_state(bool preempted, uint32_t 
     return state & TASK_NOLOAD ? NRM2_TASK_IDLE : NRM2_TASK_UNINTERRUPTIBLE;
 }
 
+/*
+ * A kernel may pass over the tracepoint without counting that. It shows at a later dispatch: the
+ * task that leaves is not the one that came, or has left in between. Only those in scope matter,
+ * and no kernel threads: a CPU that goes offline never reports the last one's departure.
+ */
+static __always_inline void count_unseen(struct gate *state, struct task_struct *previous,
+                                         bool inside, struct task_struct *next, bool next_inside)
+{
+    struct processor *cpu = array_at(&processors, 0);
+    if (!cpu)
+        return;
+    inside = inside && !(previous->flags & PF_KTHREAD);
+    next_inside = next_inside && !(next->flags & PF_KTHREAD);
+    uint64_t changed = READ_ONCE(state->changed), unseen = 0;
+    bool came_inside = cpu->switches != OUTSIDER;
+    if (cpu->task != (uint64_t)previous)
+        unseen = inside || came_inside;
+    else if (inside && came_inside)
+        unseen = 2 * (previous->nvcsw + previous->nivcsw - cpu->switches - 1);
+    if ((int64_t)unseen > 0 && cpu->gate_changed == changed)
+        __sync_fetch_and_add(&state->unseen_dispatches, unseen);
+    cpu->gate_changed = changed;
+    cpu->task = (uint64_t)next;
+    cpu->switches = next_inside ? next->nvcsw + next->nivcsw : OUTSIDER;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(sched_dispatch, bool preempted, struct task_struct *previous, struct task_struct *next,
              unsigned int previous_state)
@@ -31,12 +66,13 @@ int BPF_PROG(sched_dispatch, bool preempted, struct task_struct *previous, struc
     if (!state || !state->events[EVENT_DISPATCH])
         return 0;
     uint64_t from = task_ids(previous), to = task_ids(next);
-    if (!in_scope(state, from) && !in_scope(state, to))
+    bool inside = in_scope(state, from), next_inside = in_scope(state, to);
+    count_unseen(state, previous, inside, next, next_inside);
+    if (!inside && !next_inside)
         return 0;
     name_once(state, previous, from);
     name_once(state, next, to);
     /* Of an outsider, the trace gets only the ID and the name. */
-    bool inside = in_scope(state, from);
     uint64_t leaves = task_state(preempted, previous_state);
     uint64_t values[] = {to >> 32, (uint32_t)to, leaves,
                          inside ? call_in_progress(previous) : NRM2_NO_CALL};
@@ -49,24 +85,24 @@ int BPF_PROG(sched_dispatch, bool preempted, struct task_struct *previous, struc
     return 0;
 }
 
-static __always_inline int serve(uint64_t value)
-{
-    uint64_t *soft = array_at(&serving, 0);
-    if (soft)
-        *soft = value;
-    return 0;
-}
-
 SEC("tp_btf/softirq_entry")
 int BPF_PROG(sched_soft_enter, unsigned int number)
 {
-    return serve(number + 1);
+    struct processor *cpu = array_at(&processors, 0);
+    if (cpu) {
+        cpu->soft_number = number;
+        cpu->soft_task = bpf_get_current_task();
+    }
+    return 0;
 }
 
 SEC("tp_btf/softirq_exit")
 int BPF_PROG(sched_soft_exit)
 {
-    return serve(0);
+    struct processor *cpu = array_at(&processors, 0);
+    if (cpu && cpu->soft_task == bpf_get_current_task())
+        cpu->soft_task = 0;
+    return 0;
 }
 
 /*
@@ -76,9 +112,10 @@ int BPF_PROG(sched_soft_exit)
  */
 static __always_inline uint64_t waking_context(void *context, struct task_struct *waker)
 {
-    const uint64_t *soft = array_at(&serving, 0);
-    if (soft && *soft)
-        return *soft == NET_RX_SOFTIRQ + 1 && waker->pid ? NRM2_WAKE_SOFT : NRM2_WAKE_INTERRUPT;
+    const struct processor *cpu = array_at(&processors, 0);
+    if (cpu && cpu->soft_task == (uint64_t)waker)
+        return cpu->soft_number == NET_RX_SOFTIRQ && waker->pid ? NRM2_WAKE_SOFT
+                                                                : NRM2_WAKE_INTERRUPT;
     uint64_t here = 0, top = 0, registers = bpf_task_pt_regs(waker);
     bpf_probe_read_kernel(&here, sizeof here, &context);
     bpf_probe_read_kernel(&top, sizeof top, &registers);

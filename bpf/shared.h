@@ -30,6 +30,7 @@
 #define BOXES 64
 #define BOX_WORDS 8192
 #define SHARED_REFUSALS 16
+#define NAMESPACE_OFFSETS 509
 
 struct box {
     uint64_t holder; /* a thread ID, or 0 */
@@ -51,11 +52,14 @@ struct letter {
 /* Bookkeeping hooks in letters, beside those of enum notice. */
 enum {
     /* A copy of the library has joined, and asks for a look at its process. Values: the process
-       that made this one, whether by a fork without exec, the PID in its own namespace, and an
-       address in the copy. */
+       that made this one, whether by a fork without exec, the PID in its own namespace with
+       HELLO_CLAIMED, and an address in the copy. */
     NOTICE_PROCESS = 0x1020,
     NOTICE_THREAD = 0x1021, /* none */
 };
+
+/* The process got its IDs from claim_foreign_ids(), which those built against 0.1.0 lack. */
+#define HELLO_CLAIMED (1ull << 32)
 
 struct shared {
     union {
@@ -65,12 +69,14 @@ struct shared {
             uint64_t pid_namespace, time_namespace; /* the recorder's, as inode numbers */
             uint64_t clock_offset;                  /* of the latter */
             uint64_t unix_offset;                   /* CLOCK_REALTIME less the trace's clock */
-            uint32_t polls;     /* the recorder follows processes through /proc */
-            uint32_t displaced; /* a recorder in the command has pointed the variable elsewhere */
-            uint32_t unmapped;  /* a program has opened the file and could not map the lanes */
-            uint32_t unused[3];
+            uint32_t polls;       /* the recorder follows processes through /proc */
+            uint32_t displaced;   /* a recorder in the command has pointed the variable elsewhere */
+            uint32_t unmapped;    /* a program has opened the file and could not map the lanes */
+            uint32_t ids_collide; /* two PID namespaces have the same offset */
+            uint32_t unused[2];
             uint64_t lost_hooks, lost_messages;
             uint64_t refused[SHARED_REFUSALS], refused_major[SHARED_REFUSALS];
+            uint32_t namespaces[NAMESPACE_OFFSETS]; /* the inode that has each offset, or 0 */
         };
         char first_page[4096];
     };
@@ -80,10 +86,28 @@ struct shared {
 _Static_assert(NRM2_REFUSALS <= SHARED_REFUSALS, "each refusal has a counter");
 _Static_assert(sizeof(struct shared) % 4096 == 0, "the direct map starts on a page");
 
-/* Added to the IDs of another PID namespace, which keeps them apart from the recorder's. */
+/*
+ * An offset is added to the IDs of another PID namespace, which keeps them apart from the
+ * recorder's. This is the namespace's first choice. Programs built against 0.1.0 just take it.
+ */
 static inline uint32_t foreign_ids(uint64_t pid_namespace)
 {
-    return (pid_namespace % 509 + 1) * TASK_IDS;
+    return (pid_namespace % NAMESPACE_OFFSETS + 1) * TASK_IDS;
+}
+
+/* The offset that the namespace has, or else the next free one from its first choice on. */
+static inline uint32_t claim_foreign_ids(struct shared *shared, uint32_t pid_namespace)
+{
+    for (uint64_t step = 0; step < NAMESPACE_OFFSETS; step++) {
+        uint64_t choice = pid_namespace + step;
+        uint32_t holder = 0;
+        if (__atomic_compare_exchange_n(&shared->namespaces[choice % NAMESPACE_OFFSETS], &holder,
+                                        pid_namespace, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED) ||
+            holder == pid_namespace)
+            return foreign_ids(choice);
+    }
+    WRITE_ONCE(shared->ids_collide, 1);
+    return foreign_ids(pid_namespace);
 }
 
 #endif

@@ -83,6 +83,9 @@ static void print_row(struct reading *reading, const struct census *census)
         {"trigger_detail", 0},
         {"trigger_ns", 0},
         {"suppressed", 0},
+        {"skipped_ticks", 0},
+        {"unseen_dispatches", 0},
+        {"ids_collide", 0},
         {0},
     };
     const struct nrm2_info *info = reading->info;
@@ -120,6 +123,9 @@ static void print_row(struct reading *reading, const struct census *census)
     row_counts(&rows, census->names, census->counts, census->count);
     row_string(&rows, info->settings);
     row_trigger(&rows, info);
+    row_number(&rows, totals->skipped_ticks);
+    row_number(&rows, totals->unseen_dispatches);
+    row_bool(&rows, totals->ids_collide);
     row_end(&rows);
 }
 
@@ -215,6 +221,11 @@ static void print_counts(struct output *out, const struct nrm2_info *info,
     count_line(out, "lost", totals->lost);
     if (totals->mte_lost)
         count_line(out, "MTE lost", totals->mte_lost);
+    if (totals->skipped_ticks)
+        output_format(out, "%-14s%s ticks\n", "skipped", GROUPED(totals->skipped_ticks));
+    if (totals->unseen_dispatches)
+        output_format(out, "%-14s%s dispatch%s\n", "unseen", GROUPED(totals->unseen_dispatches),
+                      totals->unseen_dispatches == 1 ? "" : "es");
     count_line(out, "refused", totals->refused);
     label(out, "wrapped");
     output_words(out, totals->wrapped ? "yes, whole from " : "no");

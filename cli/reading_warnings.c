@@ -6,6 +6,8 @@
 
 /* Of each kind, so that a ruined file does not flood the terminal. */
 #define MOST_WARNINGS 10
+/* Fewer are told only where they matter: by record's summary, info, explain and view. */
+#define MANY_DISPATCHES 10
 
 static const char *were(uint64_t count)
 {
@@ -54,6 +56,22 @@ static void warn_limit(const struct nrm2_totals *totals)
                 GROUPED(totals->limit_unnamed), totals->limit_unnamed == 1 ? " were" : "s were");
 }
 
+static void warn_kernel_gaps(const struct nrm2_totals *totals)
+{
+    if (totals->missed)
+        cli_say("warning: %s kernel event%s skipped because a probe was already running on the "
+                "CPU; this count is for the whole machine",
+                GROUPED(totals->missed), were(totals->missed));
+    if (totals->skipped_ticks)
+        cli_say("warning: the kernel skipped %s profiler ticks, so counts of ticks understate CPU "
+                "time; record at a lower rate (-F)",
+                GROUPED(totals->skipped_ticks));
+    if (totals->unseen_dispatches >= MANY_DISPATCHES)
+        cli_say("warning: the kernel did not report at least %s dispatches; the threads' states "
+                "around them may be unknown",
+                GROUPED(totals->unseen_dispatches));
+}
+
 void reading_warn_totals(const struct nrm2_totals *totals, uint64_t start_time)
 {
     uint64_t lost = totals->lost - totals->limit_lost;
@@ -68,10 +86,10 @@ void reading_warn_totals(const struct nrm2_totals *totals, uint64_t start_time)
     warn_limit(totals);
     warn_refusals(totals);
     warn_late(totals);
-    if (totals->missed)
-        cli_say("warning: %s kernel event%s skipped because a probe was already running on the "
-                "CPU; this count is for the whole machine",
-                GROUPED(totals->missed), were(totals->missed));
+    warn_kernel_gaps(totals);
+    if (totals->ids_collide)
+        cli_say("warning: processes of different PID namespaces may have the same IDs, which mixes "
+                "up their hooks; record as root, or link them with a libswtrace newer than 0.1.0");
     if (totals->spoiled)
         cli_say("warning: %s section%s cut short because a traced program wrote over the direct "
                 "lanes; record with --lane usdt to keep them out of its reach",

@@ -112,7 +112,8 @@ struct facility_status {
     struct facility_file {
         uint64_t hooks, bytes, lost;
         uint64_t trapped; /* application hooks among them that came through the trap */
-        uint64_t spoiled;
+        uint64_t spoiled, skipped_ticks, unseen_dispatches;
+        bool ids_collide;
         uint64_t start_time, whole_from; /* the latter is 0 unless a lane wrapped */
         uint64_t hook_bytes;             /* uncompressed, for the limit on sections */
         bool full;                       /* it has reached a limit */

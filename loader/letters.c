@@ -83,7 +83,7 @@ static bool deliver(struct facility *facility, struct record *letter, struct rec
     if (size == NRM2_HOOK_HEADER + 4 * 8 &&
         *hook == nrm2_word(size, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NOTICE_PROCESS)) {
         polling_process(facility->polling, letter->ids >> 32, letter->time,
-                        &(struct hello){hook[2], hook[3], hook[4]}, records);
+                        &(struct hello){hook[2], hook[3], hook[4] & HELLO_CLAIMED}, records);
         records_add(records, letter->ids,
                     &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NOTICE_STARTED, letter->time,
                                             NRM2_VALUES(hook[5])});

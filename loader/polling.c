@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "loader/clock.h"
+#include "loader/foreigners.h"
 #include "loader/procfs.h"
 #include "loader/strays.h"
 
@@ -103,17 +103,6 @@ static bool look_at_name(struct member *member, struct task *task, uint64_t time
     return true;
 }
 
-/* A task's ID in its own PID namespace, or 0. */
-static uint32_t own_id(pid_t seen_as)
-{
-    char status[4096], *ids;
-    if (!read_text(status, sizeof status, "/proc/%d/status", seen_as) ||
-        !(ids = strstr(status, "\nNSpid:\t")))
-        return 0;
-    *strchrnul(ids + 1, '\n') = 0;
-    return strtoul(strrchr(ids, '\t'), NULL, 10);
-}
-
 /* Finds out what /proc calls the threads of a process in another PID namespace. */
 static void find_foreign_threads(struct member *member)
 {
@@ -124,7 +113,7 @@ static void find_foreign_threads(struct member *member)
     snprintf(path, sizeof path, "/proc/%d/task", member->seen_as);
     DIR *threads = first < end ? opendir(path) : NULL;
     for (pid_t found; (found = next_id(threads));) {
-        uint32_t own = own_id(found);
+        uint32_t own = foreigner_own_id(found);
         for (struct task *task = first; task < end; task++)
             task->seen_as = task->tid % TASK_IDS == own ? found : task->seen_as;
     }
@@ -210,24 +199,6 @@ static struct task *add_task(struct polling *polling, struct member *member, uin
     return &tasks[member->task_count++];
 }
 
-/* What /proc calls a process of another PID namespace, or 0. */
-static pid_t find_foreigner(uint32_t pid, uint32_t own)
-{
-    DIR *processes = opendir("/proc");
-    pid_t found;
-    while ((found = next_id(processes))) {
-        char path[64];
-        struct stat namespace;
-        snprintf(path, sizeof path, "/proc/%d/ns/pid", found);
-        if (!stat(path, &namespace) && foreign_ids(namespace.st_ino) + own == pid &&
-            own_id(found) == own)
-            break;
-    }
-    if (processes)
-        closedir(processes);
-    return found;
-}
-
 static struct member *admit(struct polling *polling, uint32_t pid, uint64_t time,
                             const struct hello *hello, struct records *records)
 {
@@ -259,7 +230,8 @@ void polling_process(struct polling *polling, uint32_t pid, uint64_t time,
         polling && pid ? find(polling, pid) ?: admit(polling, pid, time, hello, records) : NULL;
     if (!member)
         return;
-    member->seen_as = pid < TASK_IDS ? (pid_t)pid : find_foreigner(pid, hello->own);
+    member->seen_as =
+        pid < TASK_IDS ? (pid_t)pid : foreigner_find(polling->facility, pid, hello->claimed);
     member->tasks->seen_as = member->seen_as;
     member->code = -1;
     member->since = time < member->since ? time : member->since;

@@ -14,7 +14,7 @@ struct polling;
 struct hello {
     uint32_t maker;
     bool forked;  /* it still runs its maker's program */
-    uint32_t own; /* its ID in its own namespace */
+    bool claimed; /* see HELLO_CLAIMED */
 };
 
 struct polling *polling_new(struct facility *facility, struct mappings *mappings);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -82,6 +83,17 @@ void shared_export(const struct facility *facility)
     snprintf(path, sizeof path, "%s/" SHARED_FILE, facility->folder);
     displace(secure_getenv(SHARED_VARIABLE));
     setenv(SHARED_VARIABLE, path, 1);
+}
+
+bool shared_is_mapped(const struct facility *facility, const struct maps *maps)
+{
+    char ending[FACILITY_NAME_MAX + 16];
+    snprintf(ending, sizeof ending, "/%s/" SHARED_FILE, facility->name);
+    for (size_t i = 0; i < maps->count; i++) {
+        if (strstr(maps->entries[i].path, ending))
+            return true;
+    }
+    return false;
 }
 
 void shared_remove(const struct facility *facility)

@@ -6,6 +6,7 @@
 #ifndef LOADER_SHARED_H
 #define LOADER_SHARED_H
 
+#include "elf/maps.h"
 #include "loader/state.h"
 
 uint64_t shared_size(const struct geometry *geometry);
@@ -15,6 +16,9 @@ int shared_create(struct facility *facility);
 
 /* Names the file in the environment. A recorder whose file was named there is told of it. */
 void shared_export(const struct facility *facility);
+
+/* Whether the process with these maps has joined through the file. */
+bool shared_is_mapped(const struct facility *facility, const struct maps *maps);
 
 /* Tells the programs that have it mapped to let go, and removes it. Needs only the folder. */
 void shared_remove(const struct facility *facility);

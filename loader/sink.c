@@ -191,7 +191,10 @@ static int write_totals(struct sink *sink, uint64_t now)
 {
     const struct facility *facility = sink->facility;
     const struct state *state = facility->state;
-    const struct facility_file *totals = &sink->progress->totals;
+    struct facility_file *totals = &sink->progress->totals;
+    totals->skipped_ticks = READ_ONCE(facility->gate->skipped_ticks);
+    totals->unseen_dispatches = READ_ONCE(facility->gate->unseen_dispatches);
+    totals->ids_collide = facility->shared && READ_ONCE(facility->shared->ids_collide);
     const uint64_t missed = programs_missed(facility) - state->missed_base;
     struct records records = {0};
 #define TOTAL(minor, ...) \
@@ -213,6 +216,10 @@ static int write_totals(struct sink *sink, uint64_t now)
         TOTAL(NRM2_BOOK_MISSED, NRM2_VALUES(missed));
     if (totals->spoiled)
         TOTAL(NRM2_BOOK_SPOILED, NRM2_VALUES(totals->spoiled));
+    if (totals->skipped_ticks || totals->unseen_dispatches)
+        TOTAL(NRM2_BOOK_SKIPPED, NRM2_VALUES(totals->skipped_ticks, totals->unseen_dispatches));
+    if (totals->ids_collide)
+        TOTAL(NRM2_BOOK_IDS_COLLIDE, .value_count = 0);
     if (totals->full)
         TOTAL(NRM2_BOOK_LIMIT,
               NRM2_VALUES(totals->limit_lost, totals->limit_mte_lost, totals->limit_unnamed));

@@ -9,6 +9,7 @@
 #include "loader/machine.h"
 #include "loader/markers.h"
 #include "loader/metrics.h"
+#include "loader/procfs.h"
 #include "loader/programs.h"
 
 #define TPROF_PROGRAM "tprof_tick"
@@ -212,11 +213,41 @@ static uint8_t direct_open(unsigned major, uint8_t open)
                                      : DIRECT_APPLICATION;
 }
 
+/* A profiler on one CPU, or at one level, is not meant to see all of a thread's time. */
+static uint64_t tick_period(const struct profiler *profiler)
+{
+    const struct counter *counter = counter_at(profiler->counter);
+    if (profiler->cpu >= 0)
+        return 0;
+    if (!counter)
+        return profiler->rate ? NS_PER_SECOND / profiler->rate : 0;
+    bool is_clock =
+        counter->type == PERF_TYPE_SOFTWARE && counter->config == PERF_COUNT_SW_CPU_CLOCK;
+    return is_clock && profiler->level == LEVEL_ALL ? profiler->count : 0;
+}
+
+/*
+ * The kernel charges a woken thread for the time that its CPU takes to leave the idle task, where
+ * no tick is recorded. That is no skipping, except that at a rate near the limit it would hide any.
+ */
+static uint64_t wake_up_allowance(uint64_t period)
+{
+    const uint64_t usual_ns = 20000;
+    if (period <= usual_ns)
+        return 0;
+    int64_t limit = read_number("", "/proc/sys/kernel/perf_event_max_sample_rate");
+    return limit > 0 && period <= 2 * NS_PER_SECOND / limit ? 0 : usual_ns;
+}
+
 void sources_gate(struct facility *facility)
 {
     const struct state *state = facility->state;
     bool active = state->tracing == NRM2_STATE_ON && !state->freed;
     const struct facility_settings *settings = &state->settings;
+    /* First, so that no program compares a time after the change with one before it. */
+    __atomic_store_n(&facility->gate->changed, clock_now(), __ATOMIC_SEQ_CST);
+    WRITE_ONCE(facility->gate->tick_period, tick_period(&settings->profiler));
+    WRITE_ONCE(facility->gate->wake_up_ns, wake_up_allowance(facility->gate->tick_period));
     WRITE_ONCE(facility->gate->active, active);
     WRITE_ONCE(facility->gate->tick_stacks, settings->profiler.stacks);
     events_gate(&settings->majors, &settings->modes, active, facility->gate);

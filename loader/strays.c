@@ -8,6 +8,7 @@
 
 #include "elf/maps.h"
 #include "loader/markers.h"
+#include "loader/shared.h"
 
 #define DEEPEST 64
 
@@ -15,7 +16,6 @@ struct look {
     struct facility *facility;
     const struct strays *before;
     struct strays found;
-    char shared[FACILITY_NAME_MAX + 16]; /* how the shared file's path ends */
 };
 
 static bool has_markers(struct facility *facility, const struct executable *executable)
@@ -44,9 +44,7 @@ static void look_at(struct look *look, pid_t pid)
     if (read_maps(pid, &maps))
         return;
     const struct maps_entry *entry, *end = maps.entries + maps.count;
-    bool joined = false;
-    for (entry = maps.entries; entry < end; entry++)
-        joined |= strstr(entry->path, look->shared) != NULL;
+    bool joined = shared_is_mapped(look->facility, &maps);
     for (entry = maps.entries; entry < end && !joined; entry++) {
         struct executable copy = executable_of(pid, 0, entry);
         if (entry->executable && has_markers(look->facility, &copy))
@@ -78,7 +76,6 @@ static void walk(struct look *look, pid_t pid, int depth) // NOLINT(misc-no-recu
 void strays_look(struct strays *strays, struct facility *facility)
 {
     struct look look = {facility, .before = strays};
-    snprintf(look.shared, sizeof look.shared, "/%s/" SHARED_FILE, facility->name);
     if (facility->state->settings.pid && facility->state->tracing != NRM2_STATE_OFF)
         walk(&look, facility->state->settings.pid, 0);
     *strays = look.found;

@@ -170,6 +170,13 @@ static void take_total(struct nrm2_trace *trace, struct facts *facts, const stru
         trace->totals.limit_mte_lost = MIN(value(hook, 1), trace->totals.mte_lost);
         trace->totals.limit_unnamed = value(hook, 2);
         break;
+    case NRM2_BOOK_SKIPPED:
+        trace->totals.skipped_ticks += value(hook, 0);
+        trace->totals.unseen_dispatches += value(hook, 1);
+        break;
+    case NRM2_BOOK_IDS_COLLIDE:
+        trace->totals.ids_collide = true;
+        break;
     case NRM2_BOOK_SPOILED:
         trace->totals.spoiled += value(hook, 0);
         break;

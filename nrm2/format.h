@@ -190,6 +190,9 @@ enum nrm2_book {
     NRM2_BOOK_NAMES = 12, /* place in one module's block of names, its size; the next bytes of it */
     /* A total. The file reached its limit of size or sections, and for that reason lacks these. */
     NRM2_BOOK_LIMIT = 16, /* lost hooks, lost MTE hooks, modules without their names */
+    /* Totals. */
+    NRM2_BOOK_SKIPPED = 17, /* ticks that the kernel skipped, dispatches that it did not report */
+    NRM2_BOOK_IDS_COLLIDE = 18, /* none: tasks of different PID namespaces may have the same IDs */
 };
 #define NRM2_THREAD_HOOK 24 /* its length */
 
@@ -261,6 +264,8 @@ enum nrm2_mte {
 };
 #define NRM2_TASK_THREAD 0x100
 
+/* A fourth value, if any, counts the thread's ticks that the kernel skipped and no earlier tick
+ * counts. */
 enum nrm2_tprof {
     NRM2_TPROF_KERNEL = 0x20, /* pid, tid, address */
     NRM2_TPROF_USER = 0x23,   /* pid, tid, address */

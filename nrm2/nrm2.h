@@ -80,6 +80,9 @@ struct nrm2_totals {
     uint64_t limit_lost;          /* of `lost`: those left out for that reason */
     uint64_t limit_mte_lost;      /* the same of `mte_lost` */
     uint64_t limit_unnamed;       /* modules whose names were left out for it */
+    uint64_t skipped_ticks;       /* due by threads' CPU time, but not taken by the kernel */
+    uint64_t unseen_dispatches;   /* at least so many were not reported by the kernel */
+    bool ids_collide;             /* tasks of different PID namespaces may have the same IDs */
 };
 
 /* Why the flight recorder took a snapshot. */

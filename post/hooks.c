@@ -28,7 +28,9 @@ static const struct kind book_kinds[] = {
 
 static const struct kind tprof_kinds[] = {
     {NRM2_TPROF_KERNEL, "kernel", 3, 0, "%_%_at %x"},
+    {NRM2_TPROF_KERNEL, "kernel", 4, 0, "%_%_at %x, after %g skipped"},
     {NRM2_TPROF_USER, "user", 3, 0, "%_%_at %x"},
+    {NRM2_TPROF_USER, "user", 4, 0, "%_%_at %x, after %g skipped"},
     {0},
 };
 

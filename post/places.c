@@ -53,11 +53,13 @@ static const char *opening_word(const struct nrm2_hook *hook)
 {
     if (hook->major == NRM2_MAJOR_FUNCTION && hook->value_count == 2 && !hook->buffer_count)
         return "";
-    if (hook->buffer_count || hook->value_count != (hook->major == NRM2_MAJOR_TPROF ? 3 : 1))
+    bool tick = hook->major == NRM2_MAJOR_TPROF;
+    if (hook->buffer_count ||
+        (tick ? hook->value_count < 3 || hook->value_count > 4 : hook->value_count != 1))
         return NULL;
     if (hook->flags & NRM2_HOOK_ADDRESS)
         return hook->minor & NRM2_MINOR_EXIT ? "exit " : "entry ";
-    return hook->major == NRM2_MAJOR_TPROF ? "at " : "";
+    return tick ? "at " : "";
 }
 
 bool places_describe(struct output *out, struct translator *translator,
@@ -68,8 +70,9 @@ bool places_describe(struct output *out, struct translator *translator,
     if (!place)
         return false;
     output_words(out, word);
-    put_place(out, translator, place,
-              hook->values[hook->major == NRM2_MAJOR_FUNCTION ? 0 : hook->value_count - 1]);
+    put_place(out, translator, place, hook->values[hook->major == NRM2_MAJOR_TPROF ? 2 : 0]);
+    if (hook->value_count == 4)
+        output_format(out, ", after %s skipped", GROUPED(hook->values[3]));
     return true;
 }
 

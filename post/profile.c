@@ -27,8 +27,8 @@ static uint32_t task_node(struct tick_tree *stacks, uint32_t parent, uint64_t ke
             stacks->failed = true;
             return TICK_ROOT;
         }
-        *task =
-            (struct profile_task){parent ? stacks->nodes[parent].label.task : task, pid, tid, ""};
+        *task = (struct profile_task){
+            .process = parent ? stacks->nodes[parent].label.task : task, .pid = pid, .tid = tid};
         stacks->nodes[node].label.task = task;
     }
     set_name(task, name);
@@ -74,7 +74,12 @@ uint32_t profile_note(struct profile *profile, struct translator *translator,
     label.place = hit;
     node = tick_tree_child(stacks, node, hit->id, &label);
     tick_tree_add(stacks, node, 1);
+    struct profile_task *thread = (struct profile_task *)label.task;
+    uint32_t skipped = hook->value_count > 3 ? hook->values[3] : 0;
+    thread->ticks++;
+    thread->skipped += skipped;
     profile->ticks++;
+    profile->skipped += skipped;
     profile->with_stack += hook->frame_count > 0;
     profile->with_complete_stack += hook->stack_flags & NRM2_STACK_COMPLETE;
     return node;

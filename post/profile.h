@@ -13,6 +13,8 @@
 struct profile_task {
     const struct profile_task *process; /* a process's is itself */
     uint32_t pid, tid;
+    uint64_t ticks,
+        skipped;   /* of a thread: those in the profile, and those that they say were skipped */
     char name[64]; /* as traced, so not safe to print; empty if the trace has none */
 };
 
@@ -25,7 +27,7 @@ struct profile {
      * outermost inwards. Every label has its task. The places belong to the translator.
      */
     struct tick_tree stacks;
-    uint64_t ticks, with_stack, with_complete_stack;
+    uint64_t ticks, skipped, with_stack, with_complete_stack;
 };
 
 /*

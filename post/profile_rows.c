@@ -52,6 +52,8 @@ static void print_summary(struct output *out, const struct profile *profile,
 {
     output_format(out, "# %s tick%s ", GROUPED(profile->ticks), profile->ticks == 1 ? "" : "s");
     describe_sampling(out, kernel);
+    if (profile->skipped)
+        output_format(out, " (the kernel skipped %s more)", GROUPED(profile->skipped));
     if (profile->with_stack)
         output_format(out, "; %.1f%% have a complete stack.\n",
                       percent_of(profile->with_complete_stack, profile->ticks));

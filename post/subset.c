@@ -199,6 +199,10 @@ static void put_totals(struct subset *subset, uint64_t from, uint64_t ticks)
         PUT_TOTAL(NRM2_BOOK_MISSED, NRM2_VALUES(totals->missed));
     if (totals->spoiled)
         PUT_TOTAL(NRM2_BOOK_SPOILED, NRM2_VALUES(totals->spoiled));
+    if (totals->skipped_ticks || totals->unseen_dispatches)
+        PUT_TOTAL(NRM2_BOOK_SKIPPED, NRM2_VALUES(totals->skipped_ticks, totals->unseen_dispatches));
+    if (totals->ids_collide)
+        PUT_TOTAL(NRM2_BOOK_IDS_COLLIDE, .value_count = 0);
     if (totals->limited)
         PUT_TOTAL(NRM2_BOOK_LIMIT,
                   NRM2_VALUES(subset->lost == totals->lost ? totals->limit_lost : 0,

@@ -60,8 +60,9 @@ sum() {
 
 @test "the Perfetto UI has a recording's intervals, flows, counters, lines, samples and scheduling" {
     swtrace record -e mark,pthread,syscall,sched,irq,tprof -F 5000 -- "$EXAMPLES/spans"
-    run -0 swtrace export -o trace.pftrace
-    assert_equal "$output" ""
+    run -0 --separate-stderr swtrace export -o trace.pftrace
+    # A busy machine may skip ticks at this rate.
+    assert_equal "$output$(sed '/warning: the kernel /d' <<<"$stderr")" ""
     perfetto trace.pftrace "$WHOLE" \
         "select 'flow', count(*), min(a.name), min(b.name) from flow
             join slice o on o.id = slice_out join slice a on a.id = o.parent_id
@@ -140,6 +141,14 @@ sum() {
     assert_matches "$output" "cpu.folded\|leaf\|[0-9]+\|$leaf"$'\n'
     assert_contains "$output" "cpu.folded|main|$(sum ';main[; ]' <cpu.folded)|"
     assert_matches "$output" 'trace.json\|inner[^|]*\|5.00ms\|5.00ms'
+}
+
+@test "pprof's time includes the ticks that the kernel skipped, in the thread that lacks them" {
+    script rate=1000 tick=16 tick=16 tick=16 value=32 skipped=12 tid=101 tick=48
+    swtrace export -o cpu.pprof
+    assert_contains "$(pprof -top -sample_index=samples cpu.pprof)" "of 5 total"
+    assert_contains "$(pprof -top -unit=ms cpu.pprof)" "of 17ms total"
+    assert_contains "$(pprof -top -unit=ms -tagfocus=tid=^101$ cpu.pprof)" "accounting for 1ms,"
 }
 
 @test "inlined functions are frames in pprof, and in folded stacks on request" {

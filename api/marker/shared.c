@@ -71,11 +71,11 @@ static int64_t measured_offset(const struct shared *shared)
 }
 
 /* Other threads may be reading, so each field is stored once. Without /proc, the maker's stay. */
-static void compare_namespaces(const struct shared *shared, bool has_maker)
+static void compare_namespaces(struct shared *shared, bool has_maker)
 {
     uint64_t own = namespace_of("/proc/self/ns/pid");
     if (own)
-        self.foreign = own == READ_ONCE(shared->pid_namespace) ? 0 : foreign_ids(own);
+        self.foreign = own == READ_ONCE(shared->pid_namespace) ? 0 : claim_foreign_ids(shared, own);
     own = namespace_of("/proc/self/ns/time");
     if (own && own != READ_ONCE(shared->time_namespace))
         self.clock_offset = measured_offset(shared);
@@ -159,10 +159,10 @@ bool swtrace_shared_hello(void)
         compare_namespaces(shared, maker);
     uint32_t pid = own + self.foreign;
     bool forked = maker && maker != pid;
-    bool posted = post_notice(
-        shared, nrm2_ids(pid, pid), NOTICE_PROCESS, 4,
-        (uint64_t[]){forked ? maker : parent + self.foreign, forked, own, (uintptr_t)swtrace_join},
-        PROCESS_LEAD_NS);
+    bool posted = post_notice(shared, nrm2_ids(pid, pid), NOTICE_PROCESS, 4,
+                              (uint64_t[]){forked ? maker : parent + self.foreign, forked,
+                                           own | HELLO_CLAIMED, (uintptr_t)swtrace_join},
+                              PROCESS_LEAD_NS);
     self.pid = pid;
     __atomic_store_n(&swtrace_process.greeted, 1, __ATOMIC_RELEASE);
     return posted;

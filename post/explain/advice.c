@@ -51,6 +51,8 @@ void write_advice(const struct words *words)
             "To tell running from waiting, record with sched in -e, as by default, and as root.\n");
     else if (slow->parts[THREAD_UNKNOWN] && (totals->lost || totals->wrapped))
         say(words, "Hooks were lost or overwritten; to keep them, record with a larger -s.\n");
+    else if (slow->parts[THREAD_UNKNOWN] && totals->unseen_dispatches)
+        say(words, "The kernel did not report some dispatches, which leaves time unknown.\n");
     if (is_large(words, slow->parts[THREAD_RUNNING]))
         advise_on_running(words);
 

@@ -158,6 +158,14 @@ static uint64_t no_stack_id(struct pprof *pprof)
     return id;
 }
 
+/* A thread's ticks share those that the kernel skipped, so that they add up to its CPU time. */
+static uint64_t amount_of(const struct tick_node *leaf, uint64_t period)
+{
+    const struct profile_task *thread = leaf->label.task;
+    uint64_t own = leaf->self * period;
+    return thread->skipped ? own + (unsigned __int128)own * thread->skipped / thread->ticks : own;
+}
+
 /* `period` is what a tick stands for, or 0 if the count is the only value. */
 static void write_sample(struct pprof *pprof, const struct tick_node *leaf, uint64_t period)
 {
@@ -187,7 +195,7 @@ static void write_sample(struct pprof *pprof, const struct tick_node *leaf, uint
     proto_close(proto);
     proto_number(proto, SAMPLE_VALUE, leaf->self);
     if (period)
-        proto_number(proto, SAMPLE_VALUE, leaf->self * period);
+        proto_number(proto, SAMPLE_VALUE, amount_of(leaf, period));
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i += 2) {
         proto_open(proto, SAMPLE_LABEL);
         proto_number(proto, LABEL_KEY, labels[i]);

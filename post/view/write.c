@@ -114,7 +114,7 @@ static size_t make_notes(struct view *view, uint32_t notes[MOST_NOTES])
                 true);
     }
     if (totals->mte_lost || totals->refused || totals->missed || totals->spoiled ||
-        totals->late_count)
+        totals->late_count || totals->skipped_ticks || totals->unseen_dispatches)
         notes[count++] = view_string(view, "Some hooks or names are missing at times that are not "
                                            "known. 'swtrace info' says which.");
     if (view_omission(view))

@@ -19,6 +19,8 @@
  *   trigger=NAME            the file is a snapshot, for a span of that name from 2 us to the last
  * hook map=PATH                4 MiB of that file are mapped, at 4 MiB times 1 + the last value=N
  *   tick=N  stack=N         a tick at that address; a stack from there, for the last kernel hook
+ *   rate=N  skipped=N       the profiler's rate; a tick at the last value=N, after N skipped ones
+ *   unseen=N                the kernel did not report that many dispatches
  *   site=N  span=N          the process names a site of that number; a span begins there
  *   repeat=N ... again      does the words between them N times. A number # counts down to 1001
  *   cpus=N                  as the first word: the number of CPUs, instead of 2
@@ -50,7 +52,7 @@ static struct stream {
   (*lanes)[2];
 
 static struct nrm2_writer writer = {.cpus = 2, .interval_id = 1, .start_time = START};
-static uint64_t now = START, value, metric, whole_from, turns;
+static uint64_t now = START, value, metric, whole_from, turns, skipped, unseen;
 static uint32_t pid = 100, tid = 100, cpu;
 
 static void flush(struct stream *stream)
@@ -216,6 +218,13 @@ static bool play_place(const char *word)
     } else if (is(word, "tick")) {
         KERNEL(NRM2_MAJOR_TPROF, number() >> 63 ? NRM2_TPROF_KERNEL : NRM2_TPROF_USER,
                NRM2_VALUES(pid, tid, number()));
+    } else if (is(word, "rate")) {
+        STEP(&mte, NRM2_MAJOR_FACT, NRM2_FACT_TPROF, NRM2_VALUES(0, number(), 0));
+    } else if (is(word, "skipped")) {
+        KERNEL(NRM2_MAJOR_TPROF, NRM2_TPROF_USER, NRM2_VALUES(pid, tid, value, number()));
+        skipped += number();
+    } else if (is(word, "unseen")) {
+        unseen = number();
     } else if (is(word, "stack")) {
         struct stream *lane = &lanes[cpu][NRM2_LANE_KERNEL];
         lane->section.size += nrm2_encode_stack(lane->words + lane->section.size / 8, now,
@@ -301,6 +310,8 @@ int main(int argc, char **argv)
         flush(&lanes[i / 2][i % 2]);
     if (whole_from)
         append(&final, HOOK(NRM2_MAJOR_BOOK, NRM2_BOOK_WRAPPED, NRM2_VALUES(whole_from)));
+    if (skipped || unseen)
+        append(&final, HOOK(NRM2_MAJOR_BOOK, NRM2_BOOK_SKIPPED, NRM2_VALUES(skipped, unseen)));
     append(&final, HOOK(NRM2_MAJOR_BOOK, NRM2_BOOK_END));
     flush(&final);
     return 0;
