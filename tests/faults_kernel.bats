@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The cases of faults_application.bats that rest on the kernel's handling of restartable sequences,
-# forks and uprobes, and so run in the guest too.
+# forks and uprobes.
 
 load common
 load recording

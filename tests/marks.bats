@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Named markers and wrapped primitives; sites.bats has the tests that also run in the guest.
+# Named markers and wrapped primitives; sites.bats has the tests of their sites.
 # shellcheck disable=SC2046 # pkg-config prints several words
 
 load common
