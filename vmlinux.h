@@ -112,8 +112,36 @@ typedef struct {
     int counter;
 } atomic_t;
 
+struct super_block {
+    __u32 s_dev;
+};
+
+struct inode {
+    struct super_block *i_sb;
+    unsigned long i_ino;
+};
+
+struct file {
+    struct inode *f_inode;
+};
+
+struct vm_area_struct {
+    unsigned long vm_start, vm_end;
+    struct file *vm_file;
+};
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task_vma {
+    struct bpf_iter_meta *meta;
+    struct vm_area_struct *vma;
+};
+
 struct signal_struct {
     atomic_t live;
+    struct task_struct *group_exec_task;
 };
 
 struct mm_struct {

@@ -227,10 +227,15 @@ SWTRACE_INLINE_ struct swtrace_site *swtrace_open_(struct swtrace_site *site)
     return SWTRACE_ACTIVE() ? swtrace_span_begin(site) : SWTRACE_NULL_;
 }
 
+/* After a tail call the span would end outside its function, as a probe on that sees it. */
+#define SWTRACE_NO_TAIL_CALL_() __asm__ __volatile__("")
+
 SWTRACE_INLINE_ void swtrace_close_(struct swtrace_site *const *span)
 {
-    if (__builtin_expect(!!*span, 0))
+    if (__builtin_expect(!!*span, 0)) {
         swtrace_span_end(*span);
+        SWTRACE_NO_TAIL_CALL_();
+    }
 }
 
 SWTRACE_INLINE_ void swtrace_begin_(struct swtrace_site *site)
@@ -241,8 +246,10 @@ SWTRACE_INLINE_ void swtrace_begin_(struct swtrace_site *site)
 
 SWTRACE_INLINE_ void swtrace_end_(void)
 {
-    if (SWTRACE_ACTIVE())
+    if (SWTRACE_ACTIVE()) {
         swtrace_end();
+        SWTRACE_NO_TAIL_CALL_();
+    }
 }
 
 SWTRACE_INLINE_ void swtrace_mark_(struct swtrace_site *site, enum swtrace_mark mark,

@@ -368,6 +368,12 @@ struct registry {
 };
 _Static_assert(sizeof(struct registry) == 4096, "the registry is one page");
 
+/* What inodes.bpf.c lists for each mapping of a file. */
+struct mapped_inode {
+    uint64_t start, end, inode;
+    uint32_t major, minor;
+};
+
 /* What names.bpf.c answers: a symbol of up to 512 bytes, its offset and size, and its module. */
 struct kernel_name {
     char text[640];

@@ -77,6 +77,45 @@ int BPF_PROG(task_rename, struct task_struct *task, const char *text)
     return 0;
 }
 
+/*
+ * A thread that calls exec ends the others and takes over the process's ID. The kernel tells its
+ * former ID only as the initial PID namespace sees it. For a recorder in another, it is noted here,
+ * under that number, while the other threads end.
+ */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 256);
+    __uint(key_size, 4);
+    __uint(value_size, 4);
+} former_ids SEC(".maps");
+
+static __always_inline void note_exec_caller(struct task_struct *ending)
+{
+    struct task_struct *caller = ending->signal->group_exec_task;
+    if (!pid_namespace || !caller)
+        return;
+    uint32_t number = caller->pid, tid = task_ids(caller);
+    bpf_map_update_elem(&former_ids, &number, &tid, BPF_ANY);
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(task_exec, struct task_struct *task, int former_number)
+{
+    struct gate *state = array_at(&gate, 0);
+    uint32_t tid = former_number;
+    if (!state || former_number == task->pid)
+        return 0;
+    if (pid_namespace) {
+        const uint32_t *noted = bpf_map_lookup_elem(&former_ids, &tid);
+        tid = noted ? *noted : 0;
+    }
+    uint64_t ids = task_ids(task);
+    if (tid && (in_scope(state, ids) || bit_test(state->named, tid)))
+        WRITE_HOOK(LANE_MTE, nrm2_ids(ids >> 32, tid), NRM2_MAJOR_MTE, NRM2_MTE_EXIT, tid,
+                   ids >> 32);
+    return 0;
+}
+
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(task_exit, struct task_struct *task)
 {
@@ -84,6 +123,7 @@ int BPF_PROG(task_exit, struct task_struct *task)
     uint64_t ids = task_ids(task);
     if (!state || !(uint32_t)ids)
         return 0;
+    note_exec_caller(task);
     bool inside = in_scope(state, ids);
     /* The end of a named outsider lets the drain forget its name. */
     if (inside || bit_test(state->named, ids))

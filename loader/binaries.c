@@ -1,15 +1,15 @@
 #include "loader/binaries.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/vfs.h>
 
 #include "bpf/layout.h"
 #include "elf/usdt.h"
+#include "loader/clock.h"
 
 /* A cache with one place for each file, so that its size is fixed however many come and go. */
 #define PLACES 4096
@@ -18,32 +18,21 @@ struct binaries {
     struct binary_facts facts[PLACES];
 };
 
-static int locate(const char *path, uint64_t inode)
+bool file_version_of(int fd, struct file_version *version)
 {
     struct stat file;
-    int fd = open(path, O_PATH | O_CLOEXEC);
-    if (fd >= 0 &&
-        (fstat(fd, &file) || !S_ISREG(file.st_mode) || (inode && file.st_ino != inode))) {
-        close(fd);
-        return -1;
-    }
-    return fd;
+    if (fstat(fd, &file) || !S_ISREG(file.st_mode))
+        return false;
+    *version = (struct file_version){{file.st_dev, file.st_ino},
+                                     file.st_size,
+                                     file.st_mtim.tv_sec * NS_PER_SECOND + file.st_mtim.tv_nsec,
+                                     file.st_ctim.tv_sec * NS_PER_SECOND + file.st_ctim.tv_nsec};
+    return true;
 }
 
-int executable_locate(const struct executable *executable)
+bool file_versions_match(const struct file_version *a, const struct file_version *b)
 {
-    if (!executable->inode)
-        return -1;
-    char path[PATH_MAX + 64];
-    snprintf(path, sizeof path, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, executable->pid,
-             executable->address, executable->address + executable->size);
-    int fd = locate(path, executable->inode);
-    if (fd >= 0)
-        return fd;
-    /* The mapping has been split or unmapped since, or the process has ended. */
-    snprintf(path, sizeof path, "/proc/%u/root%s", executable->pid, executable->path);
-    fd = locate(path, executable->inode);
-    return fd >= 0 ? fd : locate(executable->path, executable->inode);
+    return !memcmp(a, b, offsetof(struct file_version, changed));
 }
 
 int executable_open(int located)
@@ -55,13 +44,13 @@ int executable_open(int located)
 
 static void read_facts(struct binary_facts *facts, int located)
 {
+    struct statfs system;
+    facts->on_overlay = !fstatfs(located, &system) && system.f_type == OVERLAYFS_SUPER_MAGIC;
+    facts->id.fingerprint = NRM2_FINGERPRINT_UNKNOWN;
     struct binary *binary = binary_open(executable_open(located));
     if (!binary)
         return;
-    const uint8_t *id;
-    facts->build_id_size = binary_build_id(binary, &id);
-    if (facts->build_id_size)
-        memcpy(facts->build_id, id, facts->build_id_size);
+    facts->id = file_id_of(binary);
     const struct usdt_probe *probes;
     size_t count = usdt_probes(binary, &probes);
     for (size_t i = 0; i < count; i++) {
@@ -75,19 +64,19 @@ static void read_facts(struct binary_facts *facts, int located)
 
 struct binary_facts *binaries_look(struct binaries **binaries, int located)
 {
-    struct stat file;
-    if (fstat(located, &file) || (!*binaries && !(*binaries = calloc(1, sizeof **binaries))))
+    struct file_version version, after;
+    if (!file_version_of(located, &version) ||
+        (!*binaries && !(*binaries = calloc(1, sizeof **binaries))))
         return NULL;
     struct binary_facts *facts =
-        &(*binaries)->facts[lane_hash(file.st_ino ^ file.st_dev << 40) % PLACES];
-    /* The change time, unlike the modification time, cannot be set back by a copy. */
-    if (facts->inode != file.st_ino || facts->device != file.st_dev ||
-        facts->modified.tv_sec != file.st_ctim.tv_sec ||
-        facts->modified.tv_nsec != file.st_ctim.tv_nsec) {
-        *facts = (struct binary_facts){
-            .device = file.st_dev, .inode = file.st_ino, .modified = file.st_ctim};
-        read_facts(facts, located);
-    }
+        &(*binaries)->facts[lane_hash(version.number.inode ^ version.number.device << 40) % PLACES];
+    if (!memcmp(&facts->version, &version, sizeof version))
+        return facts;
+    *facts = (struct binary_facts){0};
+    read_facts(facts, located);
+    if (!file_version_of(located, &after) || !file_versions_match(&version, &after))
+        return NULL;
+    facts->version = version;
     return facts;
 }
 

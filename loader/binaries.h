@@ -4,28 +4,43 @@
 
 #include <sys/stat.h>
 
-#include "elf/binary.h"
 #include "loader/procfs.h"
+#include "names/file_id.h"
 
 struct binaries;
 
-struct binary_facts {
-    dev_t device;
-    ino_t inode;
-    struct timespec modified;
-    uint8_t build_id[BINARY_BUILD_ID_MAX];
-    size_t build_id_size;
-    uint64_t probe, semaphore; /* file offsets of the marker library's probe; 0 without one */
-    uint64_t attached;         /* when this process attached to it late, or 0 */
+/* One state of one file. It has no padding, so two of these can be compared whole. */
+struct file_version {
+    struct file_number number; /* as stat() gives it */
+    uint64_t size;
+    uint64_t modified, changed; /* Unix nanoseconds. A copy can set the former back */
 };
 
-/* Returns an O_PATH descriptor of the very file that is mapped, even a deleted one, or -1. */
-int executable_locate(const struct executable *executable);
+struct binary_facts {
+    struct file_version version;
+    struct file_id id;
+    uint64_t probe, semaphore; /* file offsets of the marker library's probe; 0 without one */
+    bool on_overlay;
 
-/* Opens the file behind such a descriptor for reading. */
+    /* For mapped_file.c, which fills them in when it first needs them. */
+    bool numbered;
+    struct file_number listed, real; /* as /proc/PID/maps shows the file, and as uprobes see it */
+    uint64_t confirmed_address;      /* of the last mapping that was found to have this real file */
+};
+
+/* Of a regular file. False for anything else. */
+bool file_version_of(int fd, struct file_version *version);
+
+/* Whether both are of one file with the same contents, whatever its name, mode or owner. */
+bool file_versions_match(const struct file_version *a, const struct file_version *b);
+
+/* Opens the file behind an O_PATH descriptor for reading. */
 int executable_open(int located);
 
-/* Looks at the file behind such a descriptor. The result is good until the next call. */
+/*
+ * Looks at the regular file behind such a descriptor. The result is good until the next call, and
+ * NULL if the file is changing just now.
+ */
 struct binary_facts *binaries_look(struct binaries **binaries, int located);
 
 void binaries_free(struct binaries *binaries);

@@ -12,6 +12,7 @@
 #include "loader/blueprint.h"
 #include "loader/clock.h"
 #include "loader/drain.h"
+#include "loader/guard.h"
 #include "loader/handle.h"
 #include "loader/held.h"
 #include "loader/home.h"
@@ -142,6 +143,7 @@ static int demolish(struct facility *facility)
     if ((facility->registry && !facility->shared) || !facility->creator)
         registry_remove(facility->name);
     links_unpin(facility, "");
+    guard_remove(facility);
     holdings_unpublish(facility->folder);
     umount2(pin_path(facility, "", path), MNT_DETACH | UMOUNT_NOFOLLOW);
     handle_remove_file(facility, "state");

@@ -14,6 +14,7 @@
 #include "loader/mappings.h"
 #include "loader/mte.h"
 #include "loader/polling.h"
+#include "loader/reattach.h"
 #include "loader/sources.h"
 #include "loader/spaces.h"
 #include "loader/spool.h"
@@ -129,6 +130,7 @@ void drain_collect(struct drain *drain, uint64_t cutoff)
         letters_collect(drain->facility, &drain->pending);
         polling_round(drain->facility->polling, &drain->pending);
     } else {
+        reattach_released(drain->facility, &drain->pending);
         mappings_read(drain->mappings, &drain->pending);
     }
     mte_collect(drain->facility, &drain->pending, cutoff);
@@ -227,6 +229,12 @@ void drain_catch_up(struct facility *facility)
             facility_unlock(facility, 0);
         }
         return;
+    }
+    if (!drain_is_running(facility) && !facility_lock(facility)) {
+        struct records records = {0};
+        reattach_released(facility, &records);
+        records_free(&records);
+        facility_unlock(facility, 0);
     }
     /* The round that is under way may have looked too early, hence two. */
     const struct registry_entry *entry = registry_entry(facility);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "loader/binaries.h"
+#include "loader/guard.h"
 #include "loader/handle.h"
 #include "loader/home.h"
 #include "loader/names.h"
@@ -170,6 +171,7 @@ void facility_close(struct facility *facility)
     spool_let_go(facility);
     nrm2_codec_free(&facility->codec);
     binaries_free(facility->binaries);
+    guard_close(facility);
     names_close(facility);
     sieve_free(facility->sieve);
     free(facility->links);

@@ -1,5 +1,6 @@
 #include "loader/held.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <search.h>
@@ -13,17 +14,17 @@
 #include "names/debug_folders.h"
 
 #define MOST_OPEN 4096
+#define LINK_TARGET_MAX 48
 
 struct held {
-    dev_t device;
-    ino_t inode;
-    struct timespec modified;
+    struct file_version version;
     struct holdings *holdings;
     struct binary *binary;
     unsigned references; /* being open counts as one */
     bool has_process;    /* held_set_process() has been called */
     uint64_t used;
-    char link[2 * BINARY_BUILD_ID_MAX + 1];
+    int fd; /* the binary's */
+    char link[FILE_ID_TEXT_SIZE];
     char path[]; /* emptied once the file is known to be gone */
 };
 
@@ -109,6 +110,37 @@ void held_release(struct held *held)
     }
 }
 
+static char *link_target(const struct held *held, char target[LINK_TARGET_MAX])
+{
+    snprintf(target, LINK_TARGET_MAX, "/proc/%d/fd/%d", getpid(), held->fd);
+    return target;
+}
+
+/* A copy may have the link already. That serves as well, unless it has been overwritten since. */
+static void publish(const struct held *held)
+{
+    int folder = held->holdings->folder, linked = openat(folder, held->link, O_PATH | O_CLOEXEC);
+    struct held key;
+    bool served = linked >= 0 && file_version_of(linked, &key.version) &&
+                  tfind(&key, &held->holdings->tree, compare);
+    if (linked >= 0)
+        close(linked);
+    if (served)
+        return;
+    unlinkat(folder, held->link, 0);
+    /* Without the link, its names are looked for at its path. */
+    if (symlinkat(link_target(held, (char[LINK_TARGET_MAX]){0}), folder, held->link))
+        errno = 0;
+}
+
+static void withdraw(const struct held *held)
+{
+    char target[LINK_TARGET_MAX] = "";
+    if (readlinkat(held->holdings->folder, held->link, target, sizeof target - 1) > 0 &&
+        !strcmp(target, link_target(held, (char[LINK_TARGET_MAX]){0})))
+        unlinkat(held->holdings->folder, held->link, 0);
+}
+
 /* Returns a free place among the open files, if need be that of the one longest unused. */
 static struct held **make_room(struct holdings *holdings)
 {
@@ -117,7 +149,7 @@ static struct held **make_room(struct holdings *holdings)
     struct held **oldest = holdings->open;
     for (struct held **at = oldest; at < holdings->open + holdings->open_count; at++)
         oldest = (*at)->used < (*oldest)->used ? at : oldest;
-    unlinkat(holdings->folder, (*oldest)->link, 0);
+    withdraw(*oldest);
     binary_close((*oldest)->binary);
     (*oldest)->binary = NULL;
     held_release(*oldest);
@@ -126,24 +158,20 @@ static struct held **make_room(struct holdings *holdings)
 
 static void open_held(struct held *held, int located)
 {
-    char path[64];
-    int fd = executable_open(located);
-    held->binary = binary_open(fd);
+    held->fd = executable_open(located);
+    held->binary = binary_open(held->fd);
     if (!held->binary)
         return;
     binary_set_origin(held->binary, NULL, held->path);
     held->references++;
     *make_room(held->holdings) = held;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
-    /* A copy with the same build ID may have the link already, and serves as well. */
-    if (*held->link && symlinkat(path, held->holdings->folder, held->link))
-        *held->link = 0;
+    publish(held);
 }
 
 struct held *held_file(struct holdings *holdings, int located, const struct binary_facts *facts,
                        const char *path)
 {
-    struct held key = {facts->device, facts->inode, facts->modified, .holdings = holdings};
+    struct held key = {facts->version, .holdings = holdings};
     struct held **found = tfind(&key, &holdings->tree, compare), *held = found ? *found : NULL;
     if (!held) {
         held = malloc(sizeof *held + strlen(path) + 1);
@@ -155,8 +183,7 @@ struct held *held_file(struct holdings *holdings, int located, const struct bina
             free(held);
             return NULL;
         }
-        for (size_t i = 0; i < facts->build_id_size; i++)
-            snprintf(held->link + 2 * i, 3, "%02x", facts->build_id[i]);
+        file_id_text(&facts->id, held->link);
     }
     held->references++;
     held->used = ++holdings->uses;
@@ -168,7 +195,7 @@ struct held *held_file(struct holdings *holdings, int located, const struct bina
 void held_set_process(struct held *held, uint32_t pid)
 {
     char root[32];
-    snprintf(root, sizeof root, "/proc/%u/root", pid);
+    snprintf(root, sizeof root, "/proc/%d/root", live_thread((pid_t)pid));
     if (!held->binary)
         return;
     binary_set_origin(held->binary, root, held->path);
@@ -191,12 +218,12 @@ struct binary *held_binary(struct held *held)
 {
     held->used = ++held->holdings->uses;
     if (!held->binary && *held->path) {
-        int located =
-            executable_locate(&(struct executable){.inode = held->inode, .path = held->path});
-        if (located >= 0) {
+        struct file_version version;
+        int located = open(held->path, O_PATH | O_CLOEXEC);
+        if (file_version_of(located, &version) && file_versions_match(&version, &held->version))
             open_held(held, located);
+        if (located >= 0)
             close(located);
-        }
         if (!held->binary)
             *held->path = 0;
     }

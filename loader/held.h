@@ -1,14 +1,12 @@
 /*
  * The binaries that the drain keeps open: for unwinding, and so that their names can be read when
  * the trace is completed, even if they are deleted or in another mount namespace by then. Each is
- * published as the link `binaries/BUILD_ID` in the facility's folder.
+ * published as a link in the facility's folder; see names/file_id.h.
  */
 #ifndef LOADER_HELD_H
 #define LOADER_HELD_H
 
 #include "loader/binaries.h"
-
-#define HELD_FOLDER "binaries"
 
 struct holdings;
 struct held;

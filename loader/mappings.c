@@ -6,12 +6,15 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "loader/held.h"
 #include "loader/hotplug.h"
+#include "loader/mapped_file.h"
 #include "loader/markers.h"
+#include "loader/moved_code.h"
 #include "loader/names.h"
 #include "loader/probes.h"
 #include "loader/scope.h"
@@ -107,40 +110,26 @@ void mappings_close(struct mappings *mappings)
     free(mappings);
 }
 
-/* A container's short program may be gone by now, but the root of the scope still sees its file. */
-static int locate(const struct facility *facility, const struct executable *found)
+/* Names in brackets, such as [vdso], count as files. */
+static bool is_anonymous(const struct executable *found)
 {
-    int located = executable_locate(found);
-    struct executable as_root_sees = *found;
-    as_root_sees.pid = facility->state->settings.pid;
-    return located < 0 && as_root_sees.pid ? executable_locate(&as_root_sees) : located;
+    return found->pid && !found->file.inode && found->path[0] != '[';
 }
 
-static void add(const struct executable *found, void *context)
+/* `located` is its file, or -1; `facts` are those of a binary, or NULL. */
+static void describe(struct mappings *mappings, const struct executable *found, int located,
+                     const struct binary_facts *facts)
 {
-    struct mappings *mappings = context;
-    struct facility *facility = mappings->facility;
-    /* Names in brackets, such as [vdso], count as files. */
-    bool anonymous = found->pid && !found->inode && found->path[0] != '[';
-    if (anonymous || !strncmp(found->path, "/memfd:", strlen("/memfd:")))
-        names_saw_jit(facility, found->pid);
-
-    int located = locate(facility, found);
-    struct binary_facts *facts = located < 0 ? NULL : binaries_look(&facility->binaries, located);
-    if (facts)
-        markers_saw(facility, found, located, facts);
-    if (facts)
-        probes_saw(facility->probes, found, located, mappings->records);
     struct held *held = NULL;
     if (facts)
         held = held_file(mappings->holdings, located, facts, found->path);
     else if (!strcmp(found->path, "[vdso]") && found->address > UINT32_MAX)
         held = held_vdso(mappings->holdings);
-    if (located >= 0)
-        close(located);
     if (facts && held)
         held_set_process(held, found->pid);
 
+    struct file_id id = {.fingerprint = found->file.inode ? NRM2_FINGERPRINT_UNKNOWN : 0};
+    id = facts ? facts->id : id;
     uint32_t pid = mappings->scan_pid ? mappings->scan_pid : found->pid;
     uint64_t ids = nrm2_ids(pid, pid),
              time = mappings->scan_time ? mappings->scan_time : found->time;
@@ -148,19 +137,66 @@ static void add(const struct executable *found, void *context)
                 &(struct nrm2_new_hook){
                     NRM2_MAJOR_BOOK, NOTICE_MAPPING, time,
                     NRM2_VALUES(found->address, found->size, found->offset, (uintptr_t)held)});
-    if (anonymous && !facility->state->settings.anonymous)
+    if (is_anonymous(found) && !mappings->facility->state->settings.anonymous)
         return;
-    records_add(
-        mappings->records, ids,
-        &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_MAPPING, time,
-                                NRM2_VALUES(pid, found->size, 0, 0, found->address),
-                                NRM2_BUFFERS({found->path, anonymous ? 0 : strlen(found->path)})});
-    records_add(
-        mappings->records, ids,
-        &(struct nrm2_new_hook){
-            NRM2_MAJOR_MTE, NRM2_MTE_MAPPING_FILE, time,
-            NRM2_VALUES(found->address, found->inode ? found->offset : 0),
-            NRM2_BUFFERS({facts ? facts->build_id : NULL, facts ? facts->build_id_size : 0})});
+    records_add(mappings->records, ids,
+                &(struct nrm2_new_hook){
+                    NRM2_MAJOR_MTE, NRM2_MTE_MAPPING, time,
+                    NRM2_VALUES(pid, found->size, 0, 0, found->address),
+                    NRM2_BUFFERS({found->path, is_anonymous(found) ? 0 : strlen(found->path)})});
+    struct nrm2_new_hook file = {
+        NRM2_MAJOR_MTE, NRM2_MTE_MAPPING_FILE, time,
+        NRM2_VALUES(found->address, found->file.inode ? found->offset : 0, id.fingerprint),
+        NRM2_BUFFERS({id.build_id, id.build_id_size})};
+    file.value_count -= !id.fingerprint;
+    records_add(mappings->records, ids, &file);
+}
+
+/* NULL unless it is an ELF file. */
+static const struct binary_facts *binary_behind(struct facility *facility, int located)
+{
+    const struct binary_facts *facts =
+        located < 0 ? NULL : binaries_look(&facility->binaries, located);
+    return facts && facts->id.fingerprint != NRM2_FINGERPRINT_UNKNOWN ? facts : NULL;
+}
+
+/* Uprobes belong to files, so none fires in a copy of a file's code. */
+static bool add_moved_code(struct mappings *mappings, const struct executable *found)
+{
+    struct facility *facility = mappings->facility;
+    struct executable original;
+    char path[PATH_MAX];
+    int located = moved_code_locate(facility, found, &original, path);
+    const struct binary_facts *facts = binary_behind(facility, located);
+    if (facts) {
+        bool traps = registry_entry(facility)->listening && !facility->shared && facts->probe &&
+                     facts->probe - original.offset < original.size;
+        describe(mappings, &original, located, facts);
+        if (traps || probes_lie_in(facility->probes, located, original.offset, original.size))
+            markers_flag_missing(facility->state, "code that a program has moved to huge pages");
+    }
+    if (located >= 0)
+        close(located);
+    return facts;
+}
+
+static void add(const struct executable *found, void *context)
+{
+    struct mappings *mappings = context;
+    struct facility *facility = mappings->facility;
+    int located = mapped_file_locate(facility, found);
+    if (binary_behind(facility, located)) {
+        markers_saw(facility, found, located);
+        probes_saw(facility->probes, found, located, mappings->records);
+    }
+    const struct binary_facts *facts = binary_behind(facility, located);
+    if (facts || !add_moved_code(mappings, found)) {
+        if (is_anonymous(found) || !strncmp(found->path, "/memfd:", strlen("/memfd:")))
+            names_saw_jit(facility, found->pid);
+        describe(mappings, found, located, facts);
+    }
+    if (located >= 0)
+        close(located);
 }
 
 void mappings_add(struct mappings *mappings, const struct executable *found, uint32_t pid,
@@ -199,8 +235,9 @@ static void handle(struct mappings *mappings, const struct perf_event_header *he
     } else if (!event->pid || !scope_has(mappings->facility, event->pid)) {
         return;
     } else if (header->type == PERF_RECORD_MMAP2) {
-        add(&(struct executable){event->pid, time, event->address, event->size, event->offset,
-                                 event->inode, event->path},
+        struct file_number file = {makedev(event->device[0], event->device[1]), event->inode};
+        add(&(struct executable){event->pid, time, event->address, event->size, event->offset, file,
+                                 event->path, false},
             mappings);
     } else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
         /* The exec tracepoint would not do: it fires after the new program has been mapped. */

@@ -1,49 +1,53 @@
 #include "loader/markers.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <libgen.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "loader/clock.h"
 #include "loader/home.h"
-#include "loader/links.h"
+#include "loader/installed.h"
 #include "loader/machine.h"
+#include "loader/mapped_file.h"
+#include "loader/probed_files.h"
 #include "loader/programs.h"
 #include "loader/scope.h"
-#include "loader/uprobes.h"
 
 #define LIBRARY "libswtrace.so.1"
 
-/* Returns 1 when it attached just now, 0 when there was no need, or a negative errno. */
-static int attach(struct facility *facility, int located, const struct binary_facts *facts)
+struct trap {
+    const struct facility *facility;
+    uint64_t offset, semaphore;
+};
+
+static int link_trap(struct uprobe_links *links, int file, pid_t pid, const void *context)
 {
-    if (!facts || !facts->probe)
-        return 0;
-    char name[PIN_NAME_MAX];
-    snprintf(name, sizeof name, MARKER_PROGRAM "-%jx-%jx-%" PRIx64, (uintmax_t)facts->device,
-             (uintmax_t)facts->inode, facts->probe);
-    if (link_exists(facility, name))
-        return 0;
-    int program = program_open(facility, MARKER_PROGRAM);
+    const struct trap *trap = context;
+    int program = program_open(trap->facility, MARKER_PROGRAM);
     if (program < 0)
         return program;
-    int file = executable_open(located);
-    int status = link_keep(
-        facility, name,
-        file < 0 ? -errno : uprobe_attach_trap(program, file, facts->probe, facts->semaphore));
-    if (file >= 0)
-        close(file);
+    int status = uprobes_attach_trap(links, program, file, pid, trap->offset, trap->semaphore);
     close(program);
-    if (status)
-        return status;
-    registry_changed(facility->registry);
-    return 1;
+    return status;
+}
+
+/* Returns 0 or a negative errno, and sets `since` as probed_files_attach() does. */
+static int attach(struct facility *facility, const struct executable *mapping, int located,
+                  uint64_t *since)
+{
+    const struct binary_facts *facts = binaries_look(&facility->binaries, located);
+    *since = 0;
+    if (!facts || !facts->probe)
+        return 0;
+    struct trap trap = {facility, facts->probe, facts->semaphore};
+    int status = probed_files_attach(
+        facility,
+        &(struct probe_request){FOR_MARKERS, located, facts->version, mapping, link_trap, &trap},
+        since);
+    if (status > 0)
+        registry_changed(facility->registry);
+    return status < 0 ? status : 0;
 }
 
 /* A full list keeps its older entries, so the trace stays flagged. */
@@ -65,14 +69,14 @@ void markers_flag_missing(struct state *state, const char *whose)
     markers_flag_late(state, &(struct executable){.path = whose});
 }
 
-void markers_saw(struct facility *facility, const struct executable *executable, int located,
-                 struct binary_facts *facts)
+void markers_saw(struct facility *facility, const struct executable *executable, int located)
 {
     if (!registry_entry(facility)->listening)
         return;
     /* A copy that has the shared file takes the flag back. Without BPF only those are seen. */
     if (facility->shared) {
-        if (facts->probe && !facility->polling)
+        const struct binary_facts *facts = binaries_look(&facility->binaries, located);
+        if (facts && facts->probe && !facility->polling)
             markers_flag_late(facility->state, executable);
         return;
     }
@@ -81,11 +85,9 @@ void markers_saw(struct facility *facility, const struct executable *executable,
         markers_flag_late(
             facility->state,
             &(struct executable){.pid = executable->pid, .path = "a program under valgrind"});
-    int status = attach(facility, located, facts);
-    if (status > 0)
-        facts->attached = clock_now();
     /* The library waits for this in its constructor, and then takes the flag back. */
-    if (status < 0 || executable->time < facts->attached)
+    uint64_t since;
+    if (attach(facility, executable, located, &since) || executable->time < since)
         markers_flag_late(facility->state, executable);
 }
 
@@ -105,36 +107,39 @@ void markers_notice(struct facility *facility, const struct record *notice)
 }
 
 /* Takes over the descriptor. */
-static int attach_file(struct facility *facility, int located)
+static int attach_file(struct facility *facility, const struct executable *mapping, int located)
 {
     if (located < 0)
         return 0;
-    int status = attach(facility, located, binaries_look(&facility->binaries, located));
+    int status = attach(facility, mapping, located, &(uint64_t){0});
     close(located);
-    return status < 0 ? status : 0;
+    return status;
 }
 
 static void attach_mapped(const struct executable *executable, void *context)
 {
     struct facility *facility = context;
-    if (attach_file(facility, executable_locate(executable)))
+    if (attach_file(facility, executable, mapped_file_locate(facility, executable)))
         markers_flag_late(facility->state, executable);
 }
 
-/* The library beside this program or libperfutil, else the one in the folder chosen at build time.
- */
-static int locate_installed(void)
+/* This spares the first program the wait for the drain. Without a lease each waits for its own. */
+static int attach_installed(struct facility *facility)
 {
-    char self[PATH_MAX], path[PATH_MAX + 32];
-    Dl_info code;
-    bool shared = dladdr((void *)locate_installed, &code) && strstr(code.dli_fname, "libperfutil");
-    if (realpath(shared ? code.dli_fname : "/proc/self/exe", self)) {
-        snprintf(path, sizeof path, "%s/%s" LIBRARY, dirname(self), shared ? "" : "../lib/");
-        int fd = open(path, O_PATH | O_CLOEXEC);
-        if (fd >= 0)
-            return fd;
-    }
-    return open(SWTRACE_LIBDIR "/" LIBRARY, O_PATH | O_CLOEXEC);
+    char path[PATH_MAX];
+    int located = open(installed_path(LIBRARY, path), O_PATH | O_CLOEXEC);
+    int status = attach_file(facility, &(struct executable){.path = path}, located);
+    return status == -ENOLCK || status == -EBUSY ? 0 : status;
+}
+
+/* Before Linux 6.6 a uprobe is a perf event, which needs CAP_SYS_ADMIN. */
+static bool can_attach_without_root(const struct facility *facility)
+{
+    int program = program_open(facility, MARKER_PROGRAM);
+    bool can = program >= 0 && uprobes_share_links(program);
+    if (program >= 0)
+        close(program);
+    return can;
 }
 
 int markers_listen(struct facility *facility, const char *program)
@@ -147,8 +152,7 @@ int markers_listen(struct facility *facility, const char *program)
     __atomic_store_n(&entry->listening, 1, __ATOMIC_SEQ_CST);
     if (facility->shared)
         return 0;
-    int status = attach_file(facility, locate_installed());
-    if (status == -EACCES && facility->state->power == POWER_BPF) {
+    if (facility->state->power == POWER_BPF && !can_attach_without_root(facility)) {
         markers_stop(facility, program);
         snprintf(facility->state->left_out, sizeof facility->state->left_out,
                  "recording without markers, whose probe needs CAP_SYS_ADMIN on this kernel; for "
@@ -156,6 +160,7 @@ int markers_listen(struct facility *facility, const char *program)
                  machine_remedy());
         return 0;
     }
+    int status = attach_installed(facility);
     scope_each_executable(facility, attach_mapped, facility);
     facility->state->reached = !status;
     return status;
@@ -163,11 +168,12 @@ int markers_listen(struct facility *facility, const char *program)
 
 void markers_stop(struct facility *facility, const char *program)
 {
+    (void)program;
     /* A freed facility's entry may be another's by now. */
     struct registry_entry *entry = registry_entry(facility);
     if (entry->facility_id == facility->state->id &&
         __atomic_exchange_n(&entry->listening, 0, __ATOMIC_SEQ_CST))
         registry_changed(facility->registry);
     facility->state->reached = false;
-    links_drop(facility, program);
+    probed_files_detach(facility, FOR_MARKERS);
 }

@@ -1,6 +1,6 @@
 /*
- * Attaches the trap to each copy of the marker library. A uprobe belongs to a file and fires in all
- * processes; BPF checks the scope. All of these need the facility's lock.
+ * Attaches the trap to each copy of the marker library. A uprobe belongs to a file and as a rule
+ * fires in all processes; BPF checks the scope. All of these need the facility's lock.
  */
 #ifndef LOADER_MARKERS_H
 #define LOADER_MARKERS_H
@@ -16,8 +16,7 @@ int markers_listen(struct facility *facility, const char *program);
 void markers_stop(struct facility *facility, const char *program);
 
 /* For the drain: a process in scope has mapped the file behind `located`. */
-void markers_saw(struct facility *facility, const struct executable *executable, int located,
-                 struct binary_facts *facts);
+void markers_saw(struct facility *facility, const struct executable *executable, int located);
 
 /* For the drain: a message from the library. */
 void markers_notice(struct facility *facility, const struct record *notice);

@@ -8,6 +8,7 @@
 #include "loader/letters.h"
 #include "loader/markers.h"
 #include "loader/names.h"
+#include "loader/reattach.h"
 #include "loader/ring.h"
 #include "loader/sieve.h"
 #include "loader/spaces.h"
@@ -77,6 +78,8 @@ void mte_collect(struct facility *facility, struct records *pending, uint64_t cu
     FOR_EACH_RECORD (record, pending) {
         if (record->time <= cutoff && facility->spaces)
             spaces_apply(facility->spaces, record);
+        if (record->time <= cutoff && facility->drain)
+            reattach_follow(facility, record, &ready);
         if (record->time <= cutoff && nrm2_word_major(record->word) == NRM2_MAJOR_BOOK)
             markers_notice(facility, record);
         else

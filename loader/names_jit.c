@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "loader/names.h"
+#include "loader/procfs.h"
 #include "names/keymap.h"
 
 static uint32_t innermost_pid(uint32_t pid)
@@ -42,7 +43,7 @@ static int hold_tmp(struct facility_names *names, uint32_t pid)
 {
     char path[64];
     struct stat theirs, ours;
-    snprintf(path, sizeof path, "/proc/%u/root/tmp", pid);
+    snprintf(path, sizeof path, "/proc/%d/root/tmp", live_thread((pid_t)pid));
     if (lstat(path, &theirs) ||
         (!stat("/tmp", &ours) && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino))
         return -1;

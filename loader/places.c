@@ -1,16 +1,17 @@
 #include "loader/places.h"
 
-#include <fcntl.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "loader/mte.h"
+#include "loader/procfs.h"
+#include "names/file_id.h"
 
 struct file {
     char *path;
-    uint8_t id[BINARY_BUILD_ID_MAX];
+    struct file_id id;
     struct binary *binary;
     bool used; /* since the log was last rewritten */
 };
@@ -37,7 +38,7 @@ static int compare_spaces(const void *left, const void *right)
 static int compare_files(const void *left, const void *right)
 {
     const struct file *a = left, *b = right;
-    int order = memcmp(a->id, b->id, sizeof a->id);
+    int order = memcmp(&a->id, &b->id, sizeof a->id);
     return order ? order : strcmp(a->path, b->path);
 }
 
@@ -91,8 +92,8 @@ static void describe_mapping(struct layer *layer, const uint64_t *mapping, const
     layer->start = mapping[5];
     layer->offset = file[2];
     layer->file.path = strndup((const char *)(mapping + 7), mapping[6]);
-    if (file[3] <= sizeof layer->file.id)
-        memcpy(layer->file.id, file + 4, file[3]);
+    const uint64_t *id = file + 1 + file[0];
+    layer->file.id = file_id_make(id + 1, id[0], file[0] > 2 ? file[3] : 0);
 }
 
 static void follow(struct places *places, const struct record *record, const struct record *next)
@@ -144,6 +145,7 @@ bool places_update(struct places *places, const struct facility *facility)
                                   .rewrites = facility->state->mte_rewrites,
                                   .files = places->files};
     }
+    places->folder = facility->folder;
     struct records records;
     int64_t size = mte_read(facility, places->read, &records);
     if (size < 0 || !records.size)
@@ -182,22 +184,6 @@ static const struct layer *find_mapping(void *const *tree, uint32_t pid, uint64_
     return layer && layer->file.path ? layer : NULL;
 }
 
-static struct binary *open_if_same(const char *root, const struct file *file)
-{
-    char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s%s", root, file->path);
-    struct binary *binary = binary_open(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    const uint8_t *id;
-    uint8_t padded[BINARY_BUILD_ID_MAX] = {0};
-    size_t size = binary ? binary_build_id(binary, &id) : 0;
-    if (size)
-        memcpy(padded, id, size);
-    if (!memcmp(padded, file->id, sizeof padded))
-        return binary;
-    binary_close(binary);
-    return NULL;
-}
-
 static struct binary *binary_of(struct places *places, uint32_t pid, const struct file *mapped)
 {
     struct file **known = tfind(mapped, &places->files, compare_files);
@@ -215,11 +201,10 @@ static struct binary *binary_of(struct places *places, uint32_t pid, const struc
         free_file(file);
         return NULL;
     }
-    char root[32];
-    snprintf(root, sizeof root, "/proc/%u/root", pid);
-    file->binary = open_if_same(root, file);
-    if (!file->binary)
-        file->binary = open_if_same("", file);
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "/proc/%d/root%s", live_thread((pid_t)pid), file->path);
+    file->binary = file_id_open_held(&file->id, places->folder)
+                       ?: file_id_open(&file->id, path) ?: file_id_open(&file->id, file->path);
     return file->binary;
 }
 

@@ -13,7 +13,8 @@ struct places {
     void *processes, *earlier; /* tsearch() trees: since the log was last rewritten, and before */
     uint64_t read;             /* bytes of the log */
     uint32_t rewrites;
-    void *files; /* a tsearch() tree of those that have been opened */
+    const char *folder; /* the facility's */
+    void *files;        /* a tsearch() tree of those that have been opened */
 };
 
 struct place {

@@ -148,7 +148,7 @@ static void see_mapping(const struct executable *executable, void *context)
     struct scan *scan = context;
     const struct member *member = scan->member;
     uint64_t hash = lane_hash(lane_hash(executable->address ^ executable->offset << 24) ^
-                              lane_hash(executable->inode) ^ executable->size);
+                              lane_hash(executable->file.inode) ^ executable->size);
     uint64_t *found = reallocarray(scan->found, scan->count + 1, sizeof *found);
     if (found) {
         scan->found = found;
@@ -167,7 +167,7 @@ static bool look_at_code(struct polling *polling, struct member *member, struct 
 {
     uint64_t now = clock_now();
     char status[4096];
-    if (!read_text(status, sizeof status, "/proc/%d/status", member->seen_as))
+    if (!read_text(status, sizeof status, "/proc/%d/status", live_thread(member->seen_as)))
         return false;
     const char *libraries = strstr(status, "\nVmLib:");
     int64_t code = libraries ? strtoll(libraries + strlen("\nVmLib:"), NULL, 10) : 0;

@@ -8,13 +8,10 @@
 #include <unistd.h>
 
 #include "elf/search.h"
-#include "loader/binaries.h"
+#include "loader/mapped_file.h"
 #include "loader/scope.h"
 
-struct met_file {
-    uint64_t identity[4];
-    uint64_t attached;
-};
+#define DELETED " (deleted)"
 
 struct pass {
     const struct file_walk *walk;
@@ -23,42 +20,96 @@ struct pass {
 
 static int compare_files(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof((struct met_file *)0)->identity);
+    return memcmp(a, b, sizeof(struct file_number));
 }
 
-bool files_meet(struct met_files *met, struct probe_file *file)
+struct met_file *files_find(const struct met_files *met, struct facility *facility, int fd)
 {
-    static uint64_t never;
-    struct stat status;
-    file->attached = &never;
-    struct met_file *fresh = calloc(1, sizeof *fresh), **kept = NULL;
-    /* Not the change time: a file that is renamed or deleted is still probed. */
-    if (fresh && !fstat(file->located, &status) && S_ISREG(status.st_mode)) {
-        *fresh = (struct met_file){
-            .identity = {status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_nsec}};
-        kept = tsearch(fresh, &met->tree, compare_files);
+    struct met_file key = {.real = mapped_file_real_number(facility, fd)};
+    struct met_file **found = tfind(&key, &met->tree, compare_files);
+    return found ? *found : NULL;
+}
+
+/* The number that stat() gives is left out, since each mount of an overlay has its own. */
+static bool is_unchanged(const struct file_version *a, const struct file_version *b)
+{
+    return a->size == b->size && a->modified == b->modified && a->changed == b->changed;
+}
+
+static struct met_file *add_file(struct met_files *met, struct file_number real)
+{
+    struct met_file *file = malloc(sizeof *file);
+    if (file)
+        *file = (struct met_file){.real = real, .role = ROLE_LATE};
+    if (file && tsearch(file, &met->tree, compare_files))
+        return file;
+    free(file);
+    return NULL;
+}
+
+struct met_file *files_meet(struct met_files *met, struct facility *facility,
+                            struct probe_file *file, bool *is_new)
+{
+    struct file_version version;
+    struct file_number real = mapped_file_real_number(facility, file->located);
+    *is_new = false;
+    if (!real.inode || !file_version_of(file->located, &version))
+        return NULL;
+    struct met_file *known = files_find(met, facility, file->located) ?: add_file(met, real);
+    if (!known || is_unchanged(&known->version, &version))
+        return known;
+    for (const struct met_file *other = met->probed; other; other = other->next_probed) {
+        if (other->role < file->role && !strcmp(other->path, file->path))
+            file->role = other->role;
     }
-    if (kept)
-        file->attached = &(*kept)->attached;
-    if (kept && *kept == fresh)
-        return true;
-    free(fresh);
-    return false;
+    uprobe_sites_free(&known->functions);
+    uprobe_sites_free(&known->usdt);
+    met->withdrawn += known->chosen;
+    known->chosen = 0;
+    known->version = version;
+    known->role = file->role;
+    known->pid = file->pid;
+    *is_new = true;
+    return known;
+}
+
+void files_note_probed(struct met_files *met, struct met_file *file, const char *path)
+{
+    char *copy = strdup(path);
+    if (!copy)
+        return;
+    if (!file->path) {
+        file->next_probed = met->probed;
+        met->probed = file;
+    }
+    free(file->path);
+    file->path = copy;
+}
+
+static void free_file(void *node)
+{
+    struct met_file *file = node;
+    uprobe_sites_free(&file->functions);
+    uprobe_sites_free(&file->usdt);
+    free(file->path);
+    free(file);
 }
 
 void files_forget(struct met_files *met)
 {
-    tdestroy(met->tree, free);
-    met->tree = NULL;
+    tdestroy(met->tree, free_file);
+    *met = (struct met_files){0};
 }
 
 /* Takes over the descriptor. */
 static void visit(const struct pass *pass, const char *path, int located, pid_t pid)
 {
-    struct probe_file file = {path, located, pid, pass->role, NULL};
+    struct probe_file file = {path, located, pid, pass->role};
     if (located < 0)
         return;
-    if (files_meet(pass->walk->met, &file))
+    bool is_new;
+    files_meet(pass->walk->met, pass->walk->facility, &file, &is_new);
+    if (is_new)
         pass->walk->visit(&file, pass->walk->context);
     close(located);
 }
@@ -68,16 +119,24 @@ static void visit_path(const struct pass *pass, const char *path)
     visit(pass, path, open(path, O_PATH | O_CLOEXEC), 0);
 }
 
+/* By name, since the two numbers that /proc has for a file on overlayfs may differ. */
+static bool is_program(const struct executable *executable)
+{
+    char link[32], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/exe", live_thread((pid_t)executable->pid));
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    path[length > 0 ? length : 0] = 0;
+    size_t own = strlen(executable->path);
+    return !strncmp(path, executable->path, own) && (!path[own] || !strcmp(path + own, DELETED));
+}
+
 static void visit_mapped(const struct executable *executable, void *context)
 {
     const struct pass *pass = context;
-    char path[32];
-    struct stat program;
-    snprintf(path, sizeof path, "/proc/%u/exe", executable->pid);
     if (executable->pid != (uint32_t)getpid() &&
-        (pass->role != ROLE_PROGRAM ||
-         (!stat(path, &program) && program.st_ino == executable->inode)))
-        visit(pass, executable->path, executable_locate(executable), (pid_t)executable->pid);
+        (pass->role != ROLE_PROGRAM || is_program(executable)))
+        visit(pass, executable->path, mapped_file_locate(pass->walk->facility, executable),
+              (pid_t)executable->pid);
 }
 
 void files_walk(const struct file_walk *walk)
@@ -104,7 +163,7 @@ struct binary *file_open(const struct probe_file *file, int *fd)
 {
     char path[32], root[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file->located);
-    snprintf(root, sizeof root, "/proc/%d/root", file->pid);
+    snprintf(root, sizeof root, "/proc/%d/root", file->pid ? live_thread(file->pid) : 0);
     struct binary *binary = binary_open(*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (binary)
         binary_find_debug_file(binary, &(struct binary_search){.root = file->pid ? root : NULL},

@@ -2,29 +2,54 @@
 #ifndef LOADER_PROBE_FILES_H
 #define LOADER_PROBE_FILES_H
 
+#include "loader/binaries.h"
 #include "loader/command_files.h"
 #include "loader/probe_rules.h"
-#include "loader/state.h"
+#include "loader/uprobes.h"
+
+/* One state of one inode, and the probes that were chosen in it. */
+struct met_file {
+    struct file_number real;
+    struct file_version version;
+    enum binary_role role;
+    pid_t pid; /* of the process in which it was met, or 0 */
+    struct uprobe_sites functions, usdt;
+    size_t chosen;                /* its part of the recording's count */
+    struct met_file *next_probed; /* among those with a `path` */
+    char *path;                   /* once probes have been chosen */
+};
 
 struct probe_file {
     const char *path;
     int located; /* an O_PATH descriptor */
     pid_t pid;   /* of a process that has it mapped, or 0 */
     enum binary_role role;
-    uint64_t *attached; /* kept for the file: when it was probed late, or 0 */
 };
 
 /* Remembers which files have been met. Zero is empty. */
 struct met_files {
     void *tree;
+    struct met_file *probed;
+    size_t withdrawn; /* probes that were chosen in files which have changed since */
 };
 
-/* Sets `file->attached`. Returns whether the file is new. */
-bool files_meet(struct met_files *met, struct probe_file *file);
+/*
+ * Returns what is known of the file, or NULL, and whether it is new or has changed. A file that
+ * takes the place of a probed one gets its role, so that the same globs look in it.
+ */
+struct met_file *files_meet(struct met_files *met, struct facility *facility,
+                            struct probe_file *file, bool *is_new);
+
+/* What is known of the file behind a descriptor, or NULL. */
+struct met_file *files_find(const struct met_files *met, struct facility *facility, int fd);
+
+/* Notes that probes have been chosen in it. */
+void files_note_probed(struct met_files *met, struct met_file *file, const char *path);
+
 void files_forget(struct met_files *met);
 
 struct file_walk {
-    const struct facility *facility;
+    struct facility *facility;
     const struct command_files *command;
     const struct rules *rules; /* for the files that they name by path */
     struct met_files *met;

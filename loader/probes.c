@@ -1,6 +1,7 @@
 #include "loader/probes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,13 +9,13 @@
 #include <unistd.h>
 
 #include "bpf/probes.h"
-#include "loader/clock.h"
 #include "loader/function_sites.h"
 #include "loader/machine.h"
 #include "loader/markers.h"
 #include "loader/mte.h"
 #include "loader/probe_errors.h"
 #include "loader/probe_targets.h"
+#include "loader/probed_files.h"
 #include "loader/programs.h"
 #include "loader/usdt_sites.h"
 
@@ -47,30 +48,20 @@ static void refuse(const struct symbol *function, const char *reason, void *cont
              symbol_readable_name(target->binary, function), basename(target->path), reason);
 }
 
-static int attach_sites(struct target *target, int program, struct uprobe_sites *sites, int status)
+static int choose_function_sites(struct target *target, struct uprobe_sites *sites)
 {
-    if (status >= 0 &&
-        (status = uprobes_attach(&target->probes->links, program, target->fd, sites)))
-        loader_fail(-status, "the kernel refuses the probes on %s: %m", target->path);
-    uprobe_sites_free(sites);
-    return status;
-}
-
-static int attach_functions(struct target *target)
-{
-    struct uprobe_sites sites = {0};
-    int count = function_sites(target->binary, target->functions, &sites, refuse, target);
+    int count = function_sites(target->binary, target->functions, sites, refuse, target);
     if (target->refused > REFUSALS_SHOWN)
         warn(target->probes, "cannot probe %zu more functions; 'swtrace list %s' says why",
              target->refused - REFUSALS_SHOWN, target->path);
     target->probes->traced += count > 0 ? count : 0;
-    return attach_sites(target, target->probes->function_program, &sites, count);
+    return count < 0 ? count : 0;
 }
 
-static int attach_usdt(struct target *target, struct records *records)
+static int choose_usdt_sites(struct target *target, struct uprobe_sites *sites,
+                             struct records *records)
 {
     struct probes *probes = target->probes;
-    struct uprobe_sites sites = {0};
     const struct usdt_probe *notes;
     int status = 0;
     for (size_t i = 0, count = usdt_probes(target->binary, &notes); i < count && !status; i++) {
@@ -85,22 +76,77 @@ static int attach_usdt(struct target *target, struct records *records)
         uint32_t index = probes->usdt_count++;
         status =
             usdt_site_describe(probes->facility, index, name, &arguments, target->usdt[i], records)
-                ?: uprobe_sites_add(&sites, notes[i].offset, notes[i].semaphore_offset, index);
+                ?: uprobe_sites_add(sites, notes[i].offset, notes[i].semaphore_offset, index);
     }
-    probes->traced += sites.count;
-    return attach_sites(target, probes->usdt_program, &sites, status);
+    probes->traced += sites->count;
+    return status;
+}
+
+struct attachment {
+    const struct probes *probes;
+    const struct met_file *file;
+};
+
+static int link_sites(struct uprobe_links *links, int file, pid_t pid, const void *context)
+{
+    const struct attachment *what = context;
+    return uprobes_attach(links, what->probes->function_program, file, pid, &what->file->functions)
+               ?: uprobes_attach(links, what->probes->usdt_program, file, pid, &what->file->usdt);
+}
+
+/* Returns 0 or a negative errno, and sets `since` as probed_files_attach() does. */
+static int attach_file(const struct probes *probes, const struct met_file *file, int located,
+                       const struct executable *mapping, uint64_t *since)
+{
+    struct file_version version = file->version, now;
+    *since = 0;
+    if (!file->functions.count && !file->usdt.count)
+        return 0;
+    if (file_version_of(located, &now))
+        version.number = now.number;
+    int status =
+        probed_files_attach(probes->facility,
+                            &(struct probe_request){FOR_PROBES, located, version, mapping,
+                                                    link_sites, &(struct attachment){probes, file}},
+                            since);
+    return status < 0 ? status : 0;
+}
+
+/* A file without a lease is attached when a process has it, and one that is changing afterwards. */
+static bool is_for_later(int status)
+{
+    return status == -ENOLCK || status == -EBUSY || status == -ESTALE || status == -ESRCH;
+}
+
+static int attach_target(struct target *target, struct records *records)
+{
+    struct probes *probes = target->probes;
+    struct met_file *file = files_find(&probes->met, probes->facility, target->fd);
+    if (!file)
+        return loader_fail(ESTALE, "%s has changed while it was being read", target->path);
+    files_note_probed(&probes->met, file, target->path);
+    file->chosen = target->function_count + target->usdt_count;
+    int status = target->function_count ? choose_function_sites(target, &file->functions) : 0;
+    if (!status && target->usdt_count)
+        status = choose_usdt_sites(target, &file->usdt, records);
+    struct executable mapping = {.pid = file->pid, .path = target->path};
+    status = status ?: attach_file(probes, file, target->fd, &mapping, &(uint64_t){0});
+    if (!status || is_for_later(status))
+        return 0;
+    uprobe_sites_free(&file->functions);
+    uprobe_sites_free(&file->usdt);
+    return status;
 }
 
 /* Frees the targets, whatever `status` is. */
 static int attach_targets(struct probes *probes, struct records *records, int status)
 {
+    probes->chosen -= probes->met.withdrawn;
+    probes->met.withdrawn = 0;
     status = status ?: targets_check_limit(probes);
     for (struct target *target; (target = probes->targets); target_free(target)) {
         probes->targets = target->next;
-        if (!status && target->function_count)
-            status = attach_functions(target);
-        if (!status && target->usdt_count)
-            status = attach_usdt(target, records);
+        status = status ?: attach_target(target, records);
     }
     probes->last_target = &probes->targets;
     return status;
@@ -159,23 +205,58 @@ int probes_attach(struct probes *probes, struct facility *facility)
     return facility_unlock(facility, status);
 }
 
+void probes_before_exec(struct probes *probes, pid_t pid)
+{
+    if (!probes || !probes->facility || facility_lock(probes->facility))
+        return;
+    for (size_t i = 0; i < probes->command.count; i++) {
+        struct executable mapping = {.pid = pid, .path = probes->command.paths[i]};
+        int located = open(mapping.path, O_PATH | O_CLOEXEC);
+        if (located < 0)
+            continue;
+        /* If this fails it is tried again, and flagged, when the command has mapped the file. */
+        const struct met_file *file = files_find(&probes->met, probes->facility, located);
+        if (file)
+            attach_file(probes, file, located, &mapping, &(uint64_t){0});
+        close(located);
+    }
+    facility_unlock(probes->facility, 0);
+}
+
 void probes_saw(struct probes *probes, const struct executable *executable, int located,
                 struct records *records)
 {
-    struct probe_file file = {executable->path, located, (pid_t)executable->pid, ROLE_LATE, NULL};
+    struct probe_file file = {executable->path, located, (pid_t)executable->pid, ROLE_LATE};
     if (!probes || executable->pid == (uint32_t)getpid())
         return;
-    if (files_meet(&probes->met, &file)) {
-        size_t before = probes->links.count;
+    bool is_new;
+    const struct met_file *met = files_meet(&probes->met, probes->facility, &file, &is_new);
+    if (is_new) {
         probes->status = 0;
         targets_search(&file, probes);
         if (attach_targets(probes, records, probes->status))
             warn(probes, "%s is not probed: %s", file.path, loader_error());
-        if (probes->links.count > before)
-            *file.attached = clock_now();
     }
-    if (executable->time < *file.attached)
+    uint64_t since;
+    if (met && (attach_file(probes, met, located, executable, &since) || executable->time < since))
         markers_flag_late(probes->facility->state, executable);
+}
+
+static bool sites_lie_in(const struct uprobe_sites *sites, uint64_t offset, uint64_t size)
+{
+    for (size_t i = 0; i < sites->count; i++) {
+        if (sites->offsets[i] - offset < size)
+            return true;
+    }
+    return false;
+}
+
+bool probes_lie_in(const struct probes *probes, int located, uint64_t offset, uint64_t size)
+{
+    const struct met_file *file =
+        probes ? files_find(&probes->met, probes->facility, located) : NULL;
+    return file && (sites_lie_in(&file->functions, offset, size) ||
+                    sites_lie_in(&file->usdt, offset, size));
 }
 
 int probes_check_late(struct probes *probes)
@@ -218,7 +299,10 @@ void probes_free(struct probes *probes)
         return;
     if (probes->facility)
         probes->facility->probes = NULL;
-    uprobes_detach(&probes->links);
+    if (probes->facility && !facility_lock(probes->facility)) {
+        probed_files_detach(probes->facility, FOR_PROBES);
+        facility_unlock(probes->facility, 0);
+    }
     if (probes->function_program >= 0)
         close(probes->function_program);
     if (probes->usdt_program >= 0)

@@ -25,9 +25,15 @@ int probes_new(const struct facility_settings *settings, const char *command, pr
 /* Checks every glob and the limit before it attaches anything. Call it before the drain opens. */
 int probes_attach(struct probes *probes, struct facility *facility);
 
+/* Gives the command's process, which waits to call exec, the probes that must be its own. */
+void probes_before_exec(struct probes *probes, pid_t pid);
+
 /* For the drain, with the facility's lock: probes a file that has just been mapped. */
 void probes_saw(struct probes *probes, const struct executable *executable, int located,
                 struct records *records);
+
+/* Whether any of them is in that part of the file. It needs the lock too. */
+bool probes_lie_in(const struct probes *probes, int located, uint64_t offset, uint64_t size);
 
 /* Fails when a glob has waited in vain for its module, but only warns of a --no-function. */
 int probes_check_late(struct probes *probes);

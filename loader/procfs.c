@@ -1,11 +1,13 @@
 #include "loader/procfs.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "loader/clock.h"
@@ -55,10 +57,32 @@ pid_t next_id(DIR *folder)
     return 0;
 }
 
+static bool has_memory(pid_t tid)
+{
+    char path[64], byte;
+    snprintf(path, sizeof path, "/proc/%d/exe", tid);
+    return readlink(path, &byte, 1) >= 0 || errno != ENOENT;
+}
+
+pid_t live_thread(pid_t pid)
+{
+    if (has_memory(pid))
+        return pid;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    pid_t tid;
+    while ((tid = next_id(threads)) && !has_memory(tid))
+        continue;
+    if (threads)
+        closedir(threads);
+    return tid ?: pid;
+}
+
 int read_maps(pid_t pid, struct maps *maps)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    snprintf(path, sizeof path, "/proc/%d/maps", live_thread(pid));
     int fd = open(path, O_RDONLY | O_CLOEXEC), status = fd < 0 ? -1 : maps_read(fd, maps);
     if (fd >= 0)
         close(fd);
@@ -67,8 +91,15 @@ int read_maps(pid_t pid, struct maps *maps)
 
 struct executable executable_of(pid_t pid, uint64_t time, const struct maps_entry *entry)
 {
-    return (struct executable){pid,           time,         entry->start, entry->end - entry->start,
-                               entry->offset, entry->inode, entry->path};
+    return (struct executable){
+        .pid = pid,
+        .time = time,
+        .address = entry->start,
+        .size = entry->end - entry->start,
+        .offset = entry->offset,
+        .file = {makedev(entry->device_major, entry->device_minor), entry->inode},
+        .path = entry->path,
+        .listed = true};
 }
 
 void each_executable(pid_t pid, void (*visit)(const struct executable *, void *), void *context)

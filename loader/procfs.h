@@ -20,12 +20,29 @@ int64_t read_number(const char *key, const char *path_format, ...)
 /* The next numeric entry of /proc or of a task folder; 0 at the end, or for NULL. */
 pid_t next_id(DIR *folder);
 
+/*
+ * The ID under which /proc shows a process's memory and files. That is its own, unless its first
+ * thread has ended before the others.
+ */
+pid_t live_thread(pid_t pid);
+
+/* A file as the kernel numbers it. */
+struct file_number {
+    uint64_t device, inode;
+};
+
+static inline bool file_numbers_equal(struct file_number a, struct file_number b)
+{
+    return a.device == b.device && a.inode == b.inode;
+}
+
 /* A part of a process's memory that can be executed. */
 struct executable {
     uint32_t pid;
     uint64_t time, address, size, offset;
-    uint64_t inode; /* 0 without a file */
+    struct file_number file; /* the inode is 0 without a file */
     const char *path;
+    bool listed; /* /proc showed it at `time`, so it may be much older */
 };
 
 /* Returns 0, and then the maps must be freed. */

@@ -65,7 +65,7 @@ static void configure(struct swtrace_bpf *object, const struct state *state,
     /* Verifying is most of a recording's start-up time. */
     struct bpf_program *program;
     bpf_object__for_each_program (program, object->obj) {
-        bool used = program == object->progs.name_address ||
+        bool used = program == object->progs.name_address || program == object->progs.list_inodes ||
                     sources_may_use(state, bpf_program__name(program));
         bpf_program__set_autoload(program, used && kernel_has(types, program));
         if (probes_use_program(&state->settings, bpf_program__name(program)))

@@ -65,6 +65,7 @@ static int attach_timers(struct facility *facility, const char *program)
 static const struct source sources[] = {
     {"task_fork", ALWAYS, attach_tracepoint, links_drop},
     {"task_rename", ALWAYS, attach_tracepoint, links_drop},
+    {"task_exec", ALWAYS, attach_tracepoint, links_drop},
     {"task_exit", ALWAYS, attach_tracepoint, links_drop},
     {"sched_dispatch", EVENT + EVENT_DISPATCH, attach_tracepoint, links_drop},
     {"sched_wakeup", EVENT + EVENT_WAKEUP, attach_tracepoint, links_drop},

@@ -79,6 +79,7 @@ struct state {
     uint64_t start_time, first_start_time;
     bool recorded; /* tracing has been on since the last delivery */
     bool reached;  /* the trap is attached to the copies of the library that were there */
+    bool guarded;  /* the folder has the table of guard/table.h */
     bool scanned;  /* the tasks that existed at the start are in the log */
 
     uint64_t forgotten; /* wrap mode: the log no longer explains hooks before this time */
@@ -134,6 +135,7 @@ struct facility {
     size_t pin_count;
     int claim_fd; /* see unpinned_claim() */
     struct binaries *binaries;
+    struct guard *guard;
     struct probes *probes; /* while they are attached */
     struct facility_names *names;
     struct sieve *sieve;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "elf/maps.h"
+#include "loader/mapped_file.h"
 #include "loader/markers.h"
 #include "loader/shared.h"
 
@@ -20,7 +21,7 @@ struct look {
 
 static bool has_markers(struct facility *facility, const struct executable *executable)
 {
-    int located = executable_locate(executable);
+    int located = mapped_file_locate(facility, executable);
     if (located < 0)
         return false;
     const struct binary_facts *facts = binaries_look(&facility->binaries, located);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "loader/machine.h"
+#include "loader/procfs.h"
 #include "loader/state.h"
 
 #define SEMAPHORE_SHIFT 32 /* of ref_ctr_offset, in a uprobe event's configuration */
@@ -64,7 +65,7 @@ static struct perf_event_attr uprobe_event(const char *path, uint64_t offset, ui
     };
 }
 
-static int link_all(int program, const char *path, const struct uprobe_sites *sites)
+static int link_all(int program, const char *path, pid_t pid, const struct uprobe_sites *sites)
 {
     struct multi_link link = {
         .program = program,
@@ -74,16 +75,18 @@ static int link_all(int program, const char *path, const struct uprobe_sites *si
         .semaphores = (uintptr_t)sites->semaphores,
         .cookies = (uintptr_t)sites->cookies,
         .count = sites->count,
+        .pid = pid,
     };
     int fd = (int)syscall(SYS_bpf, BPF_LINK_CREATE, &link, sizeof link);
     return fd < 0 ? -errno : fd;
 }
 
-static int link_one(int program, const char *path, const struct uprobe_sites *sites, size_t i)
+static int link_one(int program, const char *path, pid_t tid, const struct uprobe_sites *sites,
+                    size_t i)
 {
     struct perf_event_attr uprobe = uprobe_event(path, sites->offsets[i], sites->semaphores[i]);
-    int event =
-        (int)syscall(SYS_perf_event_open, &uprobe, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
+    int event = (int)syscall(SYS_perf_event_open, &uprobe, tid ?: -1, tid ? -1 : sched_getcpu(), -1,
+                             PERF_FLAG_FD_CLOEXEC);
     if (event < 0)
         return -errno;
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = sites->cookies[i]);
@@ -96,7 +99,18 @@ bool uprobes_share_links(int program)
 {
     /* Only a kernel that knows these links gets as far as refusing a folder. */
     struct uprobe_sites site = {.offsets = &(uint64_t){0}, .count = 1};
-    return link_all(program, "/", &site) == -EBADF;
+    return link_all(program, "/", 0, &site) == -EBADF;
+}
+
+/*
+ * A shared link for one process follows its first thread, which must be alive. Its first kernels
+ * also let it fire on that thread alone; the ones that were mended refuse a negative ID.
+ */
+static bool can_share_link(int program, pid_t pid)
+{
+    struct uprobe_sites site = {.offsets = &(uint64_t){0}, .count = 1};
+    return uprobes_share_links(program) &&
+           (!pid || (live_thread(pid) == pid && link_all(program, "/", -1, &site) == -EINVAL));
 }
 
 /* Unless the file is mapped, the kernel silently skips an instruction that it refuses. */
@@ -107,35 +121,30 @@ static struct mapping map_whole(int file)
     return at == MAP_FAILED ? (struct mapping){0} : (struct mapping){at, size};
 }
 
-int uprobe_attach_trap(int program, int file, uint64_t offset, uint64_t semaphore)
+int uprobes_attach_trap(struct uprobe_links *links, int program, int file, pid_t pid,
+                        uint64_t offset, uint64_t semaphore)
 {
     static const unsigned char nops[] = {0x90, PROBE_LONG_NOP};
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    struct uprobe_sites site = {
-        .offsets = &offset, .semaphores = &semaphore, .cookies = &(uint64_t){0}, .count = 1};
-    if (!uprobes_share_links(program))
-        return link_one(program, path, &site, 0);
-
     unsigned char code[sizeof nops];
-    int fd = -1;
-    if (pread(file, code, sizeof code, (off_t)offset) == sizeof code &&
-        !memcmp(code, nops, sizeof code)) {
-        struct mapping mapped = map_whole(file);
-        offset++;
-        fd = mapped.at ? link_all(program, path, &site) : -1;
-        offset--;
-        munmap(mapped.at, mapped.size);
-    }
-    return fd >= 0 ? fd : link_all(program, path, &site);
+    uint64_t long_nop = offset + 1;
+    struct uprobe_sites site = {
+        .offsets = &long_nop, .semaphores = &semaphore, .cookies = &(uint64_t){0}, .count = 1};
+    /* Only a probe for all processes is also put into this one, and so shows if it is refused. */
+    if (!pid && uprobes_share_links(program) &&
+        pread(file, code, sizeof code, (off_t)offset) == sizeof code &&
+        !memcmp(code, nops, sizeof code) && !uprobes_attach(links, program, file, pid, &site))
+        return 0;
+    site.offsets = &offset;
+    return uprobes_attach(links, program, file, pid, &site);
 }
 
-int uprobes_attach(struct uprobe_links *links, int program, int file,
+int uprobes_attach(struct uprobe_links *links, int program, int file, pid_t pid,
                    const struct uprobe_sites *sites)
 {
     if (!sites->count)
         return 0;
-    bool shared = uprobes_share_links(program);
+    bool shared = can_share_link(program, pid);
+    pid_t tid = pid ? live_thread(pid) : 0;
     size_t count = shared ? 1 : sites->count;
     int *fds = reallocarray(links->fds, links->count + count, sizeof *fds);
     if (!fds)
@@ -145,9 +154,9 @@ int uprobes_attach(struct uprobe_links *links, int program, int file,
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
 
     struct mapping mapped = map_whole(file);
-    int fd = 0;
+    int fd = mapped.at ? 0 : -errno;
     for (size_t i = 0; i < count && fd >= 0; i++) {
-        fd = shared ? link_all(program, path, sites) : link_one(program, path, sites, i);
+        fd = shared ? link_all(program, path, pid, sites) : link_one(program, path, tid, sites, i);
         if (fd >= 0)
             fds[links->count++] = fd;
     }

@@ -27,14 +27,17 @@ void uprobe_sites_free(struct uprobe_sites *sites);
 /* Whether one link can hold them all (Linux 6.6). Otherwise each takes 0.1 s to detach. */
 bool uprobes_share_links(int program);
 
-/* Returns 0 or a negative errno, without a message. */
-int uprobes_attach(struct uprobe_links *links, int program, int file,
-                   const struct uprobe_sites *sites);
-
-void uprobes_detach(struct uprobe_links *links);
-
-/* To the marker library's probe, or the long nop behind it. Returns the link or a negative errno.
+/*
+ * These two add to `links`, for the process `pid` or, if that is 0, for all. They return 0 or a
+ * negative errno, without a message. Only probed_files.h makes such probes safe.
  */
-int uprobe_attach_trap(int program, int file, uint64_t offset, uint64_t semaphore);
+int uprobes_attach(struct uprobe_links *links, int program, int file, pid_t pid,
+                   const struct uprobe_sites *sites);
+/* To the marker library's probe, or the long nop behind it. */
+int uprobes_attach_trap(struct uprobe_links *links, int program, int file, pid_t pid,
+                        uint64_t offset, uint64_t semaphore);
+
+/* Closes this process's descriptors. */
+void uprobes_detach(struct uprobe_links *links);
 
 #endif

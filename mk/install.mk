@@ -12,6 +12,7 @@ install: installable
 	install -m 755 $(BUILD)/bin/swtrace '$(DESTDIR)$(PREFIX)/bin'
 	ln -sf swtrace '$(DESTDIR)$(PREFIX)/bin/post'
 	ln -sf swtrace '$(DESTDIR)$(PREFIX)/bin/run.tprof'
+	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)/swtrace' $(GUARD)
 	install -m 644 $(SHARED_LIBRARIES:=.1) $(STATIC_LIBRARIES) '$(DESTDIR)$(LIBDIR)'
 	set -e; for name in $(LIBRARIES); do \
 		ln -sf lib$$name.so.1 '$(DESTDIR)$(LIBDIR)'/lib$$name.so; \

@@ -8,6 +8,14 @@ INTERNAL := $(BUILD)/obj/internal.a
 
 all: $(SHARED_LIBRARIES) $(STATIC_LIBRARIES) $(HEADERS) $(LIBRARIES:%=$(BUILD)/lib/pkgconfig/%.pc)
 
+# The process that holds a facility's uprobes. The program and libperfutil both start it.
+GUARD := $(BUILD)/lib/swtrace/swtrace-guard
+all: $(GUARD)
+$(BUILD)/bin/swtrace $(BUILD)/lib/libperfutil.so.1: | $(GUARD)
+$(GUARD): $(call objects,guard/*.c)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -pthread -o $@
+
 # Markers run inside other people's programs, and instrumented code would call back into them.
 INSTRUMENTATION := -finstrument-function% -fpatchable-function-entry% -fxray% -pg -mfentry \
 	-fsanitize% --coverage -fprofile%

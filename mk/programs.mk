@@ -28,6 +28,7 @@ WORKLOADS := $(basename $(notdir $(wildcard tests/programs/*.c tests/programs/*.
 WORKLOADS += $(addsuffix -static,$(filter $(STATIC_VARIANTS),$(WORKLOADS)))
 WORKLOADS := $(patsubst plugin%,plugin%.so,$(WORKLOADS))
 WORKLOADS += drawing-spans drawing-instrumented escapes-instrumented
+WORKLOADS += deployed-archive deployed-next
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 test-programs: all examples $(WORKLOADS:%=$(BUILD)/tests/%) $(UNIT_TESTS)
 
@@ -54,6 +55,11 @@ $(BUILD)/tests/%-instrumented: tests/programs/%.cc $(SHARED_LIBRARIES)
 $(BUILD)/tests/%-static: tests/programs/%.c $(MARKER_ARCHIVE)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -static $< $(LDFLAGS) $(MARKER_ARCHIVE) $(OWN_FLAGS) -o $@
+
+# Two builds of one server, which link the archive.
+$(addprefix $(BUILD)/tests/deployed-,archive next): tests/programs/deployed.c $(MARKER_ARCHIVE)
+	@mkdir -p $(@D)
+	$(PROGRAM_C) $(if $(filter %-next,$@),-DNEXT_BUILD) $< $(LDFLAGS) $(MARKER_ARCHIVE) -o $@
 
 $(BUILD)/tests/%.so: tests/programs/%.c $(SHARED_LIBRARIES)
 	@mkdir -p $(@D)

@@ -29,9 +29,10 @@ enum image_kind {
 struct image {
     struct module module;
     enum image_kind kind;
-    uint32_t pid;        /* of IMAGE_JIT; 32 for the vDSO of 32-bit processes */
-    uint64_t first_time; /* when it was first mapped, or its process began; 0 if unknown */
-    struct spot *spots;  /* a list */
+    uint32_t pid;         /* of IMAGE_JIT; 32 for the vDSO of 32-bit processes */
+    uint64_t fingerprint; /* of an IMAGE_FILE without a build ID, if the trace has one */
+    uint64_t first_time;  /* when it was first mapped, or its process began; 0 if unknown */
+    struct spot *spots;   /* a list */
     struct image *next;
     struct binary_segment segments[BINARY_CODE_SEGMENTS]; /* once its file has been seen */
     size_t segment_count;
@@ -130,8 +131,9 @@ void *names_allocate(struct names *names, size_t size);                     /* z
 const char *names_text(struct names *names, const char *text, size_t size); /* one copy of each */
 const char *names_string(struct names *names, const char *text);            /* passes NULL on */
 bool names_push(struct names *names, struct pointers *list, void *item);
-struct image *names_image(struct names *names, enum image_kind kind, uint32_t pid, const char *path,
-                          struct nrm2_buffer build_id);
+/* `number` is the image's fingerprint if it is a file, and otherwise its pid. */
+struct image *names_image(struct names *names, enum image_kind kind, uint64_t number,
+                          const char *path, struct nrm2_buffer build_id);
 struct spot *names_spot(struct names *names, struct image *image, uint64_t offset);
 
 /* processes.c */
@@ -140,7 +142,7 @@ struct spot *names_locate(struct names *names, uint32_t pid, uint64_t address);
 const struct region *names_region(struct names *names, uint32_t pid, uint64_t address);
 /* The image for a mapping's path. NULL for memory without a file. */
 struct image *names_mapped_image(struct names *names, const char *path, uint64_t address,
-                                 struct nrm2_buffer build_id);
+                                 struct nrm2_buffer build_id, uint64_t fingerprint);
 void names_free_processes(struct names *names);
 
 /* lookup.c. Each leaves alone what the spot has already. */

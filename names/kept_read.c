@@ -66,7 +66,7 @@ static void take_spot(struct block *block, struct image *image, uint64_t offset)
 
 static void take_block(struct block *block)
 {
-    uint64_t kind = take_number(block), pid = take_number(block), flags = take_number(block);
+    uint64_t kind = take_number(block), number = take_number(block), flags = take_number(block);
     uint64_t first_time = take_number(block);
     const char *path = take_string(block);
     struct nrm2_buffer build_id = take_bytes(block);
@@ -74,7 +74,7 @@ static void take_block(struct block *block)
     if (block->cursor.failed || kind >= IMAGE_KINDS || !path ||
         segment_count > BINARY_CODE_SEGMENTS)
         return;
-    struct image *image = names_image(block->names, kind, pid, path, build_id);
+    struct image *image = names_image(block->names, kind, number, path, build_id);
     if (!image)
         return;
     image->is_kept |= flags & KEPT_FOUND;

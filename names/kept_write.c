@@ -67,7 +67,7 @@ static int by_offset(const void *left, const void *right)
 static void put_image(struct block *block, const struct image *image, enum kept_spots which)
 {
     put_number(block, image->kind);
-    put_number(block, image->pid);
+    put_number(block, image->fingerprint ?: image->pid);
     put_number(block, (image->is_kept || image->was_found ? KEPT_FOUND : 0) |
                           (image->had_no_id ? KEPT_HAD_NO_ID : 0) |
                           image->debug_problem << KEPT_PROBLEM_SHIFT);

@@ -12,6 +12,7 @@
 #include "elf/search.h"
 #include "elf/symbols.h"
 #include "names/debug_folders.h"
+#include "names/file_id.h"
 #include "names/internal.h"
 
 #define CLOCK_SLACK 50000000 /* files are stamped by a coarse clock */
@@ -36,18 +37,10 @@ static int64_t changed_after(const struct names *names, const struct image *imag
     return (int64_t)(changed - names->unix_offset - image->first_time);
 }
 
-static struct binary *open_held_file(const struct names *names, const struct module *module)
-{
-    char path[PATH_MAX];
-    if (!names->facility || !module->build_id_size || module->build_id_size > BINARY_BUILD_ID_MAX)
-        return NULL;
-    int length = snprintf(path, sizeof path, "%s/binaries/", names->facility);
-    for (size_t i = 0; i < module->build_id_size; i++)
-        length += snprintf(path + length, 3, "%02x", module->build_id[i]);
-    return binary_find(&(struct binary_search){0}, path, module->build_id, module->build_id_size);
-}
-
-/* Without a build ID, a file passes unless something speaks against it. The user's always does. */
+/*
+ * A file without a build ID. The user's copy is taken on trust. The one at the module's path must
+ * have its fingerprint or, where the trace has none, nothing must speak against it.
+ */
 static struct binary *open_unidentified(const struct names *names, const struct image *image,
                                         const struct binary_search *search)
 {
@@ -57,8 +50,9 @@ static struct binary *open_unidentified(const struct names *names, const struct 
     if (!binary || !binary_status(binary, &found) || stat(image->module.path, &original) ||
         found.st_dev != original.st_dev || found.st_ino != original.st_ino)
         return binary;
-    if (!(image->had_no_id && binary_build_id(binary, &id)) &&
-        changed_after(names, image, &found) <= CLOCK_SLACK)
+    if (image->fingerprint ? file_id_of(binary).fingerprint == image->fingerprint
+                           : !(image->had_no_id && binary_build_id(binary, &id)) &&
+                                 changed_after(names, image, &found) <= CLOCK_SLACK)
         return binary;
     binary_close(binary);
     errno = ESTALE;
@@ -69,11 +63,12 @@ static struct binary *open_binary(const struct names *names, const struct image 
 {
     const struct module *module = &image->module;
     struct binary_search search = {NULL, names->options.folders, names->options.folder_count};
-    struct binary *binary = open_held_file(names, module);
+    struct file_id id = file_id_make(module->build_id, module->build_id_size, image->fingerprint);
+    struct binary *binary = names->facility ? file_id_open_held(&id, names->facility) : NULL;
     errno = ENOENT;
     if (image->kind == IMAGE_VDSO)
         binary = names->same_kernel && !image->pid ? binary_open_vdso() : NULL;
-    else if (!module->build_id_size)
+    else if (!binary && !module->build_id_size)
         binary = open_unidentified(names, image, &search);
     else if (!binary)
         binary = binary_find(&search, module->path, module->build_id, module->build_id_size);

@@ -6,6 +6,7 @@
 #include "names/internal.h"
 
 #define DELETED " (deleted)"
+#define UPROBES_MODULE "[uprobes]"
 
 static void release(struct process *process)
 {
@@ -72,18 +73,23 @@ static bool starts_with(const char *text, const char *start)
 }
 
 struct image *names_mapped_image(struct names *names, const char *path, uint64_t address,
-                                 struct nrm2_buffer build_id)
+                                 struct nrm2_buffer build_id, uint64_t fingerprint)
 {
     if (!strcmp(path, "[vdso]"))
         return names_image(names, IMAGE_VDSO, address >> 32 ? 0 : 32, path,
                            (struct nrm2_buffer){0});
-    if (!build_id.size && (!*path || *path == '[' || starts_with(path, "//anon") ||
-                           starts_with(path, "/memfd:") || starts_with(path, "/dev/zero")))
+    /* The kernel's pages on which a probed instruction runs, or from which a probe is called. */
+    if (starts_with(path, "[uprobes"))
+        return names_image(names, IMAGE_NONE, 0, UPROBES_MODULE, (struct nrm2_buffer){0});
+    bool is_binary = build_id.size || fingerprint > NRM2_FINGERPRINT_UNKNOWN;
+    if (!is_binary &&
+        (!*path || *path == '[' || starts_with(path, "//anon") || starts_with(path, "/memfd:") ||
+         starts_with(path, "/dev/zero") || starts_with(path, "/anon_hugepage")))
         return NULL;
     size_t length = strlen(path);
     if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
         path = names_text(names, path, length - strlen(DELETED));
-    return names_image(names, IMAGE_FILE, 0, path, build_id);
+    return names_image(names, IMAGE_FILE, fingerprint, path, build_id);
 }
 
 /* `file` is the mapping's NRM2_MTE_MAPPING_FILE, which Performance Inspector's traces lack. */
@@ -94,7 +100,8 @@ static void settle(struct names *names, const struct nrm2_hook *file)
         return;
     names->pending.path = NULL;
     struct nrm2_buffer id = file && file->buffer_count ? file->buffers[0] : (struct nrm2_buffer){0};
-    struct image *image = names_mapped_image(names, mapping.path, mapping.start, id);
+    uint64_t fingerprint = file && !id.size && file->value_count > 2 ? file->values[2] : 0;
+    struct image *image = names_mapped_image(names, mapping.path, mapping.start, id, fingerprint);
     if (image) {
         image->had_no_id |= file && !id.size;
         image->first_time = image->first_time ?: mapping.time;
@@ -211,6 +218,13 @@ struct spot *names_locate(struct names *names, uint32_t pid, uint64_t address)
     /* Until execve returns, the thread's saved address is still the old program's. */
     if (!region && process)
         region = region_in(process->former, address);
+    /* Such pages hold no function of their own, so all of them are one place. */
+    if (region && region->image && region->image->kind == IMAGE_NONE) {
+        struct spot *spot = names_spot(names, region->image, 0);
+        if (spot)
+            spot->name = UPROBES_MODULE;
+        return spot;
+    }
     if (region && region->image)
         return names_spot(names, region->image, address - region->start + region->offset);
     struct image *image = names_image(names, IMAGE_JIT, pid, "[jit]", (struct nrm2_buffer){0});

@@ -62,13 +62,13 @@ const char *names_string(struct names *names, const char *text)
     return text ? names_text(names, text, strlen(text)) : NULL;
 }
 
-struct image *names_image(struct names *names, enum image_kind kind, uint32_t pid, const char *path,
-                          struct nrm2_buffer build_id)
+struct image *names_image(struct names *names, enum image_kind kind, uint64_t number,
+                          const char *path, struct nrm2_buffer build_id)
 {
     const char *id = names_text(names, build_id.data, build_id.size);
     if (!(path = names_string(names, path)) || !id)
         return NULL;
-    const uint64_t identity[] = {kind, pid, (uintptr_t)id};
+    const uint64_t identity[] = {kind, number, (uintptr_t)id};
     uint64_t hash = nrm2_checksum(identity, sizeof identity);
     struct image *image = keymap_get(&names->images, (uintptr_t)path, hash);
     if (image || !(image = add(names, &names->images, (uintptr_t)path, hash, sizeof *image)))
@@ -76,7 +76,8 @@ struct image *names_image(struct names *names, enum image_kind kind, uint32_t pi
     image->module = (struct module){basename(path), path, (const uint8_t *)id, build_id.size,
                                     names->image_count++};
     image->kind = kind;
-    image->pid = pid;
+    image->pid = kind == IMAGE_FILE ? 0 : number;
+    image->fingerprint = kind == IMAGE_FILE ? number : 0;
     *names->image_tail = image;
     names->image_tail = &image->next;
     return image;

@@ -254,15 +254,18 @@ enum nrm2_mte {
     NRM2_MTE_NAME = 0x34,    /* tid; name */
     NRM2_MTE_TASK = 0x63,    /* tid, pid of the creator, 0 or NRM2_TASK_THREAD. A new process has
                                 its creator's mappings */
-    NRM2_MTE_EXIT = 0x77,    /* tid. With NRM2_MINOR_EXIT: pid, whose last thread has ended, and the
-                                signal if one killed it */
-    NRM2_MTE_MAPPING_FILE = 0x100, /* address, offset in the file; build ID, which may be empty.
-                                      Follows its NRM2_MTE_MAPPING */
+    NRM2_MTE_EXIT = 0x77,    /* tid, and its new ID if it goes on under that after an exec. With
+                                NRM2_MINOR_EXIT: pid, whose last thread has ended, and the signal if
+                                one killed it */
+    NRM2_MTE_MAPPING_FILE = 0x100, /* address, offset in the file, and a fingerprint for a file
+                                      without a build ID; build ID, which may be empty. Follows its
+                                      NRM2_MTE_MAPPING */
     NRM2_MTE_EXEC = 0x101,         /* pid: its earlier mappings and sites are gone */
     NRM2_MTE_SITE = 0x102,         /* site number, line or 0; name, file or nothing. It holds in its
                                       process and those forked later; under pid 0, in all */
 };
 #define NRM2_TASK_THREAD 0x100
+#define NRM2_FINGERPRINT_UNKNOWN 1 /* the recorder could not read the file that was mapped */
 
 /* A fourth value, if any, counts the thread's ticks that the kernel skipped and no earlier tick
  * counts. */

@@ -344,6 +344,22 @@ void states_finish(struct states *model, uint64_t time)
     }
 }
 
+/* After an exec the thread has its process's ID, so no dispatch ever ends it under its own. */
+static void take_new_id(struct states *model, const struct nrm2_hook *hook)
+{
+    struct task *task = keymap_remove(&model->tasks, hook->values[0], 0);
+    if (!task)
+        return;
+    uint32_t cpu = is_on_cpu(&task->open) ? task->open.cpu : STATES_NO_CPU;
+    change(model, task, THREAD_UNKNOWN, hook->time, STATES_NO_CPU);
+    free(task);
+    if (cpu == STATES_NO_CPU || !(task = task_of(model, hook->pid, hook->values[1], hook->time)))
+        return;
+    disbelieve(model, task);
+    change(model, task, THREAD_RUNNING, hook->time, cpu);
+    model->cpus[cpu].open.tid = hook->values[1];
+}
+
 static void take_note(struct states *model, const struct nrm2_hook *hook)
 {
     if (hook->major == NRM2_MAJOR_FACT && hook->minor == NRM2_FACT_STATE && hook->value_count) {
@@ -353,6 +369,9 @@ static void take_note(struct states *model, const struct nrm2_hook *hook)
     } else if (hook->major == NRM2_MAJOR_MTE &&
                (hook->minor == NRM2_MTE_MAPPING || hook->minor == NRM2_MTE_TASK)) {
         add_to_scope(model, hook->pid);
+    } else if (hook->major == NRM2_MAJOR_MTE && hook->minor == NRM2_MTE_EXIT &&
+               hook->value_count >= 2) {
+        take_new_id(model, hook);
     }
 }
 

@@ -90,7 +90,7 @@ static bool add_maps(struct names *names, const struct translator_file *file, ch
          entry++) {
         struct image *image =
             entry->executable
-                ? names_mapped_image(names, entry->path, entry->start, (struct nrm2_buffer){0})
+                ? names_mapped_image(names, entry->path, entry->start, (struct nrm2_buffer){0}, 0)
                 : NULL;
         if (image)
             add_region(names, (struct user_region){{entry->start, entry->end, entry->offset, image},

@@ -1,0 +1,71 @@
+/*
+ * What a facility shares with its guard, the process that holds its uprobes.
+ *
+ * The kernel keys a uprobe by inode and offset, and puts the breakpoint into every process that
+ * maps the inode, whatever the bytes there have become. So a file's probes must be gone before
+ * anybody overwrites it. Each probed file has a read lease, which makes a writer's open() wait. The
+ * guard then detaches the probes, and only after that gives up the lease.
+ *
+ * It is a process of its own because it must answer while the recorder is stopped or busy, and
+ * because a facility outlives the command that made it. As nobody else holds the probes, they end
+ * with it.
+ */
+#ifndef GUARD_TABLE_H
+#define GUARD_TABLE_H
+
+#include <signal.h>
+#include <stdint.h>
+
+#define GUARD_PROGRAM "swtrace/swtrace-guard" /* below the folder of the libraries */
+
+/* In the facility's folder. The guard has a lock on the table for as long as it lives. */
+#define GUARD_TABLE "guard"
+#define GUARD_SOCKET "guard.socket"
+
+/* A broken lease and a message both send this, which also wakes a guard that has been stopped. */
+#define GUARD_SIGNAL SIGCONT
+
+/* The guard of `record` gets a pidfd of the recorder here, and ends with it. */
+#define GUARD_RECORDER_FD 3
+
+#define GUARD_ENTRIES 16384
+#define GUARD_LINKS 252 /* in one message, whose limit is the kernel's; more take further entries \
+                         */
+
+enum guard_state {
+    GUARD_FREE,
+    GUARD_ATTACHED,
+    GUARD_DETACHING, /* the guard has begun to, without being asked */
+    GUARD_DETACHED,  /* and has finished; the facility frees the entry when it has seen that */
+};
+
+/* Some probes on one file. The guard uses only the state; the rest is under the facility's lock. */
+struct guard_entry {
+    uint32_t state;
+    uint32_t purpose;
+    uint32_t pid; /* the one process in which they fire, or 0 for all */
+    uint64_t device, inode;
+    uint64_t overlay_inode; /* the number under which /proc may list it instead */
+    uint64_t since;         /* when they were attached; 0 if tracing was off */
+    char path[208];
+};
+
+struct guard_table {
+    uint32_t changes, changes_seen; /* count the steps to GUARD_DETACHING and GUARD_DETACHED */
+    uint32_t used;                  /* entries that have ever been */
+    uint32_t has_single_processes;  /* an entry has had a pid */
+    struct guard_entry entries[GUARD_ENTRIES];
+};
+
+enum guard_order {
+    GUARD_HOLD_LEASED,   /* comes with the file's descriptor and then the links' */
+    GUARD_HOLD_UNLEASED, /* the same. The guard can only look now and then whether it changed */
+    GUARD_RELEASE,
+    GUARD_QUIT,
+};
+
+struct guard_message {
+    uint32_t order, entry;
+};
+
+#endif

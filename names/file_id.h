@@ -1,0 +1,32 @@
+/* What a trace knows a mapped file by, and the recorder's links to the files that it holds open. */
+#ifndef NAMES_FILE_ID_H
+#define NAMES_FILE_ID_H
+
+#include "elf/binary.h"
+
+/* In the facility's folder. Each link is named by file_id_text(). */
+#define HELD_FOLDER "binaries"
+#define FILE_ID_TEXT_SIZE (2 * BINARY_BUILD_ID_MAX + 1)
+
+/* The bytes that are not in use are zero, so two of these can be compared whole. */
+struct file_id {
+    uint8_t build_id[BINARY_BUILD_ID_MAX];
+    size_t build_id_size;
+    uint64_t fingerprint; /* without a build ID: elf/fingerprint.h's, or NRM2_FINGERPRINT_UNKNOWN */
+};
+
+struct file_id file_id_of(struct binary *binary);
+
+/* From the parts that a trace has. A build ID that is too long is cut. */
+struct file_id file_id_make(const void *build_id, size_t size, uint64_t fingerprint);
+
+/* Fills `text`, and returns it. */
+char *file_id_text(const struct file_id *id, char text[FILE_ID_TEXT_SIZE]);
+
+/* The binary at `path` if it is that one. Otherwise NULL with errno, ESTALE for another binary. */
+struct binary *file_id_open(const struct file_id *id, const char *path);
+
+/* The same for the file that the recorder with that folder holds. */
+struct binary *file_id_open_held(const struct file_id *id, const char *facility_folder);
+
+#endif

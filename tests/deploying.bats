@@ -1,0 +1,184 @@
+#!/usr/bin/env bats
+# Probed binaries that are overwritten. A probe must be gone before the new code can run.
+# shellcheck disable=SC2016,SC2154 # the quoted commands run elsewhere; bats sets stderr
+
+load common
+load recording
+
+FIRST=$PROGRAMS/deployed-archive NEXT=$PROGRAMS/deployed-next CANARY=$PROGRAMS/canary
+EVERY_PROBE=(--function serve_request --usdt shop:sold)
+LEASES=/proc/sys/fs/leases-enable
+
+teardown() {
+    ! in_guest || echo 1 >$LEASES
+    common_teardown
+}
+
+# count NAME [FILE]
+count() {
+    swtrace stats --format jsonl "${@:2}" | jq -s --arg name "$1" 'map(select(.name == $name).count) | add // 0'
+}
+
+counts() {
+    echo "$(count request) $(count serve_request) $(count shop:sold)"
+}
+
+late() {
+    swtrace info --format jsonl "${@:-swtrace.nrm2}" | jq .late
+}
+
+guard_of_test() {
+    pgrep -f "/swtrace-guard $SWTRACE_DIR/"
+}
+
+overwrite_with_canary() {
+    cp "$CANARY" server
+    ./server
+}
+
+# Leaves the recorder running, with probes on ./server, which has ended.
+record_a_server_that_ends() {
+    cp "$FIRST" server
+    start_writer sh -c './server; echo ended; exec sleep 600'
+    start_recorder -p "$STARTED" -e mark "${EVERY_PROBE[@]}"
+    write_batch
+    quit_writer
+    await_answer
+}
+
+@test "a program that is copied over a probed one is unharmed, in the scope and outside it" {
+    for probe in '-e mark' '--function ./server:serve_request' '--usdt ./server:shop:sold'; do
+        cp "$FIRST" server
+        # shellcheck disable=SC2086
+        run -0 swtrace record $probe -- sh -c './server 5; cp "$0" server; ./server' "$CANARY"
+    done
+    record_a_server_that_ends
+    overwrite_with_canary
+    stop_recorder
+    assert_equal "$(counts) $(late)" "100 100 100 0"
+}
+
+@test "the new build's markers are recorded whole" {
+    cp "$FIRST" server
+    run -0 swtrace record -e mark -- sh -c './server 5; cp "$0" server; ./server 70' "$NEXT"
+    assert_equal "$(count request) $(late)" "75 0"
+}
+
+@test "the globs that matched a program also look in its next build" {
+    cp "$FIRST" server
+    start_writer sh -c './server; cp "$0" server; exec ./server' "$NEXT"
+    start_recorder -p "$STARTED" -e mark "${EVERY_PROBE[@]}"
+    write_batch
+    quit_writer
+    await_answer
+    write_batch
+    stop_recorder
+    assert_equal "$(counts)" "200 200 200"
+}
+
+@test "a recorder and a guard that are stopped neither hold up the copy nor harm it" {
+    record_a_server_that_ends
+    kill -STOP "$RECORDER" "$(guard_of_test)"
+    timeout 20 cp "$CANARY" server
+    ./server
+    kill -CONT "$RECORDER"
+    stop_recorder
+}
+
+@test "a writer that will not wait is told to try again, and then gets in" {
+    record_a_server_that_ends
+    wait_until dd if="$CANARY" of=server oflag=nonblock status=none
+    ./server
+    stop_recorder
+}
+
+@test "a facility without a drain does no harm either" {
+    cp "$FIRST" server
+    start_writer ./server
+    swtrace init -pid "$STARTED"
+    swtrace enable mark
+    swtrace on
+    write_batch
+    quit_writer
+    wait "$STARTED"
+    for drain in $(pgrep -x swtrace-drain); do
+        ! grep -qsF " $SWTRACE_DIR/" "/proc/$drain/maps" || kill -KILL "$drain"
+    done
+    overwrite_with_canary
+    swtrace get
+    assert_equal "$(count request)" 100
+    swtrace free
+    run -1 guard_of_test
+}
+
+@test "probes come back, and the trace is flagged, after a library was only opened for writing" {
+    cp "$BUILD/lib/libswtrace.so.1" .
+    start_writer env LD_PRELOAD=./libswtrace.so.1 "$WRITER" -w
+    start_recorder -p "$STARTED" -e user --lane usdt
+    write_batch
+    : >>libswtrace.so.1
+    wait_until writer_is_active
+    write_batch
+    stop_recorder
+    verify
+    assert_counts kept=2000 late=1
+}
+
+@test "probes come back, and the trace is flagged, after their guard was killed" {
+    start_writer "$WRITER" -w
+    start_recorder -p "$STARTED" -e user --lane usdt
+    local killed
+    killed=$(guard_of_test)
+    kill -KILL "$killed"
+    has_new_guard() { [[ $(guard_of_test) =~ ^[0-9]+$ && ! -e /proc/$killed/exe ]]; }
+    wait_until has_new_guard
+    wait_until writer_is_active
+    write_batch
+    stop_recorder
+    verify
+    assert_counts kept=1000 late=1
+}
+
+@test "where no lease can be had each process gets its own probes, and later ones none" {
+    in_guest || skip "this changes the whole machine, so it runs in the guests"
+    echo 0 >$LEASES
+    cp "$FIRST" server
+    run -0 swtrace record -e mark "${EVERY_PROBE[@]}" -- ./server 30
+    assert_equal "$(counts) $(late)" "30 30 30 0"
+
+    run -0 swtrace record -e mark -- sh -c './server 5; cp "$0" server; ./server' "$CANARY"
+    assert_equal "$(count request) $(late)" "5 0"
+
+    record_a_server_that_ends
+    overwrite_with_canary
+    stop_recorder
+    assert_equal "$(counts) $(late)" "100 100 100 0"
+
+    # A child has none until the recorder has seen it.
+    cp "$FIRST" server
+    run -0 swtrace record -e mark "${EVERY_PROBE[@]}" -- ./server 30 1
+    assert_contains "$output" 'were attached late'
+}
+
+@test "a hundred deployments under a flight recorder harm nothing, and it still fires" {
+    cp "$FIRST" server
+    cat >deploy <<'END'
+builds=("$@")
+for ((round = 0; round < 100; round++)); do
+    cp "${builds[round % 3]}" server
+    ./server 3
+done
+cp "$1" server
+exec ./server
+END
+    start_writer swtrace record -e mark,sched --trigger signal --function ./server:serve_request \
+        --usdt ./server:shop:sold -- bash -e deploy "$FIRST" "$NEXT" "$CANARY" ||
+        await_answer || await_answer
+    write_batch
+    kill -USR1 "$STARTED"
+    wait_until test -e swtrace.1.nrm2
+    quit_writer
+    wait "$STARTED"
+    refute_contains "$(<errors)" 'not probed'
+    assert_equal "$(count request swtrace.1.nrm2)" $((67 * 3 + 100))
+}
