@@ -134,7 +134,7 @@ static void parse(struct meter *meter, int argc, char **argv)
     const char *samples = cli_operand(argc, argv, NULL);
     if (samples && run_time)
         cli_usage("give SAMPLES or -r, not both");
-    meter->samples = samples    ? cli_number("SAMPLES", samples, 1, INT64_MAX)
+    meter->samples = samples    ? cli_count("SAMPLES", samples, 1, INT64_MAX)
                      : run_time ? cli_time("-r", run_time) / meter->interval
                                 : INT64_MAX;
     if (!meter->samples)

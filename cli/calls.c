@@ -117,7 +117,7 @@ static int run(int argc, char **argv)
             modeling_option(&calls.modeling, option, argc, argv);
     }
     struct interval_sink first = call_order_first_pass(&calls.order);
-    if (!modeling_open(&calls.modeling, cli_operand(argc, argv, DEFAULT_TRACE), &first))
+    if (!modeling_open(&calls.modeling, reading_operand(argc, argv), &first))
         return STATUS_FAILED;
     if (modeling_run(&calls.modeling) && !calls.order.failed &&
         modeling_check_names(&calls.modeling, NULL))

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +20,14 @@ static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ}
 static struct sigaction inherited[COUNT(caught)];
 static volatile sig_atomic_t stop, stops, running_child, relay = -1;
 static bool request_ignored;
+static struct rlimit inherited_descriptors;
+
+void descriptors_raise_limit(void)
+{
+    if (!getrlimit(RLIMIT_NOFILE, &inherited_descriptors))
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){inherited_descriptors.rlim_max, inherited_descriptors.rlim_max});
+}
 
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
@@ -88,6 +97,8 @@ bool child_start(struct child *child, char **argv, uid_t user, gid_t group, bool
             sigaction(caught[i], &inherited[i], NULL);
         if (request_ignored)
             signal(SIGUSR1, SIG_IGN);
+        if (inherited_descriptors.rlim_max)
+            setrlimit(RLIMIT_NOFILE, &inherited_descriptors);
         if (output_to_stderr)
             dup2(STDERR_FILENO, STDOUT_FILENO);
         if (user == (uid_t)-1 || !user || become(user, group))

@@ -12,6 +12,9 @@ struct child {
     int status; /* once ended, as a shell gives it */
 };
 
+/* Raises this process's limit on descriptors as far as it may. A command gets the earlier one. */
+void descriptors_raise_limit(void);
+
 /* From here on SIGINT, SIGTERM and SIGHUP ask for a stop, and are passed on to the command. */
 void signals_catch(void);
 

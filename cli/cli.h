@@ -60,8 +60,10 @@ const char *cli_operand(int argc, char **argv, const char *fallback);
 
 /* These exit with a message that names `what`, the option, when the text is wrong. */
 uint64_t cli_number(const char *what, const char *text, uint64_t least, uint64_t most);
-uint64_t cli_size(const char *what, const char *text); /* B, K, M or G; bytes if bare */
-uint64_t cli_time(const char *what, const char *text); /* ns to h; seconds if bare. Gives ns */
+uint64_t cli_count(const char *what, const char *text, uint64_t least, uint64_t most); /* 1.5k */
+uint32_t cli_rate(const char *what, const char *text); /* a count above 0, with or without Hz */
+uint64_t cli_size(const char *what, const char *text); /* B, K, M, G or T; bytes if bare */
+uint64_t cli_time(const char *what, const char *text); /* 5ms, 1h30m; seconds if bare. Gives ns */
 
 /* Splits a list at commas and blanks, in place. NULL ends it. */
 char *cli_next_word(char **list);

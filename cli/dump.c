@@ -6,7 +6,7 @@ static int run(int argc, char **argv)
     struct reading reading = {0};
     for (int option; (option = cli_option(argc, argv, "", options)) != -1;)
         reading_option(&reading, option, optarg);
-    if (!reading_open(&reading, cli_operand(argc, argv, DEFAULT_TRACE), NRM2_OPEN_LOSSES))
+    if (!reading_open(&reading, reading_operand(argc, argv), NRM2_OPEN_LOSSES))
         return STATUS_FAILED;
     reading_list(&reading);
     return reading_close(&reading);

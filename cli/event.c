@@ -28,7 +28,7 @@ static int run(int argc, char **argv)
     struct profiler profiler = {.cpu = -1, .stacks = true};
     for (int option; (option = cli_option(argc, argv, "c:", options)) != -1;) {
         if (option == 'c')
-            profiler.count = cli_number("-c", optarg, 1, INT64_MAX);
+            profiler.count = cli_count("-c", optarg, 1, INT64_MAX);
         else
             name = optarg;
     }

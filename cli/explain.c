@@ -82,12 +82,12 @@ static int run(int argc, char **argv)
     struct modeling modeling = {0};
     for (int option; (option = cli_option(argc, argv, "", options)) != -1;) {
         if (option == OPTION_SLOWEST)
-            offenders.shortlists.most = cli_number("--slowest", optarg, 1, MOST_SLOWEST);
+            offenders.shortlists.most = cli_count("--slowest", optarg, 1, MOST_SLOWEST);
         else
             modeling_option(&modeling, option, argc, argv);
     }
     struct interval_sink sink = offenders_sink(&offenders);
-    if (!modeling_open(&modeling, cli_operand(argc, argv, DEFAULT_TRACE), &sink))
+    if (!modeling_open(&modeling, reading_operand(argc, argv), &sink))
         return STATUS_FAILED;
     offenders.info = modeling.reading.info;
     offenders.shortlists.from = modeling.from;

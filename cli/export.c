@@ -232,7 +232,7 @@ static int run(int argc, char **argv)
         else
             modeling_option(&job.modeling, option, argc, argv);
     }
-    job.input = cli_operand(argc, argv, DEFAULT_TRACE);
+    job.input = reading_operand(argc, argv);
     job.format = choose_format(format, job.output);
     check_options(&job);
     return replacement_close(job.format->open ? export_timeline(&job) : export_stacks(&job));

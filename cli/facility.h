@@ -39,6 +39,8 @@ uint64_t classic_size(const char *what, const char *text, const char *unit);
 
 enum nrm2_mode parse_mode(const char *text);
 gid_t parse_group(const char *text);
+/* Adds a list of process IDs to the scope. */
+void parse_pids(struct facility_settings *settings, const char *what, const char *text);
 
 /* Under sudo, gives the direct lanes and the files to the invoking user. */
 void own_as_invoker(struct facility_settings *settings);
@@ -51,6 +53,10 @@ int parse_counter(const char *name);
 
 /* The warnings that a reader of the file will get. */
 void warn_of_status(const struct facility_status *status);
+
+/* The roots of the scope, as "12,34". */
+#define PIDS_TEXT (12 * (FACILITY_MORE_PIDS + 1))
+char *describe_pids(char text[PIDS_TEXT], const struct facility_settings *settings);
 
 /* "1.2 MB", into `text` of 32 bytes. */
 const char *describe_bytes(char *text, uint64_t bytes);

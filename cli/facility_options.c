@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/facility.h"
+#include "loader/scope.h"
 
 const char *facility_options(int argc, char **argv)
 {
@@ -25,7 +26,7 @@ void no_operands(int argc, char **argv)
 uint64_t classic_size(const char *what, const char *text, const char *unit)
 {
     char sized[64];
-    bool bare = *text && !text[strspn(text, "0123456789.")];
+    bool bare = *text && !text[strspn(text, "0123456789. ")];
     snprintf(sized, sizeof sized, "%s%s", text, bare ? unit : "");
     uint64_t size = cli_size(what, sized);
     if (!size)
@@ -48,6 +49,19 @@ gid_t parse_group(const char *text)
     if (!group && strspn(text, "0123456789") < strlen(text))
         cli_usage("there is no group '%s'", text);
     return group ? group->gr_gid : cli_number("--group", text, 0, INT32_MAX);
+}
+
+void parse_pids(struct facility_settings *settings, const char *what, const char *text)
+{
+    char *copy = cli_need(strdup(text)), *list = copy;
+    const char *word = cli_next_word(&list);
+    do {
+        if (!scope_add_root(settings, (pid_t)cli_number(what, word ? word : text, 1, INT32_MAX)))
+            cli_usage("%s takes at most %d processes; name a parent of theirs, or record the whole "
+                      "machine",
+                      what, FACILITY_MORE_PIDS + 1);
+    } while ((word = cli_next_word(&list)));
+    free(copy);
 }
 
 void own_as_invoker(struct facility_settings *settings)

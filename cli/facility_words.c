@@ -56,3 +56,11 @@ const char *describe_file(char *text, const struct facility_file *file)
              describe_bytes((char[32]){0}, file->bytes));
     return text;
 }
+
+char *describe_pids(char text[PIDS_TEXT], const struct facility_settings *settings)
+{
+    char *end = text + sprintf(text, "%d", settings->pid);
+    for (uint32_t i = 0; i < settings->more_pid_count; i++)
+        end += sprintf(end, ",%d", settings->more_pids[i]);
+    return text;
+}

@@ -187,8 +187,7 @@ static int run(int argc, char **argv)
     bool has_from = modeling->reading.has_from;
     filter.edge = UINT64_MAX;
     modeling->setup.without_lines = true;
-    if (!modeling_open(modeling, cli_operand(argc, argv, DEFAULT_TRACE),
-                       has_from ? &search : &sink))
+    if (!modeling_open(modeling, reading_operand(argc, argv), has_from ? &search : &sink))
         return STATUS_FAILED;
     if (has_from)
         find_spanning(&filter, &sink);

@@ -51,6 +51,9 @@ static void describe(const char *name, const struct facility_status *status)
         printf("file          %s\n", settings->output);
     if (settings->whole_machine)
         printf("scope         the whole machine\n");
+    else if (settings->more_pid_count)
+        printf("scope         processes %s and their descendants\n",
+               describe_pids((char[PIDS_TEXT]){0}, settings));
     else
         printf("scope         process %d and its descendants\n", settings->pid);
     printf("major codes   ");
@@ -92,6 +95,9 @@ static void add_row(struct rows *rows, const char *name, const struct facility_s
     row_number(rows, NS_PER_SECOND);
     row_number(rows, status->cycles_per_second);
     row_bool(rows, status->draining);
+    row_string(rows, status->settings.whole_machine
+                         ? ""
+                         : describe_pids((char[PIDS_TEXT]){0}, &status->settings));
     row_end(rows);
 }
 
@@ -137,6 +143,7 @@ static int list_rows(enum row_format format)
         {"ticks_per_second", 0},
         {"cycles_per_second", 0},
         {"draining", 0},
+        {"scope_pids", 0},
         {0},
     };
     static struct output out;

@@ -53,7 +53,7 @@ static int run(int argc, char **argv)
             break;
         case PID:
             settings.whole_machine = false;
-            settings.pid = (pid_t)cli_number("--pid", optarg, 1, INT32_MAX);
+            parse_pids(&settings, "--pid", optarg);
             break;
         case GROUP:
             settings.group = parse_group(optarg);
@@ -77,12 +77,12 @@ static int run(int argc, char **argv)
 const struct command command_init = {
     "init", run, "make a facility: buffers that stay until 'free'",
     "swtrace init [-s MB] [-t norm|wrap|cont] [-f FILE] [-sm MB] [-ss KB] [-anon 0|1]\n"
-    "                    [--pid PID] [--group NAME]\n\n"
+    "                    [--pid LIST] [--group NAME]\n\n"
     "  -s MB            size of each CPU's buffer (3)\n"
     "  -t MODE          norm keeps the oldest hooks, wrap the newest, cont writes all to FILE\n"
     "  -f FILE          the file for cont and wrap mode (swtrace.nrm2)\n"
     "  -sm MB           room for names and mappings, for each CPU (5)\n"
     "  -ss KB           size of one write to the file (64)\n"
     "  -anon 0|1        0 leaves out mappings that have no file\n"
-    "  --pid PID        trace this process and its descendants, not the whole machine\n"
+    "  --pid LIST       trace these processes and their descendants, not the whole machine\n"
     "  --group NAME     let this group's programs use the direct lanes\n" FACILITY_USAGE};

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/child.h"
 #include "cli/cli.h"
 
 static const struct command *const commands[] = {
@@ -73,6 +74,8 @@ static void hold_standard_streams(void)
 int main(int argc, char **argv)
 {
     hold_standard_streams();
+    /* A recorder needs several for each CPU, and one for each probe. */
+    descriptors_raise_limit();
     int status = dispatch(argc, argv);
     if (fflush(stdout) || ferror(stdout))
         return cli_fail("cannot write to standard output: %s", strerror(errno));

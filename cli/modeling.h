@@ -4,7 +4,7 @@
  *     struct modeling modeling = {0};
  *     while ((option = cli_option(argc, argv, "", options)) != -1)
  *         modeling_option(&modeling, option, argc, argv);
- *     if (!modeling_open(&modeling, cli_operand(argc, argv, DEFAULT_TRACE), &sink))
+ *     if (!modeling_open(&modeling, reading_operand(argc, argv), &sink))
  *         return STATUS_FAILED;
  *     while ((hook = modeling_next(&modeling)))
  *         ...

@@ -44,8 +44,7 @@ static int run(int argc, char **argv)
     }
     if (path && optind < argc)
         cli_usage("unexpected argument '%s'", argv[optind]);
-    if (!reading_open(&reading, path ? path : cli_operand(argc, argv, DEFAULT_TRACE),
-                      NRM2_OPEN_LOSSES))
+    if (!reading_open(&reading, path ? path : reading_operand(argc, argv), NRM2_OPEN_LOSSES))
         return STATUS_FAILED;
     if (show && reading_output_to(&reading, SHOW_FILE))
         reading_list(&reading);

@@ -16,8 +16,6 @@
 #define PROGRESS_AFTER_MS 500
 #define PROGRESS_EVERY_MS 100
 
-static const char standard_input[] = "standard input";
-
 static uint64_t now_ms(void)
 {
     struct timespec now;
@@ -29,17 +27,6 @@ static uint64_t after_start(const struct reading *reading, uint64_t span)
 {
     uint64_t time;
     return __builtin_add_overflow(reading->info->start_time, span, &time) ? UINT64_MAX : time;
-}
-
-static void explain_failure(const char *name, const struct nrm2_damage *why)
-{
-    if (why->error == ENOENT && !strcmp(name, DEFAULT_TRACE))
-        cli_say("cannot read %s: %s; name a trace, or make one with 'swtrace record -- COMMAND'",
-                name, why->text);
-    else if (why->kind == NRM2_DAMAGE_SYSTEM)
-        cli_say("cannot read %s: %s", name, why->text);
-    else
-        cli_say("cannot read %s: offset %" PRIu64 ": %s", name, why->offset, why->text);
 }
 
 static bool open_translator(struct reading *reading)
@@ -61,15 +48,7 @@ static void warn(const char *sentence)
 bool reading_open(struct reading *reading, const char *path, unsigned flags)
 {
     translation_configure(reading);
-    bool piped = !strcmp(path, "-");
-    if (piped && isatty(STDIN_FILENO))
-        cli_usage("standard input is a terminal; name a trace, or pipe one in");
-    struct nrm2_damage why;
-    reading->name = piped ? standard_input : path;
-    reading->trace = piped ? nrm2_open_fd(STDIN_FILENO, flags, &why) : nrm2_open(path, flags, &why);
-    if (!reading->trace)
-        explain_failure(reading->name, &why);
-    if (!reading->trace || !open_translator(reading)) {
+    if (!reading_open_input(reading, path, flags) || !open_translator(reading)) {
         reading_free_options(reading);
         return false;
     }
@@ -93,10 +72,9 @@ bool reading_open(struct reading *reading, const char *path, unsigned flags)
 
 bool reading_is_input(const struct reading *reading, const char *path)
 {
-    struct stat in, out;
-    return !(reading->name == standard_input ? fstat(STDIN_FILENO, &in)
-                                             : stat(reading->name, &in)) &&
-           !stat(path, &out) && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+    struct stat file;
+    return !stat(path, &file) && file.st_dev == reading->input.st_dev &&
+           file.st_ino == reading->input.st_ino;
 }
 
 static void close_output(struct reading *reading)

@@ -2,6 +2,8 @@
 #ifndef CLI_READING_H
 #define CLI_READING_H
 
+#include <sys/stat.h>
+
 #include "cli/cli.h"
 #include "nrm2/nrm2.h"
 #include "post/profile.h"
@@ -21,6 +23,7 @@ struct reading {
     uint64_t from, to; /* since the start; on the trace's clock once it is open */
 
     const char *name; /* of the file, for messages */
+    struct stat input;
     struct nrm2_trace *trace;
     const struct nrm2_info *info;
     struct threads threads; /* as of the last hook read */
@@ -115,11 +118,17 @@ void translation_options_free(struct translator_options *options);
 /* Exits on an unknown name. NULL is text. */
 enum row_format reading_format(const char *name);
 
+/* The operand that names the trace. Without one it is DEFAULT_TRACE, also with input in a pipe. */
+const char *reading_operand(int argc, char **argv);
+
 /*
  * Opens the trace, `-` for standard input, with `out` on standard output. `flags` are
  * nrm2_open()'s. On failure it says why and returns false, and there is nothing to close.
  */
 bool reading_open(struct reading *reading, const char *path, unsigned flags);
+
+/* Its first step, which sets `name`, `input` and `trace`. */
+bool reading_open_input(struct reading *reading, const char *path, unsigned flags);
 
 /* Whether the file is the trace that is being read. */
 bool reading_is_input(const struct reading *reading, const char *path);

@@ -31,7 +31,8 @@ struct recording {
     struct probes *probes;
     struct child child;
     struct flight_log flight;
-    int target; /* a pidfd for -p, or -1 */
+    struct pollfd targets[1 + FACILITY_MORE_PIDS]; /* a pidfd for each process of -p */
+    int target_count;
     uint64_t started, stopped, signalled, shown;
 };
 
@@ -52,6 +53,20 @@ static void show_live_line(struct recording *recording, uint64_t now)
             (double)(now - recording->started) / NS_PER_SECOND, text, GROUPED(status.lost));
 }
 
+/* A process that has ended already needs no watching. */
+static void watch_target(struct recording *recording, pid_t pid)
+{
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (fd >= 0 || errno != ESRCH)
+        recording->targets[recording->target_count++] = (struct pollfd){fd, POLLIN, 0};
+}
+
+static bool targets_have_ended(struct recording *recording)
+{
+    return recording->options.settings.pid &&
+           poll(recording->targets, recording->target_count, 0) == recording->target_count;
+}
+
 static bool should_stop(struct recording *recording, uint64_t now)
 {
     if (recording->options.command && child_check(&recording->child, false))
@@ -64,8 +79,7 @@ static bool should_stop(struct recording *recording, uint64_t now)
     return facility_is_full(recording->facility) ||
            (recording->options.duration &&
             now - recording->started >= recording->options.duration) ||
-           (recording->target >= 0 &&
-            poll(&(struct pollfd){recording->target, POLLIN, 0}, 1, 0) > 0);
+           targets_have_ended(recording);
 }
 
 static int drain_until_stop(struct recording *recording)
@@ -189,7 +203,7 @@ static int command_status(struct recording *recording)
 
 static int run(int argc, char **argv)
 {
-    static struct recording recording = {.target = -1};
+    static struct recording recording;
     remote_serve(&argc, &argv);
     record_parse(argc, argv, &recording.options);
     if (recording.options.remote.url)
@@ -203,7 +217,9 @@ static int run(int argc, char **argv)
         facility_status(recording.facility, &facility))
         return configuration_fail(loader_error());
     if (facility.settings.pid)
-        recording.target = (int)syscall(SYS_pidfd_open, facility.settings.pid, 0);
+        watch_target(&recording, facility.settings.pid);
+    for (uint32_t i = 0; i < facility.settings.more_pid_count; i++)
+        watch_target(&recording, facility.settings.more_pids[i]);
 
     int status = record(&recording);
     flight_log_close(&recording.flight);

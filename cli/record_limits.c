@@ -21,7 +21,7 @@ static void check(const struct record_options *options)
 
 void record_set_sections(struct record_options *options, char *value)
 {
-    options->settings.limits.sections = cli_number("--sections", value, 1, INT64_MAX);
+    options->settings.limits.sections = cli_count("--sections", value, 1, INT64_MAX);
 }
 
 void record_set_max_size(struct record_options *options, char *value)

@@ -13,7 +13,8 @@
 
 /* In the order of the help. Names are kept for ever: they are also the keys of configurations. */
 const struct record_option record_table[] = {
-    {"pid", 'p', "PID", "a running process and its descendants", record_set_pid, ANNOUNCED},
+    {"pid", 'p', "LIST", "running processes and their descendants, such as 12 or 12,34",
+     record_add_pids, REPEATS | ANNOUNCED},
     {"all", 'a', NULL, "the whole machine; with a COMMAND, while that runs", record_set_all,
      ANNOUNCED},
     {"output", 'o', "FILE", "the trace (swtrace.nrm2); - for standard output", record_set_output,

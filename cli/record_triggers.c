@@ -30,11 +30,14 @@ static void parse_span(struct trigger *trigger, char *text)
                   "takes > for a redirection",
                   trigger->text);
     *limit = 0;
-    limit = trimmed(limit + 1);
+    bool or_equal = limit[1] == '=';
+    limit = trimmed(limit + 1 + or_equal);
     snprintf(trigger->glob, sizeof trigger->glob, "%s", trimmed(text));
     if (!*trigger->glob)
         cli_usage("--trigger '%s' lacks a name; * stands for any", trigger->text);
     trigger->limit = cli_time("the limit of a span trigger", limit);
+    if (or_equal && trigger->limit)
+        trigger->limit--;
     trigger->kind = NRM2_TRIGGER_SPAN;
 }
 
@@ -91,7 +94,7 @@ void record_add_trigger(struct record_options *options, char *value)
 
 void record_set_snapshots(struct record_options *options, char *value)
 {
-    options->flight.snapshots = cli_number("--snapshots", value, 1, UINT32_MAX);
+    options->flight.snapshots = cli_count("--snapshots", value, 1, UINT32_MAX);
 }
 
 void record_set_trigger_after(struct record_options *options, char *value)

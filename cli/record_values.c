@@ -13,9 +13,9 @@ uint64_t record_positive(const char *what, uint64_t value)
     return value;
 }
 
-void record_set_pid(struct record_options *options, char *value)
+void record_add_pids(struct record_options *options, char *value)
 {
-    options->settings.pid = (pid_t)cli_number("-p", value, 1, INT32_MAX);
+    parse_pids(&options->settings, "-p", value);
 }
 
 void record_set_all(struct record_options *options, char *value)
@@ -54,7 +54,7 @@ void record_set_duration(struct record_options *options, char *value)
 
 void record_set_rate(struct record_options *options, char *value)
 {
-    options->settings.profiler.rate = cli_number("-F", value, 1, UINT32_MAX);
+    options->settings.profiler.rate = cli_rate("-F", value);
     options->rate_given = true;
 }
 
@@ -65,7 +65,7 @@ void record_set_tprof_event(struct record_options *options, char *value)
 
 void record_set_count(struct record_options *options, char *value)
 {
-    options->settings.profiler.count = cli_number("-c", value, 1, INT64_MAX);
+    options->settings.profiler.count = cli_count("-c", value, 1, INT64_MAX);
 }
 
 void record_set_no_stacks(struct record_options *options, char *value)

@@ -4,7 +4,7 @@
 
 #include "cli/record_options.h"
 
-void record_set_pid(struct record_options *options, char *value);
+void record_add_pids(struct record_options *options, char *value);
 void record_set_all(struct record_options *options, char *value);
 void record_set_output(struct record_options *options, char *value);
 void record_set_mode(struct record_options *options, char *value);

@@ -21,7 +21,8 @@
 struct procedure {
     int steps; /* 'a', 't' or 'p' */
     bool by_event;
-    char *event, *count, *pid;
+    char *event, *count;
+    struct facility_settings scope; /* only its processes are used */
     uint64_t buffer_size, delay, duration;
 };
 
@@ -42,7 +43,7 @@ static void parse(struct procedure *procedure, int argc, char **argv)
             procedure->event = optarg;
             break;
         case 'c':
-            cli_number("-c", procedure->count = optarg, 1, UINT32_MAX);
+            cli_count("-c", procedure->count = optarg, 1, UINT32_MAX);
             break;
         case 's':
             procedure->delay = cli_time("-s", optarg);
@@ -51,7 +52,7 @@ static void parse(struct procedure *procedure, int argc, char **argv)
             procedure->duration = cli_time("-r", optarg);
             break;
         case OPTION_ONLY_PID:
-            cli_number("--pid", procedure->pid = optarg, 1, INT32_MAX);
+            parse_pids(&procedure->scope, "--pid", optarg);
             break;
         default:
             if (procedure->steps && procedure->steps != option)
@@ -68,9 +69,10 @@ static void parse(struct procedure *procedure, int argc, char **argv)
 static void get_settings(const struct procedure *procedure, struct record_options *options)
 {
     char *words[16] = {"record", "-e", "tprof"}, **word = words + 3;
-    *word++ = procedure->pid ? "-p" : "-a";
-    if (procedure->pid)
-        *word++ = procedure->pid;
+    *word++ = procedure->scope.pid ? "-p" : "-a";
+    char pids[PIDS_TEXT];
+    if (procedure->scope.pid)
+        *word++ = describe_pids(pids, &procedure->scope);
     if (procedure->by_event) {
         *word++ = "--tprof-event";
         *word++ = procedure->event ? procedure->event : CLASSIC_EVENT;
@@ -158,13 +160,13 @@ static int run(int argc, char **argv)
     if (status || procedure.steps == 't')
         return status;
     optind = 0;
-    return command_post.run(1, (char *[]){"post", NULL});
+    return command_post.run(2, (char *[]){"post", DEFAULT_TRACE, NULL});
 }
 
 const struct command command_run_tprof = {
     "run.tprof", run, "profile the machine, and write tprof.out",
     "run.tprof [-a | -t | -p] [-b MB] [-m time|event] [-e EVENT] [-c N] [-s DELAY]\n"
-    "                 [-r SECONDS] [--pid PID]\n\n"
+    "                 [-r SECONDS] [--pid LIST]\n\n"
     "  -a               trace into " DEFAULT_TRACE ", then write tprof.out (the default)\n"
     "  -t, -p           only trace; only write tprof.out\n"
     "  -b MB            size of each CPU's buffer\n"
@@ -174,4 +176,4 @@ const struct command command_run_tprof = {
     ")\n"
     "  -s DELAY         start after this many seconds, without a prompt\n"
     "  -r SECONDS       stop after this many seconds, without a prompt\n"
-    "  --pid PID        this process and its descendants, not the whole machine\n"};
+    "  --pid LIST       these processes and their descendants, not the whole machine\n"};

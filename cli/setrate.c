@@ -5,7 +5,7 @@ static int run(int argc, char **argv)
     const char *name = facility_options(argc, argv), *text = cli_operand(argc, argv, NULL);
     if (!text)
         cli_usage("setrate needs a number of ticks a second");
-    uint32_t rate = cli_number("setrate", text, 1, UINT32_MAX);
+    uint32_t rate = cli_rate("setrate", text);
     struct facility *facility = facility_need(name);
     struct profiler profiler = {.rate = rate, .cpu = -1, .stacks = true};
     return facility_done(facility, facility_set_profiler(facility, &profiler));

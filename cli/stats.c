@@ -106,7 +106,7 @@ static int run(int argc, char **argv)
             modeling_option(&own.modeling, option, argc, argv);
         }
     }
-    const char *path = cli_operand(argc, argv, DEFAULT_TRACE);
+    const char *path = reading_operand(argc, argv);
     if (report.histograms && own.modeling.reading.format != FORMAT_TEXT)
         cli_usage("--histogram draws in a terminal, and needs --format text");
     if (baseline_path && !strcmp(path, "-") && !strcmp(baseline_path, "-"))

@@ -110,7 +110,7 @@ static int run(int argc, char **argv)
     if (table.clip < 0)
         table.clip = table.tree && reading.format == FORMAT_TEXT ? TREE_CLIP : 0;
 
-    if (!reading_open(&reading, cli_operand(argc, argv, DEFAULT_TRACE), 0))
+    if (!reading_open(&reading, reading_operand(argc, argv), 0))
         return STATUS_FAILED;
     reading_finish(&reading);
     conclude_profile(&reading, profile_print(&reading.out, reading.format, &table, &profile,

@@ -74,7 +74,7 @@ static int run(int argc, char **argv)
         if (option == 'o')
             output = optarg;
         else if (option == OPTION_LIMIT)
-            limit = cli_number("--limit", optarg, LEAST_LIMIT, MOST_LIMIT);
+            limit = cli_count("--limit", optarg, LEAST_LIMIT, MOST_LIMIT);
         else
             modeling_option(&modeling, option, argc, argv);
         if (option == OPTION_BETWEEN) {
@@ -83,7 +83,7 @@ static int run(int argc, char **argv)
             *word++ = argv[optind - 1];
         }
     }
-    const char *path = cli_operand(argc, argv, DEFAULT_TRACE);
+    const char *path = reading_operand(argc, argv);
     if (!strcmp(output, "-") && isatty(STDOUT_FILENO))
         cli_usage("standard output is a terminal; name a file with -o, or pipe the page on");
     struct view *view = view_new();

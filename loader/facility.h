@@ -21,6 +21,7 @@
 #define FACILITY_MAX_LANE (4ull << 30)
 #define FACILITY_LATE_MAX 128
 #define FACILITY_LEFT_OUT_MAX 512
+#define FACILITY_MORE_PIDS 126 /* with the first and the mode, they fill one hook */
 #define FACILITY_GLOBS_MAX 2048
 #define FACILITY_TPROF_CODES 255 /* as a major code, stands for those that the profiler needs */
 
@@ -61,7 +62,9 @@ struct facility_settings {
     enum nrm2_mode mode;
     uint64_t lane_size, mte_size, section_size; /* bytes; per CPU for the first two */
     bool whole_machine;
-    pid_t pid;      /* otherwise, the root of the scope; 0 for the creator's future children */
+    pid_t pid; /* otherwise, the root of the scope; 0 for the creator's future children */
+    pid_t more_pids[FACILITY_MORE_PIDS]; /* further roots */
+    uint32_t more_pid_count;
     bool anonymous; /* record executable mappings that have no file */
     bool direct;    /* offer direct lanes */
     /*

@@ -22,15 +22,42 @@ static int64_t parent_of(pid_t pid)
     return read_number("\nPPid:", "/proc/%d/status", pid);
 }
 
+static int find_process(pid_t *id)
+{
+    int64_t process = read_number("\nTgid:", "/proc/%d/status", *id);
+    if (process <= 0)
+        return loader_fail(ESRCH, "there is no process %d", *id);
+    *id = (pid_t)process;
+    return 0;
+}
+
 int scope_check(struct facility_settings *settings)
 {
     if (settings->whole_machine || (settings->private && !settings->pid))
         return 0;
-    int64_t process = read_number("\nTgid:", "/proc/%d/status", settings->pid);
-    if (process <= 0)
-        return loader_fail(ESRCH, "there is no process %d", settings->pid);
-    settings->pid = (pid_t)process;
-    return 0;
+    int status = find_process(&settings->pid);
+    uint32_t given = settings->more_pid_count;
+    settings->more_pid_count = 0;
+    for (uint32_t i = 0; !status && i < given; i++) {
+        pid_t pid = settings->more_pids[i];
+        if (!(status = find_process(&pid)))
+            scope_add_root(settings, pid);
+    }
+    return status;
+}
+
+bool scope_add_root(struct facility_settings *settings, pid_t pid)
+{
+    if (!settings->pid)
+        settings->pid = pid;
+    bool known = pid == settings->pid;
+    for (uint32_t i = 0; i < settings->more_pid_count; i++)
+        known |= pid == settings->more_pids[i];
+    if (!known && settings->more_pid_count == FACILITY_MORE_PIDS)
+        return false;
+    if (!known)
+        settings->more_pids[settings->more_pid_count++] = pid;
+    return true;
 }
 
 int scope_seed(struct facility *facility)
@@ -46,6 +73,8 @@ int scope_seed(struct facility *facility)
     }
 
     set_bit(gate->in_scope, settings->pid);
+    for (uint32_t i = 0; i < settings->more_pid_count; i++)
+        set_bit(gate->in_scope, settings->more_pids[i]);
     /* A child can have a lower ID than its parent, or be born before its parent is found. */
     for (bool grown = true; grown;) {
         DIR *processes = opendir("/proc");

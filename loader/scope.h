@@ -7,7 +7,10 @@
 #include "loader/records.h"
 #include "loader/state.h"
 
-/* Checks that the root of the scope exists, and replaces a thread by its process. */
+/* Adds a process, with its descendants, unless it is there. False when there is no room. */
+bool scope_add_root(struct facility_settings *settings, pid_t pid);
+
+/* Checks that the roots of the scope exist, and replaces a thread by its process. */
 int scope_check(struct facility_settings *settings);
 
 int scope_seed(struct facility *facility);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "nrm2/compressors.h"
 #include "nrm2/reader.h"
 #include "nrm2/temporary.h"
 
@@ -67,6 +68,27 @@ static bool take_file(struct nrm2_trace *trace, int fd, struct nrm2_damage *why)
     return trace->fd >= 0 || nrm2_system_error(why, 0, errno);
 }
 
+/* A compressor stores some bytes as they are, and those must not pass for a damaged trace. */
+static bool check_not_compressed(const struct nrm2_trace *trace, struct nrm2_damage *why)
+{
+    static const struct {
+        const char *program, *magic;
+    } compressors[] = {
+        {"gzip", "\x1f\x8b\x08"},     {"xz", "\xfd\x37zXZ"}, {"zstd", "\x28\xb5\x2f\xfd"},
+        {"zstd", "\x50\x2a\x4d\x18"}, {"bzip2", "BZh"},      {"lz4", "\x04\x22\x4d\x18"},
+    };
+    char start[8] = {0};
+    bool readable = pread(trace->fd, start, sizeof start, 0) > 0;
+    for (size_t i = 0; readable && i < sizeof compressors / sizeof *compressors; i++) {
+        if (!memcmp(start, compressors[i].magic, strlen(compressors[i].magic))) {
+            nrm2_describe(why, NRM2_DAMAGE_FOREIGN, 0, NRM2_COMPRESSED_WITH "%s",
+                          compressors[i].program);
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool prepare_merge(struct nrm2_trace *trace, struct nrm2_damage *why)
 {
     nrm2_windows_open(trace);
@@ -93,8 +115,8 @@ struct nrm2_trace *nrm2_open_fd(int fd, unsigned flags, struct nrm2_damage *why)
     trace->hook.buffers = trace->buffers;
     trace->info.size = sizeof trace->info;
     trace->info.totals = &trace->totals;
-    if (!take_file(trace, fd, why) || !nrm2_index(trace, why) || !prepare_merge(trace, why) ||
-        !nrm2_read_facts(trace, why)) {
+    if (!take_file(trace, fd, why) || !check_not_compressed(trace, why) ||
+        !nrm2_index(trace, why) || !prepare_merge(trace, why) || !nrm2_read_facts(trace, why)) {
         nrm2_close(trace);
         return NULL;
     }

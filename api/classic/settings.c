@@ -45,8 +45,11 @@ static bool assign(struct facility_settings *settings, enum setting setting, int
         settings->section_size = value;
     else
         settings->whole_machine = !(settings->pid = value);
-    return settings->mode != before.mode || settings->mte_size != before.mte_size ||
-           settings->section_size != before.section_size || settings->pid != before.pid;
+    if (setting == SCOPE)
+        settings->more_pid_count = 0;
+    return settings->more_pid_count != before.more_pid_count || settings->mode != before.mode ||
+           settings->mte_size != before.mte_size || settings->section_size != before.section_size ||
+           settings->pid != before.pid;
 }
 
 /* These shape the buffers, so an existing facility is made anew, with its other settings. */
