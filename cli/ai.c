@@ -7,7 +7,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/cli.h"
+#include "cli/facility.h"
+#include "cli/invoker.h"
 #include "loader/clock.h"
 #include "nrm2/format.h"
 
@@ -141,14 +142,33 @@ static void parse(struct meter *meter, int argc, char **argv)
         cli_usage("-r %s is shorter than one interval", run_time);
 }
 
+/* Ctrl-C is the usual end of a log, so it takes its name as soon as it has its heading. */
+static bool begin_log(const struct meter *meter, struct outfile *file)
+{
+    int status = fflush(meter->log)
+                     ? cli_fail("cannot write %s: %s", meter->log_name, strerror(errno))
+                     : loader_status(outfile_publish(file, fileno(meter->log)));
+    if (status)
+        outfile_remove(file);
+    else
+        saved_name(file, meter->log_name);
+    file->renamed = false; /* that has been said */
+    return !status;
+}
+
 static int run(int argc, char **argv)
 {
     static struct meter meter;
     parse(&meter, argc, argv);
-    if (meter.log_name && !(meter.log = fopen(meter.log_name, "we")))
-        return cli_fail("cannot write %s: %s", meter.log_name, strerror(errno));
+    static struct outfile log;
+    int fd = meter.log_name ? outfile_open(&log, meter.log_name, OUTFILE_REPORT, cli_invoker()) : 0;
+    if (fd < 0)
+        return loader_status(fd);
+    meter.log = meter.log_name ? cli_need(fdopen(fd, "w")) : NULL;
     print(&meter, " CPU    BUSY    USER  SYSTEM    INTR   STEAL  IOWAIT    IDLE%s\n",
           meter.stamped ? "  TIME" : "");
+    if (meter.log && !begin_log(&meter, &log))
+        return STATUS_FAILED;
     int status;
     uint64_t due = clock_now();
     for (uint64_t sample = 1; !(status = take_sample(&meter, sample)) && sample <= meter.samples;
@@ -159,6 +179,8 @@ static int run(int argc, char **argv)
         struct timespec until = {(time_t)(due / NS_PER_SECOND), (long)(due % NS_PER_SECOND)};
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
     }
+    if (meter.log && !status && !(status = loader_status(outfile_publish(&log, fd))))
+        saved_name(&log, meter.log_name);
     if (meter.log && fclose(meter.log) && !status)
         return cli_fail("cannot write %s: %s", meter.log_name, strerror(errno));
     return status;

@@ -45,6 +45,9 @@ _Noreturn void cli_wrong_file(const char *file, unsigned line, const char *forma
 /* If set, it sees each message of cli_usage() first, and may pass it to cli_wrong_file(). */
 extern void (*cli_usage_locator)(const char *message);
 
+/* Flushes standard output. Returns `status`, or says why that failed and returns STATUS_FAILED. */
+int cli_finish(int status);
+
 /* Returns an allocation's result, and exits if that is NULL. */
 void *cli_need(void *memory);
 

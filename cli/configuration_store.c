@@ -1,7 +1,4 @@
-/*
- * Under sudo, all that a name leads to is read and written with the invoker's rights: a link in a
- * shared project must not show or replace a file of root's. A path that was typed has root's too.
- */
+/* Finds, reads and saves configurations. Under sudo, that takes the rights of loader/path.h. */
 #include "cli/configuration_store.h"
 
 #include <dirent.h>
@@ -14,9 +11,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/facility.h"
 #include "cli/invoker.h"
-#include "cli/replacement.h"
+#include "loader/outfile.h"
+#include "loader/path.h"
 #include "nrm2/nearest.h"
+#include "nrm2/nrm2.h"
 
 #define PROJECT ".swtrace"
 #define SUFFIX ".ini"
@@ -113,13 +113,14 @@ const struct stored_configuration *configuration_list(size_t *count)
 {
     if (!stored) {
         bool exists;
-        invoker_begin();
+        struct own_rights own;
+        act_as_invoker(&own);
         char *project = project_folder(&exists), *user = user_folder();
         if (exists)
             list_folder(project, "project");
         if (user)
             list_folder(user, "user");
-        invoker_end();
+        invoker_end(&own);
         free(project);
         free(user);
         for (const struct shipped_configuration *one = shipped_configurations; one->name; one++)
@@ -150,7 +151,8 @@ static void load_file(struct configuration *configuration, const char *path, int
     while (fd >= 0 && (got = read(fd, text + size, CONFIGURATION_MAX + 1 - size)) > 0)
         size += (size_t)got;
     if (got < 0)
-        cli_wrong_file(path, 0, "cannot read this configuration: %s", strerror(errno));
+        cli_wrong_file(path, 0, "cannot read this configuration: %s",
+                       invoker_strerror(cli_invoker(), errno));
     if (strlen(text) < size)
         size = take_from_trace(path, fd, text, size);
     close(fd);
@@ -167,11 +169,9 @@ void configuration_load_stored(struct configuration *configuration,
 {
     if (entry->path) {
         struct stat file;
-        invoker_begin();
         if (!stat(entry->path, &file) && !S_ISREG(file.st_mode))
             cli_wrong_file(entry->path, 0, "this is not a regular file");
-        int fd = open(entry->path, O_RDONLY | O_CLOEXEC);
-        invoker_end();
+        int fd = path_open(cli_invoker(), entry->path, O_RDONLY | O_NONBLOCK);
         load_file(configuration, entry->path, fd);
         return;
     }
@@ -189,7 +189,7 @@ void configuration_load(struct configuration *configuration, const char *name)
     if (!*name)
         cli_usage("a configuration needs a name or a path");
     if (!is_name(name)) {
-        load_file(configuration, name, open(name, O_RDONLY | O_CLOEXEC));
+        load_file(configuration, name, path_open(cli_invoker(), name, O_RDONLY));
         return;
     }
     size_t count;
@@ -215,8 +215,10 @@ static void refuse_other_file(const char *path)
 {
     char start[4096];
     struct stat file;
-    int fd = !stat(path, &file) && S_ISREG(file.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    ssize_t size = fd < 0 ? 0 : read(fd, start, sizeof start);
+    int fd = !stat(path, &file) && S_ISREG(file.st_mode)
+                 ? path_open(cli_invoker(), path, O_RDONLY | O_NONBLOCK)
+                 : -1;
+    ssize_t size = fd < 0 ? 0 : pread(fd, start, sizeof start, 0);
     const char *suffix = strrchr(path, '.');
     if (size > 0 && (!suffix || strcasecmp(suffix, SUFFIX) != 0) &&
         !memmem(start, (size_t)size, "[swtrace]", strlen("[swtrace]")))
@@ -245,6 +247,25 @@ static const char *place_for(const char *name)
     return path ? path : name;
 }
 
+/* Returns the name that the file got. */
+static const char *write_file(const char *path, const char *text)
+{
+    static struct outfile file;
+    refuse_other_file(path);
+    int fd = outfile_open(&file, path, OUTFILE_CONFIGURATION, cli_invoker());
+    if (fd < 0)
+        exit(loader_status(fd));
+    int status = dprintf(fd, "%s", text) < 0 || (file.regular && fsync(fd))
+                     ? cli_fail("cannot write %s: %s", path, strerror(errno))
+                     : loader_status(outfile_publish(&file, fd));
+    if (status) {
+        outfile_remove(&file);
+        exit(status);
+    }
+    outfile_close(fd);
+    return saved_name(&file, path);
+}
+
 const char *configuration_save(const struct configuration *configuration, const char *name)
 {
     if (!*name)
@@ -259,17 +280,11 @@ const char *configuration_save(const struct configuration *configuration, const 
 
     const char *path = NULL;
     if (strcmp(name, "-") != 0) {
-        bool lowered = invoker_begin();
+        struct own_rights own;
+        act_as_invoker(&own);
         path = place_for(name);
-        refuse_other_file(path);
-        int error = replacement_write(path, text);
-        invoker_end();
-        if (error == EACCES && lowered && !is_name(name)) {
-            refuse_other_file(path);
-            error = replacement_write(path, text);
-        }
-        if (error)
-            exit(cli_fail("cannot write %s: %s", path, strerror(error)));
+        invoker_end(&own);
+        path = write_file(path, text);
     } else {
         fputs(text, stdout);
         fflush(stdout);

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "cli/modeling.h"
-#include "cli/replacement.h"
 #include "cli/tprof.h"
 #include "post/export/blocked.h"
 #include "post/export/stacks.h"
@@ -54,7 +53,7 @@ static const struct format *choose_format(const char *name, const char *output)
 
 static bool open_output(struct job *job)
 {
-    return !job->output || replacement_open(&job->modeling.reading, job->output);
+    return !job->output || reading_output_to(&job->modeling.reading, job->output);
 }
 
 static void out_of_memory(struct reading *reading)
@@ -235,7 +234,7 @@ static int run(int argc, char **argv)
     job.input = reading_operand(argc, argv);
     job.format = choose_format(format, job.output);
     check_options(&job);
-    return replacement_close(job.format->open ? export_timeline(&job) : export_stacks(&job));
+    return job.format->open ? export_timeline(&job) : export_stacks(&job);
 }
 
 const struct command command_export = {

@@ -42,7 +42,8 @@ gid_t parse_group(const char *text);
 /* Adds a list of process IDs to the scope. */
 void parse_pids(struct facility_settings *settings, const char *what, const char *text);
 
-/* Under sudo, gives the direct lanes and the files to the invoking user. */
+/* Under sudo, gives the invoking user the direct lanes, and writes files with that user's rights.
+ */
 void own_as_invoker(struct facility_settings *settings);
 
 /* Names the enabled sources that this kernel lacks. */
@@ -53,6 +54,9 @@ int parse_counter(const char *name);
 
 /* The warnings that a reader of the file will get. */
 void warn_of_status(const struct facility_status *status);
+
+/* The name under which a file was saved. Warns if that is not `asked`, or it was saved again. */
+const char *saved_name(const struct outfile *file, const char *asked);
 
 /* The roots of the scope, as "12,34". */
 #define PIDS_TEXT (12 * (FACILITY_MORE_PIDS + 1))

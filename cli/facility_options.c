@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/facility.h"
+#include "cli/invoker.h"
 #include "loader/scope.h"
 
 const char *facility_options(int argc, char **argv)
@@ -66,10 +67,10 @@ void parse_pids(struct facility_settings *settings, const char *what, const char
 
 void own_as_invoker(struct facility_settings *settings)
 {
-    const char *user = getenv("SUDO_UID"), *group = getenv("SUDO_GID");
-    if (!geteuid() && user && group) {
-        settings->owner = cli_number("SUDO_UID", user, 0, UINT32_MAX - 1);
-        settings->owner_group = cli_number("SUDO_GID", group, 0, UINT32_MAX - 1);
+    settings->invoker = *cli_invoker();
+    if (settings->invoker.user) {
+        settings->owner = settings->invoker.user;
+        settings->owner_group = settings->invoker.group;
     }
 }
 

@@ -64,3 +64,11 @@ char *describe_pids(char text[PIDS_TEXT], const struct facility_settings *settin
         end += sprintf(end, ",%d", settings->more_pids[i]);
     return text;
 }
+
+const char *saved_name(const struct outfile *file, const char *asked)
+{
+    char news[OUTFILE_NEWS_MAX];
+    if (outfile_news(file, asked, news))
+        cli_say("warning: %s", news);
+    return outfile_is_elsewhere(file) ? file->path : asked;
+}

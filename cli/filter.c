@@ -152,9 +152,10 @@ static void save(struct filter *filter)
     translator_free(translator);
     reading_clear_progress(reading);
     reading->out.error = reading->failed ? 0 : subset.error;
-    if (!subset.error)
+    const char *name = reading_output_end(reading);
+    if (name && !subset.error)
         cli_say("wrote %s hook%s to %s (%s bytes)", GROUPED(subset.hooks),
-                subset.hooks == 1 ? "" : "s", reading->out_name, GROUPED(subset.writer.bytes));
+                subset.hooks == 1 ? "" : "s", name, GROUPED(subset.writer.bytes));
 }
 
 static int run(int argc, char **argv)

@@ -13,7 +13,8 @@ static int run(int argc, char **argv)
     int result = facility_save(facility, path);
     if (!result && !(result = facility_status(facility, &status))) {
         warn_of_status(&status);
-        cli_say("saved %s to %s", describe_file((char[64]){0}, &status.file), path);
+        cli_say("saved %s to %s", describe_file((char[64]){0}, &status.file),
+                saved_name(facility_saved_file(facility), path));
     }
     return facility_done(facility, result);
 }

@@ -2,19 +2,17 @@
 #ifndef CLI_INVOKER_H
 #define CLI_INVOKER_H
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "loader/invoker.h"
+
+/* Exits if sudo's variables are not numbers. */
+const struct invoker *cli_invoker(void);
 
 uid_t invoker_id(void);
 
 /* NULL when it is not known. */
 const char *invoker_home(void);
 
-/*
- * Between these two, files are reached with the invoker's rights, and new ones are the invoker's.
- * The first returns whether that gave up any rights. Both keep errno.
- */
-bool invoker_begin(void);
-void invoker_end(void);
+/* invoker_begin(), for several calls in a row. Exits when that fails. */
+void act_as_invoker(struct own_rights *own);
 
 #endif

@@ -1,6 +1,7 @@
 /* Finds the command and runs it. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -71,13 +72,18 @@ static void hold_standard_streams(void)
         close(fd);
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
 int main(int argc, char **argv)
 {
     hold_standard_streams();
     /* A recorder needs several for each CPU, and one for each probe. */
     descriptors_raise_limit();
-    int status = dispatch(argc, argv);
-    if (fflush(stdout) || ferror(stdout))
-        return cli_fail("cannot write to standard output: %s", strerror(errno));
-    return status;
+    /* A file size limit is to fail a write, not kill. Unlike ignoring, a handler ends at exec. */
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
+    return cli_finish(dispatch(argc, argv));
 }

@@ -1,4 +1,5 @@
 /* The messages of every command, and the option parsing that reports wrong usage. */
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -47,6 +48,16 @@ int cli_fail(const char *format, ...)
     say(format, arguments);
     va_end(arguments);
     return STATUS_FAILED;
+}
+
+int cli_finish(int status)
+{
+    bool failed = fflush(stdout) || ferror(stdout);
+    /* A network file system may report a failed write only when a descriptor is closed. */
+    int copy = failed ? -1 : dup(STDOUT_FILENO);
+    if (failed || (copy >= 0 && close(copy) && errno != EINTR))
+        return cli_fail("cannot write to standard output: %s", strerror(errno));
+    return status;
 }
 
 void *cli_need(void *memory)
@@ -102,7 +113,7 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
     const char *word = argv[optind - 1];
     if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
         printf("Usage: %s", cli_running->usage);
-        exit(STATUS_OK);
+        exit(cli_finish(STATUS_OK));
     }
     if (letters && optopt && strncmp(word, "--", 2) != 0)
         cli_usage("unknown option -%c", optopt);

@@ -1,16 +1,31 @@
 /* Performance Inspector's post-processor. */
+#include <limits.h>
+#include <stdio.h>
+
 #include "cli/tprof.h"
 #include "post/profile_classic.h"
 
 #define SHOW_FILE "post.show"
 #define PROFILE_FILE "tprof.out"
 
-static void write_profile(struct reading *reading, const struct classic_options *options)
+static void write_listing(struct reading *reading, char name[PATH_MAX])
+{
+    if (!reading_output_to(reading, SHOW_FILE))
+        return;
+    reading_list(reading);
+    const char *saved = reading_output_end(reading);
+    snprintf(name, PATH_MAX, "%s", saved ? saved : "");
+}
+
+/* Returns the file's name, or NULL. */
+static const char *write_profile(struct reading *reading, const struct classic_options *options)
 {
     reading_finish(reading);
-    if (!reading->failed && reading_output_to(reading, PROFILE_FILE))
-        conclude_profile(reading, profile_print_classic(&reading->out, options, reading->profile,
-                                                        reading->info, &reading->kernel));
+    if (!reading_output_to(reading, PROFILE_FILE))
+        return NULL;
+    conclude_profile(reading, profile_print_classic(&reading->out, options, reading->profile,
+                                                    reading->info, &reading->kernel));
+    return reading_output_end(reading);
 }
 
 static int run(int argc, char **argv)
@@ -46,16 +61,15 @@ static int run(int argc, char **argv)
         cli_usage("unexpected argument '%s'", argv[optind]);
     if (!reading_open(&reading, path ? path : reading_operand(argc, argv), NRM2_OPEN_LOSSES))
         return STATUS_FAILED;
-    if (show && reading_output_to(&reading, SHOW_FILE))
-        reading_list(&reading);
-    if (reading.profile && !reading.failed && !reading.out.error)
-        write_profile(&reading, &classic);
+    char listing[PATH_MAX] = "";
+    if (show)
+        write_listing(&reading, listing);
+    const char *report =
+        reading.profile && !reading.failed ? write_profile(&reading, &classic) : NULL;
     profile_free(&profile);
     int status = reading_close(&reading);
     if (status != STATUS_FAILED)
-        cli_say("wrote %s", !show             ? PROFILE_FILE
-                            : reading.profile ? PROFILE_FILE " and " SHOW_FILE
-                                              : SHOW_FILE);
+        cli_say("wrote %s%s%s", report ? report : "", report && show ? " and " : "", listing);
     return status;
 }
 

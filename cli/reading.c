@@ -1,12 +1,9 @@
 /* A reading command's way through a trace, from opening it to the exit status. */
 #include "cli/reading.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -65,40 +62,7 @@ bool reading_open(struct reading *reading, const char *path, unsigned flags)
     reading->next_progress = now_ms() + PROGRESS_AFTER_MS;
     /* The warnings are still due after `| head`. */
     signal(SIGPIPE, SIG_IGN);
-    reading->out_name = "standard output";
-    output_open(&reading->out, STDOUT_FILENO);
-    return true;
-}
-
-bool reading_is_input(const struct reading *reading, const char *path)
-{
-    struct stat file;
-    return !stat(path, &file) && file.st_dev == reading->input.st_dev &&
-           file.st_ino == reading->input.st_ino;
-}
-
-static void close_output(struct reading *reading)
-{
-    int error = output_flush(&reading->out);
-    if (reading->out.fd != STDOUT_FILENO && close(reading->out.fd) && !error)
-        error = errno;
-    if (error && error != EPIPE)
-        reading->failed = cli_fail("cannot write to %s: %s", reading->out_name, strerror(error));
-}
-
-bool reading_output_to(struct reading *reading, const char *path)
-{
-    bool is_input = reading_is_input(reading, path);
-    int fd = is_input ? -1 : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (fd < 0) {
-        cli_say("cannot write %s: %s", path,
-                is_input ? "it is the trace that is being read" : strerror(errno));
-        reading->failed = true;
-        return false;
-    }
-    close_output(reading);
-    reading->out_name = path;
-    output_open(&reading->out, fd);
+    reading_output_standard(reading);
     return true;
 }
 
@@ -206,7 +170,7 @@ void reading_list(struct reading *reading)
 int reading_close(struct reading *reading)
 {
     reading_clear_progress(reading);
-    close_output(reading);
+    reading_output_end(reading);
     translate_warn(reading->translator, warn);
     int status = reading_warn(reading->name, reading->trace);
     if (translator_failed(reading->translator))

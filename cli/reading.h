@@ -130,11 +130,16 @@ bool reading_open(struct reading *reading, const char *path, unsigned flags);
 /* Its first step, which sets `name`, `input` and `trace`. */
 bool reading_open_input(struct reading *reading, const char *path, unsigned flags);
 
-/* Whether the file is the trace that is being read. */
-bool reading_is_input(const struct reading *reading, const char *path);
+void reading_output_standard(struct reading *reading);
 
 /* Points `out` at a new file instead. On failure it says why, and the reading has failed. */
 bool reading_output_to(struct reading *reading, const char *path);
+
+/*
+ * Flushes `out`, and gives a file its name, or removes it if the reading has failed. Returns the
+ * name, which lasts until the next file, or NULL. reading_close() does this too.
+ */
+const char *reading_output_end(struct reading *reading);
 
 /* The next selected hook. NULL at the end, and when the output is gone. */
 const struct nrm2_hook *reading_next(struct reading *reading);

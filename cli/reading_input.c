@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/invoker.h"
 #include "cli/reading.h"
+#include "loader/path.h"
 #include "nrm2/compressors.h"
 
 const char *reading_operand(int argc, char **argv)
@@ -44,16 +46,38 @@ static void explain_failure(const char *name, const char *path, const struct nrm
         cli_say("cannot read %s: offset %" PRIu64 ": %s", name, why->offset, why->text);
 }
 
+/* Reading root's own trace is a reason to use sudo. A link must not choose the file, though. */
+static int open_trace(const char *path)
+{
+    static const struct invoker root;
+    int fd = path_open(cli_invoker(), path, O_RDONLY);
+    if (fd >= 0 || errno != EACCES || !cli_invoker()->user)
+        return fd;
+    struct location location;
+    struct stat file;
+    if (!location_find(&location, &root, path, true) && !location.planted &&
+        !location_stat(&location, location.name, &file) && S_ISREG(file.st_mode))
+        fd = location_open(&location, O_RDONLY | O_NONBLOCK);
+    location_close(&location);
+    if (fd >= 0 && !fstat(fd, &file) && S_ISREG(file.st_mode) && file.st_nlink == 1)
+        return fd;
+    if (fd >= 0)
+        close(fd);
+    errno = EACCES;
+    return -1;
+}
+
 bool reading_open_input(struct reading *reading, const char *path, unsigned flags)
 {
     bool piped = !strcmp(path, "-");
     if (piped && isatty(STDIN_FILENO))
         cli_usage("standard input is a terminal; name a trace, or pipe one in");
     reading->name = piped ? "standard input" : path;
-    int fd = piped ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    int fd = piped ? STDIN_FILENO : open_trace(path);
     struct nrm2_damage why = {.kind = NRM2_DAMAGE_SYSTEM};
     if (fd < 0 || fstat(fd, &reading->input))
-        snprintf(why.text, sizeof why.text, "%s", strerror(why.error = errno));
+        snprintf(why.text, sizeof why.text, "%s",
+                 invoker_strerror(cli_invoker(), why.error = errno));
     else
         reading->trace = nrm2_open_fd(fd, flags, &why);
     if (!piped && fd >= 0)

@@ -130,9 +130,11 @@ static void summarize(const struct recording *recording)
         cli_say("warning: %s hooks took the trap, not the direct lane; 'swtrace doctor' checks the "
                 "machine, and --group lets in other users' programs",
                 GROUPED(status.file.trapped));
+    const char *path =
+        saved_name(facility_saved_file(recording->facility), recording->options.settings.output);
     if (recording->options.quiet)
         return;
-    const char *path = recording->options.settings.output, *far = remote_destination();
+    const char *far = remote_destination();
     bool piped = !strcmp(path, "-");
     cli_say("recorded %s in %.2f s to %s, %s lost", describe_file((char[64]){0}, &status.file),
             (double)(recording->stopped - recording->started) / NS_PER_SECOND,

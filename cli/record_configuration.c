@@ -15,6 +15,7 @@
 #include "cli/invoker.h"
 #include "cli/remote_record.h"
 #include "loader/outfile.h"
+#include "loader/path.h"
 #include "post/escape.h"
 
 static struct configuration merged, given;
@@ -95,27 +96,32 @@ static void check_output_name(const char *path)
     }
 }
 
-static bool only_sudo_writes(const char *path)
+static bool only_sudo_writes(const struct location *location)
 {
-    char *folder = cli_need(strndup(path, (size_t)(basename(path) - path)));
-    bool denied =
-        invoker_begin() && ((faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) && errno == EACCES) ||
-                            (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) && errno == EACCES));
-    invoker_end();
-    free(folder);
-    return denied;
+    const struct invoker *invoker = location->invoker;
+    int folder = location->folder;
+    return invoker->user &&
+           ((AS_INVOKER(invoker, faccessat(folder, ".", W_OK, AT_EACCESS)) && errno == EACCES) ||
+            (AS_INVOKER(invoker, faccessat(folder, location->name, W_OK, AT_EACCESS)) &&
+             errno == EACCES));
 }
 
 /* Only root's own file may choose a place where the invoker could not write. */
 static void check_output_place(const struct configuration *configuration, const char *path)
 {
-    char target[PATH_MAX];
-    if (!strcmp(path, "-") || !strcmp(path, "/dev/null"))
+    char absolute[PATH_MAX];
+    struct location location;
+    /*
+     * Snapshots are new files beside the name, wherever that leads. If the path leads nowhere,
+     * opening the output says so.
+     */
+    if (!strcmp(path, "-") || !strcmp(path, "/dev/null") || outfile_absolute(path, absolute) ||
+        location_find(&location, cli_invoker(), absolute,
+                      !configuration_find(configuration, "trigger")))
         return;
-    /* Snapshots are new files beside the name, wherever that leads. */
-    if (outfile_absolute(path, target) ||
-        (!configuration_find(configuration, "trigger") && !outfile_follow(target)))
-        cli_usage("cannot write %s: %s", path, strerror(errno));
+    bool needs_sudo = only_sudo_writes(&location);
+    location_close(&location);
+    const char *target = location.path;
     if (!is_trace_name(target))
         cli_usage("%s is a link to %s, which a configuration may not replace; give it with -o",
                   path, target);
@@ -123,7 +129,7 @@ static void check_output_place(const struct configuration *configuration, const 
     if (!lstat(configuration->origin, &file) && S_ISREG(file.st_mode) && !file.st_uid &&
         !(file.st_mode & 022))
         return;
-    if (only_sudo_writes(target))
+    if (needs_sudo)
         cli_usage(
             "only sudo lets you write %s, and a configuration may not use that; give it with -o",
             target);
@@ -198,7 +204,7 @@ void record_save(const struct configuration *configuration, const struct record_
         cli_say("saved the configuration as %s%s", path,
                 options->command ? "" : "; without a command, nothing is recorded");
     if (!options->command)
-        exit(ferror(stdout) ? cli_fail("cannot write to standard output") : STATUS_OK);
+        exit(cli_finish(STATUS_OK));
 }
 
 /* Not even `quiet` hides this, since the same file can say that. */

@@ -19,6 +19,7 @@
 
 #include "cli/child.h"
 #include "cli/facility.h"
+#include "cli/invoker.h"
 #include "cli/remote.h"
 #include "cli/remote_outbox.h"
 #include "loader/clock.h"
@@ -162,7 +163,8 @@ static int start_recorder(struct far *far, uint64_t limit)
         ends[i] = both[i != INPUT];
         fcntl(far->pipes[i], F_SETFL, O_NONBLOCK);
         /* Under sudo, the command could not open /dev/stdout otherwise. */
-        if (i != TRACE && fchown(ends[i], far->outbox.folder.owner, far->outbox.folder.group))
+        if (i != TRACE && cli_invoker()->user &&
+            fchown(ends[i], cli_invoker()->user, cli_invoker()->group))
             errno = 0;
     }
     static char output[PATH_MAX + 32], size[32];
@@ -339,13 +341,10 @@ void remote_serve(int *argc, char ***argv)
     if (isatty(STDIN_FILENO) || isatty(STDOUT_FILENO))
         cli_usage(WIRE_SERVE " is the far side of --target, and is not for a terminal");
     static struct far far;
-    struct facility_settings invoker = {.owner = -1, .owner_group = -1};
-    own_as_invoker(&invoker);
     far.outbox.link = &far.link;
     far.link.folder = &far.outbox.folder;
     far.outbox.fd = -1;
-    far.outbox.folder =
-        (struct folder){.fd = -1, .owner = invoker.owner, .group = invoker.owner_group};
+    far.outbox.folder.fd = -1;
     far.collect = "";
     far.host = "the target";
     take_signals(&far);

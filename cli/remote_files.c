@@ -8,17 +8,18 @@
 #include <unistd.h>
 
 #include "cli/facility.h"
+#include "cli/invoker.h"
 #include "cli/remote_wire.h"
+#include "loader/path.h"
 #include "loader/snapshot.h"
 #include "nrm2/nrm2.h"
 
 static bool open_file(struct arrivals *arrivals)
 {
-    struct facility_settings invoker = {.owner = -1, .owner_group = -1};
-    own_as_invoker(&invoker);
     /* The series here goes on from its own last number, whatever the target's is. */
-    int fd = (arrivals->number ? snapshot_open : outfile_open)(&arrivals->file, arrivals->output,
-                                                               invoker.owner, invoker.owner_group);
+    int fd = arrivals->number
+                 ? snapshot_open(&arrivals->file, arrivals->output, cli_invoker())
+                 : outfile_open(&arrivals->file, arrivals->output, OUTFILE_TRACE, cli_invoker());
     output_open(&arrivals->out, fd < 0 ? -1 : fd);
     arrivals->size = 0;
     return fd >= 0 || !loader_status(fd);
@@ -43,16 +44,16 @@ static bool cannot_write(const struct arrivals *arrivals, int code)
 bool arrivals_open(struct arrivals *arrivals, const struct remote_job *job)
 {
     arrivals->job = job;
-    arrivals->part = job->part ? open(job->part, O_RDONLY | O_CLOEXEC) : -1;
+    arrivals->part = job->part ? path_open(cli_invoker(), job->part, O_RDONLY) : -1;
     if (job->part && arrivals->part < 0)
-        return !cli_fail("cannot read %s: %s", job->part, strerror(errno));
+        return !cli_fail("cannot read %s: %s", job->part, invoker_strerror(cli_invoker(), errno));
     if (loader_status(outfile_absolute(job->output, arrivals->output)))
         return false;
     if (!job->snapshots)
         return open_file(arrivals);
     output_open(&arrivals->out, -1);
     arrivals->file.regular = true;
-    return !loader_status(snapshot_check(arrivals->output));
+    return !loader_status(snapshot_check(arrivals->output, cli_invoker()));
 }
 
 static bool copy_part(struct arrivals *arrivals, uint64_t offset)
@@ -101,9 +102,9 @@ bool arrivals_add(struct arrivals *arrivals, const char *data, size_t size)
     return !arrivals->out.error || cannot_write(arrivals, arrivals->out.error);
 }
 
-static bool is_complete(const char *path)
+static bool is_complete(int fd)
 {
-    struct nrm2_trace *trace = nrm2_open(path, 0, NULL);
+    struct nrm2_trace *trace = nrm2_open_fd(fd, 0, NULL);
     bool complete = trace && nrm2_get_info(trace)->complete;
     if (trace)
         nrm2_close(trace);
@@ -117,7 +118,7 @@ static void remove_part(const struct arrivals *arrivals)
     if (!fstat(arrivals->part, &part) && S_ISREG(part.st_mode) && arrivals->file.regular &&
         (uint64_t)part.st_size <= arrivals->size &&
         !outfile_is(&arrivals->file, arrivals->job->part))
-        unlink(arrivals->job->part);
+        path_remove(cli_invoker(), arrivals->job->part, 0);
 }
 
 bool arrivals_end(struct arrivals *arrivals)
@@ -128,15 +129,16 @@ bool arrivals_end(struct arrivals *arrivals)
     /* The target's copy is about to be removed. */
     if (file->regular && fsync(arrivals->out.fd))
         return cannot_write(arrivals, errno);
-    if (file->regular && !is_complete(file->writing)) {
+    if (file->regular && !is_complete(arrivals->out.fd)) {
         const char *name = arrivals_close(arrivals);
         if (name)
             cli_say("the recorder did not complete the trace; what it wrote is in %s", name);
         arrivals->flawed = true;
         return true;
     }
-    if (loader_status(outfile_publish(file)))
+    if (loader_status(outfile_publish(file, arrivals->out.fd)))
         return false;
+    saved_name(file, arrivals->job->output);
     remove_part(arrivals);
     arrivals_close(arrivals);
     arrivals->snapshots += arrivals->number != 0;
@@ -151,7 +153,7 @@ const char *arrivals_close(struct arrivals *arrivals)
     if (arrivals->out.fd < 0)
         return NULL;
     output_flush(&arrivals->out);
-    close(arrivals->out.fd);
+    outfile_close(arrivals->out.fd);
     arrivals->out.fd = -1;
     if (!arrivals->size)
         outfile_remove(&arrivals->file);

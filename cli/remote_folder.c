@@ -9,7 +9,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "cli/invoker.h"
+#include "loader/path.h"
+
 #define PREFIX "swtrace-"
+#define UNIQUE "XXXXXX"
 #define REST "rest.%" PRIu64
 
 bool folder_open(struct folder *folder, const char *path)
@@ -19,18 +23,48 @@ bool folder_open(struct folder *folder, const char *path)
     /* A fetch removes what it has sent, so it takes no other kind of folder. */
     errno = EINVAL;
     if (!strncmp(basename(folder->path), PREFIX, strlen(PREFIX)))
-        folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        folder->fd = path_open(cli_invoker(), path, O_RDONLY | O_DIRECTORY);
     return folder->fd >= 0;
+}
+
+/* As mkdtemp(). Returns the new folder's descriptor, or -1. */
+static int make_unique(const struct location *location)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+    int result;
+    do {
+        unsigned char random[sizeof UNIQUE - 1];
+        if (getentropy(random, sizeof random))
+            return -1;
+        for (size_t i = 0; i < sizeof random; i++)
+            location->name[strlen(PREFIX) + i] = letters[random[i] % (sizeof letters - 1)];
+        result = IN_FOLDER(location, mkdirat(location->folder, location->name, 0700));
+    } while (result && errno == EEXIST);
+    return result ? -1
+                  : IN_FOLDER(location, openat(location->folder, location->name,
+                                               O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
 bool folder_make(struct folder *folder, const char *parent)
 {
+    const struct invoker *invoker = cli_invoker();
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" PREFIX "XXXXXX", parent);
-    if (!mkdtemp(path) || !folder_open(folder, path))
+    struct location location;
+    snprintf(path, sizeof path, "%s/" PREFIX UNIQUE, parent);
+    if (location_find(&location, invoker, path, false))
         return false;
-    /* Some file systems have no owners or locks, and the trace is worth more than either. */
-    if (fchown(folder->fd, folder->owner, folder->group))
+    /* An invoker who may write there could put a folder of root's in the new one's place. */
+    location.lent &=
+        AS_INVOKER(invoker, faccessat(location.folder, ".", W_OK | X_OK, AT_EACCESS)) != 0;
+    folder->fd = make_unique(&location);
+    location_close(&location);
+    if (folder->fd < 0 || !realpath(location.path, folder->path))
+        return false;
+    /*
+     * Some file systems have no owners or locks, and the trace is worth more than either. Where
+     * root's rights were not lent, the folder is the invoker's already.
+     */
+    if (location.lent && fchown(folder->fd, invoker->user, invoker->group))
         errno = 0;
     folder_lock(folder);
     return true;
@@ -59,24 +93,27 @@ static int is_ours(const struct dirent *entry)
 
 int folder_list(const struct folder *folder, struct dirent ***entries)
 {
-    return scandirat(folder->fd, ".", entries, is_ours, versionsort);
+    return AS_INVOKER(cli_invoker(), scandirat(folder->fd, ".", entries, is_ours, versionsort));
+}
+
+int folder_open_file(const struct folder *folder, const char *name, int flags)
+{
+    return AS_INVOKER(cli_invoker(),
+                      openat(folder->fd, name, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
 }
 
 int folder_create_rest(const struct folder *folder, uint64_t offset)
 {
     char name[64];
     snprintf(name, sizeof name, REST, offset);
-    int fd = openat(folder->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0 && fchown(fd, folder->owner, folder->group))
-        errno = 0;
-    return fd;
+    return folder_open_file(folder, name, O_WRONLY | O_CREAT | O_EXCL);
 }
 
 void folder_empty_snapshot(const struct folder *folder, uint64_t number)
 {
     char name[64];
     snprintf(name, sizeof name, FOLDER_SNAPSHOT, number);
-    int fd = openat(folder->fd, name, O_WRONLY | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int fd = folder_open_file(folder, name, O_WRONLY | O_TRUNC);
     if (fd >= 0)
         close(fd);
 }
@@ -85,7 +122,7 @@ bool folder_remove(const struct folder *folder)
 {
     struct dirent **entries = NULL;
     for (int i = folder_list(folder, &entries); i-- > 0; free(entries[i]))
-        unlinkat(folder->fd, entries[i]->d_name, 0);
+        (void)AS_INVOKER(cli_invoker(), unlinkat(folder->fd, entries[i]->d_name, 0));
     free(entries);
-    return !rmdir(folder->path);
+    return !path_remove(cli_invoker(), folder->path, AT_REMOVEDIR);
 }

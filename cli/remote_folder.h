@@ -18,8 +18,6 @@
 struct folder {
     char path[PATH_MAX];
     int fd; /* or -1 */
-    uid_t owner;
-    gid_t group;
 };
 
 struct folder_file {
@@ -27,7 +25,7 @@ struct folder_file {
     uint64_t offset; /* of its first byte in the trace */
 };
 
-/* These two set errno on failure. A new folder is locked, and given to `owner`. */
+/* These two set errno on failure. A new folder is locked, and under sudo the invoker's. */
 bool folder_make(struct folder *folder, const char *parent);
 bool folder_open(struct folder *folder, const char *path);
 
@@ -39,6 +37,9 @@ bool folder_identify(const char *name, struct folder_file *file);
 
 /* Those files, oldest first, as scandir() gives them. */
 int folder_list(const struct folder *folder, struct dirent ***entries);
+
+/* As openat(), with the invoker's rights. It follows no link, and waits for no FIFO. */
+int folder_open_file(const struct folder *folder, const char *name, int flags);
 
 /* Returns the descriptor of a new file for the trace from `offset` on, or -1. */
 int folder_create_rest(const struct folder *folder, uint64_t offset);

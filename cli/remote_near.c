@@ -29,7 +29,7 @@ struct near {
     char folder[PATH_MAX]; /* on the target, or empty */
     uint64_t timeout, heard, shown;
     int status; /* the far side's, once `saved` */
-    bool greeted, wants_input, saved, removed, failed, silent, line_shown;
+    bool greeted, wants_input, saved, removed, failed, silent, line_shown, output_failed;
 };
 
 /* The handlers write to ssh themselves, as the main loop may be stuck on a slow output. */
@@ -164,8 +164,12 @@ static void print(struct near *near, int fd, const struct frame *frame)
     output_open(&out, fd);
     output_bytes(&out, frame->data, frame->size);
     /* As in `record -- yes | head`, where the command would find the pipe closed. */
-    if (output_flush(&out) == EPIPE && fd == STDOUT_FILENO)
-        send_frame(near, WIRE_OUTPUT_CLOSED, NULL, 0);
+    int error = output_flush(&out);
+    if (!error || fd != STDOUT_FILENO)
+        return;
+    send_frame(near, WIRE_OUTPUT_CLOSED, NULL, 0);
+    if (error != EPIPE && !near->output_failed)
+        near->output_failed = cli_fail("cannot write to standard output: %s", strerror(error));
 }
 
 static bool end_file(struct near *near)
@@ -335,7 +339,8 @@ static int report_success(const struct near *near)
         if (arrivals->file.regular)
             cli_suggest(arrivals->last);
     }
-    return near->status || !arrivals->flawed ? near->status : STATUS_FAILED;
+    return near->status || !(arrivals->flawed || near->output_failed) ? near->status
+                                                                      : STATUS_FAILED;
 }
 
 int remote_run(const struct remote_job *job)

@@ -52,8 +52,7 @@ static void cannot_read(struct outbox *outbox, const char *name)
 
 static void begin_file(struct outbox *outbox, const struct folder_file *file)
 {
-    outbox->fd =
-        openat(outbox->folder.fd, outbox->name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    outbox->fd = folder_open_file(&outbox->folder, outbox->name, O_RDONLY);
     if (outbox->fd < 0)
         cannot_read(outbox, outbox->name);
     else

@@ -24,6 +24,7 @@ struct procedure {
     char *event, *count;
     struct facility_settings scope; /* only its processes are used */
     uint64_t buffer_size, delay, duration;
+    char trace[PATH_MAX];
 };
 
 static void parse(struct procedure *procedure, int argc, char **argv)
@@ -113,7 +114,7 @@ static int drain_for(struct drain *drain, uint64_t time, const char *action)
     return result;
 }
 
-static int trace(const struct procedure *procedure, struct facility *facility, struct drain *drain)
+static int trace(struct procedure *procedure, struct facility *facility, struct drain *drain)
 {
     int result = drain_for(drain, procedure->delay, "start");
     if (!result && signals_stop())
@@ -126,12 +127,14 @@ static int trace(const struct procedure *procedure, struct facility *facility, s
     /* Otherwise post is about to give the same warnings. */
     if (procedure->steps == 't')
         warn_of_status(&status);
-    cli_say("recorded %s to " DEFAULT_TRACE, describe_file((char[64]){0}, &status.file));
+    snprintf(procedure->trace, sizeof procedure->trace, "%s",
+             saved_name(facility_saved_file(facility), DEFAULT_TRACE));
+    cli_say("recorded %s to %s", describe_file((char[64]){0}, &status.file), procedure->trace);
     return STATUS_OK;
 }
 
 /* The facility is ready before the first prompt, so that failures come early and starts at once. */
-static int record(const struct procedure *procedure)
+static int record(struct procedure *procedure)
 {
     static struct record_options options;
     get_settings(procedure, &options);
@@ -154,13 +157,13 @@ static int record(const struct procedure *procedure)
 
 static int run(int argc, char **argv)
 {
-    struct procedure procedure = {.delay = PROMPT, .duration = PROMPT};
+    struct procedure procedure = {.delay = PROMPT, .duration = PROMPT, .trace = DEFAULT_TRACE};
     parse(&procedure, argc, argv);
     int status = procedure.steps == 'p' ? STATUS_OK : record(&procedure);
     if (status || procedure.steps == 't')
         return status;
     optind = 0;
-    return command_post.run(2, (char *[]){"post", DEFAULT_TRACE, NULL});
+    return command_post.run(2, (char *[]){"post", procedure.trace, NULL});
 }
 
 const struct command command_run_tprof = {

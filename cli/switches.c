@@ -22,7 +22,11 @@ static int run_on(int argc, char **argv)
 
 static int run_off(int argc, char **argv)
 {
-    return apply(name_only(argc, argv), facility_off);
+    struct facility *facility = facility_need(name_only(argc, argv));
+    int result = facility_off(facility);
+    if (!result)
+        saved_name(facility_saved_file(facility), facility_output_name(facility));
+    return facility_done(facility, result);
 }
 
 static int run_suspend(int argc, char **argv)
@@ -42,7 +46,15 @@ static int run_discard(int argc, char **argv)
 
 static int run_free(int argc, char **argv)
 {
-    return loader_status(facility_free(name_only(argc, argv)));
+    const char *name = name_only(argc, argv);
+    /* Freeing may complete a file. A damaged facility cannot be opened, and is freed all the same.
+     */
+    struct facility *facility;
+    facility_open(name, &facility);
+    int result = facility_free(name);
+    if (facility && !result)
+        saved_name(facility_saved_file(facility), facility_output_name(facility));
+    return facility_done(facility, result);
 }
 
 #define SWITCH(name, summary)               \

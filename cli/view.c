@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "cli/explaining.h"
-#include "cli/replacement.h"
 #include "post/view.h"
 
 #define DEFAULT_PAGE "swtrace.html"
@@ -45,7 +44,7 @@ static void make_page(struct modeling *modeling, struct view *view, const char *
         !explain_slowest(modeling, view))
         return;
     modeling_rewind(modeling, &sink);
-    if (!read_pass(modeling, view) || (!piped && !replacement_open(reading, output)))
+    if (!read_pass(modeling, view) || (!piped && !reading_output_to(reading, output)))
         return;
     if (!view_write(view, modeling->model, &reading->out)) {
         modeling_out_of_memory(modeling);
@@ -53,8 +52,9 @@ static void make_page(struct modeling *modeling, struct view *view, const char *
     }
     if (view_omission(view))
         cli_say("%s", view_omission(view));
-    if (!output_flush(&reading->out) && !piped)
-        cli_say("wrote %s; open it in a browser", output);
+    const char *name = reading_output_end(reading);
+    if (name && !piped)
+        cli_say("wrote %s; open it in a browser", name);
 }
 
 static int run(int argc, char **argv)
@@ -112,7 +112,7 @@ static int run(int argc, char **argv)
     else
         modeling_out_of_memory(&modeling);
     view_free(view);
-    return replacement_close(modeling_close(&modeling));
+    return modeling_close(&modeling);
 }
 
 const struct command command_view = {

@@ -80,6 +80,8 @@ int append_section(struct sink *sink, const struct nrm2_section *section,
     struct nrm2_writer *writer = &sink->progress->writer;
     struct nrm2_section stored = append_form(sink, section);
     describe_file(state, writer);
+    if (!writer->sections)
+        sink->progress->first_start = writer->start_time;
     uint64_t limit = state->settings.limits.size;
     int error = limit && writer->bytes + SECTION_HEADER + stored.size > limit ? EFBIG
                 : sink_is_queued(sink) ? enqueue(sink, &stored, change)

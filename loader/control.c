@@ -97,19 +97,32 @@ static int turn_off(struct facility *facility)
     int status = 0;
     if (settings->private || settings->mode == NRM2_MODE_CONT) {
         if (!(status = spool_start(facility)) && !(status = spool_complete(facility)))
-            status = outfile_publish(&state->spool.output);
+            status = outfile_publish(&state->spool.output, facility->spool_fd);
     } else if (settings->mode == NRM2_MODE_WRAP) {
-        status = spool_snapshot(facility, state->output_path);
+        status = spool_snapshot(facility, state->output_path, &settings->invoker);
     }
     sources_detach(facility);
     return status;
+}
+
+/* Until this handle and the drain have let go of a continuous file, it counts as being written. */
+static void release_file(struct facility *facility)
+{
+    const struct facility_settings *settings = &facility->state->settings;
+    if (settings->mode == NRM2_MODE_CONT && !settings->private) {
+        spool_let_go(facility);
+        drain_catch_up(facility);
+    }
 }
 
 int facility_off(struct facility *facility)
 {
     drain_catch_up(facility);
     int status = lock_as_owner(facility);
-    return status ? status : facility_unlock(facility, turn_off(facility));
+    if (!status)
+        status = facility_unlock(facility, turn_off(facility));
+    release_file(facility);
+    return status;
 }
 
 static int pause_or_go_on(struct facility *facility, enum nrm2_state wanted)
@@ -151,6 +164,13 @@ static void start_afresh(struct facility *facility, uint64_t horizon)
     mte_forget(facility, horizon);
 }
 
+/* Who chose a path that this process gives: its own invoker, or else the facility's. */
+static const struct invoker *path_chooser(const struct facility *facility)
+{
+    const struct invoker *own = invoker_of_process();
+    return own->user ? own : &facility->state->settings.invoker;
+}
+
 int facility_set_output(struct facility *facility, const char *path)
 {
     struct state *state = facility->state;
@@ -162,8 +182,10 @@ int facility_set_output(struct facility *facility, const char *path)
                              state->spool.output.writing);
     else
         status = outfile_absolute(path, state->output_path);
-    if (!status)
+    if (!status) {
         snprintf(state->settings.output, sizeof state->settings.output, "%s", path);
+        state->settings.invoker = *path_chooser(facility);
+    }
     if (!status && state->spool.open && !outfile_is(&state->spool.output, path)) {
         spool_close(facility);
         start_afresh(facility, clock_now());
@@ -199,15 +221,22 @@ static int deliver(struct facility *facility, const char *path)
     uint64_t time = clock_now();
     int status;
     if ((status = spool_start(facility)) || (status = spool_complete(facility))) {
-        if (!outfile_is(&spool->output, path) && !spool_snapshot(facility, path))
-            loader_fail(-status, "%s; the rest is in %s", loader_error(), path);
+        if (!outfile_is(&spool->output, path) &&
+            !spool_snapshot(facility, path, path_chooser(facility)))
+            loader_fail(-status, "%s; the rest is in %s", loader_error(),
+                        outfile_is_elsewhere(&facility->saved_file) ? facility->saved_file.path
+                                                                    : path);
         return status;
     }
     /* Under its own name the file stays and grows, or its next part would replace it. */
     bool stays = outfile_is(&spool->output, path);
-    status = stays ? outfile_publish(&spool->output) : outfile_move(&spool->output, path);
+    status = stays ? outfile_publish(&spool->output, facility->spool_fd)
+                   : outfile_move(&spool->output, facility->spool_fd, path, path_chooser(facility),
+                                  &facility->saved_file);
     if (status)
         return status;
+    if (stays)
+        facility->saved_file = spool->output;
     facility->saved = spool->progress.totals;
     if (!stays) {
         spool_close(facility);
@@ -231,12 +260,24 @@ int facility_save(struct facility *facility, const char *path)
         if (orphaned && state->tracing != NRM2_STATE_OFF)
             markers_flag_missing(facility->state, "the time since the recorder died");
         facility->prepared_names = names;
-        status = continuous ? deliver(facility, path) : spool_snapshot(facility, path);
+        status = continuous ? deliver(facility, path)
+                            : spool_snapshot(facility, path, path_chooser(facility));
         facility->prepared_names = (struct records){0};
         facility_unlock(facility, 0);
     }
     records_free(&names);
+    release_file(facility);
     return status;
+}
+
+const struct outfile *facility_saved_file(const struct facility *facility)
+{
+    return *facility->saved_file.path ? &facility->saved_file : &facility->state->spool.output;
+}
+
+const char *facility_output_name(const struct facility *facility)
+{
+    return facility->state->settings.output;
 }
 
 void facility_export(const struct facility *facility)

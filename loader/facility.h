@@ -16,6 +16,7 @@
 #include "loader/error.h"
 #include "loader/events.h"
 #include "loader/machine.h"
+#include "loader/outfile.h"
 #include "nrm2/codes.h"
 
 #define FACILITY_MAX_LANE (4ull << 30)
@@ -73,9 +74,10 @@ struct facility_settings {
      */
     bool private;
     bool triggered;    /* a private one whose only files are the snapshots of loader/flight.h */
-    uid_t owner;       /* of the direct lanes and the files; -1 for the caller */
-    gid_t owner_group; /* of the files, or -1 */
+    uid_t owner;       /* of the direct lanes and the command; -1 for the caller */
+    gid_t owner_group; /* of the command, or -1 */
     gid_t group;       /* may also use the direct lanes, or -1 */
+    struct invoker invoker; /* who chose `output`, and with whose rights it is written */
     struct profiler profiler;
     struct metrics metrics;
     struct facility_limits limits;
@@ -185,6 +187,13 @@ void facility_adopted(struct facility *facility, pid_t pid);
 /* Writes what the buffers hold. In cont mode it completes the file so far and moves it to `path`.
  */
 int facility_save(struct facility *facility, const char *path);
+
+/* The file that this handle saved last, or else the facility's own. It may have got another name.
+ */
+const struct outfile *facility_saved_file(const struct facility *facility);
+
+/* As it was given. */
+const char *facility_output_name(const struct facility *facility);
 
 /* Whether the output has reached a limit, or in norm mode will, so that tracing is best ended. */
 bool facility_is_full(struct facility *facility);

@@ -199,7 +199,7 @@ static void take_end(void *context, const struct firing *end)
 int flight_open(struct facility *facility, const struct flight_settings *settings,
                 struct flight **result)
 {
-    int status = snapshot_check(facility->state->output_path);
+    int status = snapshot_check(facility->state->output_path, &facility->state->settings.invoker);
     if (status)
         return status;
     struct flight *flight = calloc(1, sizeof *flight);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 #include "loader/check.h"
 #include "loader/clock.h"
@@ -319,9 +318,8 @@ int pump_queue(struct sink *sink)
     int status = seen ? 0 : loader_fail(ENOMEM, "%m");
     /* A recorder can be killed between writing a section and taking it off the queue. */
     const struct outfile *output = &sink->facility->state->spool.output;
-    struct stat file;
-    uint64_t place = 0,
-             landed = output->regular && !stat(output->writing, &file) ? file.st_size : 0;
+    off_t size = output->regular ? outfile_size(output) : 0;
+    uint64_t place = 0, landed = size > 0 ? size : 0;
     for (const struct queued *queued; !status && (queued = queue_next(sink->facility, &place));) {
         if (queued->header.type == NRM2_SECTION_TRACE &&
             queued->offset + SECTION_HEADER + queued->header.data_size > landed)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "loader/path.h"
 #include "loader/spool.h"
 
 #define NAME_TRIES 100
@@ -34,11 +36,17 @@ static struct series series_of(const char *output)
 }
 
 /* Not the first free number: the series stays in order when old snapshots are removed. */
-static uint64_t highest_number(const struct series *series)
+static uint64_t highest_number(const struct series *series, const struct invoker *invoker)
 {
     size_t stem = series->extension - series->name;
     uint64_t highest = 0;
-    DIR *folder = opendir(series->folder);
+    struct location location;
+    int fd = location_find(&location, invoker, series->folder, true)
+                 ? -1
+                 : IN_FOLDER(&location,
+                             openat(location.folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    location_close(&location);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *name = entry->d_name;
         if (strncmp(name, series->name, stem) != 0 || name[stem] != '.' ||
@@ -55,22 +63,22 @@ static uint64_t highest_number(const struct series *series)
     return highest;
 }
 
-int snapshot_open(struct outfile *file, const char *output, uid_t owner, gid_t group)
+int snapshot_open(struct outfile *file, const char *output, const struct invoker *invoker)
 {
     struct series series = series_of(output);
-    uint64_t number = highest_number(&series);
+    uint64_t number = highest_number(&series, invoker);
     int fd = -EEXIST;
     for (int try = 0; fd == -EEXIST && try < NAME_TRIES; try++) {
         char path[PATH_MAX + 32];
         snprintf(path, sizeof path, "%.*s.%ju%s", (int)(series.extension - series.path),
                  series.path, (uintmax_t)++number, series.extension);
-        fd = outfile_open_new(file, path, owner, group);
+        fd = outfile_open(file, path, OUTFILE_SNAPSHOT, invoker);
     }
     /* From a round of the drain, ENOENT means that the facility is gone. */
     return fd == -ENOENT ? -EIO : fd;
 }
 
-int snapshot_check(const char *output)
+int snapshot_check(const char *output, const struct invoker *invoker)
 {
     struct stat earlier;
     if (!stat(output, &earlier) && !S_ISREG(earlier.st_mode))
@@ -79,7 +87,7 @@ int snapshot_check(const char *output)
                            "give -o a name such as x.nrm2",
                            output);
     struct outfile file;
-    int fd = snapshot_open(&file, output, -1, -1);
+    int fd = snapshot_open(&file, output, invoker);
     if (fd < 0)
         return fd;
     close(fd);
@@ -177,8 +185,7 @@ int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct 
                             duplicate(facility->gate, offsetof(struct gate, in_scope))};
     bool copied =
         frozen.state && frozen.lanes && frozen.gate && (frozen.direct || !facility->direct);
-    int fd = snapshot_open(&result->output, state->output_path, state->settings.owner,
-                           state->settings.owner_group);
+    int fd = snapshot_open(&result->output, state->output_path, &state->settings.invoker);
     int status = fd < 0 ? fd : 0;
     if (!status) {
         result->status = -ECANCELED;

@@ -31,10 +31,10 @@ struct snapshot {
 };
 
 /* As outfile_open(), for the next snapshot of `output`, which is an absolute path. */
-int snapshot_open(struct outfile *file, const char *output, uid_t owner, gid_t group);
+int snapshot_open(struct outfile *file, const char *output, const struct invoker *invoker);
 
 /* Whether that would work. */
-int snapshot_check(const char *output);
+int snapshot_check(const char *output, const struct invoker *invoker);
 
 /* Needs the facility's lock. The capture stays the caller's, who may free it at once. */
 int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct capture *capture);

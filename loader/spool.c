@@ -19,7 +19,7 @@ void spool_let_go(struct facility *facility)
 {
     queue_close(facility);
     if (facility->spool_fd >= 0)
-        close(facility->spool_fd);
+        outfile_close(facility->spool_fd);
     facility->spool_fd = -1;
 }
 
@@ -61,7 +61,7 @@ int spool_start(struct facility *facility)
     if (spool->complete) {
         struct sink sink;
         /* A file that the user has taken away, or a pipe, is followed by a new one. */
-        if (!spool->output.regular || access(spool->output.writing, F_OK) ||
+        if (!spool->output.regular || outfile_size(&spool->output) < 0 ||
             spool_sink(facility, &sink)) {
             spool_close(facility);
         } else {
@@ -72,8 +72,8 @@ int spool_start(struct facility *facility)
     }
     if (spool->open)
         return 0;
-    int fd = outfile_open(&spool->output, facility->state->output_path, settings->owner,
-                          settings->owner_group);
+    int fd = outfile_open(&spool->output, facility->state->output_path, OUTFILE_TRACE,
+                          &settings->invoker);
     if (fd < 0)
         return fd;
     spool_let_go(facility);
@@ -101,6 +101,10 @@ static int pump_continuous(struct sink *sink, bool thorough)
 int spool_pump(struct facility *facility, bool thorough)
 {
     const struct state *state = facility->state;
+    /* While the drain has the file open, no other command replaces it. */
+    if (!state->settings.private &&
+        (!state->spool.open || state->spool.complete || state->tracing == NRM2_STATE_OFF))
+        spool_let_go(facility);
     if (state->tracing == NRM2_STATE_OFF || state->settings.triggered ||
         (state->settings.mode != NRM2_MODE_CONT && !state->settings.private))
         return 0;
@@ -190,6 +194,22 @@ static struct stream *copy_streams(const struct state *state)
     return streams;
 }
 
+/* Another program, or a shell's >, may have written to the same file. */
+static int check_untouched(const struct sink *sink)
+{
+    struct nrm2_section_header first;
+    struct stat file;
+    if (!sink->output->regular ||
+        (!fstat(sink->fd, &file) && (uint64_t)file.st_size == sink->progress->writer.bytes &&
+         pread(sink->fd, &first, sizeof first, 0) == sizeof first &&
+         !memcmp(first.magic, NRM2_MAGIC, sizeof first.magic) &&
+         first.start_time == sink->progress->first_start))
+        return 0;
+    return loader_fail(
+        EIO, "another program wrote to %s during the recording, and has damaged the trace",
+        sink->output->writing);
+}
+
 int spool_complete(struct facility *facility)
 {
     struct spool *spool = &facility->state->spool;
@@ -208,6 +228,8 @@ int spool_complete(struct facility *facility)
     }
     if (!status && spool->queued && queue_finish(facility))
         status = append_failed(&sink, queue_error(facility));
+    if (!status)
+        status = check_untouched(&sink);
     stage_free(&sink);
     free(copy);
     spool->complete = !status;
@@ -231,8 +253,8 @@ int spool_snapshot_into(struct facility *facility, struct outfile *output, int f
     struct progress progress = {0};
     struct sink sink = {facility, output, fd, &progress, .streams = copy_streams(state)};
     int status = !sink.streams ? -ENOMEM : state->spool.queued ? queue_open(facility, false) : 0;
-    if (!status && !(status = write_snapshot(&sink)))
-        status = outfile_publish(output);
+    if (!status && !(status = write_snapshot(&sink)) && !(status = check_untouched(&sink)))
+        status = outfile_publish(output, fd);
     if (status && !progress.writer.bytes)
         outfile_remove(output);
     facility->saved = progress.totals;
@@ -240,14 +262,12 @@ int spool_snapshot_into(struct facility *facility, struct outfile *output, int f
     return status;
 }
 
-int spool_snapshot(struct facility *facility, const char *path)
+int spool_snapshot(struct facility *facility, const char *path, const struct invoker *invoker)
 {
-    const struct facility_settings *settings = &facility->state->settings;
-    struct outfile output;
-    int fd = outfile_open(&output, path, settings->owner, settings->owner_group);
+    int fd = outfile_open(&facility->saved_file, path, OUTFILE_TRACE, invoker);
     if (fd < 0)
         return fd;
-    int status = spool_snapshot_into(facility, &output, fd);
-    close(fd);
+    int status = spool_snapshot_into(facility, &facility->saved_file, fd);
+    outfile_close(fd);
     return status;
 }

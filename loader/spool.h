@@ -23,7 +23,7 @@ void spool_let_go(struct facility *facility);
 void spool_close(struct facility *facility);
 
 /* Writes what the buffers hold to a file of its own, and leaves them as they are. */
-int spool_snapshot(struct facility *facility, const char *path);
+int spool_snapshot(struct facility *facility, const char *path, const struct invoker *invoker);
 int spool_snapshot_into(struct facility *facility, struct outfile *output, int fd);
 
 #endif

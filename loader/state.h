@@ -39,6 +39,7 @@ struct progress {
     uint64_t queue_end; /* see queue.c */
     uint64_t mte_floor;
     uint64_t mte_saved;   /* bytes of the log */
+    uint64_t first_start; /* the start_time in the first section's header */
     uint64_t names_epoch; /* moves when the addresses noted so far must be noted again */
 };
 
@@ -127,6 +128,7 @@ struct facility {
     bool (*gives_up)(uint64_t stalled, bool regular);
     struct nrm2_codec codec;
     struct facility_file saved;
+    struct outfile saved_file;
     uint64_t *buffer; /* room for a section, with a loss hook in front */
 
     struct link *links; /* a private facility's */

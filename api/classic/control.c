@@ -29,9 +29,24 @@ int TraceOn(void)
     return result ? result : control(facility_on);
 }
 
+/* A result is the only way to tell the program that its trace is not where it will look. */
+static int check_name(const struct facility *facility, const char *asked)
+{
+    const struct outfile *file = facility_saved_file(facility);
+    char news[OUTFILE_NEWS_MAX];
+    return outfile_is_elsewhere(file) ? loader_fail(EEXIST, "%s", outfile_news(file, asked, news))
+                                      : 0;
+}
+
+static int turn_off(struct facility *facility)
+{
+    int result = facility_off(facility);
+    return result ? result : check_name(facility, facility_output_name(facility));
+}
+
 int TraceOff(void)
 {
-    return control(facility_off);
+    return control(turn_off);
 }
 
 int TraceSuspend(void)
@@ -54,8 +69,10 @@ int TraceWriteBufferToFile(const char *name)
     struct facility *facility;
     session_begin();
     int result = session_open(&facility);
-    return finish(facility,
-                  result ? result : facility_save(facility, name ? name : "swtrace.nrm2"));
+    name = name ? name : "swtrace.nrm2";
+    if (!result && !(result = facility_save(facility, name)))
+        result = check_name(facility, name);
+    return finish(facility, result);
 }
 
 int classic_majors(int major, struct nrm2_majors *majors)

@@ -118,7 +118,10 @@ int session_ensure_drain(void)
 int session_create(const struct facility_settings *settings)
 {
     struct facility *facility;
-    int result = facility_create(facility_default_name(), settings, &facility);
+    struct facility_settings own = *settings;
+    if (!own.invoker.user)
+        own.invoker = *invoker_of_process();
+    int result = facility_create(facility_default_name(), &own, &facility);
     facility_close(facility);
     if (result == -EEXIST)
         return loader_fail(EEXIST, "facility %s exists already; TraceReset() removes it",
