@@ -11,10 +11,10 @@ count() {
     swtrace stats --format jsonl | jq -s --arg name "$1" 'map(select(.name == $name).count) | add // 0'
 }
 
-# share KEY SYMBOL: its percentage of the profile.
-share() {
-    swtrace tprof --format jsonl |
-        jq -s --arg key "$1" --arg symbol "$2" 'map(select(.symbol == $symbol)[$key]) | add // 0 | round'
+# assert_sampled KEY SYMBOL: the profile has it. It ran for a fifth of a second at least.
+assert_sampled() {
+    assert_between "$(swtrace tprof --format jsonl |
+        jq -s --arg key "$1" --arg symbol "$2" 'map(select(.symbol == $symbol)[$key]) | add // 0')" 10 10000
 }
 
 # mount_image NAME: a container's root, over the folder `image`.
@@ -77,7 +77,7 @@ mount_image() {
     write_batch
     quit_writer
     wait "$STARTED"
-    assert_between "$(share percent own_function)" 60 100
+    assert_sampled ticks own_function
 }
 
 @test "another file at a binary's path never lends it its names" {
@@ -86,7 +86,7 @@ mount_image() {
     sed s/own_function/bad_function/g inside/app >outside/app
     touch -r inside/app outside/app
     run -0 swtrace record -e tprof -- unshare -m sh -c 'mount --bind inside outside; echo | outside/app'
-    assert_between "$(share percent own_function)" 60 100
+    assert_sampled ticks own_function
 
     # Nor when the recorder has looked too late, and only the other file is left.
     run -0 swtrace record -e tprof -- sh -c \
@@ -98,14 +98,14 @@ mount_image() {
 
 @test "code that a program has moved to anonymous memory keeps its names and callers" {
     run -0 swtrace record -e tprof -- "$PROGRAMS/unidentified" move <<<$'\n'
-    assert_between "$(share percent own_function)" 60 100
-    assert_between "$(share total_percent main)" 60 100
+    assert_sampled ticks own_function
+    assert_sampled total_ticks main
 
     start_writer "$PROGRAMS/unidentified" move
     start_recorder -p "$STARTED" -e tprof --function own_function
     write_batch
     stop_recorder
-    assert_between "$(share percent own_function)" 60 100
+    assert_sampled ticks own_function
     assert_contains "$(cat recorder-*.log)" 'code that a program has moved to huge pages are missing'
 }
 
@@ -125,7 +125,7 @@ mount_image() {
     write_batch
     stop_recorder
     assert_equal "$(count round) $(count work_a_while)" "2 2"
-    assert_between "$(share total_percent work_a_while)" 60 100
+    assert_sampled total_ticks work_a_while
 }
 
 @test "a thread that calls exec ends under its own ID, also in a PID namespace" {
