@@ -115,10 +115,7 @@ static bool take_messages(int inbox)
 {
     for (;;) {
         struct guard_message message;
-        struct {
-            struct cmsghdr header;
-            int fds[1 + GUARD_LINKS];
-        } control = {0};
+        union guard_descriptors control = {.room = {0}};
         struct msghdr envelope = {.msg_iov = &(struct iovec){&message, sizeof message},
                                   .msg_iovlen = 1,
                                   .msg_control = &control,
@@ -131,7 +128,7 @@ static bool take_messages(int inbox)
         if (message.order == GUARD_RELEASE)
             release(message.entry, GUARD_FREE);
         else
-            hold(&message, control.fds, (int)(size / sizeof(int)),
+            hold(&message, (const int *)CMSG_DATA(&control.header), (int)(size / sizeof(int)),
                  !(envelope.msg_flags & MSG_CTRUNC));
     }
 }

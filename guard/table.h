@@ -15,6 +15,7 @@
 
 #include <signal.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #define GUARD_PROGRAM "swtrace/swtrace-guard" /* below the folder of the libraries */
 
@@ -29,8 +30,8 @@
 #define GUARD_RECORDER_FD 3
 
 #define GUARD_ENTRIES 16384
-#define GUARD_LINKS 252 /* in one message, whose limit is the kernel's; more take further entries \
-                         */
+/* In one message, whose limit is the kernel's. More take further entries. */
+#define GUARD_LINKS 252
 
 enum guard_state {
     GUARD_FREE,
@@ -66,6 +67,12 @@ enum guard_order {
 
 struct guard_message {
     uint32_t order, entry;
+};
+
+/* The descriptors that come with a message. */
+union guard_descriptors {
+    struct cmsghdr header;
+    char room[CMSG_SPACE((1 + GUARD_LINKS) * sizeof(int))];
 };
 
 #endif

@@ -150,12 +150,12 @@ int guard_start(struct facility *facility)
 static int send_order(const struct facility *facility, enum guard_order order, uint32_t entry,
                       const int *fds, size_t count)
 {
-    struct {
-        struct cmsghdr header;
-        int fds[1 + GUARD_LINKS];
-    } control = {{CMSG_LEN(count * sizeof *fds), SOL_SOCKET, SCM_RIGHTS}, {0}};
+    union guard_descriptors control = {.room = {0}};
+    control.header.cmsg_len = CMSG_LEN(count * sizeof *fds);
+    control.header.cmsg_level = SOL_SOCKET;
+    control.header.cmsg_type = SCM_RIGHTS;
     if (count)
-        memcpy(control.fds, fds, count * sizeof *fds);
+        memcpy(CMSG_DATA(&control.header), fds, count * sizeof *fds);
     /* Through a descriptor, since the folder's path may be too long for an address. */
     int folder = open(facility->folder, O_PATH | O_CLOEXEC);
     struct sockaddr_un address = {.sun_family = AF_UNIX};

@@ -24,7 +24,7 @@ counts() {
 }
 
 late() {
-    swtrace info --format jsonl "${@:-swtrace.nrm2}" | jq .late
+    swtrace info --format jsonl swtrace.nrm2 | jq .late
 }
 
 guard_of_test() {

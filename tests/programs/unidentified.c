@@ -12,26 +12,22 @@
 #include <time.h>
 
 #define HUGE_PAGE 0x200000
-/* Room on both sides, so that the two megabytes around the function hold no other code. */
-#define PADDING(subsection) \
-    ".pushsection movable,\"ax\"\n.subsection " #subsection "\n.skip 0x101000\n.popsection"
 
-static void spin(void);
+/* Its section is one huge page, which holds no other code. */
 void own_function(void);
+__asm__(".pushsection movable,\"ax\"\n.subsection 1\n.balign 0x200000\n.popsection");
 
-__asm__(PADDING(0));
-__attribute__((noinline, no_reorder, section("movable"))) void own_function(void)
+__attribute__((noinline, section("movable"))) void own_function(void)
 {
     for (volatile int i = 0; i < 200000; i++)
         continue;
 }
-__asm__(PADDING(1));
 
 static void move_code(void)
 {
     static char copy[HUGE_PAGE];
     /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-    char *start = (char *)(((uintptr_t)own_function - HUGE_PAGE / 2) & ~(uintptr_t)0xFFF);
+    char *start = (char *)(uintptr_t)own_function;
     memcpy(copy, start, sizeof copy);
     if (mmap(start, sizeof copy, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
              -1, 0) == MAP_FAILED)
