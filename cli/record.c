@@ -136,12 +136,16 @@ static void summarize(const struct recording *recording)
         return;
     const char *far = remote_destination();
     bool piped = !strcmp(path, "-");
-    cli_say("recorded %s in %.2f s to %s, %s lost", describe_file((char[64]){0}, &status.file),
+    char unseen[80] = "";
+    if (status.file.unseen_dispatches)
+        snprintf(unseen, sizeof unseen, ", %s of the kernel's dispatches unseen",
+                 GROUPED(status.file.unseen_dispatches));
+    cli_say("recorded %s in %.2f s to %s, %s lost%s", describe_file((char[64]){0}, &status.file),
             (double)(recording->stopped - recording->started) / NS_PER_SECOND,
             piped ? "standard output"
             : far ? far
                   : path,
-            GROUPED(status.file.lost));
+            GROUPED(status.file.lost), unseen);
     if (!piped && !far)
         cli_suggest(path);
 }

@@ -71,7 +71,8 @@ static int report_on(struct run *run, struct run *baseline, struct statistics_re
         return status;
     const struct nrm2_totals *totals = baseline->modeling.reading.info->totals;
     if (totals->lost || totals->mte_lost || totals->refused || totals->wrapped || totals->missed ||
-        totals->spoiled || totals->late_count)
+        totals->spoiled || totals->late_count || totals->skipped_ticks ||
+        totals->unseen_dispatches || totals->ids_collide)
         cli_say("in the baseline, %s:", baseline->modeling.reading.name);
     int other = close_run(baseline);
     return status == STATUS_OK || other == STATUS_FAILED ? other : status;

@@ -112,7 +112,7 @@ _swtrace_value() {
     '--unset '*) _swtrace_offer < <(printf '%s\n' "${!values[@]}" | sed -n 's/^--\(no-\)\?//p') ;;
     '--target-'*) ;; # paths on the other machine
     '--group '*) _swtrace_offer < <(compgen -g) ;;
-    '--pid '* | *' PID') _swtrace_offer_item < <(cd /proc && compgen -G '[0-9]*') ;;
+    '--pid '* | '-p '* | *' PID') _swtrace_offer_item < <(cd /proc && compgen -G '[0-9]*') ;;
     *' DIR' | *' DIRS') _filedir -d ;;
     *FILE* | *' LOG') _filedir ;;
     *) _swtrace_offer <<<"${3// /$'\n'}" ;;

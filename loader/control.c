@@ -154,6 +154,8 @@ static void start_afresh(struct facility *facility, uint64_t horizon)
     struct state *state = facility->state;
     for (int why = 0; why < NRM2_REFUSALS; why++)
         WRITE_ONCE(facility->gate->refused[why], 0);
+    WRITE_ONCE(facility->gate->skipped_ticks, 0);
+    WRITE_ONCE(facility->gate->unseen_dispatches, 0);
     for (size_t i = 0; i < stream_index(state, LANE_MTE, 0); i++)
         state->streams[i].lost_base = state->streams[i].lost_noted;
     state->late_count = 0;

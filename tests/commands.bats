@@ -31,10 +31,10 @@ init() {
     swtrace enable
     assert_matches "$(swtrace maj | xargs)" 'tprof.*sched.*0x32-0xA7 0xA9-0xAF .*0xB1-0xFE'
     swtrace disable
-    assert_equal "$(swtrace maj)" ''
+    assert_equal "$(checked swtrace maj)" ''
     run -2 swtrace enable 0x77 256
     assert_contains "$output" "'256' is no major code"
-    assert_equal "$(swtrace maj)" ''
+    assert_equal "$(checked swtrace maj)" ''
 }
 
 @test "setrate changes the ticks while tracing, in a child of the scope" {

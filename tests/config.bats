@@ -43,7 +43,7 @@ under_sudo() {
     assert_contains "$output" $'buffer-size = 2M\nsection-size = 128K\n'
     assert_contains "$output" $'function = draw*\nfunction = libz:inflate\nno-function = std::*\n'
     local option
-    for option in $(swtrace record --help | sed -n 's/^  \(-.,\|   \) --\([a-z-]*\).*/\2/p'); do
+    for option in $(checked swtrace record --help | sed -n 's/^  \(-.,\|   \) --\([a-z-]*\).*/\2/p'); do
         grep -qE "^(no-)?${option#no-} = " "$SAMPLES"/*.ini ||
             refused "$option = yes" "1: a configuration cannot hold $option"
     done
@@ -242,7 +242,7 @@ under_sudo() {
     assert_matches "$(swtrace config show one.nrm2 | flat)" \
         '^\[record\]\|mode = norm\|buffer-size = 1M\|section-size = 64K\|group = 0\|quiet = yes\|\[events\]\|0x77 = on\|\[symbols\]\|sympath = x{3000}$'
     swtrace record --config one.nrm2 -o two.nrm2 -- true
-    assert_equal "$(swtrace config show two.nrm2)" "$(swtrace config show one.nrm2)"
+    assert_equal "$(checked swtrace config show two.nrm2)" "$(checked swtrace config show one.nrm2)"
 }
 
 @test "a classic facility's trace has its settings too" {

@@ -42,7 +42,7 @@ lanes_are_empty() {
     local options
     for options in '-t cont' '-t norm -z' '-t cont -z'; do
         # shellcheck disable=SC2086 # several words
-        record_held $options -s 16M --max-size 100K -o - -- "$WRITER" -t 2 -n 30000 -m | cat >swtrace.nrm2
+        checked record_held $options -s 16M --max-size 100K -o - -- "$WRITER" -t 2 -n 30000 -m | cat >swtrace.nrm2
         # A third may be set aside for names, and the next hook may be of the largest size.
         assert_between "$(stat -c %s swtrace.nrm2)" 25000 102400
         verify swtrace.nrm2
@@ -122,7 +122,7 @@ lanes_are_empty() {
     swtrace record -z -- "$WRITER" -t 2 -n 2000 -m
     assert_whole 4000
     swtrace filter -o plain.nrm2
-    swtrace filter -z -o - plain.nrm2 | cat >again.nrm2
+    checked swtrace filter -z -o - plain.nrm2 | cat >again.nrm2
     assert_between "$(stat -c %s again.nrm2)" 1 $(($(stat -c %s plain.nrm2) / 2))
     swtrace dump plain.nrm2 --format jsonl >plain.txt
     swtrace dump --format jsonl | cmp - plain.txt

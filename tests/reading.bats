@@ -12,7 +12,7 @@ setup() {
 
 # selected OPTION...: the names of the hooks that dump gives, on one line.
 selected() {
-    swtrace dump --format jsonl "$@" | jq -r .name | paste -sd ' '
+    checked swtrace dump --format jsonl "$@" | jq -r .name | paste -sd ' '
 }
 
 # spoil OFFSET: changes one byte of the trace.

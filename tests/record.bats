@@ -47,7 +47,7 @@ majors() {
 }
 
 @test "-o - writes the trace alone to standard output" {
-    swtrace record -o - -- "$WRITER" -m 2>errors | cat >swtrace.nrm2
+    checked swtrace record -o - -- "$WRITER" -m 2>errors | cat >swtrace.nrm2
     assert_whole 1000
     assert_equal "$(head -n 1 errors)" 1000
 }

@@ -101,8 +101,8 @@ waiting_writer() {
         run sh -c "echo | swtrace $command 2>&1 >/dev/null"
         assert_contains "$output" 'reading swtrace.nrm2, not the pipe on standard input; name -'
     done
-    assert_equal "$(echo | swtrace dump swtrace.nrm2 2>&1 >/dev/null)" ''
-    assert_equal "$(swtrace dump </dev/null 2>&1 >/dev/null)" ''
+    assert_equal "$(echo | checked swtrace dump swtrace.nrm2 2>&1 >/dev/null)" ''
+    assert_equal "$(checked swtrace dump </dev/null 2>&1 >/dev/null)" ''
 }
 
 @test "a compressed file is named as such, with a command that reads it" {
