@@ -5,7 +5,7 @@ load common
 
 # rows FILTER [DUMP OPTION...]: jq's FILTER on the array of the selected hooks.
 rows() {
-    swtrace dump --format jsonl "${@:2}" 2>/dev/null | jq -cs "$1"
+    checked swtrace dump --format jsonl "${@:2}" 2>/dev/null | jq -cs "$1"
 }
 
 @test "each system call is in the mode of its most specific setting" {

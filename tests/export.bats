@@ -153,7 +153,7 @@ sum() {
 
 @test "inlined functions are frames in pprof, and in folded stacks on request" {
     swtrace record -e tprof -- "$PROGRAMS/profiled" inlined 50
-    refute_contains "$(swtrace export --format folded)" ";inner"
+    refute_contains "$(checked swtrace export --format folded)" ";inner"
     assert_contains "$(swtrace export --format folded --inline)" ";outer;inner"
     swtrace export --format pprof >cpu
     assert_contains "$(pprof -top cpu)" "inner (inline)"

@@ -10,7 +10,7 @@ load recording
 
 # info_of JQ-TEXT [FILE]
 info_of() {
-    swtrace info --format jsonl "${2:-swtrace.nrm2}" 2>/dev/null | jq -r "\"$1\""
+    checked swtrace info --format jsonl "${2:-swtrace.nrm2}" 2>/dev/null | jq -r "\"$1\""
 }
 
 @test "every reader tells of skipped ticks and unseen dispatches, also in a part of the trace" {

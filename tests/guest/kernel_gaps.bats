@@ -15,7 +15,7 @@ teardown() {
 }
 
 info_of() {
-    swtrace info --format jsonl swtrace.nrm2 2>/dev/null | jq "$1"
+    checked swtrace info --format jsonl swtrace.nrm2 2>/dev/null | jq "$1"
 }
 
 @test "the ticks that were taken and those that were throttled add up to the CPU time" {

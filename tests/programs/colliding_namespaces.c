@@ -88,7 +88,7 @@ int main(int argc, char **argv)
         if (*rival)
             break;
     }
-    bool good = run(*rival) & run(child);
+    bool first = run(*rival), second = run(child);
     *rival = 0;
     for (int i = 0; i <= NAMESPACE_OFFSETS; i++) {
         if (chosen_by[i])
@@ -96,5 +96,5 @@ int main(int argc, char **argv)
     }
     while (wait(NULL) > 0)
         continue;
-    return !good;
+    return !first || !second;
 }
