@@ -46,6 +46,17 @@ static void row_trigger(struct rows *rows, const struct nrm2_info *info)
     row_number(rows, info->triggers->suppressed);
 }
 
+#define SCOPE_TEXT (NRM2_MAX_VALUES * sizeof "4294967295,")
+
+static const char *scope_pids(char text[SCOPE_TEXT], const struct nrm2_info *info)
+{
+    char *end = text;
+    for (size_t i = 0; i < info->scope_pid_count; i++)
+        end = format_decimal(stpcpy(end, i ? "," : ""), info->scope_pids[i]);
+    *end = 0;
+    return text;
+}
+
 static void print_row(struct reading *reading, const struct census *census)
 {
     static const struct column columns[] = {
@@ -86,6 +97,7 @@ static void print_row(struct reading *reading, const struct census *census)
         {"skipped_ticks", 0},
         {"unseen_dispatches", 0},
         {"ids_collide", 0},
+        {"scope_pids", 0},
         {0},
     };
     const struct nrm2_info *info = reading->info;
@@ -126,6 +138,7 @@ static void print_row(struct reading *reading, const struct census *census)
     row_number(&rows, totals->skipped_ticks);
     row_number(&rows, totals->unseen_dispatches);
     row_bool(&rows, totals->ids_collide);
+    row_string(&rows, scope_pids((char[SCOPE_TEXT]){0}, info));
     row_end(&rows);
 }
 
@@ -173,7 +186,10 @@ static void print_origin(struct output *out, const struct nrm2_info *info)
     text_line(out, "mode", info->mode);
     if (info->scope_pid) {
         label(out, "scope");
-        output_format(out, "process %u and its descendants\n", info->scope_pid);
+        bool several = info->scope_pid_count > 1;
+        output_words(out, several ? "processes " : "process ");
+        output_words(out, scope_pids((char[SCOPE_TEXT]){0}, info));
+        output_words(out, several ? " and their descendants\n" : " and its descendants\n");
     } else if (*info->mode) {
         text_line(out, "scope", "the whole machine");
     }

@@ -132,6 +132,12 @@ int sink_opening(struct sink *sink)
     uname(&host);
     localtime_r(&seconds, &local);
 
+    uint64_t origin[2 + FACILITY_MORE_PIDS] = {settings->mode,
+                                               settings->whole_machine ? 0 : settings->pid};
+    uint32_t more_pids = settings->whole_machine ? 0 : settings->more_pid_count;
+    for (uint32_t i = 0; i < more_pids; i++)
+        origin[2 + i] = settings->more_pids[i];
+
     const uint32_t fact = NRM2_MAJOR_FACT;
     const uint64_t time = state->created, cycles = state->cycles_per_second;
     const struct nrm2_new_hook facts[] = {
@@ -144,8 +150,7 @@ int sink_opening(struct sink *sink)
          NRM2_VALUES(profiler->counter != 0, profiler_period(profiler), 0)},
         {fact, NRM2_FACT_INTERVAL, time, NRM2_VALUES(state->interval_id)},
         {fact, NRM2_FACT_CYCLES, time, NRM2_VALUES(cycles, state->created_unix)},
-        {fact, NRM2_FACT_ORIGIN, time,
-         NRM2_VALUES(settings->mode, settings->whole_machine ? 0 : settings->pid),
+        {fact, NRM2_FACT_ORIGIN, time, .values = origin, .value_count = 2 + more_pids,
          NRM2_BUFFERS(TEXT(host.nodename), TEXT(host.release), TEXT(host.machine),
                       TEXT(settings->command))},
     };

@@ -75,6 +75,16 @@ static void take_trigger(struct nrm2_trace *trace, struct facts *facts,
     };
 }
 
+static void take_scope(struct nrm2_trace *trace, const struct nrm2_hook *hook)
+{
+    size_t count = 0;
+    while (count < NRM2_MAX_VALUES && (trace->scope_pids[count] = value(hook, 1 + count)))
+        count++;
+    trace->info.scope_pid = trace->scope_pids[0];
+    trace->info.scope_pids = trace->scope_pids;
+    trace->info.scope_pid_count = count;
+}
+
 static void take_fact(struct nrm2_trace *trace, struct facts *facts, const struct nrm2_hook *hook)
 {
     switch (hook->minor) {
@@ -96,7 +106,7 @@ static void take_fact(struct nrm2_trace *trace, struct facts *facts, const struc
         break;
     case NRM2_FACT_ORIGIN:
         trace->info.mode = nrm2_mode_name((enum nrm2_mode)value(hook, 0));
-        trace->info.scope_pid = value(hook, 1);
+        take_scope(trace, hook);
         for (unsigned i = 0; i < sizeof trace->origin / sizeof *trace->origin; i++) {
             free(trace->origin[i]);
             trace->origin[i] = text(facts, hook, i);

@@ -215,7 +215,7 @@ enum nrm2_fact {
     NRM2_FACT_TPROF = 0xB8,     /* 0 by time or 1 by event, rate, 0 */
     NRM2_FACT_OS = 0xBE,        /* NRM2_OS_LINUX */
     NRM2_FACT_CYCLES = 0x100,   /* cycles per second (0 unknown), Unix nanoseconds at this hook */
-    NRM2_FACT_ORIGIN = 0x101,   /* enum nrm2_mode, root of the scope or 0 for the machine;
+    NRM2_FACT_ORIGIN = 0x101,   /* enum nrm2_mode, each root of the scope or 0 for the machine;
                                    host name, kernel release, architecture, command line */
     NRM2_FACT_STATE = 0x102,    /* enum nrm2_state: tracing changed to it */
     NRM2_FACT_METRICS = 0x103,  /* none; the name of each metric, in the order of their bits */

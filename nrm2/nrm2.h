@@ -117,7 +117,9 @@ struct nrm2_info {
     const char *settings; /* the log configuration that made the trace, or "" */
     size_t trigger_count; /* 0 unless the file is a snapshot */
     const struct nrm2_trigger *triggers;
-    uint64_t plain_size; /* what `file_size` would be without compression */
+    uint64_t plain_size;    /* what `file_size` would be without compression */
+    size_t scope_pid_count; /* every root of the scope, `scope_pid` first; none for the machine */
+    const uint32_t *scope_pids;
 };
 
 enum nrm2_damage_kind {

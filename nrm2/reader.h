@@ -103,6 +103,7 @@ struct nrm2_trace {
     struct nrm2_refused *refusals;
     struct nrm2_late *late;
     char *origin[4], *settings;
+    uint32_t scope_pids[NRM2_MAX_VALUES];
     struct nrm2_trigger *triggers;
     struct nrm2_damage *damage;
     size_t damage_count;

@@ -270,8 +270,16 @@ void hook_describe(struct output *out, const struct threads *threads, const stru
     if (kind && kind[1].name && kind[1].minor == kind->minor &&
         kind[1].values == hook->value_count && kind[1].buffers == hook->buffer_count)
         kind++;
-    if (kind && kind->values == hook->value_count && kind->buffers == hook->buffer_count)
-        describe_known(out, threads, hook, kind->words);
-    else
+    bool more_roots =
+        hook->major == NRM2_MAJOR_FACT && hook->minor == NRM2_FACT_ORIGIN && hook->value_count > 2;
+    if (!kind || (kind->values != hook->value_count && !more_roots) ||
+        kind->buffers != hook->buffer_count) {
         describe_plain(out, hook);
+        return;
+    }
+    describe_known(out, threads, hook, kind->words);
+    for (unsigned i = kind->values; i < hook->value_count; i++) {
+        output_words(out, i == kind->values ? "; the scope also has " : ", ");
+        output_decimal(out, hook->values[i]);
+    }
 }

@@ -52,6 +52,18 @@ on_both_lanes() {
     assert_counts kept=300 lost=0 gaps=0 direct=200
 }
 
+@test "a trace names every process that -p chose" {
+    background sleep 100
+    local first=$!
+    background sleep 100
+    local second=$!
+    swtrace record -e user -d 10ms -p "$first,$second"
+    assert_equal "$(swtrace info swtrace.nrm2 --format jsonl | jq -r '"\(.scope_pid) \(.scope_pids)"')" \
+        "$first $first,$second"
+    assert_contains "$(swtrace info swtrace.nrm2)" "processes $first,$second and their descendants"
+    assert_contains "$(swtrace dump --major fact)" "the scope also has $second"
+}
+
 @test "a bystander that shares the library leaves no trace" {
     start_writer swtrace record -- "$WRITER" -w -n 100
     "$WRITER" -t 2
