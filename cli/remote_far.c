@@ -81,6 +81,9 @@ static int await_request(struct far *far)
     link_print(link, WIRE_HELLO, "%d %d %s", WIRE_VERSION, WIRE_VERSION, SWTRACE_VERSION);
     while (!link->go && !link->lost)
         link_wait(link, NULL, 0);
+    /* A last word without its terminator is part of a broken request. */
+    while (link->words_size && link->words[link->words_size - 1])
+        link->words_size--;
     char **word = calloc(argz_count(link->words, link->words_size) + 4, sizeof *word);
     far->arguments = word;
     if (link->lost || !word)
