@@ -7,6 +7,8 @@
 struct usdt_probe {
     const char *provider, *name, *arguments;
     uint64_t offset, semaphore_offset; /* in the file; the semaphore's is 0 when there is none */
+    int64_t semaphore_distance;        /* in memory, from the site */
+    const char *problem;               /* why it may fire too seldom or too often, or NULL */
 };
 
 /* One entry per site, so a name can repeat. The array and its strings belong to the binary. */

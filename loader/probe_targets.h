@@ -32,6 +32,7 @@ struct probes {
     int function_program, usdt_program;
     size_t limit, chosen, left_out, traced;
     uint32_t usdt_count;
+    struct semaphores *semaphores;
 };
 
 /* Adds a target to `context`, the probes, if anything in the file matches. May set their status. */

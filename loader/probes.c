@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "bpf/probes.h"
+#include "elf/usdt_semaphores.h"
+#include "loader/command_start.h"
 #include "loader/function_sites.h"
 #include "loader/machine.h"
 #include "loader/markers.h"
@@ -17,6 +19,7 @@
 #include "loader/probe_targets.h"
 #include "loader/probed_files.h"
 #include "loader/programs.h"
+#include "loader/usdt_semaphores.h"
 #include "loader/usdt_sites.h"
 
 /* Where each uprobe is detached by itself, this many functions take about half a minute. */
@@ -63,7 +66,7 @@ static int choose_usdt_sites(struct target *target, struct uprobe_sites *sites,
 {
     struct probes *probes = target->probes;
     const struct usdt_probe *notes;
-    int status = 0;
+    int status = semaphores_add(&probes->semaphores, target);
     for (size_t i = 0, count = usdt_probes(target->binary, &notes); i < count && !status; i++) {
         if (!target->usdt[i])
             continue;
@@ -76,7 +79,8 @@ static int choose_usdt_sites(struct target *target, struct uprobe_sites *sites,
         uint32_t index = probes->usdt_count++;
         status =
             usdt_site_describe(probes->facility, index, name, &arguments, target->usdt[i], records)
-                ?: uprobe_sites_add(sites, notes[i].offset, notes[i].semaphore_offset, index);
+                ?: uprobe_sites_add(sites, notes[i].offset,
+                                    semaphore_for_kernel(target->binary, &notes[i]), index);
     }
     probes->traced += sites->count;
     return status;
@@ -205,7 +209,7 @@ int probes_attach(struct probes *probes, struct facility *facility)
     return facility_unlock(facility, status);
 }
 
-void probes_before_exec(struct probes *probes, pid_t pid)
+static void attach_before_exec(struct probes *probes, pid_t pid)
 {
     if (!probes || !probes->facility || facility_lock(probes->facility))
         return;
@@ -223,6 +227,15 @@ void probes_before_exec(struct probes *probes, pid_t pid)
     facility_unlock(probes->facility, 0);
 }
 
+void probes_release_command(struct probes *probes, pid_t pid, int gate)
+{
+    attach_before_exec(probes, pid);
+    if (probes && semaphores_await_command(probes->semaphores))
+        command_follow_start(pid, gate, semaphores_raise_in_command, probes->semaphores);
+    else
+        close(gate);
+}
+
 void probes_saw(struct probes *probes, const struct executable *executable, int located,
                 struct records *records)
 {
@@ -237,8 +250,10 @@ void probes_saw(struct probes *probes, const struct executable *executable, int 
         if (attach_targets(probes, records, probes->status))
             warn(probes, "%s is not probed: %s", file.path, loader_error());
     }
-    uint64_t since;
-    if (met && (attach_file(probes, met, located, executable, &since) || executable->time < since))
+    uint64_t since = 0;
+    bool missed = met && attach_file(probes, met, located, executable, &since);
+    if (!semaphores_saw(probes->semaphores, executable, located) || missed ||
+        executable->time < since)
         markers_flag_late(probes->facility->state, executable);
 }
 
@@ -300,6 +315,7 @@ void probes_free(struct probes *probes)
     if (probes->facility)
         probes->facility->probes = NULL;
     if (probes->facility && !facility_lock(probes->facility)) {
+        semaphores_free(probes->semaphores);
         probed_files_detach(probes->facility, FOR_PROBES);
         facility_unlock(probes->facility, 0);
     }

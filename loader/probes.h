@@ -25,8 +25,11 @@ int probes_new(const struct facility_settings *settings, const char *command, pr
 /* Checks every glob and the limit before it attaches anything. Call it before the drain opens. */
 int probes_attach(struct probes *probes, struct facility *facility);
 
-/* Gives the command's process, which waits to call exec, the probes that must be its own. */
-void probes_before_exec(struct probes *probes, pid_t pid);
+/*
+ * The command is the child `pid`, which calls exec once `gate` is closed. This gives it the probes
+ * that must be its own, and closes the gate.
+ */
+void probes_release_command(struct probes *probes, pid_t pid, int gate);
 
 /* For the drain, with the facility's lock: probes a file that has just been mapped. */
 void probes_saw(struct probes *probes, const struct executable *executable, int located,
