@@ -126,18 +126,18 @@ static __always_inline void jump(const struct frame_key *key, uint64_t function,
     }
 }
 
-struct no_programs function_tail SEC(".maps");
-
 SEC("uprobe")
 int probe_function(struct pt_regs *registers)
 {
-    KEEP_OWN_STACK(registers, function_tail);
+    KEEP_OWN_STACK(registers);
     struct gate *state = array_at(&gate, 0);
     struct frame_key key = {current_ids(), PT_REGS_SP(registers)};
     if (!state || !in_scope(state, key.ids))
         return 0;
     union function_site site = {bpf_get_attach_cookie(registers)};
     uint64_t function = site.is_traced ? PT_REGS_IP(registers) - site.distance : 0;
+    if (site.caller_size && return_address(&key) - function <= site.caller_size)
+        return 0;
     if (site.is_entry)
         enter(&key, function);
     if (site.exit == SITE_STAYS || !is_taken(registers, site.condition))

@@ -15,17 +15,20 @@ union function_site {
     uint64_t cookie;
     struct {
         int32_t distance; /* from the function's start */
-        bool is_entry;
-        bool is_traced;   /* otherwise only the calls that have jumped to this function are */
-        uint8_t exit;     /* enum site_exit */
-        int8_t condition; /* as in struct function_exit */
+        uint8_t is_entry : 1;
+        uint8_t is_traced : 1; /* otherwise only the calls that have jumped to this function are */
+        uint8_t exit : 6;      /* enum site_exit */
+        int8_t condition;      /* as in struct function_exit */
+        /* In a part that was split off a function: the size of that function, if it calls the part.
+         */
+        uint16_t caller_size;
     };
 };
 
 enum site_exit {
     SITE_STAYS,
     SITE_LEAVES,
-    SITE_LOOPS,           /* to its own entry */
+    SITE_LOOPS,           /* to its own entry, or that of a part that was split off it */
     SITE_JUMPS,           /* to a function whose exits are probed */
     SITE_JUMPS_TO_TRACED, /* to one whose entry is probed too */
 };

@@ -8,6 +8,7 @@
 
 #include "cli/cli.h"
 #include "elf/function_exits.h"
+#include "elf/marker_code.h"
 #include "elf/search.h"
 #include "elf/usdt_arguments.h"
 #include "loader/command_files.h"
@@ -64,26 +65,61 @@ static size_t list_probes(struct rows *rows, struct binary *binary, const char *
         struct usdt_arguments arguments;
         bool whole = usdt_parse_arguments(binary, &probes[i], &arguments);
         name_types(&arguments, types);
-        put(rows, &(struct entry){"probe", name, types, whole ? NULL : arguments.error,
+        put(rows, &(struct entry){"probe", name, types,
+                                  probes[i].problem
+                                      ?: whole ? NULL
+                                               : arguments.error,
                                   probes[i].offset, 0});
         listed++;
     }
     return listed;
 }
 
+/* Folded functions get a row each, and a function that the glob finds by an alias gets that name.
+ */
+static void list_function(struct rows *rows, struct binary *binary, const struct symbol *symbol,
+                          const char *glob, const char *problem)
+{
+    char *twin = symbol_twin(binary, symbol, 0), *previous = NULL;
+    size_t rows_left = twin ? 1 + symbol->peer_count : 1;
+    free(twin);
+    for (size_t i = 0; i <= symbol->alias_count && rows_left; i++) {
+        if ((i > symbol->peer_count && previous) || !glob_matches_name(glob, binary, symbol, i))
+            continue;
+        char *name = cli_need(symbol_source_name(binary, symbol, i)), folded[256];
+        if ((twin = symbol_twin(binary, symbol, i)))
+            snprintf(folded, sizeof folded, "it was folded with %.200s, whose calls count too",
+                     twin);
+        if (!previous || strcmp(name, previous) != 0)
+            put(rows, &(struct entry){"function", name, NULL,
+                                      problem
+                                          ?: twin ? folded
+                                                  : NULL,
+                                      symbol->offset, symbol->size});
+        rows_left--;
+        free(twin);
+        free(previous);
+        previous = name;
+    }
+    free(previous);
+}
+
 static size_t list_functions(struct rows *rows, struct binary *binary, const char *glob)
 {
     const struct symbol *symbols;
+    struct marker_code markers;
     size_t listed = 0;
+    binary_marker_code(binary, &markers);
     for (size_t i = 0, count = binary_symbols(binary, &symbols); i < count && !rows->out->error;
          i++) {
         if (!symbol_is_function(&symbols[i]) || !glob_matches_function(glob, binary, &symbols[i]))
             continue;
-        struct function_bounds bounds;
-        const char *problem = function_bounds(binary, &symbols[i], &bounds);
+        struct function_bounds bounds = {0};
+        list_function(rows, binary, &symbols[i], glob,
+                      is_marker_code(binary, &markers, &symbols[i])
+                          ? "it is part of libswtrace"
+                          : function_bounds(binary, &symbols[i], &bounds));
         free(bounds.exits);
-        put(rows, &(struct entry){"function", symbol_readable_name(binary, &symbols[i]), NULL,
-                                  problem, symbols[i].offset, symbols[i].size});
         listed++;
     }
     return listed;

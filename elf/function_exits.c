@@ -98,6 +98,7 @@ const char *function_bounds(struct binary *binary, const struct symbol *function
     *bounds = (struct function_bounds){0};
     const char *reason = scan_function(&scan, function) ?: find_entry(&scan, &bounds->entry)
                                                          ?: collect(&scan, bounds);
+    binary_address_of(binary, function->offset, &bounds->address);
     if (reason) {
         free(bounds->exits);
         *bounds = (struct function_bounds){0};

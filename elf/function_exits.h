@@ -27,6 +27,7 @@ struct function_exit {
 struct function_bounds {
     /* An instruction at or near the start that runs once in each call, and may be an exit too. */
     uint64_t entry;
+    uint64_t address;            /* of the function, as the linker assigned it */
     struct function_exit *exits; /* for the caller to free; cold parts included */
     size_t exit_count;           /* 0 when it never returns */
 };

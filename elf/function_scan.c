@@ -39,9 +39,8 @@ static enum frame frame_at(struct scan *scan, uint64_t offset)
     struct unwind_rule rule;
     if (!unwind_rule(scan->binary, offset, &rule) || rule.kind != UNWIND_CALL)
         return FRAME_UNKNOWN;
-    return rule.cfa_base == UNWIND_FROM_SP && !rule.cfa_loaded && rule.cfa_offset == 8
-               ? FRAME_EMPTY
-               : FRAME_IN_USE;
+    return rule.cfa_base == UNWIND_SP && !rule.cfa_loaded && rule.cfa_offset == 8 ? FRAME_EMPTY
+                                                                                  : FRAME_IN_USE;
 }
 
 static uint8_t *origin_of(struct scan *scan, const ZydisDecodedOperand *operand)

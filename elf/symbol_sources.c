@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "elf/symbol_table.h"
+#include "elf/traits.h"
 
 #define MINI_DEBUG_INFO_MAX (128U << 20)
 #define VERSION_HIDDEN 0x8000
@@ -51,7 +52,8 @@ static Elf_Scn *section_of_type(struct binary *file, uint32_t type, GElf_Shdr *h
 bool symbol_section_open(struct binary *file, uint32_t type, struct symbol_section *section)
 {
     GElf_Shdr header = {0};
-    section->entries = binary_section_data(section_of_type(file, type, &header), BINARY_TABLE_MAX);
+    section->entries =
+        binary_debug_data(file, section_of_type(file, type, &header), BINARY_TABLE_MAX);
     if (section->entries)
         section->names = binary_strings(file, header.sh_link);
     return section->entries && section->names.size;
@@ -73,17 +75,15 @@ static bool describe(struct binary *binary, struct binary *file, const GElf_Sym 
         !gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section) ||
         !(section.sh_flags & SHF_EXECINSTR) ||
         symbol->st_value - section.sh_addr >= section.sh_size ||
-        !binary_offset_of(binary, symbol->st_value, &candidate->offset) ||
-        strnlen(candidate->name, BINARY_NAME_MAX) == BINARY_NAME_MAX)
+        !binary_offset_of(binary, symbol->st_value, &candidate->offset))
         return false;
     if (type == STT_NOTYPE && (candidate->name[0] == '$' || candidate->name[0] == '.'))
         return false; /* the assembler's own */
     candidate->room = section.sh_size - (symbol->st_value - section.sh_addr);
     candidate->size = symbol->st_size < candidate->room ? symbol->st_size : candidate->room;
-    candidate->kind = type == STT_GNU_IFUNC      ? SYMBOL_RESOLVER
-                      : type == STT_NOTYPE       ? SYMBOL_LABEL
-                      : is_cold(candidate->name) ? SYMBOL_COLD
-                                                 : SYMBOL_FUNCTION;
+    candidate->kind = type == STT_GNU_IFUNC ? SYMBOL_RESOLVER
+                      : type == STT_NOTYPE  ? SYMBOL_LABEL
+                                            : SYMBOL_FUNCTION;
     candidate->visibility = binding == STB_LOCAL  ? VISIBLE_LOCAL
                             : binding == STB_WEAK ? VISIBLE_WEAK
                                                   : VISIBLE_GLOBAL;
@@ -106,6 +106,13 @@ static bool gather_table(struct binary *binary, struct binary *file, uint32_t ty
         source_file += GELF_ST_TYPE(symbol.st_info) == STT_FILE;
         if (!describe(binary, file, &symbol, &candidate))
             continue;
+        /* Its start is enough to outline it, and keeps the time for each symbol bounded. */
+        if (strnlen(candidate.name, BINARY_NAME_MAX) == BINARY_NAME_MAX &&
+            !(candidate.name =
+                  candidates_make_name(candidates, candidate.name, BINARY_NAME_MAX - 1, "")))
+            continue;
+        if (candidate.kind == SYMBOL_FUNCTION && !candidates->is_go && is_cold(candidate.name))
+            candidate.kind = SYMBOL_COLD;
         GElf_Versym version;
         const char *at = strchr(candidate.name, '@');
         if (candidate.visibility == VISIBLE_LOCAL)
@@ -128,8 +135,8 @@ static bool gather_table(struct binary *binary, struct binary *file, uint32_t ty
 static struct binary *open_mini_debug_info(struct binary *binary)
 {
     GElf_Shdr header;
-    Elf_Data *packed =
-        binary_section_data(binary_section(binary, ".gnu_debugdata", &header), MINI_DEBUG_INFO_MAX);
+    Elf_Data *packed = binary_debug_data(binary, binary_section(binary, ".gnu_debugdata", &header),
+                                         MINI_DEBUG_INFO_MAX);
     lzma_stream stream = LZMA_STREAM_INIT;
     if (!packed || lzma_stream_decoder(&stream, MINI_DEBUG_INFO_MAX, 0) != LZMA_OK)
         return NULL;
@@ -146,6 +153,9 @@ static struct binary *open_mini_debug_info(struct binary *binary)
     }
     struct binary *file =
         result == LZMA_STREAM_END ? binary_open_memory(image, stream.total_out) : NULL;
+    if (!file)
+        binary_note_problem(binary, stream.total_out >= MINI_DEBUG_INFO_MAX ? DEBUG_TOO_LARGE
+                                                                            : DEBUG_CORRUPT);
     lzma_end(&stream);
     free(image);
     return file;
@@ -153,6 +163,7 @@ static struct binary *open_mini_debug_info(struct binary *binary)
 
 void gather_symbols(struct binary *binary, struct candidates *candidates)
 {
+    candidates->is_go = binary_is_go(binary);
     candidates->complete = gather_table(binary, binary->debug_file, SHT_SYMTAB, candidates) ||
                            gather_table(binary, binary, SHT_SYMTAB, candidates);
     if (!candidates->complete) {

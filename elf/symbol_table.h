@@ -27,7 +27,7 @@ struct candidates {
     char **made_names; /* those that are in no string table */
     size_t made_count, made_capacity, made_bytes;
     struct binary *mini_debug_info;
-    bool complete;
+    bool complete, is_go;
 };
 
 void gather_symbols(struct binary *binary, struct candidates *candidates);
@@ -48,6 +48,9 @@ bool symbol_section_open(struct binary *file, uint32_t type, struct symbol_secti
 
 /* Of data or code. Returns 0, -ENOENT, or -ENOTUNIQ when several places have the name. */
 int symbol_address(struct binary *binary, const char *name, uint64_t *address);
+
+/* A number for the object file of a local symbol, rising in the table's order. 0 for others. */
+uint32_t symbol_source_file(struct binary *binary, const struct symbol *symbol);
 
 /* The next of a function's cold parts after `previous`, which starts as NULL. */
 const struct symbol *symbol_next_cold_part(struct binary *binary, const struct symbol *function,

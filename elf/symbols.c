@@ -1,8 +1,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "elf/demangle.h"
 #include "elf/range_map.h"
+#include "elf/source_name.h"
 #include "elf/symbol_table.h"
 
 struct detail {
@@ -34,6 +34,17 @@ static int compare_candidates(const void *left, const void *right)
                ?: compare_aliases(a->name, b->name, exported);
 }
 
+/* False for the second names that C libraries give to a function: weak, old or reserved ones. */
+static bool may_be_own_function(const struct candidate *candidate)
+{
+    const char *name = candidate->name;
+    if (candidate->kind != SYMBOL_FUNCTION || candidate->visibility == VISIBLE_OLD_VERSION ||
+        strstr(name, ".localalias"))
+        return false;
+    return name[0] == '_' ? name[1] == 'Z' || name[1] == 'R'
+                          : candidate->visibility != VISIBLE_WEAK;
+}
+
 /* Makes one symbol of the candidates at one offset, the best of which is first. */
 static void merge(struct symbol_table *table, size_t first, size_t end)
 {
@@ -41,17 +52,20 @@ static void merge(struct symbol_table *table, size_t first, size_t end)
     const struct candidate *best = &all->items[first];
     const char **aliases = &table->aliases[first];
     struct symbol symbol = {best->name, best->offset, best->size, best->kind, !best->size,
-                            0,          aliases};
+                            0,          aliases,      0};
     if (symbol.size_is_guessed) {
         uint64_t gap = end < all->count ? all->items[end].offset - best->offset : UINT64_MAX;
         symbol.size = gap < best->room ? gap : best->room;
     }
-    for (size_t i = first + 1; i < end; i++) {
-        if (strcmp(all->items[i].name, all->items[i - 1].name) != 0 &&
-            strcmp(all->items[i].name, best->name) != 0)
-            aliases[symbol.alias_count++] = all->items[i].name;
-        if (all->items[i].kind == SYMBOL_RESOLVER)
-            symbol.kind = SYMBOL_RESOLVER;
+    for (int peers = 1; peers >= 0; peers--) {
+        for (const struct candidate *item = best + 1; item < all->items + end; item++) {
+            if ((may_be_own_function(best) && may_be_own_function(item)) == peers &&
+                strcmp(item->name, item[-1].name) != 0 && strcmp(item->name, best->name) != 0)
+                aliases[symbol.alias_count++] = item->name;
+            if (item->kind == SYMBOL_RESOLVER)
+                symbol.kind = SYMBOL_RESOLVER;
+        }
+        symbol.peer_count = peers ? symbol.alias_count : symbol.peer_count;
     }
     range_map_add(&table->ranges, symbol.offset, symbol.offset + symbol.size, table->count);
     table->details[table->count].source_file = best->source_file;
@@ -127,14 +141,54 @@ static struct detail *detail_of(const struct symbol_table *table, const struct s
     return &table->details[symbol - table->symbols];
 }
 
+uint32_t symbol_source_file(struct binary *binary, const struct symbol *symbol)
+{
+    return detail_of(table_of(binary), symbol)->source_file;
+}
+
+static size_t source_length(struct binary *binary, const char *name)
+{
+    return table_of(binary)->candidates.is_go ? strlen(name) : length_without_clone_suffixes(name);
+}
+
+char *symbol_source_name(struct binary *binary, const struct symbol *symbol, size_t index)
+{
+    const char *name = symbol_name(symbol, index);
+    return source_name(name, source_length(binary, name));
+}
+
 const char *symbol_readable_name(struct binary *binary, const struct symbol *symbol)
 {
-    const struct symbol_table *table = binary->parts[PART_SYMBOLS].data;
-    struct detail *detail = detail_of(table, symbol);
-    if (!detail->demangling_tried)
-        detail->demangled = demangle(symbol->name, false);
+    struct detail *detail = detail_of(table_of(binary), symbol);
+    if (!detail->demangling_tried && (symbol->name[0] == '_' || strchr(symbol->name, '.')))
+        detail->demangled = symbol_source_name(binary, symbol, 0);
     detail->demangling_tried = true;
     return detail->demangled ? detail->demangled : symbol->name;
+}
+
+char *symbol_twin(struct binary *binary, const struct symbol *symbol, size_t index)
+{
+    /* An alias that is no peer is another name for the first. */
+    index = index > symbol->peer_count ? 0 : index;
+    char *own = symbol->peer_count ? symbol_source_name(binary, symbol, index) : NULL, *twin = NULL;
+    for (size_t i = 0; own && !twin && i <= symbol->peer_count; i++) {
+        twin = i == index ? NULL : symbol_source_name(binary, symbol, i);
+        if (twin && !strcmp(twin, own)) {
+            free(twin);
+            twin = NULL;
+        }
+    }
+    free(own);
+    return twin;
+}
+
+char *symbol_noted_name(struct binary *binary, const struct symbol *symbol, size_t index)
+{
+    const char *name = symbol_name(symbol, index);
+    char *twin = symbol_twin(binary, symbol, index);
+    char *noted = noted_name(name, source_length(binary, name), twin);
+    free(twin);
+    return noted;
 }
 
 bool binary_has_all_symbols(struct binary *binary)
@@ -145,7 +199,7 @@ bool binary_has_all_symbols(struct binary *binary)
 static bool has_name_of(const struct symbol *function, const struct symbol *cold_part)
 {
     for (size_t i = 0; i <= function->alias_count; i++) {
-        const char *name = i ? function->aliases[i - 1] : function->name;
+        const char *name = symbol_name(function, i);
         size_t length = strlen(name);
         if (!strncmp(cold_part->name, name, length) &&
             !strncmp(cold_part->name + length, ".cold", strlen(".cold")))

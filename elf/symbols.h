@@ -24,7 +24,14 @@ struct symbol {
     bool size_is_guessed; /* the table has none, so it runs to the next symbol */
     size_t alias_count;
     const char *const *aliases; /* its other names */
+    size_t peer_count; /* of the first aliases, which may be other functions of the source */
 };
+
+/* Name number `index`, from 0 to `alias_count`. */
+static inline const char *symbol_name(const struct symbol *symbol, size_t index)
+{
+    return index ? symbol->aliases[index - 1] : symbol->name;
+}
 
 /* One entry per address, in the order of offsets. Only a SYMBOL_FUNCTION is fit for probing. */
 size_t binary_symbols(struct binary *binary, const struct symbol **symbols);
@@ -36,8 +43,20 @@ const struct symbol *symbol_at(struct binary *binary, uint64_t offset);
  */
 bool function_start(struct binary *binary, uint64_t offset, uint64_t *start);
 
-/* The name demangled, without parameters, or the name itself. Worked out once. */
+/* The name that the source has, without parameters (see source_name.h). Worked out once. */
 const char *symbol_readable_name(struct binary *binary, const struct symbol *symbol);
+
+/* The same for any of its names, for the caller to free. */
+char *symbol_source_name(struct binary *binary, const struct symbol *symbol, size_t index);
+
+/*
+ * A compiler or linker may fold functions with the same code into one. Returns the source name of
+ * another function than name `index` that is at this place, for the caller to free, or NULL.
+ */
+char *symbol_twin(struct binary *binary, const struct symbol *symbol, size_t index);
+
+/* Name `index` with the notes of source_name.h, as a trace stores it, for the caller to free. */
+char *symbol_noted_name(struct binary *binary, const struct symbol *symbol, size_t index);
 
 /* False for a stripped binary, which names only what it exports. */
 bool binary_has_all_symbols(struct binary *binary);

@@ -11,7 +11,4 @@ bool binary_is_go(struct binary *binary);
 /* Whether it is linked with a library whose name starts so. */
 bool binary_needs(struct binary *binary, const char *prefix);
 
-/* Whether any of its code was compiled with -finstrument-functions. */
-bool binary_is_instrumented(struct binary *binary);
-
 #endif

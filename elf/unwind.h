@@ -26,7 +26,6 @@ enum unwind_register {
     UNWIND_R15,
     UNWIND_IP,
     UNWIND_REGISTERS,
-    UNWIND_FROM_SP = UNWIND_SP,
 };
 
 enum unwind_kind {

@@ -23,7 +23,7 @@
 #define FACILITY_LATE_MAX 128
 #define FACILITY_LEFT_OUT_MAX 512
 #define FACILITY_MORE_PIDS 126 /* with the first and the mode, they fill one hook */
-#define FACILITY_GLOBS_MAX 2048
+#define FACILITY_GLOBS_MAX 16384
 #define FACILITY_TPROF_CODES 255 /* as a major code, stands for those that the profiler needs */
 
 struct facility;

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "elf/demangle.h"
 #include "loader/names.h"
 #include "loader/pins.h"
 #include "loader/programs.h"
@@ -17,9 +16,7 @@ static void take_name(struct names *names, struct spot *spot, char *text)
     if (!plus)
         return;
     *plus = 0;
-    char *readable = demangle(text, false);
-    spot->name = names_string(names, readable ?: text);
-    free(readable);
+    spot->name = names_kernel_name(names, text);
     spot->place.offset = strtoull(plus + 1, NULL, 16);
     spot->has_start = true;
     if (module)

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "loader/globs.h"
 #include "loader/mte.h"
 #include "loader/names.h"
 #include "loader/spool.h"
@@ -111,6 +112,13 @@ static void replay(const struct facility *facility, struct names *names, struct 
     }
 }
 
+/* Of a function's names, the trace gets the one that --function has asked for. */
+static int choose_name(const void *settings, const char *path, struct binary *binary,
+                       const struct symbol *symbol)
+{
+    return function_wanted_name(settings, path, binary, symbol);
+}
+
 /* A translator with a spot for each of the file's addresses. NULL when there is none. */
 static struct names *wanted_spots(const struct facility *facility, bool of_output)
 {
@@ -121,6 +129,13 @@ static struct names *wanted_spots(const struct facility *facility, bool of_outpu
         names->same_kernel = names->same_boot = true;
         names->unix_offset = facility->state->created_unix - facility->state->created;
         names->facility = facility->folder;
+        /* A copy, since the child that finds the names does not have the state mapped. */
+        struct facility_settings *settings = names_allocate(names, sizeof *settings);
+        if (settings) {
+            *settings = facility->state->settings;
+            names->choose_name = choose_name;
+            names->choice_context = settings;
+        }
         struct addresses list = take_wants(names, &wants);
         replay(facility, names, list);
         free(list.items);

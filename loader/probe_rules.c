@@ -1,6 +1,7 @@
 #include "loader/probe_rules.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,7 @@ static int finish_usdt(struct rule *rule)
     struct glob *glob = &rule->glob;
     char text[2 * FACILITY_GLOBS_MAX];
     snprintf(text, sizeof text, "%s%s%s", glob->module, *glob->module ? ":" : "", glob->name);
-    if (!strchr(glob->name, ':')) {
+    if (!glob->module_is_file && !strchr(glob->name, ':')) {
         *(char *)mempcpy(glob->name, text, strlen(text)) = 0;
         *glob->module = 0;
     }
@@ -73,7 +74,7 @@ bool rule_searches(const struct rule *rule, const char *path, enum binary_role r
     if (rule->kind == RULE_NO_FUNCTION && rule_has_matched(rule))
         return false;
     if (*rule->glob.module)
-        return glob_matches_module(rule->glob.module, path);
+        return glob_matches_module(&rule->glob, path);
     if (rule_holds_everywhere(rule))
         return true;
     if (role == ROLE_PROGRAM || (rule->kind == RULE_USDT && name[strcspn(name, "*?[:")] == ':'))
@@ -92,8 +93,8 @@ bool symbol_is_function(const struct symbol *symbol)
     return symbol->kind == SYMBOL_FUNCTION || symbol->kind == SYMBOL_RESOLVER;
 }
 
-/* What the linker adds to every program, and nobody means by a wildcard. */
-static bool is_startup_code(const char *name)
+/* What the linker adds to every program and swtrace.h to some, and nobody means by a wildcard. */
+static bool is_boilerplate(const char *name)
 {
     static const char *const names[] = {"_start",
                                         "_init",
@@ -106,14 +107,15 @@ static bool is_startup_code(const char *name)
         if (!strcmp(name, names[i]))
             return true;
     }
-    return false;
+    return !fnmatch("swtrace_*_", name, 0);
 }
 
 bool rule_matches_function(const struct rule *rule, struct binary *binary,
                            const struct symbol *symbol)
 {
     return symbol_is_function(symbol) && glob_matches_function(rule->glob.name, binary, symbol) &&
-           (!is_startup_code(symbol->name) || !strcmp(rule->glob.name, symbol->name));
+           (!is_boilerplate(symbol_readable_name(binary, symbol)) ||
+            !strcmp(rule->glob.name, symbol->name));
 }
 
 bool usdt_full_name(const struct usdt_probe *probe, char *name)

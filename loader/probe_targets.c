@@ -2,22 +2,28 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bpf/probes.h"
+#include "elf/function_references.h"
+#include "elf/marker_code.h"
+#include "elf/source_name.h"
 #include "elf/traits.h"
 #include "loader/binaries.h"
 #include "loader/function_sites.h"
 #include "loader/usdt_sites.h"
 
 #define USDT_CHOSEN (1u << 15)
+#define CAVEATS_SHOWN 5
 
 static void choose_functions(struct target *target, struct rule *rule, enum binary_role role)
 {
     const struct symbol *symbols;
     for (size_t i = 0, count = binary_symbols(target->binary, &symbols); i < count; i++) {
-        if (!rule_matches_function(rule, target->binary, &symbols[i]))
+        if (target->functions[i] == FUNCTION_LEFT_OUT ||
+            !rule_matches_function(rule, target->binary, &symbols[i]))
             continue;
         rule->matched[role] = true;
         if (rule->kind == RULE_NO_FUNCTION)
@@ -27,17 +33,68 @@ static void choose_functions(struct target *target, struct rule *rule, enum bina
     }
 }
 
+static void leave_marker_code_out(struct target *target)
+{
+    const struct symbol *symbols;
+    struct marker_code code;
+    binary_marker_code(target->binary, &code);
+    for (size_t i = 0, count = code.end ? binary_symbols(target->binary, &symbols) : 0; i < count;
+         i++) {
+        if (is_marker_code(target->binary, &code, &symbols[i]))
+            target->functions[i] = FUNCTION_LEFT_OUT;
+    }
+}
+
 static void leave_functions_out(struct target *target)
 {
-    const char *globs = target->probes->facility->state->settings.no_functions;
+    const struct facility_settings *settings = &target->probes->facility->state->settings;
+    const char *globs = settings->no_functions;
     const struct symbol *symbols;
     size_t count = *globs && target->function_count ? binary_symbols(target->binary, &symbols) : 0;
     for (size_t i = 0; i < count; i++) {
-        if (!globs_match(globs, target->path, target->binary, &symbols[i]))
+        if (!globs_match(globs, target->path, target->binary, &symbols[i]) ||
+            function_is_wanted(settings, target->path, target->binary, &symbols[i]))
             continue;
         target->function_count -= target->functions[i] == FUNCTION_CHOSEN;
         target->probes->left_out += target->functions[i] == FUNCTION_CHOSEN;
         target->functions[i] = FUNCTION_LEFT_OUT;
+    }
+}
+
+/* Says where the calls that will be counted are not quite those that the source makes. */
+static void warn_of_caveats(const struct target *target)
+{
+    const struct facility_settings *settings = &target->probes->facility->state->settings;
+    const struct symbol *symbols;
+    size_t count = target->function_count ? binary_symbols(target->binary, &symbols) : 0, found = 0;
+    char text[LOADER_ERROR_MAX];
+    for (size_t i = 0; i < count; i++) {
+        const struct symbol *symbol = &symbols[i];
+        bool is_part = target->functions[i] == FUNCTION_CHOSEN && is_split_part(symbol->name);
+        if (!is_part && (target->functions[i] != FUNCTION_CHOSEN || !symbol->peer_count))
+            continue;
+        int wanted = function_wanted_name(settings, target->path, target->binary, symbol);
+        char *name = symbol_source_name(target->binary, symbol, wanted < 0 ? 0 : wanted);
+        char *twin = symbol_twin(target->binary, symbol, wanted < 0 ? 0 : wanted);
+        if (name && twin)
+            snprintf(text, sizeof text,
+                     "%.120s and %.120s were folded into one function in %.80s, so the calls of "
+                     "both count as the first's",
+                     name, twin, basename(target->path));
+        else if (name)
+            snprintf(text, sizeof text,
+                     "the compiler has split %.200s in %.80s; a call that returns early, in the "
+                     "part that was inlined, is not seen",
+                     name, basename(target->path));
+        if (name && (twin || is_part) && found++ < CAVEATS_SHOWN)
+            target->probes->warn(text);
+        free(name);
+        free(twin);
+    }
+    if (found > CAVEATS_SHOWN) {
+        snprintf(text, sizeof text, "%zu more functions in %.80s were folded or split",
+                 found - CAVEATS_SHOWN, basename(target->path));
+        target->probes->warn(text);
     }
 }
 
@@ -103,6 +160,8 @@ void targets_search(const struct probe_file *file, void *context)
     if (!target)
         return;
     target->holds_markers = holds_markers;
+    if (for_functions)
+        leave_marker_code_out(target);
     FOR_EACH_RULE (rule, &probes->rules) {
         if (!rule_searches(rule, file->path, file->role))
             continue;
@@ -118,22 +177,30 @@ void targets_search(const struct probe_file *file, void *context)
     }
 }
 
-/* With probes too, they would be recorded twice. */
-static bool reports_its_calls(const struct target *target)
+/* They report their own calls, and with probes too would be recorded twice. */
+static void leave_instrumented_out(struct target *target)
 {
-    return (target->holds_markers || target->probes->scope_has_markers ||
-            binary_needs(target->binary, "libswtrace.")) &&
-           binary_is_instrumented(target->binary);
+    if (!target->function_count || !(target->holds_markers || target->probes->scope_has_markers ||
+                                     binary_needs(target->binary, "libswtrace.")))
+        return;
+    const struct symbol *symbols;
+    struct instrumentation hooks;
+    binary_instrumentation(target->binary, &hooks);
+    for (size_t i = 0, count = binary_symbols(target->binary, &symbols); i < count; i++) {
+        if (target->functions[i] != FUNCTION_CHOSEN ||
+            !function_is_instrumented(target->binary, &symbols[i], &hooks))
+            continue;
+        target->functions[i] = FUNCTION_LEFT_OUT;
+        target->function_count--;
+        target->probes->traced++;
+    }
 }
 
 int targets_check_limit(struct probes *probes)
 {
     size_t chosen = probes->chosen;
     for (struct target *target = probes->targets; target; target = target->next) {
-        if (target->function_count && reports_its_calls(target)) {
-            probes->traced += target->function_count;
-            target->function_count = 0;
-        }
+        leave_instrumented_out(target);
         chosen += target->function_count + target->usdt_count;
     }
     if (chosen > probes->limit)
@@ -143,5 +210,7 @@ int targets_check_limit(struct probes *probes)
                            chosen, probes->limit,
                            probes->limit < PROBES_MAX ? " before Linux 6.6" : "");
     probes->chosen = chosen;
+    for (const struct target *target = probes->targets; target; target = target->next)
+        warn_of_caveats(target);
     return 0;
 }

@@ -58,7 +58,7 @@ static void look_again(struct facility *facility, struct sieve *sieve)
 static bool has_wildcard(const char *list, const char *path)
 {
     for (struct glob glob; glob_next(&list, &glob);) {
-        if (!strcmp(glob.name, "*") && glob_matches_module(glob.module, path))
+        if (!strcmp(glob.name, "*") && glob_matches_module(&glob, path))
             return true;
     }
     return false;

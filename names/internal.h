@@ -7,6 +7,7 @@
 
 #include "elf/debug_problem.h"
 #include "elf/symbol_map.h"
+#include "elf/symbols.h"
 #include "names/keymap.h"
 #include "names/shared_map.h"
 #include "names/translator.h"
@@ -61,8 +62,8 @@ struct spot {
     struct place place; /* `function` is NULL until somebody has asked */
     struct image *image;
     struct spot *next;
-    const char *name, *kernel_module;
-    bool has_start; /* `place.offset` is known, with or without a name */
+    const char *name, *kernel_module; /* the name has the notes of elf/source_name.h */
+    bool has_start;                   /* `place.offset` is known, with or without a name */
     bool has_source;
     uint8_t frame_count;
     struct source_frame *frames;
@@ -100,6 +101,11 @@ struct names {
     bool same_kernel, same_boot;
     uint64_t unix_offset; /* from the trace's clock to the wall clock; 0 if unknown */
     const char *facility; /* the folder with the recorder's links to files, or NULL */
+    /* The number of the name to give a function that has several; negative or NULL for the first.
+     */
+    int (*choose_name)(const void *context, const char *path, struct binary *binary,
+                       const struct symbol *symbol);
+    const void *choice_context;
     struct keymap strings, images, spots, functions, processes;
     struct pointers blocks;
     uint32_t function_count;
@@ -144,6 +150,19 @@ const struct region *names_region(struct names *names, uint32_t pid, uint64_t ad
 struct image *names_mapped_image(struct names *names, const char *path, uint64_t address,
                                  struct nrm2_buffer build_id, uint64_t fingerprint);
 void names_free_processes(struct names *names);
+
+/* notes.c */
+/* A spot's name without its notes. */
+const char *names_without_notes(struct names *names, const struct spot *spot);
+/* A kernel's symbol with its notes. */
+const char *names_kernel_name(struct names *names, const char *symbol);
+/* Finds the first place of the function that starts at `start`, and adds this one if it is that. */
+const struct place *names_first_place(struct names *names, struct spot *spot, uint64_t start,
+                                      const char *function);
+/* Counts the folded functions that were asked for. Gives the first few; a twin ends in a "]". */
+#define FOLDED_SHOWN 3
+size_t names_folded(const struct names *names, const char *functions[FOLDED_SHOWN],
+                    const char *twins[FOLDED_SHOWN]);
 
 /* lookup.c. Each leaves alone what the spot has already. */
 void names_find_function(struct names *names, struct spot *spot);

@@ -159,12 +159,26 @@ static void seek_image(struct names *names, struct image *image)
     *oldest = image;
 }
 
+static const char *name_of(struct names *names, const struct image *image,
+                           const struct symbol *symbol)
+{
+    if (!symbol->alias_count && !strchr(symbol->name, '.'))
+        return names_string(names, symbol_readable_name(image->binary, symbol));
+    int chosen = names->choose_name ? names->choose_name(names->choice_context, image->module.path,
+                                                         image->binary, symbol)
+                                    : 0;
+    char *noted = symbol_noted_name(image->binary, symbol, chosen < 0 ? 0 : chosen);
+    const char *name = names_string(names, noted ?: symbol->name);
+    free(noted);
+    return name;
+}
+
 static void find_in_binary(struct names *names, struct spot *spot, struct binary *binary)
 {
     uint64_t offset = spot->place.module_offset, start;
     const struct symbol *symbol = symbol_at(binary, offset);
     if (symbol) {
-        spot->name = names_string(names, symbol_readable_name(binary, symbol));
+        spot->name = name_of(names, spot->image, symbol);
         start = symbol->offset;
     } else if (!function_start(binary, offset, &start)) {
         return;
@@ -179,7 +193,8 @@ static void find_in_map(struct names *names, struct spot *spot, const struct sym
     if (!symbol)
         return;
     char *readable = demangle(symbol->name, false);
-    spot->name = names_string(names, readable ?: symbol->name);
+    spot->name = spot->image->kind == IMAGE_KERNEL ? names_kernel_name(names, symbol->name)
+                                                   : names_string(names, readable ?: symbol->name);
     free(readable);
     spot->kernel_module = names_string(names, symbol->module);
     spot->place.offset = spot->place.module_offset - symbol->start;

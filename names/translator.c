@@ -33,15 +33,13 @@ static bool complete(struct names *names, struct spot *spot)
     struct image *image = spot->image;
     names_find_function(names, spot);
     uint64_t start = place->module_offset - place->offset;
-    const char *function = spot->name ?: fallback_name(names, image, start);
-    /* A JIT compiles one function many times. */
-    uint64_t key = image->kind == IMAGE_JIT ? (uintptr_t)function : start;
-    const struct place *first = keymap_get(&names->functions, image->module.id, key);
-    if (!function || (!first && !keymap_put(&names->functions, image->module.id, key, place)))
+    const char *function = names_without_notes(names, spot) ?: fallback_name(names, image, start);
+    const struct place *first = function ? names_first_place(names, spot, start, function) : NULL;
+    if (!first)
         return false;
     place->function = function;
     place->module = shown_module(names, spot);
-    place->function_id = first ? first->function_id : names->function_count++;
+    place->function_id = first != place ? first->function_id : names->function_count++;
     place->id = names->place_count++;
     place->kernel = image->kind != IMAGE_FILE && is_kernel_address(place->module_offset);
     place->in_file = image_is_elf(image);

@@ -6,6 +6,7 @@
 #include "names/internal.h"
 #include "nrm2/totals.h"
 #include "post/escape.h"
+#include "post/folded_functions.h"
 #include "post/translate.h"
 
 #define MOST_WARNINGS 3 /* of one kind; a count stands for the rest */
@@ -218,4 +219,5 @@ void translate_warn(const struct translator *translator, void (*say)(const char 
     warn_of_heaviest(names, &unnamed, say);
     warn_of_nowhere(names, say);
     warn_of_heaviest(names, &unread, say);
+    warn_of_folded_functions(translator, say);
 }

@@ -197,7 +197,7 @@ finish() {
 # bats test_tags=host
 @test "malformed globs are wrong usage" {
     for option in --function= --function=libc: --function=./absent:f --usdt=python --usdt=a:b/x \
-        --usdt=a:b:c:d --usdt=:b --usdt=a: "--function=$(printf %03000d 0)"; do
+        --usdt=a:b:c:d --usdt=:b --usdt=a: "--function=$(printf %020000d 0)"; do
         record "$option" -- true
         assert_equal "$option $status" "$option 2"
     done

@@ -14,9 +14,11 @@
 
 #include "elf/demangle.h"
 #include "elf/function_exits.h"
+#include "elf/function_references.h"
 #include "elf/lines.h"
 #include "elf/maps.h"
 #include "elf/search.h"
+#include "elf/source_name.h"
 #include "elf/symbol_map.h"
 #include "elf/traits.h"
 #include "elf/unwind.h"
@@ -144,12 +146,68 @@ static void mangled_names_become_readable(void **state)
         {"_ZN3app12$LT$a..b$GT$3run17h0123456789abcdefE", "app::<a::b>::run"},
         {"_ZN3app3run17h0123456789abcdefE.llvm.12", "app::run"},
         {"_RNvCs1234_3app3run", "app::run"},
+        {"_ZN2ui4nameB5cxx11Ev", "ui::name"},
     };
     for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
         char *name = demangle(cases[i][0], false);
         assert_string_equal(name ?: "", cases[i][1]);
         free(name);
     }
+}
+
+static void clones_have_the_name_of_their_source(void **state)
+{
+    (void)state;
+    const char *cases[][2] = {
+        {"draw.isra.0.part.1.cold", "draw"},
+        {"draw.__uniq.123.llvm.456", "draw"},
+        {"draw.3", "draw"},
+        {"_ZN2ui4drawEi.constprop.0", "ui::draw"},
+        {"main._omp_fn.0", "main._omp_fn.0"},
+        {"main._omp_fn.0.cold", "main._omp_fn.0"},
+        {".cold", ".cold"},
+    };
+    for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+        char *name = source_name(cases[i][0], length_without_clone_suffixes(cases[i][0]));
+        assert_string_equal(name, cases[i][1]);
+        free(name);
+    }
+}
+
+static void assert_outlined(const char *mangled, const char *outline)
+{
+    char *name = demangle(mangled, false);
+    assert_non_null(name);
+    assert_non_null(strchr(name, '#'));
+    *strchr(name, '#') = 0;
+    assert_string_equal(name, outline);
+    free(name);
+}
+
+/* Writes template arguments of which each holds the one before it twice. */
+static char *put_doubling_arguments(char *at, int first)
+{
+    static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    at += sprintf(at, "1pIiE");
+    for (int i = first + 1; i < 36; i++)
+        at += sprintf(at, "S%c_IS%c_S%c_S%c_E", digits[first], digits[i], digits[i], digits[i]);
+    return at;
+}
+
+static void a_name_too_deep_or_too_large_for_the_demangler_is_outlined(void **state)
+{
+    (void)state;
+    static char mangled[60000];
+    char *at = stpcpy(mangled, "_ZN3app3runI");
+    memset(at, 'P', 50000);
+    memcpy(at + 50000, "iEEvv", sizeof "iEEvv");
+    assert_outlined(mangled, "app::run<...>");
+    memcpy(put_doubling_arguments(at, 1), "EEvv", sizeof "EEvv");
+    assert_outlined(mangled, "app::run<...>");
+    /* The search of a pack expansion prints nothing, so only its time can be bounded. */
+    at = put_doubling_arguments(stpcpy(mangled, "_ZN3app3runIDp1qI"), 2);
+    memcpy(at, "EEEvv", sizeof "EEEvv");
+    assert_outlined(mangled, "app::run<...>");
 }
 
 static int file_with(const char *text)
@@ -204,7 +262,7 @@ static size_t ask_everything(struct binary *binary)
     const struct usdt_probe *probes;
     struct usdt_arguments arguments;
     binary_find_debug_file(binary, &nowhere, "spoiled.so");
-    binary_is_instrumented(binary);
+    binary_instrumentation(binary, &(struct instrumentation){0});
     for (size_t i = usdt_probes(binary, &probes); i--;)
         usdt_parse_arguments(binary, &probes[i], &arguments);
     size_t count = binary_symbols(binary, &symbols);
@@ -250,6 +308,8 @@ int main(void)
         cmocka_unit_test(a_search_tells_missing_from_rebuilt_and_stays_in_its_root),
         cmocka_unit_test(libc_and_the_vdso_have_the_names_that_programs_call),
         cmocka_unit_test(mangled_names_become_readable),
+        cmocka_unit_test(clones_have_the_name_of_their_source),
+        cmocka_unit_test(a_name_too_deep_or_too_large_for_the_demangler_is_outlined),
         cmocka_unit_test(later_jit_lines_override_earlier_ones),
         cmocka_unit_test(kernel_functions_end_at_the_next_symbol),
         cmocka_unit_test(saved_maps_are_read_or_refused_by_line),
