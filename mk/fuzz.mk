@@ -1,7 +1,7 @@
 # `make fuzz`: the fuzzers of tests/fuzz/, as docs/robustness.md describes them.
 .PHONY: fuzz fuzzers
 
-ALL_FUZZERS := trace lane text
+ALL_FUZZERS := trace lane text elf cfi rootless remote
 FUZZERS ?= $(ALL_FUZZERS)
 FUZZ_SECONDS ?= 600
 FUZZ_BUILD ?= $(BUILD)/fuzz
@@ -11,11 +11,7 @@ FUZZ_CFLAGS ?= -O1 -gline-tables-only
 FUZZ_CC = $(CLANG) $(FUZZ_CFLAGS) -fsanitize=fuzzer,address,undefined,float-divide-by-zero \
 	-fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 
-# Only what a fuzzer can reach is compiled again. The rest comes from the ordinary build.
-FUZZED := $(NRM2) $(NAMES) $(POST) $(call objects,elf/usdt_arguments.c loader/check.c \
-	loader/events.c $(addprefix cli/,main.c messages.c reading*.c modeling.c explain*.c info_file.c dump.c \
-	configuration.c configuration_text.c ini.c record_values.c record_events.c record_probes.c \
-	record_triggers.c remote_options.c trigger_words.c values.c calls.c stats.c tprof.c post.c filter.c export.c view.c))
+FUZZED := $(NRM2) $(NAMES) $(POST) $(ELF) $(LOADER) $(CLI)
 FUZZ_WRAPPED := open stat lstat exit cli_need
 FUZZ_ARCHIVE := $(FUZZ_BUILD)/swtrace.a
 
@@ -33,11 +29,15 @@ $(FUZZ_BUILD)/obj/%.o: %.c | $(SKELETON) $(CALL_NAMES) $(BUILD)/gen/page.inc
 $(addprefix $(FUZZ_BUILD)/obj/nrm2/,checksum_avx2.o writer.o nearest.o): \
 	FUZZ_CC += -fno-sanitize=fuzzer
 
-$(FUZZ_ARCHIVE): $(FUZZED:$(BUILD)/%=$(FUZZ_BUILD)/%) $(filter-out $(FUZZED),$(CLI) $(LOADER) $(ELF))
+$(FUZZ_ARCHIVE): $(FUZZED:$(BUILD)/%=$(FUZZ_BUILD)/%)
 	rm -f $@
 	$(AR) qcs $@ $^
 
 $(addprefix $(FUZZ_BUILD)/bin/,trace lane): $(addprefix $(FUZZ_BUILD)/obj/tests/fuzz/,mutator.o sections.o)
+$(FUZZ_BUILD)/bin/rootless: FUZZ_WRAPPED += opendir kill machine_power machine_cpus clock_now \
+	clock_cycles_per_second usleep
+$(FUZZ_BUILD)/bin/remote: FUZZ_WRAPPED += ssh_start ssh_end folder_make folder_open \
+	__sanitizer_cov_8bit_counters_init
 $(ALL_FUZZERS:%=$(FUZZ_BUILD)/bin/%): $(FUZZ_BUILD)/bin/%: $(FUZZ_BUILD)/obj/tests/fuzz/%.o \
 		$(FUZZ_BUILD)/obj/tests/fuzz/harness.o $(FUZZ_ARCHIVE)
 	@mkdir -p $(@D)

@@ -18,7 +18,7 @@ setup_file() {
 @test "a short seeded run of each fuzzer finds nothing" {
     FUZZ_OPTIONS="-seed=1 -runs=300" run -0 make_fuzz fuzz
     local fuzzer
-    for fuzzer in trace lane text; do
+    for fuzzer in trace lane text elf cfi rootless remote; do
         assert_matches "$output" "$fuzzer +[0-9]+ +[3-9][0-9]{2} +[1-9][0-9]{2,} +0"
     done
 }

@@ -6,6 +6,7 @@
 #include "tests/fuzz/harness.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <limits.h>
 #include <setjmp.h>
@@ -26,6 +27,8 @@ void *__real_cli_need(void *memory);
 _Noreturn void __real_exit(int status);
 
 struct scratch messages;
+char work_folder[PATH_MAX + 8];
+const char *(*redirect_path)(const char *path);
 
 static jmp_buf *way_out;
 static void *kept[MOST_KEPT];
@@ -51,6 +54,8 @@ int __wrap_open(const char *path, int flags, ...)
     va_start(arguments, flags);
     mode_t mode = flags & O_CREAT ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
+    if (fenced && redirect_path)
+        return openat(AT_FDCWD, redirect_path(path), flags, mode);
     /* A path from a trace is first opened with O_PATH, and then again through that descriptor. */
     if (!fenced || (!(flags & O_PATH) && !strncmp(path, OWN_DESCRIPTORS, strlen(OWN_DESCRIPTORS))))
         return openat(AT_FDCWD, path, flags, mode);
@@ -59,13 +64,36 @@ int __wrap_open(const char *path, int flags, ...)
 
 int __wrap_lstat(const char *path, struct stat *status)
 {
+    if (fenced && redirect_path)
+        return fstatat(AT_FDCWD, redirect_path(path), status, AT_SYMLINK_NOFOLLOW);
     return fstatat(fenced ? folder : AT_FDCWD, fenced ? last_component(path) : path, status,
                    AT_SYMLINK_NOFOLLOW);
 }
 
 int __wrap_stat(const char *path, struct stat *status)
 {
+    if (fenced && redirect_path)
+        return fstatat(AT_FDCWD, redirect_path(path), status, 0);
     return fenced ? __wrap_lstat(path, status) : fstatat(AT_FDCWD, path, status, 0);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type;
+    return place->level ? remove(path) : 0;
+}
+
+void enter_empty_folder(const char *name)
+{
+    mkdirat(folder, name, 0755);
+    REQUIRE(!fchdir(folder) && !chdir(name));
+    REQUIRE(!nftw(".", remove_entry, 8, FTW_DEPTH | FTW_PHYS));
+}
+
+void write_file(const char *path, const void *data, size_t size)
+{
+    int fd = openat(AT_FDCWD, path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    REQUIRE(fd >= 0 && write(fd, data, size) == (ssize_t)size && !close(fd));
 }
 
 void scratch_fill(struct scratch *scratch, const void *data, size_t size)
@@ -135,14 +163,14 @@ bool attempt(void (*function)(void *context), void *context)
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
-    char program[PATH_MAX], work[PATH_MAX + 8];
+    char program[PATH_MAX];
     REQUIRE(realpath("/proc/self/exe", program));
-    snprintf(work, sizeof work, "%s/work", dirname(dirname(program)));
-    mkdir(work, 0755);
-    folder = openat(AT_FDCWD, work, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    snprintf(work_folder, sizeof work_folder, "%s/work", dirname(dirname(program)));
+    mkdir(work_folder, 0755);
+    folder = openat(AT_FDCWD, work_folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     REQUIRE(folder >= 0);
-    setenv("TMPDIR", work, true);
-    setenv("SWTRACE_DIR", work, true);
+    setenv("TMPDIR", work_folder, true);
+    setenv("SWTRACE_DIR", work_folder, true);
     unsetenv("DEBUGINFOD_URLS");
     return 0;
 }
@@ -152,9 +180,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint8_t *copy = malloc(size);
     REQUIRE(copy);
     memcpy(copy, data, size);
+    /* libFuzzer's own paths may be relative. */
+    int start = openat(AT_FDCWD, ".", O_PATH | O_CLOEXEC);
     fenced = true;
     fuzz(copy, size);
     fenced = false;
+    REQUIRE(!fchdir(start) && !close(start));
     free(copy);
     /* The sanitizer's quarantine keeps a freed address from being used again so soon. */
     while (kept_count) {

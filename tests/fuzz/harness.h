@@ -11,6 +11,20 @@
 /* Each fuzzer defines it. `data` is a copy of exactly `size` bytes, which it may change. */
 void fuzz(uint8_t *data, size_t size);
 
+/* The folder `work`, beside the fuzzers' `bin`. */
+extern char work_folder[];
+
+/*
+ * A fuzzer whose inputs choose no paths, or that confines them itself, sets this. It then replaces
+ * the fence of harness.c, and returns the path that open() and stat() are to use.
+ */
+extern const char *(*redirect_path)(const char *path);
+
+/* Makes `work_folder`/NAME, empty, and goes there. */
+void enter_empty_folder(const char *name);
+
+void write_file(const char *path, const void *data, size_t size);
+
 /* A broken promise is a finding, like a crash. */
 #define REQUIRE(condition) ((condition) ? (void)0 : finding(__FILE__, __LINE__, #condition))
 _Noreturn void finding(const char *file, int line, const char *condition);

@@ -1,0 +1,112 @@
+/*
+ * What the recorder reads of a user's binary in its own process: headers, notes, symbols and their
+ * source names, USDT probes, and the code of functions. An input that is no ELF file is taken for a
+ * symbol, and for a JIT compiler's map.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "elf/function_references.h"
+#include "elf/marker_code.h"
+#include "elf/search.h"
+#include "elf/source_name.h"
+#include "elf/symbol_map.h"
+#include "elf/traits.h"
+#include "elf/usdt_arguments.h"
+#include "elf/usdt_semaphores.h"
+#include "loader/function_sites.h"
+#include "loader/globs.h"
+#include "tests/fuzz/harness.h"
+
+#define NAME_MOST(size) (16384 + 2 * (size))
+
+static struct scratch file;
+
+static void read_probes(struct binary *binary, size_t size)
+{
+    const struct usdt_probe *probes;
+    struct usdt_arguments arguments;
+    for (size_t i = 0, count = usdt_probes(binary, &probes); i < count; i++) {
+        REQUIRE(probes[i].offset < size);
+        REQUIRE(semaphore_for_kernel(binary, &probes[i]) % 2 == 0);
+        usdt_parse_arguments(binary, &probes[i], &arguments);
+    }
+}
+
+static void ignore_refusal(const struct symbol *function, const char *reason, void *context)
+{
+    (void)context;
+    REQUIRE(function && *reason);
+}
+
+/* As --function '*' would. A breakpoint may only ever go inside the file. */
+static void place_probes(struct binary *binary, size_t count, size_t size)
+{
+    struct uprobe_sites sites = {0};
+    uint8_t *choices = malloc(count + 1);
+    REQUIRE(choices);
+    for (size_t i = 0; i < count; i++)
+        choices[i] = i % 7 == 6 ? FUNCTION_UNNAMED : FUNCTION_CHOSEN;
+    REQUIRE(function_sites(binary, choices, &sites, ignore_refusal, NULL) >= 0);
+    for (size_t i = 0; i < sites.count; i++)
+        REQUIRE(sites.offsets[i] < size);
+    uprobe_sites_free(&sites);
+    free(choices);
+}
+
+static void read_functions(struct binary *binary, size_t size)
+{
+    static const struct facility_settings settings = {.functions = "*a*\nn::t.*\nf[abi:x]\n",
+                                                      .no_functions = "*b\n"};
+    const struct symbol *symbols;
+    struct instrumentation hooks;
+    struct marker_code markers;
+    size_t count = binary_symbols(binary, &symbols);
+    binary_instrumentation(binary, &hooks);
+    binary_marker_code(binary, &markers);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        REQUIRE(symbol == symbols || symbol[-1].offset < symbol->offset);
+        REQUIRE(symbol->peer_count <= symbol->alias_count && symbol_readable_name(binary, symbol));
+        int wanted = function_wanted_name(&settings, "/input", binary, symbol);
+        REQUIRE(wanted <= (int)symbol->alias_count);
+        free(symbol_noted_name(binary, symbol, wanted < 0 ? 0 : wanted));
+        symbol_at(binary, symbol->offset + symbol->size - 1);
+        function_is_instrumented(binary, symbol, &hooks);
+        is_marker_code(binary, &markers, symbol);
+    }
+    place_probes(binary, count, size);
+}
+
+static void read_as_text(const uint8_t *data, size_t size)
+{
+    char *symbol = strndup((const char *)data, size);
+    REQUIRE(symbol);
+    char *name = noted_name(symbol, length_without_clone_suffixes(symbol), NULL);
+    REQUIRE(name && strlen(name) <= NAME_MOST(size));
+    free(name);
+    free(symbol);
+    struct symbol_map *map = lseek(file.fd, 0, SEEK_SET) ? NULL : symbol_map_read_jit(file.fd);
+    if (map)
+        symbol_map_find(map, 0x1000);
+    symbol_map_free(map);
+}
+
+void fuzz(uint8_t *data, size_t size)
+{
+    scratch_fill(&file, data, size);
+    struct binary *binary = binary_open(dup(file.fd));
+    if (!binary) {
+        read_as_text(data, size);
+        return;
+    }
+    const uint8_t *id;
+    struct binary_segment code[BINARY_CODE_SEGMENTS];
+    REQUIRE(binary_build_id(binary, &id) <= BINARY_BUILD_ID_MAX);
+    binary_code_segments(binary, code);
+    binary_find_debug_file(binary, &(struct binary_search){0}, "/input");
+    binary_needs(binary, "libswtrace.");
+    read_probes(binary, size);
+    read_functions(binary, size);
+    binary_close(binary);
+}
