@@ -118,6 +118,13 @@ overwrite() {
 END
 }
 
+@test "unwinding rules that are corrupt are reported, although the lines are read" {
+    build -fno-asynchronous-unwind-tables
+    overwrite nested .debug_frame 0 '\xf0\xff\xff\x7f'
+    record
+    assert_warned "count $(hot_line)" "callers may be missing in .*corrupt"
+}
+
 @test "a debug file of another build is reported, until --sympath has the right one" {
     for id in none sha1; do
         build -Wl,--build-id=$id -O1
