@@ -18,7 +18,7 @@ record() {
 
 # hottest OPTION...: its function and line. Warnings about the program go to `warnings`.
 hottest() {
-    swtrace tprof --by line --format jsonl "$@" 2>said | jq -rs '.[0] | "\(.symbol) \(.line)"'
+    checked swtrace tprof --by line --format jsonl "$@" 2>said | jq -rs '.[0] | "\(.symbol) \(.line)"'
     sed -n '\|/nested: |p' said >warnings
 }
 

@@ -5,8 +5,8 @@ load common
 
 # commonest_stack COMMAND...: the user frames, up to main, that over 80% of the user ticks share.
 commonest_stack() {
-    swtrace record -q -e tprof -- "$@"
-    swtrace dump --name tprof/user --format jsonl 2>/dev/null | jq -rs '
+    checked swtrace record -q -e tprof -- "$@"
+    checked swtrace dump --name tprof/user --format jsonl 2>/dev/null | jq -rs '
         map([.stack[] | select(.inlined | not) | if .module == "[jit]" then "jit" else .symbol end] | join(" ") | sub(" main .*"; " main"))
         | length as $all | group_by(.) | max_by(length) | select(length > 0.8 * $all)[0]'
 }
@@ -18,7 +18,7 @@ handwritten() {
 # assert_reaches SYMBOL COMMAND...: it is on nearly every stack.
 assert_reaches() {
     swtrace record -q -e tprof -- "${@:2}"
-    assert_between "$(swtrace tprof --format jsonl 2>/dev/null |
+    assert_between "$(checked swtrace tprof --format jsonl 2>/dev/null |
         jq --arg name "$1" 'select(.symbol == $name).total_percent | floor')" 93 100
 }
 

@@ -10,7 +10,7 @@ profile() {
 
 # rows FILTER [OPTION...]: filters the list of tprof's rows.
 rows() {
-    swtrace tprof --format jsonl "${@:2}" | jq -crs "$1"
+    checked swtrace tprof --format jsonl "${@:2}" | jq -crs "$1"
 }
 
 # view NAME: the rows of that view in tprof.out.

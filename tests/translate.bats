@@ -22,9 +22,14 @@ plugin() {
     cc -g -shared -fPIC -DSYMBOL="\"$2\"" "$ROOT/tests/fixtures/where.c" -o "$1"
 }
 
+# Status 3 is for a trace that is incomplete, as forget_names leaves it.
+dump() {
+    swtrace dump "$@" || (($? == 3))
+}
+
 # show FILTER OPTION...: what jq makes of each of the workload's hooks. Warnings go to `warnings`.
 show() {
-    swtrace dump --format jsonl --major 0x70 "${@:2}" 2>warnings | jq -r "$1"
+    checked dump --format jsonl --major 0x70 "${@:2}" 2>warnings | jq -r "$1"
 }
 
 names() {
@@ -111,7 +116,7 @@ assert_warning() {
 # bats test_tags=host
 @test "a recording to a pipe keeps its names" {
     build gone
-    record -o - -- ./gone own | cat >swtrace.nrm2
+    checked record -o - -- ./gone own | cat >swtrace.nrm2
     rm gone
     assert_equal "$(names)" "gone:landmark"
 }
