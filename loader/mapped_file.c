@@ -141,6 +141,9 @@ int mapped_file_locate(struct facility *facility, const struct executable *mappi
     /* A container's short program may be gone by now, but the root of the scope sees its file. */
     if (located < 0 && scope_root)
         located = try_root(facility, mapping, live_thread(scope_root));
+    const struct facility_settings *settings = &facility->state->settings;
+    for (uint32_t i = 0; located < 0 && i < settings->more_pid_count; i++)
+        located = try_root(facility, mapping, live_thread(settings->more_pids[i]));
     return located;
 }
 

@@ -254,13 +254,14 @@ static int rename_to_free_name(const struct location *location, const char *from
     return -1;
 }
 
+/* With `same_inode` false, it may have been renamed since, which on overlayfs can renumber it. */
 static bool is_earlier(const struct outfile *output, const struct location *location,
-                       const char *name)
+                       const char *name, bool same_inode)
 {
     const struct stat *earlier = &output->earlier;
     struct stat file;
     return earlier->st_mode && !location_stat(location, name, &file) &&
-           file.st_dev == earlier->st_dev && file.st_ino == earlier->st_ino &&
+           (!same_inode || (file.st_dev == earlier->st_dev && file.st_ino == earlier->st_ino)) &&
            file.st_size == earlier->st_size &&
            !memcmp(&file.st_mtim, &earlier->st_mtim, sizeof file.st_mtim);
 }
@@ -269,14 +270,14 @@ static bool is_earlier(const struct outfile *output, const struct location *loca
 static int replace(const struct outfile *output, const struct location *location, int fd)
 {
     const char *from = basename(output->writing), *to = basename(output->path);
-    if (!is_earlier(output, location, to))
+    if (!is_earlier(output, location, to, true))
         return rename_to_free_name(location, from, to);
     /* ext4 does this in a plain rename, so that a crash does not leave an empty file. */
     sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     /* Two commands can get here at once. An exchange shows what was replaced, and can be undone. */
     if (rename_in(location, from, to, RENAME_EXCHANGE))
         return errno == EINVAL || errno == ENOENT ? rename_in(location, from, to, 0) : -1;
-    if (is_earlier(output, location, from)) {
+    if (is_earlier(output, location, from, false)) {
         (void)IN_FOLDER(location, unlinkat(location->folder, from, 0));
         return 0;
     }

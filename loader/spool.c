@@ -197,11 +197,12 @@ static struct stream *copy_streams(const struct state *state)
 /* Another program, or a shell's >, may have written to the same file. */
 static int check_untouched(const struct sink *sink)
 {
-    struct nrm2_section_header first;
+    struct nrm2_section_header first = {0};
     struct stat file;
-    if (!sink->output->regular ||
-        (!fstat(sink->fd, &file) && (uint64_t)file.st_size == sink->progress->writer.bytes &&
-         pread(sink->fd, &first, sizeof first, 0) == sizeof first &&
+    /* Some file systems cannot read a file that is being written. */
+    if (!sink->output->regular || fstat(sink->fd, &file) ||
+        pread(sink->fd, &first, sizeof first, 0) < 0 ||
+        ((uint64_t)file.st_size == sink->progress->writer.bytes &&
          !memcmp(first.magic, NRM2_MAGIC, sizeof first.magic) &&
          first.start_time == sink->progress->first_start))
         return 0;

@@ -187,6 +187,18 @@ prepare_earlier_files() {
     done
 }
 
+@test "a file in the lower layer of an overlay is replaced like any other" {
+    mkdir layers merged
+    mount -t tmpfs tmpfs layers
+    mkdir layers/{lower,upper,work}
+    echo earlier >layers/lower/x.nrm2
+    # A file with two links gets another number when it is copied up.
+    ln layers/lower/{x,y}.nrm2
+    mount -t overlay -o lowerdir=layers/lower,upperdir=layers/upper,workdir=layers/work overlay merged
+    swtrace record -q -o merged/x.nrm2 -- "$WRITER" -n 2
+    assert_equal "$(echo merged/*) $(hooks_in merged/x.nrm2)" 'merged/x.nrm2 merged/y.nrm2 2'
+}
+
 @test "a name of the greatest length can be replaced" {
     local name
     name=$(printf 'x%.0s' {1..250}).nrm2
