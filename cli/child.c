@@ -90,9 +90,12 @@ static bool become(uid_t user, gid_t group)
 
 bool child_start(struct child *child, char **argv, uid_t user, gid_t group, bool output_to_stderr)
 {
-    int report[2] = {-1, -1}, code = 0;
-    child->pid = pipe2(report, O_CLOEXEC) ? -1 : fork();
+    int report[2] = {-1, -1}, gate[2] = {-1, -1}, code = 0;
+    child->pid = pipe2(report, O_CLOEXEC) || pipe2(gate, O_CLOEXEC) ? -1 : fork();
     if (!child->pid) {
+        close(gate[1]);
+        while (read(gate[0], &code, 1) < 0 && errno == EINTR)
+            continue;
         for (size_t i = 0; i < COUNT(caught); i++)
             sigaction(caught[i], &inherited[i], NULL);
         if (request_ignored)
@@ -111,6 +114,8 @@ bool child_start(struct child *child, char **argv, uid_t user, gid_t group, bool
     else
         running_child = child->pid;
     close(report[1]);
+    close(gate[0]);
+    probes_release_command(code ? NULL : child->probes, child->pid, gate[1]);
     while (!code && read(report[0], &code, sizeof code) < 0 && errno == EINTR)
         continue;
     close(report[0]);

@@ -5,8 +5,11 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "loader/probes.h"
+
 struct child {
-    pid_t pid; /* 0 before it starts */
+    struct probes *probes; /* which may have to prepare it for its exec, or NULL */
+    pid_t pid;             /* 0 before it starts */
     bool ended;
     int signal; /* that killed it, or 0 */
     int status; /* once ended, as a shell gives it */

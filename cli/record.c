@@ -154,6 +154,7 @@ static bool start_command(struct recording *recording)
 {
     const struct facility_settings *settings = &recording->options.settings;
     facility_export(recording->facility);
+    recording->child.probes = recording->probes;
     if (!child_start(&recording->child, recording->options.command, settings->owner,
                      settings->owner_group, !strcmp(settings->output, "-")))
         return false;
