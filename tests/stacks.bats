@@ -4,10 +4,12 @@
 load common
 
 # commonest_stack COMMAND...: the user frames, up to main, that over 80% of the user ticks share.
+# Ticks in the dynamic linker and libc are left out, since starting is slow in the guest.
 commonest_stack() {
     checked swtrace record -q -e tprof -- "$@"
     checked swtrace dump --name tprof/user --format jsonl 2>/dev/null | jq -rs '
-        map([.stack[] | select(.inlined | not) | if .module == "[jit]" then "jit" else .symbol end] | join(" ") | sub(" main .*"; " main"))
+        map(select(.module | test("^(ld-linux|libc.so)") | not))
+        | map([.stack[] | select(.inlined | not) | if .module == "[jit]" then "jit" else .symbol end] | join(" ") | sub(" main .*"; " main"))
         | length as $all | group_by(.) | max_by(length) | select(length > 0.8 * $all)[0]'
 }
 
