@@ -60,6 +60,7 @@ sentence() {
     assert_between "$(jq .runnable_ns row)" 10000000 10000000000
 }
 
+# bats test_tags=host
 @test "a storm of page faults is found in a default recording, and counted with the fault class" {
     plant faults
     assert_contains "$SENTENCE" "taking page faults in grow_cache() within store"
@@ -73,6 +74,7 @@ sentence() {
     assert_contains "${SENTENCE//,/}" "taking $faults page faults in grow_cache()"
 }
 
+# bats test_tags=host
 @test "a slow function is named from the samples inside that very request" {
     plant function
     assert_matches "$SENTENCE" 'it ran for [0-9.]+ ms, mostly in validate_utf8\(\) within parse'

@@ -80,6 +80,7 @@ under() {
     under gdb -nx -batch-silent -return-child-result -readnever -x steps --args "$UNRULY"
 }
 
+# bats test_tags=host
 @test "a flood, through lanes of any size" {
     local total=0 round=0 way count sizes=(32M 16M 32M 3M 32M 16M 32M 256K)
     # Trapped hooks cost thirty times as much.

@@ -35,6 +35,7 @@ explained() {
     checked swtrace explain --format jsonl "$1" 2>/dev/null | jq -rs ".[0] | $2"
 }
 
+# bats test_tags=host
 @test "one slow request among ten million is caught in small buffers, and explain names its cause" {
     fly -s 2M --trigger-gap 0 --trigger "span:request>$LIMIT" -- busy=7000000 locked=$SLOW pause=200 busy=2999999
     # An overloaded machine makes slow requests of its own, which wait for a CPU.
@@ -102,6 +103,7 @@ END
     assert_between "$(explained x.1.nrm2 .duration_ns)" 2250000000 20000000000
 }
 
+# bats test_tags=host
 @test "the time after a trigger does not overwrite the window before it" {
     fly -s 1M --trigger-after 10s --trigger hook:0x77/2 -- hook=1 hook=2 wait=1 busy=1000000 &
     wait_until test -e ready.1
@@ -270,6 +272,7 @@ END
     assert_equal "$status $(explained x.1.nrm2 .name) $(fact x.2.nrm2 trigger)" "139 request crash"
 }
 
+# bats test_tags=host
 @test "sites, functions and threads keep their names after the log of names has been compacted" {
     # Each new name takes 48 bytes of a log that has 5 MB for each CPU.
     fly --trigger-after 0 --trigger "span:request>$LIMIT" --trigger "span:load_table>$LIMIT" -- \

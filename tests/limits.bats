@@ -130,6 +130,7 @@ lanes_are_empty() {
     assert_matches "$(swtrace info again.nrm2)" 'compressed +from [0-9,]+ bytes'
 }
 
+# bats test_tags=host
 @test "a flight recorder's snapshot is compressed and limited too" {
     swtrace record -e mark -z --max-size 100K --trigger-after 10ms --trigger 'span:request>250ms' \
         -o x.nrm2 -- "$PROGRAMS/flying" busy=400000 locked=300 2>errors

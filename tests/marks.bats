@@ -77,6 +77,7 @@ load marks
     assert_lines 1 '^site span'
 }
 
+# bats test_tags=host
 @test "a site that gets no number is counted" {
     run -0 swtrace record -e mark -s 64M -- "$MARKS" exhaust
     assert_contains "$output" "262,143"

@@ -27,6 +27,7 @@ assert_shares() {
          END { exit found != 5 }' <<<"$shares" || fail "not 16:8:4:2:1 within 2 points:" "$shares"
 }
 
+# bats test_tags=host
 @test "five functions that spin 16:8:4:2:1 get those shares in tprof and in tprof.out" {
     profile shares 1500
     rows '.[] | "\(.symbol) \(.percent)"' | assert_shares
@@ -49,6 +50,7 @@ assert_shares() {
     assert_between "$(rows '.[] | select(.module == "libc.so.6").percent | floor' --by module)" 20 95
 }
 
+# bats test_tags=host
 @test "totals count recursion once, and the trees show who called whom" {
     profile callers 600
     local total='map({(.symbol): (.total_percent | round)}) | add'
@@ -65,6 +67,7 @@ assert_shares() {
     assert_matches "$(swtrace tprof --tree --focus main)" $'profiled {14}main\n[ 0-9.]+profiled {16}mostly\n'
 }
 
+# bats test_tags=host
 @test "ticks are counted by process, thread and module, and can be selected" {
     profile threads 300
     local ticks partner
@@ -92,6 +95,7 @@ assert_shares() {
     assert_equal "$(view Module_Symbol | awk '{ print $4 }' | sort | xargs)" "$PROGRAMS/profiled one two"
 }
 
+# bats test_tags=host
 @test "lines and inlined functions get their own ticks" {
     profile inlined 200
     assert_equal "$(rows '.[0].symbol')" outer
