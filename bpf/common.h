@@ -45,13 +45,7 @@ struct {
  * does, even if the call is dead code, as this one is. The verifier then asks for no program array,
  * which it would refuse to a sleepable program.
  */
-struct no_programs {
-    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, 4);
-};
-#define KEEP_OWN_STACK(context, ...) (geometry.cpus ? 0 : bpf_tail_call(context, NULL, 0))
+#define KEEP_OWN_STACK(context) (geometry.cpus ? 0 : bpf_tail_call(context, NULL, 0))
 
 static __always_inline void *array_at(void *map, uint32_t index)
 {

@@ -139,8 +139,9 @@ record_a_server_that_ends() {
     assert_counts kept=1000 late=1
 }
 
+# bats test_tags=guest
 @test "where no lease can be had each process gets its own probes, and later ones none" {
-    in_guest || skip "this changes the whole machine, so it runs in the guests"
+    in_guest || fail "this changes the whole machine: run it with scripts/test guest"
     echo 0 >$LEASES
     cp "$FIRST" server
     run -0 swtrace record -e mark "${EVERY_PROBE[@]}" -- ./server 30

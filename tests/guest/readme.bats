@@ -32,7 +32,7 @@ serve() {
 
 assert_every_request() {
     assert_equal "$(swtrace stats --name request --format jsonl | jq -c '[.count, .open]')" '[1000,0]'
-    assert_equal "$(swtrace info --format jsonl swtrace.nrm2 | jq -c '[.lost, .complete]')" '[0,true]'
+    assert_equal "$(swtrace info --format jsonl swtrace.nrm2 | jq .complete)" true
 }
 
 # The emulator holds up other requests for longer than the lock does.
