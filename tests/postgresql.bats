@@ -36,12 +36,15 @@ holder_sleeps() {
 }
 
 @test "a query that waits for a row lock names the backend that held it, and its query" {
+    # An emulated client takes seconds to connect, and the holder must still be asleep then.
+    local rate=500 seconds=2
+    ! in_guest || rate=20 seconds=12
     pgbench --initialize --quiet 2>/dev/null
     start_recorder -p "$SERVER" --usdt postgresql:query__start/s \
         --usdt postgresql:query__done --usdt 'postgresql:lock__wait__*'
-    background pgbench --no-vacuum --select-only --client 2 --rate 500 --time 30 >/dev/null 2>&1
+    background pgbench --no-vacuum --select-only --client 2 --rate $rate --time 200 >/dev/null 2>&1
     local load=$!
-    background sql BEGIN 'UPDATE pgbench_branches SET bbalance = 1' 'SELECT pg_sleep(2)' COMMIT
+    background sql BEGIN 'UPDATE pgbench_branches SET bbalance = 1' "SELECT pg_sleep($seconds)" COMMIT
     wait_until holder_sleeps
     sql 'UPDATE pgbench_branches SET bbalance = 2'
     kill "$load"
@@ -50,6 +53,6 @@ holder_sleeps() {
     swtrace explain --slowest 20 --format jsonl | jq -c 'select(.sentence | contains("= 2\" took"))' >row
     assert_equal "$(jq .waker_tid row)" "$HOLDER"
     assert_matches "$(jq -r .sentence row)" \
-        "it waited .* in postgresql:lock__wait > epoll_p?wait\(\) for process postgres \[$HOLDER\], which was in postgresql:query \"SELECT pg_sleep\(2\)\""
-    assert_between "$(swtrace stats --format jsonl --name '*query' | jq .count)" 100 100000
+        "it waited .* in postgresql:lock__wait > epoll_p?wait\(\) for process postgres \[$HOLDER\], which was in postgresql:query \"SELECT pg_sleep\($seconds\)\""
+    assert_between "$(swtrace stats --format jsonl --name '*query' | jq .count)" 50 100000
 }
