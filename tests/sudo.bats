@@ -196,3 +196,19 @@ refused_by_all() {
     run -1 "${SUDO[@]}" swtrace filter -o /dev/stdin input.nrm2 <"$SECRET"
     assert_roots_untouched
 }
+
+@test "the far end of --target has the rights of the user who ran sudo there" {
+    printf '#!/bin/bash\nexec %s sh -c "${*: -1}"\n' "${SUDO[*]}" >"$WORK/bin/ssh"
+    as_nobody ln -s ../roots folder
+    run -1 swtrace record --target ssh://target --collect file --target-dir folder -- true </dev/null
+    assert_contains "$output" 'cannot make a folder in folder on target: Permission denied'
+    swtrace record -q --target ssh://target --collect file --target-dir ../roots -- "$WRITER" </dev/null
+    assert_whole 1000
+    assert_roots_untouched
+
+    as_nobody mkdir swtrace-planted
+    ln "$SECRET" swtrace-planted/trace.nrm2
+    run -1 swtrace fetch -o - ssh://target swtrace-planted
+    assert_contains "$output" 'trace.nrm2: Permission denied'
+    refute_contains "$output" secret
+}

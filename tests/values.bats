@@ -55,7 +55,12 @@ waiting_writer() {
 
 @test "-p takes several processes, records all of them and ends with the last" {
     local form one two recorder
-    for form in '-p ONE -p TWO' '-p ONE,TWO,ONE' '--config c.ini'; do
+    mkdir bin
+    # shellcheck disable=SC2016 # this ssh runs the far end here
+    printf '#!/bin/bash\nexec sh -c "${*: -1}"\n' >bin/ssh
+    chmod +x bin/ssh
+    PATH=$PWD/bin:$PATH
+    for form in '-p ONE -p TWO' '-p ONE,TWO,ONE' '--config c.ini' '--target ssh://target -p ONE -p TWO'; do
         rm -f one two other errors
         waiting_writer one 10 && one=$!
         waiting_writer two 200 && two=$!
@@ -73,6 +78,7 @@ waiting_writer() {
         echo >two
         wait "$recorder"
         assert_equal "$(swtrace dump --major 0x77 --format jsonl | wc -l)" 210
+        assert_contains "$(swtrace info swtrace.nrm2)" "processes $one,$two and their descendants"
     done
     run -1 swtrace record -p $$,2147483647
     assert_contains "$output" 'there is no process 2147483647'
