@@ -175,5 +175,5 @@ void markers_stop(struct facility *facility, const char *program)
         __atomic_exchange_n(&entry->listening, 0, __ATOMIC_SEQ_CST))
         registry_changed(facility->registry);
     facility->state->reached = false;
-    probed_files_detach(facility, FOR_MARKERS);
+    probed_files_detach(facility, FOR_MARKERS, NULL);
 }

@@ -47,8 +47,31 @@ static struct met_file *add_file(struct met_files *met, struct file_number real)
     return NULL;
 }
 
+/* Rules past the 64th have none, and know a file only by the name under which it is searched. */
+static uint64_t rule_bit(const struct rules *rules, const struct rule *rule)
+{
+    return rule - rules->items < 64 ? 1ull << (rule - rules->items) : 0;
+}
+
+bool file_is_searched(const struct probe_file *file, const struct rules *rules,
+                      const struct rule *rule)
+{
+    return file->named_by & rule_bit(rules, rule) || rule_searches(rule, file->path, file->role);
+}
+
+static uint64_t rules_naming(const struct rules *rules, const char *path)
+{
+    uint64_t bits = 0;
+    FOR_EACH_RULE (rule, rules) {
+        if (rule->kind != RULE_NO_FUNCTION && *rule->glob.module &&
+            glob_matches_module(&rule->glob, path))
+            bits |= rule_bit(rules, rule);
+    }
+    return bits;
+}
+
 struct met_file *files_meet(struct met_files *met, struct facility *facility,
-                            struct probe_file *file, bool *is_new)
+                            const struct rules *rules, struct probe_file *file, bool *is_new)
 {
     struct file_version version;
     struct file_number real = mapped_file_real_number(facility, file->located);
@@ -56,8 +79,15 @@ struct met_file *files_meet(struct met_files *met, struct facility *facility,
     if (!real.inode || !file_version_of(file->located, &version))
         return NULL;
     struct met_file *known = files_find(met, facility, file->located) ?: add_file(met, real);
-    if (!known || is_unchanged(&known->version, &version))
+    if (!known)
+        return NULL;
+    file->named_by = rules_naming(rules, file->path);
+    if (is_unchanged(&known->version, &version)) {
+        *is_new = file->named_by & ~known->named_by;
+        file->named_by = known->named_by |= file->named_by;
+        file->role = known->role;
         return known;
+    }
     for (const struct met_file *other = met->probed; other; other = other->next_probed) {
         if (other->role < file->role && !strcmp(other->path, file->path))
             file->role = other->role;
@@ -68,6 +98,7 @@ struct met_file *files_meet(struct met_files *met, struct facility *facility,
     known->chosen = 0;
     known->version = version;
     known->role = file->role;
+    known->named_by = file->named_by;
     known->pid = file->pid;
     *is_new = true;
     return known;
@@ -104,11 +135,11 @@ void files_forget(struct met_files *met)
 /* Takes over the descriptor. */
 static void visit(const struct pass *pass, const char *path, int located, pid_t pid)
 {
-    struct probe_file file = {path, located, pid, pass->role};
+    struct probe_file file = {path, located, pid, pass->role, 0};
     if (located < 0)
         return;
     bool is_new;
-    files_meet(pass->walk->met, pass->walk->facility, &file, &is_new);
+    files_meet(pass->walk->met, pass->walk->facility, pass->walk->rules, &file, &is_new);
     if (is_new)
         pass->walk->visit(&file, pass->walk->context);
     close(located);

@@ -12,7 +12,8 @@ struct met_file {
     struct file_number real;
     struct file_version version;
     enum binary_role role;
-    pid_t pid; /* of the process in which it was met, or 0 */
+    uint64_t named_by; /* a bit for each rule whose module is one of the names it was met under */
+    pid_t pid;         /* of the process in which it was met, or 0 */
     struct uprobe_sites functions, usdt;
     size_t chosen;                /* its part of the recording's count */
     struct met_file *next_probed; /* among those with a `path` */
@@ -24,7 +25,12 @@ struct probe_file {
     int located; /* an O_PATH descriptor */
     pid_t pid;   /* of a process that has it mapped, or 0 */
     enum binary_role role;
+    uint64_t named_by; /* as in struct met_file */
 };
+
+/* Whether the rule looks in the file, under this name or another that it has. */
+bool file_is_searched(const struct probe_file *file, const struct rules *rules,
+                      const struct rule *rule);
 
 /* Remembers which files have been met. Zero is empty. */
 struct met_files {
@@ -34,11 +40,12 @@ struct met_files {
 };
 
 /*
- * Returns what is known of the file, or NULL, and whether it is new or has changed. A file that
- * takes the place of a probed one gets its role, so that the same globs look in it.
+ * Returns what is known of the file, or NULL, and whether it must be searched: it is new, it has
+ * changed, or a further rule names it. A file that takes the place of a probed one gets its role,
+ * so that the same globs look in it.
  */
 struct met_file *files_meet(struct met_files *met, struct facility *facility,
-                            struct probe_file *file, bool *is_new);
+                            const struct rules *rules, struct probe_file *file, bool *is_new);
 
 /* What is known of the file behind a descriptor, or NULL. */
 struct met_file *files_find(const struct met_files *met, struct facility *facility, int fd);

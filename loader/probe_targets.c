@@ -153,7 +153,7 @@ void targets_search(const struct probe_file *file, void *context)
         holds_markers && !(file->pid && probes->facility->gate->whole_machine);
     bool searched[RULE_USDT + 1] = {0};
     FOR_EACH_RULE (rule, &probes->rules)
-        searched[rule->kind] |= rule_searches(rule, file->path, file->role);
+        searched[rule->kind] |= file_is_searched(file, &probes->rules, rule);
     bool for_functions = searched[RULE_FUNCTION] || searched[RULE_NO_FUNCTION];
     struct target *target =
         for_functions || searched[RULE_USDT] ? target_open(probes, file, for_functions) : NULL;
@@ -163,7 +163,7 @@ void targets_search(const struct probe_file *file, void *context)
     if (for_functions)
         leave_marker_code_out(target);
     FOR_EACH_RULE (rule, &probes->rules) {
-        if (!rule_searches(rule, file->path, file->role))
+        if (!file_is_searched(file, &probes->rules, rule))
             continue;
         rule->found_module = true;
         (rule->kind == RULE_USDT ? choose_usdt : choose_functions)(target, rule, file->role);

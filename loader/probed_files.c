@@ -18,6 +18,13 @@ enum presence {
     GOING, /* the guard has let go of it, and reattach.c has yet to see that */
 };
 
+static bool is_for(const struct guard_entry *entry, enum probe_purpose purpose,
+                   const struct file_number *real)
+{
+    return entry->purpose == purpose &&
+           (!real || (entry->device == real->device && entry->inode == real->inode));
+}
+
 static enum presence look_up(struct facility *facility, const struct guard_entry *wanted,
                              uint64_t *since)
 {
@@ -26,8 +33,8 @@ static enum presence look_up(struct facility *facility, const struct guard_entry
     for (uint32_t i = 0; table && i < table->used; i++) {
         const struct guard_entry *entry = &table->entries[i];
         enum guard_state state = guard_state_of(entry);
-        if (state == GUARD_FREE || entry->inode != wanted->inode ||
-            entry->device != wanted->device || entry->purpose != wanted->purpose)
+        if (state == GUARD_FREE ||
+            !is_for(entry, wanted->purpose, &(struct file_number){wanted->device, wanted->inode}))
             continue;
         if (entry->pid && entry->pid != wanted->pid) {
             presence = presence ?: IN_OTHER_PROCESSES;
@@ -110,17 +117,18 @@ int probed_files_attach(struct facility *facility, const struct probe_request *r
     return status;
 }
 
-void probed_files_detach(struct facility *facility, enum probe_purpose purpose)
+void probed_files_detach(struct facility *facility, enum probe_purpose purpose,
+                         const struct file_number *real)
 {
     struct guard_table *table = guard_table(facility);
     FOR_EACH_GUARD_ENTRY(entry, table)
     {
-        if (entry->purpose == purpose && guard_state_of(entry) == GUARD_ATTACHED)
+        if (is_for(entry, purpose, real) && guard_state_of(entry) == GUARD_ATTACHED)
             guard_release(facility, entry);
     }
     FOR_EACH_GUARD_ENTRY(entry, table)
     {
-        if (entry->purpose != purpose)
+        if (!is_for(entry, purpose, real))
             continue;
         guard_await_release(facility, entry);
         __atomic_compare_exchange_n(&entry->state, &(uint32_t){GUARD_DETACHED}, GUARD_FREE, false,

@@ -33,6 +33,8 @@ struct probe_request {
 int probed_files_attach(struct facility *facility, const struct probe_request *request,
                         uint64_t *since);
 
-void probed_files_detach(struct facility *facility, enum probe_purpose purpose);
+/* From the file with that real number, or from all for NULL. */
+void probed_files_detach(struct facility *facility, enum probe_purpose purpose,
+                         const struct file_number *real);
 
 #endif

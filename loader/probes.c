@@ -128,8 +128,17 @@ static int attach_target(struct target *target, struct records *records)
     struct met_file *file = files_find(&probes->met, probes->facility, target->fd);
     if (!file)
         return loader_fail(ESTALE, "%s has changed while it was being read", target->path);
+    /* It may have been searched before, under another name. */
+    size_t chosen = target->function_count + target->usdt_count;
+    probes->chosen -= file->chosen;
+    if (file->chosen && file->chosen == chosen)
+        return 0;
+    if (file->chosen)
+        probed_files_detach(probes->facility, FOR_PROBES, &file->real);
+    uprobe_sites_free(&file->functions);
+    uprobe_sites_free(&file->usdt);
     files_note_probed(&probes->met, file, target->path);
-    file->chosen = target->function_count + target->usdt_count;
+    file->chosen = chosen;
     int status = target->function_count ? choose_function_sites(target, &file->functions) : 0;
     if (!status && target->usdt_count)
         status = choose_usdt_sites(target, &file->usdt, records);
@@ -239,11 +248,12 @@ void probes_release_command(struct probes *probes, pid_t pid, int gate)
 void probes_saw(struct probes *probes, const struct executable *executable, int located,
                 struct records *records)
 {
-    struct probe_file file = {executable->path, located, (pid_t)executable->pid, ROLE_LATE};
+    struct probe_file file = {executable->path, located, (pid_t)executable->pid, ROLE_LATE, 0};
     if (!probes || executable->pid == (uint32_t)getpid())
         return;
     bool is_new;
-    const struct met_file *met = files_meet(&probes->met, probes->facility, &file, &is_new);
+    const struct met_file *met =
+        files_meet(&probes->met, probes->facility, &probes->rules, &file, &is_new);
     if (is_new) {
         probes->status = 0;
         targets_search(&file, probes);
@@ -316,7 +326,7 @@ void probes_free(struct probes *probes)
         probes->facility->probes = NULL;
     if (probes->facility && !facility_lock(probes->facility)) {
         semaphores_free(probes->semaphores);
-        probed_files_detach(probes->facility, FOR_PROBES);
+        probed_files_detach(probes->facility, FOR_PROBES, NULL);
         facility_unlock(probes->facility, 0);
     }
     if (probes->function_program >= 0)

@@ -4,47 +4,7 @@
 
 load common
 load recording
-
-FIRST=$PROGRAMS/deployed-archive NEXT=$PROGRAMS/deployed-next CANARY=$PROGRAMS/canary
-EVERY_PROBE=(--function serve_request --usdt shop:sold)
-LEASES=/proc/sys/fs/leases-enable
-
-teardown() {
-    ! in_guest || echo 1 >$LEASES
-    common_teardown
-}
-
-# count NAME [FILE]
-count() {
-    swtrace stats --format jsonl "${@:2}" | jq -s --arg name "$1" 'map(select(.name == $name).count) | add // 0'
-}
-
-counts() {
-    echo "$(count request) $(count serve_request) $(count shop:sold)"
-}
-
-late() {
-    swtrace info --format jsonl swtrace.nrm2 | jq .late
-}
-
-guard_of_test() {
-    pgrep -f "/swtrace-guard $SWTRACE_DIR/"
-}
-
-overwrite_with_canary() {
-    cp "$CANARY" server
-    ./server
-}
-
-# Leaves the recorder running, with probes on ./server, which has ended.
-record_a_server_that_ends() {
-    cp "$FIRST" server
-    start_writer sh -c './server; echo ended; exec sleep 600'
-    start_recorder -p "$STARTED" -e mark "${EVERY_PROBE[@]}"
-    write_batch
-    quit_writer
-    await_answer
-}
+load deploying
 
 @test "a program that is copied over a probed one is unharmed, in the scope and outside it" {
     for probe in '-e mark' '--function ./server:serve_request' '--usdt ./server:shop:sold'; do
@@ -137,28 +97,6 @@ record_a_server_that_ends() {
     stop_recorder
     verify
     assert_counts kept=1000 late=1
-}
-
-# bats test_tags=guest
-@test "where no lease can be had each process gets its own probes, and later ones none" {
-    in_guest || fail "this changes the whole machine: run it with scripts/test guest"
-    echo 0 >$LEASES
-    cp "$FIRST" server
-    run -0 swtrace record -e mark "${EVERY_PROBE[@]}" -- ./server 30
-    assert_equal "$(counts) $(late)" "30 30 30 0"
-
-    run -0 swtrace record -e mark -- sh -c './server 5; cp "$0" server; ./server' "$CANARY"
-    assert_equal "$(count request) $(late)" "5 0"
-
-    record_a_server_that_ends
-    overwrite_with_canary
-    stop_recorder
-    assert_equal "$(counts) $(late)" "100 100 100 0"
-
-    # A child has none until the recorder has seen it.
-    cp "$FIRST" server
-    run -0 swtrace record -e mark "${EVERY_PROBE[@]}" -- ./server 30 1
-    assert_contains "$output" 'were attached late'
 }
 
 @test "a hundred deployments under a flight recorder harm nothing, and it still fires" {

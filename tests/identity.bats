@@ -8,12 +8,13 @@ load recording
 SERVER=$PROGRAMS/deployed-archive
 
 count() {
-    swtrace stats --format jsonl | jq -s --arg name "$1" 'map(select(.name == $name).count) | add // 0'
+    checked swtrace stats --format jsonl |
+        jq -s --arg name "$1" 'map(select(.name == $name).count) | add // 0'
 }
 
 # assert_sampled KEY SYMBOL: the profile has it. It ran for a fifth of a second at least.
 assert_sampled() {
-    assert_between "$(swtrace tprof --format jsonl |
+    assert_between "$(checked swtrace tprof --format jsonl |
         jq -s --arg key "$1" --arg symbol "$2" 'map(select(.symbol == $symbol)[$key]) | add // 0')" 10 10000
 }
 
@@ -30,10 +31,19 @@ mount_image() {
     mount_image two
     mount_image three
     run -0 swtrace record -e mark --lane usdt --function "$WORK/one/server:serve_request" \
-        --function "$WORK/two/server:serve_request" -- \
+        --function "$WORK/two/server:serve_request" --function server:serve_request -- \
         sh -c 'for root in one two three image; do $root/server 100; done'
     refute_contains "$output" warning
     assert_equal "$(count request) $(count serve_request)" "400 400"
+}
+
+@test "a file with two names gets the probes that are asked for under either" {
+    cp "$SERVER" one
+    ln one two
+    run -0 swtrace record -e mark --function ./one:serve_request --usdt ./two:shop:sold -- \
+        sh -c './one 10; ./two 10'
+    refute_contains "$output" warning
+    assert_equal "$(count serve_request) $(count shop:sold)" "10 20"
 }
 
 @test "overwriting a file in one container leaves the others their probes" {
