@@ -102,7 +102,8 @@ mount_image() {
     run -0 swtrace record -e tprof -- sh -c \
         'kill -STOP $PPID; echo | inside/app; cat outside/app >inside/app; kill -CONT $PPID'
     run -0 --separate-stderr swtrace tprof
-    refute_contains "$output" _function
+    refute_contains "$output" own_function
+    refute_contains "$output" bad_function
     assert_contains "$stderr" 'inside/app: it has been rebuilt or replaced since it ran'
 }
 

@@ -17,7 +17,8 @@ void work_a_while(void);
 __attribute__((noinline)) void work_a_while(void)
 {
     SWTRACE_SPAN("round");
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;) {
+    int rounds = 0;
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 10; rounds++ < 200 || clock() < end;) {
         for (volatile int i = 0; i < 100000; i++)
             continue;
     }

@@ -37,9 +37,11 @@ static void move_code(void)
         err(1, "mprotect");
 }
 
+/* By work too, since an emulated machine's clock goes on while its host is busy elsewhere. */
 static void spin(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;)
+    int calls = 0;
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 5; calls++ < 200 || clock() < end;)
         own_function();
 }
 
