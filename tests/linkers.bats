@@ -9,11 +9,12 @@ record() {
 
 # Such as "f=2 g=1".
 counts() {
-    swtrace stats --format jsonl 2>/dev/null | jq -rs 'map("\(.name)=\(.count)") | sort | join(" ")'
+    checked swtrace stats --format jsonl 2>/dev/null |
+        jq -rs 'map("\(.name)=\(.count)") | sort | join(" ")'
 }
 
 fired() {
-    swtrace dump --major probe --format jsonl | wc -l
+    checked swtrace dump --major probe --format jsonl | wc -l
 }
 
 # A program that does nothing but run the main() of ./libmain.so.
@@ -39,10 +40,13 @@ make_host() {
     recorder=$!
     end_at_teardown "$recorder"
     wait_until grep -q Ctrl-C log
-    echo >&8 && read -r -u 9 during
+    echo >&8
+    read -r -u 9 during
     assert_equal "$(./guarded)" zero
-    kill -INT "$recorder" && wait "$recorder"
-    echo >&8 && read -r -u 9 after
+    kill -INT "$recorder"
+    wait "$recorder"
+    echo >&8
+    read -r -u 9 after
     assert_equal "$before $during $after $(fired)" "zero raised zero 30"
     refute_contains "$(<log)" warning
 }
@@ -64,7 +68,7 @@ make_host() {
             rm -f libmain.so
             # shellcheck disable=SC2086 # several flags
             cc -fuse-ld="$linker" $flags guarded.o -o libmain.so
-            [[ $flags == -shared ]] && make_host || cp libmain.so host
+            if [[ $flags == -shared ]]; then make_host; else cp libmain.so host; fi
             record --usdt door:open -- ./host
             assert_equal "$linker $flags $status $stderr$(fired)" "$linker $flags 0 30"
             rm host
@@ -96,7 +100,12 @@ make_host() {
         # shellcheck disable=SC2086 # several flags
         cc $flags "${build[@]}" -o libmain.so
         local module=./host
-        [[ $flags == *-shared* ]] && make_host && module=./libmain.so || cp libmain.so host
+        if [[ $flags == *-shared* ]]; then
+            make_host
+            module=./libmain.so
+        else
+            cp libmain.so host
+        fi
         run --separate-stderr swtrace record -q -e function,mark --function "$module:*" -- ./host
         assert_equal "$flags $status $stderr$(counts)" "$flags 0 main=1 probe=1 span=1 start=1"
     done
@@ -108,7 +117,7 @@ make_host() {
     assert_equal "$status $output $(counts)" "0 ok caller=6 cloned=9 jumper=9"
     assert_contains "$stderr" "the compiler has split jumper in split"
     assert_equal "$(swtrace calls --format jsonl | jq -cs 'map([.depth, .open]) | unique')" "[[0,false]]"
-    record --function '*er' --no-function jumper --function cloned.lto_priv.1 -- "$PROGRAMS/split"
+    record --function '[jc]*er' --no-function jumper --function cloned.lto_priv.1 -- "$PROGRAMS/split"
     assert_equal "$status $(counts)" "0 caller=6 cloned=3"
 }
 

@@ -9,7 +9,7 @@ record() {
 
 # The function hooks as nested brackets, such as main(f()g()).
 nesting() {
-    swtrace dump --major function --format jsonl |
+    checked swtrace dump --major function --format jsonl |
         jq -j 'if .minor == 0 then .symbol + "(" else ")" end'
 }
 
@@ -18,7 +18,7 @@ entries() {
 }
 
 fired() {
-    swtrace dump --major probe --format jsonl
+    checked swtrace dump --major probe --format jsonl
 }
 
 # serve COMMAND...: starts `probed serve` behind it. `ask LINE` then waits for the answer.
@@ -124,9 +124,11 @@ finish() {
     local recorder=$!
     end_at_teardown "$recorder"
     wait_until grep -q Ctrl-C log
-    ask "" && ask ""
+    ask ""
+    ask ""
     assert_equal "$("$PROGRAMS/probed" leaps)" ok
-    kill -INT "$recorder" && wait "$recorder"
+    kill -INT "$recorder"
+    wait "$recorder"
     ask ""
     finish
     assert_equal "$(nesting)" "tick()tick()"
