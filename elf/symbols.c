@@ -45,6 +45,20 @@ static bool may_be_own_function(const struct candidate *candidate)
                           : candidate->visibility != VISIBLE_WEAK;
 }
 
+/* Such as glob64 beside glob, which libc has for programs with large files. */
+static bool differ_by_64(const char *a, const char *b)
+{
+    for (; *a && *a == *b; a++)
+        b++;
+    return (!strncmp(a, "64", 2) && !strcmp(a + 2, b)) ||
+           (!strncmp(b, "64", 2) && !strcmp(a, b + 2));
+}
+
+static bool are_peers(const struct candidate *a, const struct candidate *b)
+{
+    return may_be_own_function(a) && may_be_own_function(b) && !differ_by_64(a->name, b->name);
+}
+
 /* Makes one symbol of the candidates at one offset, the best of which is first. */
 static void merge(struct symbol_table *table, size_t first, size_t end)
 {
@@ -59,8 +73,8 @@ static void merge(struct symbol_table *table, size_t first, size_t end)
     }
     for (int peers = 1; peers >= 0; peers--) {
         for (const struct candidate *item = best + 1; item < all->items + end; item++) {
-            if ((may_be_own_function(best) && may_be_own_function(item)) == peers &&
-                strcmp(item->name, item[-1].name) != 0 && strcmp(item->name, best->name) != 0)
+            if (are_peers(best, item) == peers && strcmp(item->name, item[-1].name) != 0 &&
+                strcmp(item->name, best->name) != 0)
                 aliases[symbol.alias_count++] = item->name;
             if (item->kind == SYMBOL_RESOLVER)
                 symbol.kind = SYMBOL_RESOLVER;

@@ -132,6 +132,7 @@ static void libc_and_the_vdso_have_the_names_that_programs_call(void **state)
     for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
         if (!named(libc, names[i]))
             fail_msg("%s", names[i]);
+    assert_null(symbol_twin(libc, named(libc, "glob"), 0)); /* glob64 is no other function */
     assert_int_equal(named(libc, "strlen")->kind, SYMBOL_RESOLVER);
     assert_non_null(named(vdso, "clock_gettime"));
     binary_close(libc);
