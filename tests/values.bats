@@ -94,14 +94,14 @@ waiting_writer() {
 }
 
 @test "the recorder raises its limit on descriptors, and the command gets the original one" {
-    run -0 prlimit --nofile=12:500 swtrace record -q -- sh -c 'ulimit -Sn; ulimit -Hn'
+    run -0 --separate-stderr prlimit --nofile=12:500 swtrace record -q -- sh -c 'ulimit -Sn; ulimit -Hn'
     assert_equal "${lines[*]}" '12 500'
     prlimit --nofile=12:500 swtrace init --pid $$
     assert_matches "$(<"/proc/$(pgrep -f "^swtrace init --pid $$\$")/limits")" 'open files +500 +500'
 }
 
 @test "a command that reads the default trace says that it leaves a pipe alone" {
-    swtrace record -q -- "$WRITER" -n 1
+    swtrace record -q -e 0x77 -- "$WRITER" -n 1
     local command
     for command in dump stats calls tprof explain view export post 'filter -o part.nrm2'; do
         run sh -c "echo | swtrace $command 2>&1 >/dev/null"
