@@ -34,24 +34,28 @@ sentence() {
     rows explain '\(.sentence)' --slowest 1 "$@"
 }
 
+# bats test_tags=host
 @test "a lock held by another thread is named, with its holder and what that did" {
     plant lock
     assert_matches "$SENTENCE" "for mutex 0x[0-9a-f]+ held by compactor \[$BLAMED\], which was in compact"
     assert_equal "$WAKER" "$BLAMED"
 }
 
+# bats test_tags=host
 @test "a sleep is named, with the span that it was in" {
     plant sleep
     assert_matches "$SENTENCE" 'it slept [0-9.]+ ms in reply > clock_nanosleep\(\)'
     assert_between "$(jq .blocked_ns row)" 19000000 1000000000
 }
 
+# bats test_tags=host
 @test "a wait on a pipe is followed into the process that wrote to it" {
     plant pipe
     assert_contains "$SENTENCE" "in lookup > read() for process database [$BLAMED], which was in scan_index()"
     assert_equal "$WAKER" "$BLAMED"
 }
 
+# bats test_tags=host
 @test "a competitor on the same CPU is named" {
     plant cpu
     assert_matches "$SENTENCE" "median: it waited [0-9.]+ m?s for a CPU"
@@ -253,6 +257,7 @@ which was in backup, and 3.00 ms behind thread [102]."
     run -2 swtrace explain --slowest 0
 }
 
+# bats test_tags=host
 @test "in a truncated trace, waiting that was cut off is unknown and not running" {
     swtrace record -q -- "$EXAMPLES/slow" >/dev/null
     local options=(--name request --format jsonl) size part status

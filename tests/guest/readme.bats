@@ -100,11 +100,11 @@ assert_lock_is_explained() {
 @test "a running process is recorded through ssh and sudo" {
     prepare_server
     background swtrace record --target "ssh://plain@127.0.0.1:$PORT" --target-sudo -p "$PID" -d 200s
-    local recorder=$!
+    RECORDER=$!
     is_recording() { [[ $(nsenter --mount --target "$SSHD" swtrace info) == *': on, in'* ]]; }
     wait_until is_recording
     serve
-    await_status $recorder 0
+    await_status "$RECORDER" 0
     assert_every_request
     assert_lock_is_explained
 }
