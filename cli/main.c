@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/child.h"
-#include "cli/cli.h"
+#include "cli/common/cli.h"
+#include "cli/record/child.h"
 
 static const struct command *const commands[] = {
 #define COMMAND(name) &command_##name,

@@ -21,7 +21,7 @@ $(BUILD)/gen/swtrace.skel.h: $(BUILD)/gen/swtrace.bpf.o
 # The skeleton is a system header, to keep generated code out of the warnings, so -MMD omits it.
 $(LOADER): $(SKELETON)
 
-# What tests/loading.bats has to cover: every program, and every constant that the loader sets.
+# What tests/environments/loading.bats has to cover: every program, and every constant that the loader sets.
 test-programs: $(BUILD)/tests/bpf-programs.txt $(BUILD)/tests/bpf-constants.txt
 
 $(BUILD)/tests/bpf-programs.txt: $(SKELETON)

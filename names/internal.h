@@ -6,8 +6,8 @@
 #define NAMES_INTERNAL_H
 
 #include "elf/debug_problem.h"
-#include "elf/symbol_map.h"
-#include "elf/symbols.h"
+#include "elf/symbols/symbol_map.h"
+#include "elf/symbols/symbols.h"
 #include "names/keymap.h"
 #include "names/shared_map.h"
 #include "names/translator.h"
@@ -62,7 +62,7 @@ struct spot {
     struct place place; /* `function` is NULL until somebody has asked */
     struct image *image;
     struct spot *next;
-    const char *name, *kernel_module; /* the name has the notes of elf/source_name.h */
+    const char *name, *kernel_module; /* the name has the notes of elf/symbols/source_name.h */
     bool has_start;                   /* `place.offset` is known, with or without a name */
     bool has_source;
     uint8_t frame_count;

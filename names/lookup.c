@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "elf/demangle.h"
 #include "elf/search.h"
-#include "elf/symbols.h"
+#include "elf/symbols/demangle.h"
+#include "elf/symbols/symbols.h"
 #include "names/debug_folders.h"
 #include "names/file_id.h"
 #include "names/internal.h"

@@ -1,11 +1,11 @@
 /*
- * The notes of elf/source_name.h, which a stored name may end in. Clones and parts of a function
- * count as that function, and a folded one is reported, since it stands for others too.
+ * The notes of elf/symbols/source_name.h, which a stored name may end in. Clones and parts of a
+ * function count as that function, and a folded one is reported, since it stands for others too.
  */
 #include <stdlib.h>
 #include <string.h>
 
-#include "elf/source_name.h"
+#include "elf/symbols/source_name.h"
 #include "names/internal.h"
 
 /* Beside the starts of functions, `names->functions` has their names under these. */

@@ -1,6 +1,7 @@
 /*
  * From a process and an address to a function, a module and a source line, as of the MTE hooks
- * given so far. Reports use it through post/translate.h, and the loader to put names into a trace.
+ * given so far. Reports use it through post/model/translate.h, and the loader to put names into a
+ * trace.
  *
  * All that a translator returns lasts until translator_free(). Strings come from traces and
  * binaries: they are terminated, but not safe to print.
@@ -8,7 +9,7 @@
 #ifndef NAMES_TRANSLATOR_H
 #define NAMES_TRANSLATOR_H
 
-#include "elf/lines.h"
+#include "elf/symbols/lines.h"
 #include "nrm2/nrm2.h"
 
 struct module {

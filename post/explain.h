@@ -14,9 +14,9 @@
 #define POST_EXPLAIN_H
 
 #include "names/translator.h"
-#include "post/kernel_hooks.h"
-#include "post/states.h"
-#include "post/statistics.h"
+#include "post/decode/kernel_hooks.h"
+#include "post/model/states.h"
+#include "post/model/statistics.h"
 
 /* One interval, as both passes know it. The first may take hooks in runs. */
 struct occurrence {

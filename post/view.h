@@ -6,8 +6,8 @@
 #define POST_VIEW_H
 
 #include "post/explain.h"
-#include "post/listing.h"
-#include "post/selection.h"
+#include "post/model/selection.h"
+#include "post/report/listing.h"
 
 #define VIEW_DEFAULT_LIMIT 2000000
 #define VIEW_SLOWEST 10 /* of each name */

@@ -1,6 +1,6 @@
 /*
  * tests/view.mjs SCENE PAGE: uses a page of `swtrace view` in Chromium as a person would, and holds
- * what it shows against the other commands on swtrace.nrm2. tests/view.bats makes the pages.
+ * what it shows against the other commands on swtrace.nrm2. tests/reading/view.bats makes the pages.
  */
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";

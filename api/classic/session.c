@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "loader/drain.h"
+#include "loader/drain/drain.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread int depth; /* the loader forks within a call, which runs the handlers below */

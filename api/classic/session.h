@@ -5,7 +5,7 @@
 #ifndef CLASSIC_SESSION_H
 #define CLASSIC_SESSION_H
 
-#include "loader/facility.h"
+#include "loader/facility/facility.h"
 
 /* Turns a loader's result into a call's, and keeps its message for RcToString(). */
 int classic_code(int result);

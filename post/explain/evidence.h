@@ -8,7 +8,7 @@
 
 #include "nrm2/format.h"
 #include "post/explain.h"
-#include "post/texts.h"
+#include "post/text/texts.h"
 
 #define MOST_LINKS 6  /* of a chain of wakers */
 #define MOST_WAITS 16 /* kinds of wait, for one interval */

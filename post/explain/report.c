@@ -1,6 +1,6 @@
 #include "post/explain/report.h"
 
-#include "post/texts.h"
+#include "post/text/texts.h"
 
 static void print_text(struct output *out, const char *text)
 {

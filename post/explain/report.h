@@ -3,7 +3,7 @@
 #define POST_EXPLAIN_REPORT_H
 
 #include "post/explain.h"
-#include "post/rows.h"
+#include "post/text/rows.h"
 
 /* False without memory. */
 bool explanations_print(struct output *out, enum row_format format,

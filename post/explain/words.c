@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "post/escape.h"
+#include "post/text/escape.h"
 
 #define LONGEST_NAME 512
 /* A minor fault takes at least about this long. */

@@ -3,9 +3,9 @@
 #define POST_EXPORT_BLOCKED_H
 
 #include "names/keymap.h"
-#include "post/profile.h"
-#include "post/selection.h"
-#include "post/states.h"
+#include "post/model/profile.h"
+#include "post/model/selection.h"
+#include "post/model/states.h"
 
 /*
  * Start from one with only the first group set. The profile counts nanoseconds for ticks, and time

@@ -1,8 +1,8 @@
 /* Chrome's Trace Event Format, one event a line. Times are microseconds since the trace's start. */
 #include <stdlib.h>
 
-#include "post/escape.h"
 #include "post/export/writer.h"
+#include "post/text/escape.h"
 
 /* The format knows only processes and threads, so other tracks get IDs above any of Linux's. */
 #define OWN_IDS 0x40000000u

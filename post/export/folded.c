@@ -3,7 +3,7 @@
 
 #include "post/export/stacks.h"
 #include "post/export/text.h"
-#include "post/texts.h"
+#include "post/text/texts.h"
 
 /* The most frames of a stack, with the tick's own and the thread's name. */
 #define MOST_FRAMES ((NRM2_MAX_FRAMES + 1) * MOST_INLINED + 1)

@@ -6,7 +6,7 @@
 #include "post/export/perfetto_fields.h"
 #include "post/export/protobuf.h"
 #include "post/export/writer.h"
-#include "post/tick_tree.h"
+#include "post/model/tick_tree.h"
 
 struct perfetto {
     struct timeline_writer writer; /* first, so that the two have one address */

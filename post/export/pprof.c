@@ -8,7 +8,7 @@
 #include "post/export/protobuf.h"
 #include "post/export/stacks.h"
 #include "post/export/text.h"
-#include "post/texts.h"
+#include "post/text/texts.h"
 
 /* clang-format off */
 enum {

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "post/output.h"
+#include "post/text/output.h"
 
 #define PROTO_SIZE (256 << 10) /* the callers bound their strings to stay within it */
 #define PROTO_DEPTH 8

@@ -3,8 +3,8 @@
 #define POST_EXPORT_SCHEDULE_H
 
 #include "post/export/tracks.h"
-#include "post/selection.h"
-#include "post/states.h"
+#include "post/model/selection.h"
+#include "post/model/states.h"
 
 /* Start from one with only the first group set. Unless it is opened, it writes nothing. */
 struct schedule {

@@ -2,8 +2,8 @@
 #ifndef POST_EXPORT_STACKS_H
 #define POST_EXPORT_STACKS_H
 
-#include "post/kernel_hooks.h"
-#include "post/profile.h"
+#include "post/decode/kernel_hooks.h"
+#include "post/model/profile.h"
 
 struct stacks_export {
     struct output *out;

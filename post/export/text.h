@@ -3,7 +3,7 @@
 #define POST_EXPORT_TEXT_H
 
 #include "nrm2/nrm2.h"
-#include "post/escape.h"
+#include "post/text/escape.h"
 
 #define EXPORT_TEXT_SIZE 8208 /* a hook's longest buffer fits, however much of it is escaped */
 

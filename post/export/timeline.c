@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "post/call_rows.h"
 #include "post/export/text.h"
+#include "post/report/call_rows.h"
 
 #define MOST_FLOWS 200000 /* that have gone out and not come in */
 

@@ -6,7 +6,7 @@
 #define POST_EXPORT_TIMELINE_H
 
 #include "post/export/schedule.h"
-#include "post/intervals.h"
+#include "post/model/intervals.h"
 
 /* Start from one with only the first group set, and `writer` and `threads` in `tracks`. */
 struct timeline {

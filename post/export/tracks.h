@@ -3,8 +3,8 @@
 #define POST_EXPORT_TRACKS_H
 
 #include "post/export/writer.h"
-#include "post/texts.h"
-#include "post/threads.h"
+#include "post/model/threads.h"
+#include "post/text/texts.h"
 
 /*
  * Start from one with only `writer` and `threads` set. Without memory the calls set `failed` and

@@ -5,8 +5,8 @@
 #ifndef POST_EXPORT_WRITER_H
 #define POST_EXPORT_WRITER_H
 
-#include "post/output.h"
-#include "post/translate.h"
+#include "post/model/translate.h"
+#include "post/text/output.h"
 
 enum track_kind {
     TRACK_PROCESS,

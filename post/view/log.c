@@ -1,5 +1,5 @@
 /* The event log: hooks in the words of `dump`. */
-#include "post/places.h"
+#include "post/decode/hook_addresses.h"
 #include "post/view/view.h"
 
 #define LONGEST_DETAILS 1000

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "post/escape.h"
+#include "post/text/escape.h"
 #include "post/view/view.h"
 
 static bool has_thread(const struct view *view, uint32_t pid, uint32_t tid)

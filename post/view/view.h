@@ -6,9 +6,9 @@
 #ifndef POST_VIEW_VIEW_H
 #define POST_VIEW_VIEW_H
 
-#include "post/profile.h"
-#include "post/states.h"
-#include "post/texts.h"
+#include "post/model/profile.h"
+#include "post/model/states.h"
+#include "post/text/texts.h"
 #include "post/view.h"
 
 #define ACTIVITY_BINS 400

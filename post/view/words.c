@@ -1,5 +1,5 @@
 /* The page's texts, each kept once, and escaped as they would be in a terminal. */
-#include "post/escape.h"
+#include "post/text/escape.h"
 #include "post/view/view.h"
 
 uint32_t view_scratch(struct view *view)

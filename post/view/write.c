@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "post/escape.h"
-#include "post/statistics_rows.h"
+#include "post/report/statistics_rows.h"
+#include "post/text/escape.h"
 #include "post/view/view.h"
 
 #define MOST_NOTES 8

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "elf/symbols.h"
-#include "elf/unwind.h"
+#include "elf/symbols/symbols.h"
+#include "elf/unwind/unwind.h"
 #include "tests/fuzz/harness.h"
 
 #define MAPPED_AT 0x400000

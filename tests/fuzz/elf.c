@@ -7,16 +7,16 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "elf/function_references.h"
-#include "elf/marker_code.h"
+#include "elf/probing/function_references.h"
+#include "elf/probing/marker_code.h"
+#include "elf/probing/traits.h"
+#include "elf/probing/usdt_arguments.h"
+#include "elf/probing/usdt_semaphores.h"
 #include "elf/search.h"
-#include "elf/source_name.h"
-#include "elf/symbol_map.h"
-#include "elf/traits.h"
-#include "elf/usdt_arguments.h"
-#include "elf/usdt_semaphores.h"
-#include "loader/function_sites.h"
-#include "loader/globs.h"
+#include "elf/symbols/source_name.h"
+#include "elf/symbols/symbol_map.h"
+#include "loader/probes/function_sites.h"
+#include "loader/probes/globs.h"
 #include "tests/fuzz/harness.h"
 
 #define NAME_MOST(size) (16384 + 2 * (size))

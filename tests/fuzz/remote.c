@@ -19,9 +19,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/remote_folder.h"
-#include "cli/remote_ssh.h"
-#include "cli/remote_wire.h"
+#include "cli/remote/folder.h"
+#include "cli/remote/ssh.h"
+#include "cli/remote/wire.h"
 #include "nrm2/nrm2.h"
 #include "tests/fuzz/harness.h"
 

@@ -12,9 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "loader/drain.h"
-#include "loader/ring.h"
-#include "loader/state.h"
+#include "loader/drain/drain.h"
+#include "loader/drain/ring.h"
+#include "loader/facility/state.h"
 #include "nrm2/nrm2.h"
 #include "tests/fuzz/harness.h"
 

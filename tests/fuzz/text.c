@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/configuration.h"
-#include "cli/record_options.h"
-#include "elf/usdt_arguments.h"
-#include "loader/error.h"
-#include "loader/events.h"
+#include "cli/config/configuration.h"
+#include "cli/record/options.h"
+#include "elf/probing/usdt_arguments.h"
+#include "loader/attach/events.h"
+#include "loader/common/error.h"
 #include "tests/fuzz/harness.h"
 
 /* The BPF program reads registers at these offsets. */

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/common/cli.h"
 #include "nrm2/nrm2.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/sections.h"

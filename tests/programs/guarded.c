@@ -1,6 +1,7 @@
 /*
  * Fires a guarded USDT probe at two sites, 30 times in all, and says what its semaphore is. Given
- * an argument, it does so again for each line of input. tests/linkers.bats builds it in other ways.
+ * an argument, it does so again for each line of input. tests/probes/linkers.bats builds it in
+ * other ways.
  */
 // build: -fuse-ld=lld
 #define _SDT_HAS_SEMAPHORES 1 // NOLINT(*-reserved-identifier,cert-dcl*)

@@ -13,17 +13,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "elf/demangle.h"
-#include "elf/function_exits.h"
-#include "elf/function_references.h"
-#include "elf/lines.h"
 #include "elf/maps.h"
+#include "elf/probing/function_exits.h"
+#include "elf/probing/function_references.h"
+#include "elf/probing/traits.h"
+#include "elf/probing/usdt_arguments.h"
 #include "elf/search.h"
-#include "elf/source_name.h"
-#include "elf/symbol_map.h"
-#include "elf/traits.h"
-#include "elf/unwind.h"
-#include "elf/usdt_arguments.h"
+#include "elf/symbols/demangle.h"
+#include "elf/symbols/lines.h"
+#include "elf/symbols/source_name.h"
+#include "elf/symbols/symbol_map.h"
+#include "elf/unwind/unwind.h"
 
 /* NOLINTNEXTLINE(cert-env33-c) */
 #define SHELL(command) assert_int_equal(system(command), 0)

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "elf/function_exits.h"
-#include "elf/usdt_arguments.h"
+#include "elf/probing/function_exits.h"
+#include "elf/probing/usdt_arguments.h"
 
 #define FUNCTION(name, body)                                                                  \
     ".type " name ",@function\n" name ": .cfi_startproc\n" body "\n.cfi_endproc\n.size " name \

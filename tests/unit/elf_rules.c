@@ -13,9 +13,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "elf/cfi.h"
-#include "elf/unwind.h"
-#include "elf/usdt.h"
+#include "elf/probing/usdt.h"
+#include "elf/unwind/cfi.h"
+#include "elf/unwind/unwind.h"
 
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
 

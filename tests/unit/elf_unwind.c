@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "elf/maps.h"
-#include "elf/unwind.h"
+#include "elf/unwind/unwind.h"
 
 #define DEPTH 64
 #define JIT_START 0x4000

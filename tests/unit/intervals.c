@@ -1,10 +1,10 @@
 /* The model of intervals on random traces, against the truth and against a simple reference. */
 #include "tests/unit/reader_fixture.h"
 
-#include "post/selection.h"
-#include "post/sites.h"
-#include "post/statistics.h"
-#include "post/translate.h"
+#include "post/model/selection.h"
+#include "post/model/sites.h"
+#include "post/model/statistics.h"
+#include "post/model/translate.h"
 
 #define ROUNDS 300
 #define THREADS 3
@@ -144,7 +144,7 @@ static void write_trace(void)
     end_image();
 }
 
-/* Every pass is held to what post/intervals.h promises: pairs, nested and in time order. */
+/* Every pass is held to what post/model/intervals.h promises: pairs, nested and in time order. */
 static struct {
     uint64_t starts[HOOKS], last;
     size_t depth;

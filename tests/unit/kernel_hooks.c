@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "nrm2/writer.h"
-#include "post/kernel_hooks.h"
+#include "post/decode/kernel_hooks.h"
 
 #define TEXT(text)             \
     {                          \

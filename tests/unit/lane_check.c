@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "loader/check.h"
+#include "loader/drain/check.h"
 #include "nrm2/writer.h"
 
 #define ROUNDS 2000

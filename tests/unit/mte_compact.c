@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "loader/compact.h"
+#include "loader/metadata/compact.h"
 
 #define IDS 12 /* few, so that they are reused */
 #define PLACES 4

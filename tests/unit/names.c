@@ -10,7 +10,7 @@
 #include <cmocka.h>
 
 #include "names/kept.h"
-#include "post/translate.h"
+#include "post/model/translate.h"
 
 #define PAGE 4096ull
 #define PAGES 64

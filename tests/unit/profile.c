@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "nrm2/stack.h"
-#include "post/profile.h"
+#include "post/model/profile.h"
 
 #define FUNCTIONS 6
 #define DEEPEST 12

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "nrm2/reader.h"
+#include "nrm2/reader/reader.h"
 #include "nrm2/stack.h"
 #include "nrm2/writer.h"
 

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "loader/ring.h"
+#include "loader/drain/ring.h"
 #include "nrm2/writer.h"
 
 #define SECTION 4096

@@ -1,0 +1,128 @@
+/* The messages of every command, and the option parsing that reports wrong usage. */
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/common/cli.h"
+#include "post/text/escape.h"
+
+#define MESSAGE_MAX 2048
+
+const struct command *cli_running;
+
+/* A message may quote a file or a trace. Backslashes stay, since a part may be escaped already. */
+static void say(const char *format, va_list arguments)
+{
+    static char message[4 * PATH_MAX];
+    static struct output out;
+    vsnprintf(message, sizeof message, format, arguments);
+    output_open(&out, fileno(stderr));
+    output_words(&out, "swtrace: ");
+    for (const char *at = message; *at;) {
+        size_t length = strcspn(at, "\\");
+        escape_text(&out, at, length, ESCAPE_PLAIN);
+        at += length;
+        if (*at)
+            output_char(&out, *at++);
+    }
+    output_char(&out, '\n');
+    output_flush(&out);
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+}
+
+int cli_fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    return STATUS_FAILED;
+}
+
+int cli_finish(int status)
+{
+    bool failed = fflush(stdout) || ferror(stdout);
+    /* A network file system may report a failed write only when a descriptor is closed. */
+    int copy = failed ? -1 : dup(STDOUT_FILENO);
+    if (failed || (copy >= 0 && close(copy) && errno != EINTR))
+        return cli_fail("cannot write to standard output: %s", strerror(errno));
+    return status;
+}
+
+void *cli_need(void *memory)
+{
+    if (!memory)
+        exit(cli_fail("out of memory"));
+    return memory;
+}
+
+void cli_wrong_file(const char *file, unsigned line, const char *format, ...)
+{
+    char message[MESSAGE_MAX], shown[2][MESSAGE_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    cli_say("%s%s%.0u: %s", escape_string(shown[0], MESSAGE_MAX, file), line ? ":" : "", line,
+            escape_string(shown[1], MESSAGE_MAX, message));
+    exit(STATUS_USAGE);
+}
+
+void (*cli_usage_locator)(const char *message);
+
+void cli_usage(const char *format, ...)
+{
+    va_list arguments;
+    if (cli_usage_locator) {
+        char message[MESSAGE_MAX];
+        va_start(arguments, format);
+        vsnprintf(message, sizeof message, format, arguments);
+        va_end(arguments);
+        cli_usage_locator(message);
+    }
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "Try 'swtrace %s%s--help'.\n", cli_running ? cli_running->name : "",
+            cli_running ? " " : "");
+    exit(STATUS_USAGE);
+}
+
+int cli_option(int argc, char **argv, const char *letters, const struct option *options)
+{
+    /* A colon after the optional + makes getopt silent, and tells a missing value apart. */
+    char spec[128];
+    bool stop = letters && *letters == '+';
+    snprintf(spec, sizeof spec, "%s:%s", stop ? "+" : "", letters ? letters + stop : "");
+    int option = (letters ? getopt_long : getopt_long_only)(argc, argv, spec, options, NULL);
+    if (option == ':')
+        cli_usage("%s needs a value", argv[optind - 1]);
+    if (option != '?')
+        return option;
+    const char *word = argv[optind - 1];
+    if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
+        printf("Usage: %s", cli_running->usage);
+        exit(cli_finish(STATUS_OK));
+    }
+    if (letters && optopt && strncmp(word, "--", 2) != 0)
+        cli_usage("unknown option -%c", optopt);
+    cli_usage("unknown option %s", word);
+}
+
+const char *cli_operand(int argc, char **argv, const char *fallback)
+{
+    if (argc - optind > 1)
+        cli_usage("unexpected argument '%s'", argv[optind + 1]);
+    return optind < argc ? argv[optind] : fallback;
+}

@@ -1,0 +1,83 @@
+/*
+ * Puts the file and the line in front of a message about a configuration's setting, so that the
+ * options' setters and checks need not know where a value came from.
+ */
+#include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/config/configuration.h"
+
+static const struct configuration *loaded;
+static const struct setting *blamed;
+
+/* The length of the option's name, long or short, if the text starts with it. */
+static size_t starts_with(const char *text, const struct record_option *option)
+{
+    size_t length = strlen(option->name);
+    if (!strncmp(text, "--", 2) && !strncmp(text + 2, option->name, length))
+        length += 2;
+    else if (option->letter && text[0] == '-' && text[1] == option->letter)
+        length = 2;
+    else
+        return 0;
+    return isalnum((unsigned char)text[length]) || text[length] == '-' ? 0 : length;
+}
+
+/* How much of the value the message quotes. A glob's module may have become another path. */
+static size_t quoted(const char *message, const struct setting *setting)
+{
+    for (const char *part = setting->value; part; part = *part ? strchr(part + 1, ':') : NULL) {
+        char word[PATH_MAX];
+        if (snprintf(word, sizeof word, "%s'", part) > 0 && strstr(message, word))
+            return strlen(word);
+    }
+    return 0;
+}
+
+/* The first of the file's options that the message names; of its values, the one that it quotes. */
+static const struct setting *mentioned(const char *message)
+{
+    const struct setting *found = NULL;
+    for (const char *at = message; !found && (at = strchr(at, '-')); at++) {
+        for (size_t i = 0; (at == message || at[-1] == ' ') && i < loaded->count; i++) {
+            const struct setting *setting = &loaded->settings[i];
+            if (setting->line && setting->on && starts_with(at, setting->option) &&
+                (!found || quoted(message, setting) > quoted(message, found)))
+                found = setting;
+        }
+    }
+    return found;
+}
+
+static void locate(const char *message)
+{
+    const struct setting *setting = blamed ? blamed : mentioned(message);
+    if (!setting || !setting->line)
+        return;
+    size_t name = starts_with(message, setting->option);
+    cli_wrong_file(loaded->origin, setting->line, "%s%s", name ? setting->option->name : "",
+                   message + name);
+}
+
+int configuration_fail(const char *message)
+{
+    const struct setting *setting = loaded ? mentioned(message) : NULL;
+    if (!setting)
+        return cli_fail("%s", message);
+    size_t name = starts_with(message, setting->option);
+    return cli_fail("%s:%u: %s%s", loaded->origin, setting->line, name ? setting->option->name : "",
+                    message + name);
+}
+
+void configuration_take_blame(const struct configuration *configuration)
+{
+    loaded = configuration;
+    cli_usage_locator = locate;
+}
+
+void configuration_blame(const struct setting *setting)
+{
+    blamed = setting;
+}

@@ -1,0 +1,166 @@
+#include "cli/inspect/list_binary.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/common/cli.h"
+#include "elf/probing/function_exits.h"
+#include "elf/probing/marker_code.h"
+#include "elf/probing/usdt_arguments.h"
+#include "elf/search.h"
+#include "loader/probes/command_files.h"
+#include "loader/probes/probe_rules.h"
+#include "post/text/escape.h"
+
+static const struct column columns[] = {
+    {"kind", -8}, {"offset", 9}, {"size", 6}, {"name", -40}, {"arguments", -9}, {"problem", 0}, {0},
+};
+
+struct entry {
+    const char *kind, *name, *arguments, *problem;
+    uint64_t offset, size;
+};
+
+static void put(struct rows *rows, const struct entry *entry)
+{
+    row_string(rows, entry->kind);
+    row_number(rows, entry->offset);
+    if (entry->arguments)
+        row_null(rows);
+    else
+        row_number(rows, entry->size);
+    row_string(rows, entry->name);
+    for (int i = 0; i < 2; i++) {
+        const char *text = i ? entry->problem : entry->arguments;
+        if (text || rows->format == FORMAT_TEXT)
+            row_string(rows, text ?: "");
+        else
+            row_null(rows);
+    }
+    row_end(rows);
+}
+
+/* Such as "u64 u64 i32". */
+static void name_types(const struct usdt_arguments *arguments, char *text)
+{
+    *text = 0;
+    for (size_t i = 0; i < arguments->count; i++) {
+        const struct usdt_argument *argument = &arguments->items[i];
+        const char *kind = argument->is_float ? "f" : argument->is_signed ? "i" : "u";
+        text += sprintf(text, "%s%s%d", i ? " " : "", kind, 8 * argument->size);
+    }
+}
+
+static size_t list_probes(struct rows *rows, struct binary *binary, const char *glob)
+{
+    const struct usdt_probe *probes;
+    size_t listed = 0;
+    for (size_t i = 0, count = usdt_probes(binary, &probes); i < count; i++) {
+        char name[USDT_NAME_MAX], types[8 * USDT_ARGUMENTS_MAX];
+        if (!usdt_full_name(&probes[i], name) || fnmatch(glob, name, 0))
+            continue;
+        struct usdt_arguments arguments;
+        bool whole = usdt_parse_arguments(binary, &probes[i], &arguments);
+        name_types(&arguments, types);
+        put(rows, &(struct entry){"probe", name, types,
+                                  probes[i].problem
+                                      ?: whole ? NULL
+                                               : arguments.error,
+                                  probes[i].offset, 0});
+        listed++;
+    }
+    return listed;
+}
+
+/* Folded functions get a row each, and a function that the glob finds by an alias gets that name.
+ */
+static void list_function(struct rows *rows, struct binary *binary, const struct symbol *symbol,
+                          const char *glob, const char *problem)
+{
+    char *twin = symbol_twin(binary, symbol, 0), *previous = NULL;
+    size_t rows_left = twin ? 1 + symbol->peer_count : 1;
+    free(twin);
+    for (size_t i = 0; i <= symbol->alias_count && rows_left; i++) {
+        if ((i > symbol->peer_count && previous) || !glob_matches_name(glob, binary, symbol, i))
+            continue;
+        char *name = cli_need(symbol_source_name(binary, symbol, i)), folded[256];
+        if ((twin = symbol_twin(binary, symbol, i)))
+            snprintf(folded, sizeof folded, "it was folded with %.200s, whose calls count too",
+                     twin);
+        if (!previous || strcmp(name, previous) != 0)
+            put(rows, &(struct entry){"function", name, NULL,
+                                      problem
+                                          ?: twin ? folded
+                                                  : NULL,
+                                      symbol->offset, symbol->size});
+        rows_left--;
+        free(twin);
+        free(previous);
+        previous = name;
+    }
+    free(previous);
+}
+
+static size_t list_functions(struct rows *rows, struct binary *binary, const char *glob)
+{
+    const struct symbol *symbols;
+    struct marker_code markers;
+    size_t listed = 0;
+    binary_marker_code(binary, &markers);
+    for (size_t i = 0, count = binary_symbols(binary, &symbols); i < count && !rows->out->error;
+         i++) {
+        if (!symbol_is_function(&symbols[i]) || !glob_matches_function(glob, binary, &symbols[i]))
+            continue;
+        struct function_bounds bounds = {0};
+        list_function(rows, binary, &symbols[i], glob,
+                      is_marker_code(binary, &markers, &symbols[i])
+                          ? "it is part of libswtrace"
+                          : function_bounds(binary, &symbols[i], &bounds));
+        free(bounds.exits);
+        listed++;
+    }
+    return listed;
+}
+
+static int fail_with_near_names(struct binary *binary, const char *path, const char *glob)
+{
+    static struct rule rule;
+    struct nearest nearest = {.wrong = glob};
+    char text[sizeof nearest.text];
+    rule.kind = glob_module_end(glob) ? RULE_USDT : RULE_FUNCTION;
+    rule_offer_names(&rule, binary, &nearest);
+    escape_string(text, sizeof text, nearest_names(&nearest));
+    return cli_fail("'%s' matches nothing in %s%s%s%s", glob, path, *text ? "; did you mean " : "",
+                    text, *text ? "?" : "");
+}
+
+int list_binary(const char *name, const char *glob, enum row_format format)
+{
+    char path[PATH_MAX];
+    if (!realpath(name, path) && !command_find(name, path))
+        return cli_fail("cannot find %s: %s", name, strerror(strchr(name, '/') ? errno : ENOENT));
+    struct binary *binary = binary_open(open_regular_file(NULL, path));
+    if (!binary)
+        return cli_fail("cannot read %s: %s", path,
+                        errno == ENOEXEC ? "it is not an ELF program or library" : strerror(errno));
+    binary_find_debug_file(binary, &(struct binary_search){0}, path);
+
+    static struct output out;
+    struct rows rows;
+    output_open(&out, STDOUT_FILENO);
+    rows_open(&rows, &out, format, columns);
+    size_t listed = list_probes(&rows, binary, glob ?: "*");
+    listed += list_functions(&rows, binary, glob ?: "*");
+    int status = STATUS_OK;
+    if (glob && !listed)
+        status = fail_with_near_names(binary, path, glob);
+    else if (output_flush(&out) && out.error != EPIPE)
+        status = cli_fail("cannot write the list: %s", strerror(out.error));
+    if (!out.error && !binary_has_all_symbols(binary))
+        cli_say("%s is stripped; its debug file would name all its functions", path);
+    binary_close(binary);
+    return status;
+}

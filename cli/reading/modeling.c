@@ -1,0 +1,186 @@
+#include "cli/reading/modeling.h"
+
+#include <string.h>
+
+#include "nrm2/nearest.h"
+#include "post/model/between.h"
+#include "post/text/escape.h"
+
+static struct between_end between_end(const char *word)
+{
+    const char *slash = strchr(word, '/');
+    if (!slash) {
+        if (!*word || strspn(word, "0123456789") == strlen(word) || !strncasecmp(word, "0x", 2))
+            cli_usage(
+                "--between takes MAJOR/MINOR, such as 0x77/1, or the name of a probe, not '%s'",
+                word);
+        return (struct between_end){.name = word};
+    }
+    char major[32] = "";
+    if (slash - word < (ptrdiff_t)sizeof major)
+        memcpy(major, word, slash - word);
+    struct between_end end = {.major = nrm2_one_major(major)};
+    if (!end.major)
+        cli_usage("--between takes MAJOR/MINOR with one major code from 1 to 255, not '%s'", word);
+    end.minor = cli_number("the minor code of --between", slash + 1, 0, UINT32_MAX);
+    return end;
+}
+
+void modeling_option(struct modeling *modeling, int option, int argc, char **argv)
+{
+    struct interval_setup *setup = &modeling->setup;
+    if (option != OPTION_BETWEEN) {
+        reading_option(&modeling->reading, option, optarg);
+        return;
+    }
+    if (optind >= argc || argv[optind][0] == '-')
+        cli_usage("--between takes two hooks, such as --between 0x77/1 0x77/2");
+    if (setup->between_count == MOST_BETWEEN)
+        cli_usage("--between can be given at most %d times", MOST_BETWEEN);
+    setup->between[setup->between_count][0] = between_end(optarg);
+    setup->between[setup->between_count++][1] = between_end(argv[optind++]);
+}
+
+bool modeling_open(struct modeling *modeling, const char *path, const struct interval_sink *sink)
+{
+    struct reading *reading = &modeling->reading;
+    if (!reading_open(reading, path, NRM2_OPEN_LOSSES))
+        return false;
+    /* What is open at --from began before it. */
+    if (reading->has_from)
+        nrm2_seek(reading->trace, 0, 0);
+    modeling->selection = reading->selection;
+    modeling->from = reading->from;
+    modeling->to = reading->to < reading->info->end_time ? reading->to : reading->info->end_time;
+    reading->selection = (struct selection){0};
+    reading->from = 0;
+
+    modeling->setup.trace = reading->trace;
+    modeling->setup.sites = &reading->sites;
+    modeling->setup.translator = &reading->translator;
+    modeling->setup.selection = &modeling->selection;
+    modeling->setup.from = modeling->from;
+    modeling->model = intervals_new(&modeling->setup, sink);
+    if (!modeling->model) {
+        modeling_out_of_memory(modeling);
+        modeling_close(modeling);
+    }
+    return modeling->model;
+}
+
+void modeling_out_of_memory(struct modeling *modeling)
+{
+    if (!modeling->reading.failed)
+        cli_say("cannot read %s: out of memory", modeling->reading.name);
+    modeling->reading.failed = true;
+}
+
+static void note_between(struct modeling *modeling, const struct nrm2_hook *hook)
+{
+    const struct interval_setup *setup = &modeling->setup;
+    for (size_t i = 0; i < 2 * setup->between_count; i++) {
+        if (!modeling->between_seen[i])
+            modeling->between_seen[i] =
+                between_matches(setup->sites, &setup->between[i / 2][i % 2], hook);
+    }
+}
+
+const struct nrm2_hook *modeling_next(struct modeling *modeling)
+{
+    struct reading *reading = &modeling->reading;
+    if (modeling->finished || reading->failed)
+        return NULL;
+    const struct nrm2_hook *hook = reading_next(reading);
+    if (!hook) {
+        modeling->finished = true;
+        reading_clear_progress(reading);
+        intervals_finish(modeling->model, modeling->to);
+    } else if (!intervals_take(modeling->model, hook)) {
+        modeling_out_of_memory(modeling);
+        return NULL;
+    } else if (modeling->setup.between_count) {
+        note_between(modeling, hook);
+    }
+    return hook;
+}
+
+bool modeling_run(struct modeling *modeling)
+{
+    while (modeling_next(modeling))
+        continue;
+    return !modeling->reading.failed;
+}
+
+bool modeling_run_by_thread(struct modeling *modeling)
+{
+    struct reading *reading = &modeling->reading;
+    for (const struct nrm2_hook *hook; (hook = modeling_next(modeling));) {
+        if (hook->major == NRM2_MAJOR_FUNCTION || hook->major == NRM2_MAJOR_MARK)
+            intervals_take_run(modeling->model, reading->trace, reading->to);
+    }
+    return !reading->failed;
+}
+
+void modeling_rewind(struct modeling *modeling, const struct interval_sink *sink)
+{
+    reading_rewind(&modeling->reading);
+    selection_forget_names(&modeling->selection);
+    intervals_rewind(modeling->model, sink);
+    modeling->finished = false;
+}
+
+static bool has_match(const struct modeling *modeling, const char *glob, struct nearest *nearest)
+{
+    const struct selection one = {.globs = &glob, .glob_count = 1};
+    for (uint32_t id = 0; modeling && id < intervals_name_count(modeling->model); id++) {
+        const char *name = intervals_name(modeling->model, id)->text;
+        if (selection_has_name(&one, name))
+            return true;
+        nearest_offer(nearest, name);
+    }
+    return false;
+}
+
+bool modeling_check_names(struct modeling *modeling, const struct modeling *other)
+{
+    for (size_t i = 0; i < 2 * modeling->setup.between_count; i++) {
+        char name[HOOK_NAME_SIZE];
+        if (!modeling->between_seen[i])
+            cli_say("warning: --between found no hook %s in %s; 'swtrace stats' counts the hooks "
+                    "by code",
+                    between_word(&modeling->setup.between[i / 2][i % 2], name),
+                    modeling->reading.name);
+    }
+    for (size_t i = 0; i < modeling->selection.glob_count; i++) {
+        struct nearest nearest = {.wrong = modeling->selection.globs[i]};
+        if (has_match(modeling, nearest.wrong, &nearest) ||
+            has_match(other, nearest.wrong, &nearest))
+            continue;
+        char names[4 * sizeof nearest.text];
+        escape_string(names, sizeof names, nearest_names(&nearest));
+        cli_say("--name '%s' matches nothing in %s%s%s", nearest.wrong, modeling->reading.name,
+                *names ? "; the nearest names are " : "", names);
+        modeling->reading.failed = true;
+    }
+    return !modeling->reading.failed;
+}
+
+void modeling_say_empty(const struct modeling *modeling)
+{
+    const struct reading *reading = &modeling->reading;
+    if (modeling->selection.narrowed || reading->has_from || reading->has_to ||
+        modeling->setup.between_count)
+        cli_say("the selection holds no intervals of %s", reading->name);
+    else
+        cli_say("%s holds no intervals; add markers from swtrace.h, record with --function, --usdt "
+                "or -e syscall, or pair two hooks with --between",
+                reading->name);
+}
+
+int modeling_close(struct modeling *modeling)
+{
+    intervals_free(modeling->model);
+    modeling->model = NULL;
+    selection_free(&modeling->selection);
+    return reading_close(&modeling->reading);
+}

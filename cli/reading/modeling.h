@@ -1,0 +1,82 @@
+/*
+ * A reading with the model of intervals on it (post/model/intervals.h), for the commands that need
+ * one:
+ *
+ *     struct modeling modeling = {0};
+ *     while ((option = cli_option(argc, argv, "", options)) != -1)
+ *         modeling_option(&modeling, option, argc, argv);
+ *     if (!modeling_open(&modeling, reading_operand(argc, argv), &sink))
+ *         return STATUS_FAILED;
+ *     while ((hook = modeling_next(&modeling)))
+ *         ...
+ *     return modeling_close(&modeling);
+ */
+#ifndef CLI_READING_MODELING_H
+#define CLI_READING_MODELING_H
+
+#include "cli/reading/reading.h"
+#include "post/model/intervals.h"
+
+struct modeling {
+    struct reading reading; /* for the output, the format and the tables of names */
+    struct intervals *model;
+
+    /* The user's, once open. The reading's own are then empty, since the model needs every hook. */
+    struct selection selection;
+    uint64_t from, to; /* on the trace's clock, and no later than its end */
+
+    struct interval_setup setup;
+    bool between_seen[2 * MOST_BETWEEN];
+    bool finished;
+};
+
+/* A command's own long options take values from OPTION_MODELING_OWN on. */
+enum {
+    OPTION_BETWEEN = OPTION_OWN,
+    OPTION_MODELING_OWN,
+};
+
+/* clang-format off */
+#define BETWEEN_OPTION {"between", required_argument, NULL, OPTION_BETWEEN}
+/* clang-format on */
+#define BETWEEN_USAGE                                                                  \
+    "  --between A B    make intervals from hook A to hook B on one thread; each is\n" \
+    "                   MAJOR/MINOR, or the name of a probe\n"
+
+/* Takes --between, or one of reading_option()'s, right after cli_option(). Exits if it is wrong. */
+void modeling_option(struct modeling *modeling, int option, int argc, char **argv);
+
+/* On failure it says why and returns false, and there is nothing to close. */
+bool modeling_open(struct modeling *modeling, const char *path, const struct interval_sink *sink);
+
+/*
+ * Gives the model the next hook and returns it: every hook up to `to`, selected or not, losses and
+ * those before `from` too. At the end it ends all open intervals and returns NULL.
+ */
+const struct nrm2_hook *modeling_next(struct modeling *modeling);
+
+/* modeling_next() to the end. False if the reading has failed. */
+bool modeling_run(struct modeling *modeling);
+
+/* The same, faster, where the order between threads does not matter; see intervals_take_run(). */
+bool modeling_run_by_thread(struct modeling *modeling);
+
+/* Back to the start for a second pass; see intervals_rewind() and reading_rewind(). */
+void modeling_rewind(struct modeling *modeling, const struct interval_sink *sink);
+
+/*
+ * After reading: fails it, with the nearest names, if a --name matched nothing in this trace or in
+ * `other`, which may be NULL.
+ */
+bool modeling_check_names(struct modeling *modeling, const struct modeling *other);
+
+/* Says that there was nothing to report, and what would give something. */
+void modeling_say_empty(const struct modeling *modeling);
+
+/* Says that memory ran out, once, and fails the reading. For use in callbacks too. */
+void modeling_out_of_memory(struct modeling *modeling);
+
+/* As reading_close(). */
+int modeling_close(struct modeling *modeling);
+
+#endif

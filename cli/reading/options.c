@@ -1,0 +1,122 @@
+/* The options of the reading commands. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/reading/reading.h"
+
+enum row_format reading_format(const char *name)
+{
+    if (!name || !strcasecmp(name, "text"))
+        return FORMAT_TEXT;
+    if (!strcasecmp(name, "csv"))
+        return FORMAT_CSV;
+    if (!strcasecmp(name, "jsonl"))
+        return FORMAT_JSONL;
+    cli_usage("--format takes text, csv or jsonl, not '%s'", name);
+}
+
+static char *first_word(const char *option, char **list)
+{
+    char *word = cli_next_word(list);
+    if (!word)
+        cli_usage("%s needs a value", option);
+    return word;
+}
+
+static void need_memory(bool got)
+{
+    if (!got)
+        exit(cli_fail("out of memory"));
+}
+
+static void add_ranges(struct selection *selection, struct ranges *ranges, const char *option,
+                       char *list)
+{
+    for (char *word = first_word(option, &list); word; word = cli_next_word(&list)) {
+        char *dash = strchr(word + 1, '-');
+        if (dash)
+            *dash = 0;
+        struct range range = {.first = cli_number(option, word, 0, UINT32_MAX)};
+        range.last = dash ? cli_number(option, dash + 1, range.first, UINT32_MAX) : range.first;
+        need_memory(selection_add_range(selection, ranges, range));
+    }
+}
+
+static void add_majors(struct selection *selection, char *list)
+{
+    for (char *word = first_word("--major", &list); word; word = cli_next_word(&list)) {
+        if (!selection_add_major(selection, word))
+            cli_usage("--major takes codes from 1 to 255, or names such as sched, tprof, mte, fact "
+                      "and user, not '%s'",
+                      word);
+    }
+}
+
+/* Only commas part these, since a name can hold blanks. */
+static void add_globs(struct selection *selection, char *list)
+{
+    size_t before = selection->glob_count;
+    for (char *glob; (glob = strsep(&list, ","));) {
+        glob += strspn(glob, " ");
+        for (char *end = strchr(glob, 0); end > glob && end[-1] == ' ';)
+            *--end = 0;
+        if (*glob)
+            need_memory(selection_add_glob(selection, glob));
+    }
+    if (selection->glob_count == before)
+        cli_usage("--name needs a value");
+}
+
+void reading_option(struct reading *reading, int option, char *value)
+{
+    struct selection *selection = &reading->selection;
+    switch (option) {
+    case OPTION_FORMAT:
+        reading->format = reading_format(value);
+        break;
+    case OPTION_MAJOR:
+        add_majors(selection, value);
+        break;
+    case OPTION_MINOR:
+        add_ranges(selection, &selection->minors, "--minor", value);
+        break;
+    case OPTION_NAME:
+        add_globs(selection, value);
+        break;
+    case OPTION_PID:
+        add_ranges(selection, &selection->pids, "--pid", value);
+        break;
+    case OPTION_TID:
+        add_ranges(selection, &selection->tids, "--tid", value);
+        break;
+    case OPTION_CPU:
+        add_ranges(selection, &selection->cpus, "--cpu", value);
+        break;
+    case OPTION_FROM:
+        reading->from = cli_time("--from", value);
+        reading->has_from = true;
+        break;
+    case OPTION_TO:
+        reading->to = cli_time("--to", value);
+        reading->has_to = true;
+        break;
+    case OPTION_CONFIG:
+        if (reading->configuration)
+            cli_usage("--config can be given only once");
+        reading->configuration = value;
+        break;
+    default:
+        reading->symbols_given |=
+            SYMBOL_BIT(option == OPTION_TRANSLATE ? OPTION_NO_TRANSLATE : option);
+        translation_option(&reading->translation, option, value);
+        break;
+    }
+    if (reading->has_from && reading->has_to && reading->from > reading->to)
+        cli_usage("--from is later than --to");
+}
+
+void reading_free_options(struct reading *reading)
+{
+    translation_options_free(&reading->translation);
+    selection_free(&reading->selection);
+}

@@ -1,0 +1,162 @@
+#include "cli/record/flight.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/classic/facility.h"
+#include "cli/common/trigger_words.h"
+#include "loader/common/clock.h"
+#include "post/text/output.h"
+
+static struct flight *volatile signalled;
+static volatile sig_atomic_t asked_early;
+
+static void on_signal(int signal)
+{
+    (void)signal;
+    if (signalled)
+        flight_request(signalled);
+    else
+        asked_early = true;
+}
+
+void flight_log_catch(const struct record_options *options)
+{
+    if (options->settings.triggered)
+        signals_catch_request(on_signal);
+}
+
+int flight_log_open(struct flight_log *log, const struct record_options *options,
+                    struct facility *facility)
+{
+    log->options = options;
+    if (!options->settings.triggered)
+        return 0;
+    int result = flight_open(facility, &options->flight, &log->flight);
+    signalled = log->flight;
+    if (!result && asked_early)
+        flight_request(log->flight);
+    return result;
+}
+
+static void clear_live_line(void)
+{
+    if (tcgetpgrp(STDERR_FILENO) == getpgrp())
+        fputs("\033[K", stderr);
+}
+
+static void say_saved(const struct triggers *triggers, const struct flight_news *news)
+{
+    const struct firing *firing = &news->firing;
+    const struct trigger *trigger = &triggers->items[firing->trigger];
+    struct nrm2_trigger fact = {.kind = trigger->kind,
+                                .time = firing->time,
+                                .start = firing->start,
+                                .number = firing->number,
+                                .pid = firing->ids >> 32,
+                                .tid = firing->ids,
+                                .open = firing->open,
+                                .text = trigger->text,
+                                .detail = news->detail};
+    char others[MOST_TRIGGERS * (TRIGGER_TEXT + 8)] = "", *end = others;
+    for (uint32_t i = 0; i < triggers->count; i++) {
+        if (news->joined >> i & 1)
+            end = stpcpy(stpcpy(end, ", and "), triggers->items[i].text);
+    }
+    cli_say("saved %s, %s: %s%s", news->result.output.path,
+            describe_file((char[64]){0}, &news->result.file),
+            trigger_words((char[TRIGGER_WORDS]){0}, &fact), others);
+}
+
+static void take_news(struct flight_log *log, bool wait)
+{
+    static struct flight_news news;
+    while (flight_next_news(log->flight, wait, &news)) {
+        clear_live_line();
+        if (news.result.status) {
+            log->failed++;
+            cli_say("%s", news.result.error);
+            continue;
+        }
+        log->saved++;
+        /* A target counts them to know their numbers, and after a gap lists them at the end. */
+        if (!log->failed)
+            remote_snapshot_saved();
+        memcpy(log->latest, news.result.output.path, sizeof log->latest);
+        if (!log->options->quiet)
+            say_saved(&log->options->flight.triggers, &news);
+    }
+}
+
+void flight_log_news(struct flight_log *log)
+{
+    if (!log->flight)
+        return;
+    take_news(log, false);
+    struct flight_totals totals = flight_totals(log->flight);
+    /* A recorder that is left running may never get to its summary. */
+    if (totals.watch.misses && !log->said_missed) {
+        clear_live_line();
+        cli_say("warning: the program writes faster than the triggers are tested, so one may be "
+                "missed; use larger buffers (-s) or fewer events");
+    }
+    if (totals.too_many && !log->said_enough) {
+        clear_live_line();
+        cli_say("warning: --snapshots %s is reached; further triggers are only counted",
+                GROUPED(totals.snapshots));
+    }
+    log->said_missed = totals.watch.misses;
+    log->said_enough = totals.too_many;
+}
+
+int flight_log_finish(struct flight_log *log, const struct child *child, int result)
+{
+    if (!log->flight)
+        return result;
+    if (!result)
+        result = flight_finish(log->flight, child->signal ? child->pid : 0, child->signal);
+    take_news(log, true);
+    return result;
+}
+
+void flight_log_summarize(const struct flight_log *log, uint64_t duration)
+{
+    const struct flight_settings *settings = &log->options->flight;
+    struct flight_totals totals = flight_totals(log->flight);
+    uint64_t suppressed = totals.too_soon + totals.too_many;
+    if (suppressed)
+        cli_say("warning: %s trigger%s suppressed: %s too soon after another (--trigger-gap), %s "
+                "beyond --snapshots",
+                GROUPED(suppressed), suppressed == 1 ? " was" : "s were", GROUPED(totals.too_soon),
+                GROUPED(totals.too_many));
+    if (totals.watch.misses)
+        cli_say("warning: about %s bytes of hooks, in %s stretch%s, were overwritten before they "
+                "were tested for triggers; use larger buffers (-s) or fewer events",
+                GROUPED(totals.watch.missed_bytes), GROUPED(totals.watch.misses),
+                totals.watch.misses == 1 ? "" : "es");
+    if (totals.watch.untracked)
+        cli_say("warning: %s spans were not timed, because too many were open at once",
+                GROUPED(totals.watch.untracked));
+    if (log->options->quiet)
+        return;
+    for (uint32_t i = 0; i < settings->triggers.count; i++) {
+        if (totals.watch.unmatched >> i & 1)
+            cli_say("no marker has the name in --trigger '%s', and no function, call or probe of "
+                    "that name ran that long",
+                    settings->triggers.items[i].text);
+    }
+    double seconds = (double)duration / NS_PER_SECOND;
+    if (log->saved)
+        cli_say("saved %s snapshot%s in %.2f s", GROUPED(log->saved), log->saved == 1 ? "" : "s",
+                seconds);
+    else if (!log->failed)
+        cli_say("no trigger fired in %.2f s, so nothing was written", seconds);
+}
+
+void flight_log_close(struct flight_log *log)
+{
+    signalled = NULL;
+    flight_close(log->flight);
+}

@@ -1,0 +1,20 @@
+/* The limits of `record`'s file, and how long it waits for a slow output. */
+#ifndef CLI_RECORD_LIMITS_H
+#define CLI_RECORD_LIMITS_H
+
+#include "cli/record/options.h"
+
+#define DEFAULT_QUEUE (64u << 20)
+
+void record_set_sections(struct record_options *options, char *value);
+void record_set_max_size(struct record_options *options, char *value);
+void record_set_queue_size(struct record_options *options, char *value);
+void record_set_compress(struct record_options *options, char *value);
+
+/* For facility_set_patience(): only signals make the recorder give up. */
+bool record_gives_up(uint64_t stalled, bool regular);
+
+/* Lets the reader of `-o -` see the end, while the recorder outstays its command. */
+void record_close_output(const struct facility_settings *settings);
+
+#endif

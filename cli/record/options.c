@@ -1,0 +1,76 @@
+#include "cli/record/options.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/classic/facility.h"
+#include "cli/record/configuration.h"
+#include "cli/record/events.h"
+#include "cli/record/flight.h"
+#include "cli/record/limits.h"
+#include "cli/remote/record.h"
+#include "loader/common/machine.h"
+
+#define DEFAULT_RATE 997 /* not a round number, which could beat with a program's own timers */
+#define DEFAULT_LANE (8u << 20)
+#define SMALLEST_DEFAULT_LANE (1u << 20)
+#define DEFAULT_TOTAL (512u << 20)
+
+static void set_defaults(struct record_options *options)
+{
+    *options = (struct record_options){0};
+    struct facility_settings *settings = &options->settings;
+    facility_defaults(settings);
+    own_as_invoker(settings);
+    settings->private = true;
+    settings->limits.queue_size = DEFAULT_QUEUE;
+    settings->whole_machine = false;
+    settings->mode = NRM2_MODE_CONT;
+    settings->profiler.rate = DEFAULT_RATE;
+    uint64_t share = DEFAULT_TOTAL / 2 / machine_cpus();
+    settings->lane_size = share > DEFAULT_LANE            ? DEFAULT_LANE
+                          : share < SMALLEST_DEFAULT_LANE ? SMALLEST_DEFAULT_LANE
+                                                          : share;
+}
+
+/* Applies the settings, and checks that they fit together. */
+static void settle(struct configuration *configuration, struct record_options *options)
+{
+    struct facility_settings *settings = &options->settings;
+    set_defaults(options);
+    record_apply(configuration, options);
+    if (options->rate_given && settings->profiler.counter)
+        cli_usage("-F ticks by time and --tprof-event by a counter; -c sets how often that ticks");
+    record_settle_events(settings);
+    record_settle_flight(options);
+    if (settings->pid && settings->whole_machine)
+        cli_usage("-p and -a cannot be combined");
+}
+
+void record_check(struct configuration *configuration)
+{
+    static struct record_options options;
+    configuration_take_blame(configuration);
+    settle(configuration, &options);
+}
+
+void record_parse(int argc, char **argv, struct record_options *options)
+{
+    struct facility_settings *settings = &options->settings;
+    struct configuration *configuration = record_gather(argc, argv);
+    settle(configuration, options);
+    options->command = argv[optind] ? argv + optind : NULL;
+    record_save(configuration, options);
+    remote_check(options);
+    if (!options->command && !settings->pid && !settings->whole_machine && !options->remote.url)
+        cli_usage("say what to record: a command, -p PID, or -a for the whole machine");
+    if (!strcmp(settings->output, "-") && isatty(STDOUT_FILENO))
+        cli_usage("a trace is not text; redirect standard output, or name a file with -o");
+    for (int i = optind; i < argc; i++) {
+        size_t used = strlen(settings->command);
+        snprintf(settings->command + used, sizeof settings->command - used, "%s%s",
+                 i > optind ? " " : "", argv[i]);
+    }
+    record_declare(configuration, options);
+}

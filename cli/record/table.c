@@ -1,0 +1,158 @@
+#include "cli/record/table.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/record/events.h"
+#include "cli/record/flight.h"
+#include "cli/record/limits.h"
+#include "cli/record/options.h"
+#include "cli/record/probes.h"
+#include "cli/record/values.h"
+#include "cli/remote/record.h"
+
+/* In the order of the help. Names are kept for ever: they are also the keys of configurations. */
+const struct record_option record_table[] = {
+    {"pid", 'p', "LIST", "running processes and their descendants, such as 12 or 12,34",
+     record_add_pids, REPEATS | ANNOUNCED},
+    {"all", 'a', NULL, "the whole machine; with a COMMAND, while that runs", record_set_all,
+     ANNOUNCED},
+    {"output", 'o', "FILE", "the trace (swtrace.nrm2); - for standard output", record_set_output,
+     STAYS_LOCAL},
+    {"events", 'e', "LIST",
+     "CLASS[/EVENT][:off|fast|wide] or major codes; see 'swtrace list'\n(" DEFAULT_EVENTS ")",
+     record_add_events, REPEATS},
+    {"mode", 't', "MODE", "cont writes all (the default), norm keeps the oldest, wrap the newest",
+     record_set_mode, 0},
+    {"buffer-size", 's', "SIZE", "of each lane (8M; less with more than 32 CPUs)",
+     record_set_buffer_size, 0},
+    {"section-size", 0, "SIZE", "of one write (64K)", record_set_section_size, 0},
+    {"duration", 'd', "TIME", "stop after this long, such as 500ms or 10s", record_set_duration, 0},
+    {"sections", 0, "N", "stop once the hooks would fill this many sections", record_set_sections,
+     0},
+    {"max-size", 0, "SIZE", "stop at this file size; wrap mode keeps the newest that fit",
+     record_set_max_size, 0},
+    {"compress", 'z', NULL, "compress the trace with zstd", record_set_compress, 0},
+    {"queue-size", 0, "SIZE", "for what a slow disk or pipe has yet to take (64M)",
+     record_set_queue_size, 0},
+    {"trigger", 0, "WHEN",
+     "write nothing until 'span:NAME>TIME', hook:MAJOR[/MINOR], crash or\nsignal; then save the "
+     "buffers as FILE.1.nrm2 and on",
+     record_add_trigger, REPEATS},
+    {"snapshots", 0, "N", "the most to save (10)", record_set_snapshots, 0},
+    {"trigger-after", 0, "TIME", "keep this much after a trigger (100ms)", record_set_trigger_after,
+     0},
+    {"trigger-gap", 0, "TIME", "the least between two snapshots of one trigger (1s)",
+     record_set_trigger_gap, 0},
+    {"rate", 'F', "HZ", "profiler ticks a second (997)", record_set_rate, 0},
+    {"tprof-event", 0, "NAME", "tick on a counter instead; see 'swtrace event list'",
+     record_set_tprof_event, 0},
+    {"count", 'c', "N", "that counter's events for each tick", record_set_count, 0},
+    {"no-stacks", 0, NULL, "ticks without stacks", record_set_no_stacks, 0},
+    {"metrics", 0, "LIST", "up to 7 counters beside the time of each of the application's hooks",
+     record_add_metrics, REPEATS},
+    {"metrics-on", 0, "LIST", "the major codes whose hooks carry them instead",
+     record_add_metric_codes, REPEATS},
+    {"function", 0, "GLOB", "trace these functions; MODULE:GLOB for those of a library",
+     record_add_function, REPEATS},
+    {"no-function", 0, "GLOB", "leave these functions out", record_add_no_function, REPEATS},
+    {"usdt", 0, "PROVIDER:NAME", "record these USDT probes; NAME/sd reads argument 1 as a string",
+     record_add_usdt, REPEATS},
+    {"lane", 0, "LANE", "the way in for application hooks: auto, direct or usdt", record_set_lane,
+     0},
+    {"group", 0, "NAME", "let this group's programs use the direct lanes", record_set_group,
+     ANNOUNCED},
+    {"target", 0, "URL", "record on ssh://[USER@]HOST[:PORT]", record_set_target,
+     STAYS_LOCAL | ANNOUNCED},
+    {"collect", 0, "WAY", "stream (the default), file or memory; those are fetched at the end",
+     record_set_collect, STAYS_LOCAL},
+    {"target-dir", 0, "DIR", "where it waits on the target (/var/tmp; /dev/shm for memory)",
+     record_set_target_dir, STAYS_LOCAL | ANNOUNCED},
+    {"target-swtrace", 0, "PATH", "where swtrace is on the target", record_set_target_swtrace,
+     STAYS_LOCAL | COMMAND_LINE_ONLY},
+    {"target-sudo", 0, NULL, "run it with sudo", record_set_target_sudo,
+     STAYS_LOCAL | COMMAND_LINE_ONLY},
+    {"target-timeout", 0, "TIME", "of silence, after which the connection counts as broken (60s)",
+     record_set_target_timeout, STAYS_LOCAL},
+    {"quiet", 'q', NULL, "no live line and no summary; warnings stay", record_set_quiet, 0},
+    {"config", 0, "NAME|FILE", "start from a log configuration; see 'swtrace config'", NULL,
+     COMMAND_LINE_ONLY},
+    {"unset", 0, "KEY", "ignore this key of the configuration", NULL, REPEATS | COMMAND_LINE_ONLY},
+    {"save-config", 0, "NAME|FILE", "save the options as one; without a COMMAND, do nothing else",
+     NULL, COMMAND_LINE_ONLY},
+    {"sympath", 0, "DIRS", "saved for the reading commands: more folders with binaries",
+     record_check_sympath, REPEATS | SYMBOLS},
+    {"map", 0, "[PID:]FILE@ADDRESS", "likewise: where a binary is loaded", record_check_map,
+     REPEATS | SYMBOLS},
+    {"maps", 0, "[PID:]FILE", "likewise: a copy of /proc/PID/maps", record_check_maps,
+     REPEATS | SYMBOLS},
+    {"no-translate", 0, NULL, "likewise: leave addresses as numbers", NULL, SYMBOLS},
+    {0},
+};
+
+#define ROWS (sizeof record_table / sizeof *record_table - 1)
+#define HELP_COLUMN 26
+/* What getopt returns for a row's long name. The next value is for its opposite. */
+#define CODE(row) (256 + 2 * (int)((row)-record_table))
+
+char record_usage[(ROWS + 4) * 200];
+
+/* Before main(), since a command's usage is plain text. */
+__attribute__((constructor)) static void write_usage(void)
+{
+    FILE *out = fmemopen(record_usage, sizeof record_usage, "w");
+    if (!out)
+        return;
+    fputs("swtrace record [OPTIONS] -- COMMAND [ARGUMENT...]\n"
+          "       swtrace record [OPTIONS] -p PID | -a\n\n",
+          out);
+    for (const struct record_option *row = record_table; row->name; row++) {
+        int column = row->letter ? fprintf(out, "  -%c, ", row->letter) : fprintf(out, "      ");
+        column += fprintf(out, "--%s %s ", row->name, row->argument ? row->argument : "");
+        for (const char *line = row->help; *line; column = 0) {
+            int length = (int)strcspn(line, "\n");
+            fprintf(out, "%*s%.*s\n", column < HELP_COLUMN ? HELP_COLUMN - column : 0, "", length,
+                    line);
+            line += length + (line[length] != 0);
+        }
+    }
+    fputs("\nEach flag has an opposite, such as --stacks and --no-quiet.\n", out);
+    fclose(out);
+}
+
+static const char *opposite_of(const struct record_option *row)
+{
+    static char opposites[ROWS][32];
+    char *opposite = opposites[row - record_table];
+    snprintf(opposite, sizeof *opposites, "no-%s", row->name);
+    return strncmp(row->name, "no-", 3) ? opposite : row->name + 3;
+}
+
+const struct record_option *record_option_named(const char *name)
+{
+    for (const struct record_option *row = record_table; row->name; row++) {
+        if (!strcmp(name, row->name) || (!row->argument && !strcmp(name, opposite_of(row))))
+            return row;
+    }
+    return NULL;
+}
+
+const struct record_option *record_next_option(int argc, char **argv, bool *on)
+{
+    struct option known[2 * ROWS + 1] = {0}, *next = known;
+    char letters[2 * ROWS + 2] = "+", *letter = letters + 1;
+    for (const struct record_option *row = record_table; row->name; row++) {
+        *next++ = (struct option){row->name, row->argument != NULL, NULL, CODE(row)};
+        if (!row->argument)
+            *next++ = (struct option){opposite_of(row), no_argument, NULL, CODE(row) + 1};
+        if (row->letter)
+            letter += sprintf(letter, "%c%s", row->letter, row->argument ? ":" : "");
+    }
+    int code = cli_option(argc, argv, letters, known);
+    for (const struct record_option *row = record_table; row->name; row++) {
+        *on = code != CODE(row) + 1;
+        if (code == row->letter || code == CODE(row) || !*on)
+            return row;
+    }
+    return NULL;
+}

@@ -1,0 +1,254 @@
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "cli/reading/modeling.h"
+#include "cli/report/tprof.h"
+#include "post/export/blocked.h"
+#include "post/export/stacks.h"
+#include "post/export/timeline.h"
+
+#define SMALL_TRACE (128 << 20)
+
+enum {
+    OPTION_OFF_CPU = OPTION_MODELING_OWN,
+    OPTION_INLINE,
+};
+
+/* Each has one of the two functions. The first is the default. */
+static const struct format {
+    const char *name;
+    const char *files; /* the names that choose it */
+    bool binary;
+    struct timeline_writer *(*open)(struct output *out, const struct nrm2_info *info);
+    bool (*write)(const struct stacks_export *export);
+} formats[] = {
+    {"perfetto", "*.pftrace", true, perfetto_open, NULL},
+    {"chrome", "*.json", false, chrome_open, NULL},
+    {"folded", "*.@(folded|collapsed)", false, NULL, folded_write},
+    {"pprof", "*.@(pprof|pb.gz)", true, NULL, pprof_write},
+};
+#define FORMATS_END (formats + sizeof formats / sizeof *formats)
+
+struct job {
+    struct modeling modeling;
+    const struct format *format;
+    const char *input, *output; /* the second is NULL for standard output */
+    bool off_cpu, inlined;
+};
+
+static const struct format *choose_format(const char *name, const char *output)
+{
+    for (const struct format *format = formats; format < FORMATS_END; format++) {
+        if (name ? !strcasecmp(name, format->name)
+                 : output && !fnmatch(format->files, output, FNM_EXTMATCH | FNM_CASEFOLD))
+            return format;
+    }
+    if (name)
+        cli_usage("--format takes perfetto, chrome, folded or pprof, not '%s'", name);
+    if (output && strchr(basename(output), '.'))
+        cli_say("the ending of %s names no format, so it gets Perfetto's; --format chooses",
+                output);
+    return formats;
+}
+
+static bool open_output(struct job *job)
+{
+    return !job->output || reading_output_to(&job->modeling.reading, job->output);
+}
+
+static void out_of_memory(struct reading *reading)
+{
+    reading->failed = cli_fail(
+        "cannot export %s: out of memory; select a part with --pid, --from or --to", reading->name);
+}
+
+/* ---- Timelines ---- */
+
+/*
+ * After a first pass, calls whose start was not seen enclose what they really enclosed. That adds
+ * half to the time, so a large trace gets one only if it is sure to begin in the middle of calls.
+ */
+static bool wants_first_pass(const struct nrm2_info *info)
+{
+    return info->plain_size <= SMALL_TRACE || info->totals->wrapped;
+}
+
+static void write_timeline(struct job *job)
+{
+    struct modeling *modeling = &job->modeling;
+    struct reading *reading = &modeling->reading;
+    struct selection *selection = &modeling->selection;
+    struct timeline timeline = {
+        .selection = selection,
+        .kernel = &reading->kernel,
+        .from = modeling->from,
+        .tracks = {.writer = job->format->open(&reading->out, reading->info),
+                   .threads = &reading->threads},
+    };
+    if (!timeline.tracks.writer) {
+        out_of_memory(reading);
+        return;
+    }
+    struct interval_sink sink = timeline_open(&timeline, reading->trace);
+    modeling_rewind(modeling, &sink);
+    reading_will_list(reading);
+    for (const struct nrm2_hook *hook; (hook = modeling_next(modeling));)
+        timeline_take(&timeline, reading->translator, hook);
+    if (!timeline_close(&timeline, modeling->to))
+        out_of_memory(reading);
+    if (reading->failed || reading->out.error || !modeling_check_names(modeling, NULL))
+        return;
+    if (!timeline.intervals && !timeline.points)
+        modeling_say_empty(modeling);
+    if (timeline.schedule.lacks_sched)
+        cli_say("%s has no scheduler events, so the export shows no CPUs or thread states; add "
+                "sched to the -e of 'swtrace record'",
+                reading->name);
+}
+
+static int export_timeline(struct job *job)
+{
+    struct modeling *modeling = &job->modeling;
+    if (!modeling_open(modeling, job->input, &(struct interval_sink){0}))
+        return STATUS_FAILED;
+    if (open_output(job) && (!wants_first_pass(modeling->reading.info) ||
+                             (modeling_run(modeling) && modeling_check_names(modeling, NULL))))
+        write_timeline(job);
+    return modeling_close(modeling);
+}
+
+/* ---- Profiles. An empty one is a failure, since the other tools refuse it. ---- */
+
+static void read_ticks(struct reading *reading, struct profile *profile)
+{
+    reading->profile = profile;
+    reading_finish(reading);
+    if (profile->stacks.failed || profile->ticks)
+        return;
+    conclude_profile(reading, true);
+    if (!reading->selection.narrowed && !reading->has_from && !reading->has_to)
+        cli_say("record with 'swtrace record -e tprof', and raise the rate with -F");
+    reading->failed = true;
+}
+
+static void read_blocked(struct reading *reading, struct profile *profile)
+{
+    /* The model of states needs every hook. */
+    struct selection selection = reading->selection;
+    struct blocked blocked = {.profile = profile,
+                              .threads = &reading->threads,
+                              .selection = &selection,
+                              .from = reading->from};
+    reading->selection.narrowed = false;
+    reading->from = 0;
+    nrm2_seek(reading->trace, 0, 0);
+    blocked_open(&blocked, reading->trace);
+    for (const struct nrm2_hook *hook; (hook = reading_next(reading));)
+        blocked_take(&blocked, reading->translator, hook);
+    blocked_close(&blocked,
+                  reading->to < reading->info->end_time ? reading->to : reading->info->end_time);
+    reading_clear_progress(reading);
+    if (profile->stacks.failed || profile->with_stack)
+        return;
+    bool selects = selection.narrowed || reading->has_from || reading->has_to;
+    reading->failed = cli_fail("%s%s has no stacks of blocked threads; record them with 'swtrace "
+                               "record -e sched:wide'",
+                               selects ? "the selection from " : "", reading->name);
+}
+
+static void write_stacks(struct job *job)
+{
+    struct reading *reading = &job->modeling.reading;
+    const struct nrm2_info *info = reading->info;
+    struct profile profile = {0};
+    struct stacks_export export = {.out = &reading->out,
+                                   .profile = &profile,
+                                   .translator = reading->translator,
+                                   .kernel = &reading->kernel,
+                                   .info = info,
+                                   .from = reading->has_from ? reading->from : info->start_time,
+                                   .to =
+                                       reading->to < info->end_time ? reading->to : info->end_time,
+                                   .off_cpu = job->off_cpu,
+                                   .inlined = job->inlined};
+    (job->off_cpu ? read_blocked : read_ticks)(reading, &profile);
+    if (!reading->failed && (profile.stacks.failed || !job->format->write(&export)))
+        out_of_memory(reading);
+    if (!reading->failed && !profile.with_stack)
+        cli_say(
+            "the ticks of %s have no stacks, so each is one frame; 'swtrace record' takes stacks",
+            reading->name);
+    reading->profile = NULL;
+    profile_free(&profile);
+}
+
+static int export_stacks(struct job *job)
+{
+    struct reading *reading = &job->modeling.reading;
+    if (!reading_open(reading, job->input, job->off_cpu ? NRM2_OPEN_LOSSES : 0))
+        return STATUS_FAILED;
+    if (open_output(job))
+        write_stacks(job);
+    return reading_close(reading);
+}
+
+static void check_options(const struct job *job)
+{
+    const struct selection *selection = &job->modeling.reading.selection;
+    if (job->format->open && (job->off_cpu || job->inlined))
+        cli_usage("--off-cpu and --inline need --format folded or pprof");
+    if (job->format->write && job->modeling.setup.between_count)
+        cli_usage("--between needs --format perfetto or chrome");
+    if (job->off_cpu && (selection->by_major || selection->minors.count || selection->glob_count))
+        cli_usage("--off-cpu selects with --pid, --tid, --cpu, --from and --to only");
+    if (job->format->binary && !job->output && isatty(STDOUT_FILENO))
+        cli_usage("standard output is a terminal; name a file with -o, such as -o trace.%s",
+                  job->format->open ? "pftrace" : "pprof");
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
+        {"inline", no_argument, NULL, OPTION_INLINE},
+        FORMAT_OPTION,
+        SELECTION_OPTIONS,
+        BETWEEN_OPTION,
+        {0},
+    };
+    struct job job = {0};
+    const char *format = NULL;
+    for (int option; (option = cli_option(argc, argv, "o:", options)) != -1;) {
+        if (option == 'o')
+            job.output = strcmp(optarg, "-") ? optarg : NULL;
+        else if (option == OPTION_FORMAT)
+            format = optarg;
+        else if (option == OPTION_OFF_CPU)
+            job.off_cpu = true;
+        else if (option == OPTION_INLINE)
+            job.inlined = true;
+        else
+            modeling_option(&job.modeling, option, argc, argv);
+    }
+    job.input = reading_operand(argc, argv);
+    job.format = choose_format(format, job.output);
+    check_options(&job);
+    return job.format->open ? export_timeline(&job) : export_stacks(&job);
+}
+
+const struct command command_export = {
+    .name = "export",
+    .run = run,
+    .summary = "convert a trace for Perfetto, speedscope, pprof or flame graphs",
+    .usage =
+        "swtrace export [OPTIONS] [-o OUTPUT] [FILE]\n\n"
+        "Converts FILE (default " DEFAULT_TRACE
+        ") into a timeline or a profile for other tools.\n\n"
+        "  -o, --output FILE  by default, standard output\n"
+        "  --format FORMAT  perfetto or chrome for a timeline, folded or pprof for a profile; by\n"
+        "                   default as OUTPUT ends (.json, .folded, .pprof), or else perfetto\n"
+        "  --off-cpu        a profile of the time that threads were blocked, in nanoseconds\n"
+        "  --inline         give inlined functions their own frames in folded "
+        "stacks\n" BETWEEN_USAGE SELECTION_USAGE,
+};

@@ -1,0 +1,25 @@
+/* Finds, in `explain`'s first pass, the intervals for which a snapshot was taken. */
+#ifndef CLI_REPORT_OFFENDERS_H
+#define CLI_REPORT_OFFENDERS_H
+
+#include "post/explain.h"
+
+#define MOST_OFFENDERS 32
+
+/* Set `info`, and zero the rest but for what the shortlists ask. */
+struct offenders {
+    struct shortlists shortlists;
+    const struct nrm2_info *info;
+    struct occurrence found[MOST_OFFENDERS]; /* by trigger; without a label if there is none */
+};
+
+/* Fills the shortlists as well. */
+struct interval_sink offenders_sink(struct offenders *offenders);
+
+/* Says what the triggers were. Returns the name of the first one's interval, or NULL. */
+const struct name *offenders_announce(const struct offenders *offenders, bool narrowed);
+
+/* Puts them in front of the subjects, of which it keeps at most `most`. Returns the new count. */
+size_t offenders_lead(struct offenders *offenders, struct subject **subjects, size_t count);
+
+#endif

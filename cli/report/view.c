@@ -1,0 +1,129 @@
+#include <unistd.h>
+
+#include "cli/report/explaining.h"
+#include "post/view.h"
+
+#define DEFAULT_PAGE "swtrace.html"
+#define LEAST_LIMIT 1000
+#define MOST_LIMIT 20000000 /* browsers refuse longer strings than such a page holds */
+
+enum {
+    OPTION_LIMIT = OPTION_MODELING_OWN
+};
+
+static bool read_pass(struct modeling *modeling, struct view *view)
+{
+    for (const struct nrm2_hook *hook; (hook = modeling_next(modeling));) {
+        if (!view_take(view, hook))
+            modeling_out_of_memory(modeling);
+    }
+    if (!modeling->reading.failed && !view_end_pass(view))
+        modeling_out_of_memory(modeling);
+    return !modeling->reading.failed;
+}
+
+static bool explain_slowest(struct modeling *modeling, struct view *view)
+{
+    const struct subject *subjects;
+    size_t count = view_subjects(view, &subjects);
+    const struct explanation *explanations;
+    struct explainer *explainer =
+        count ? explaining_run(modeling, subjects, count, &explanations) : NULL;
+    if (explainer)
+        view_explained(view, explanations, count);
+    explainer_free(explainer);
+    return !modeling->reading.failed;
+}
+
+static void make_page(struct modeling *modeling, struct view *view, const char *output)
+{
+    struct reading *reading = &modeling->reading;
+    bool piped = !strcmp(output, "-");
+    struct interval_sink sink = view_sink(view);
+    if (!read_pass(modeling, view) || !modeling_check_names(modeling, NULL) ||
+        !explain_slowest(modeling, view))
+        return;
+    modeling_rewind(modeling, &sink);
+    if (!read_pass(modeling, view) || (!piped && !reading_output_to(reading, output)))
+        return;
+    if (!view_write(view, modeling->model, &reading->out)) {
+        modeling_out_of_memory(modeling);
+        return;
+    }
+    if (view_omission(view))
+        cli_say("%s", view_omission(view));
+    const char *name = reading_output_end(reading);
+    if (name && !piped)
+        cli_say("wrote %s; open it in a browser", name);
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"limit", required_argument, NULL, OPTION_LIMIT},
+        SELECTION_OPTIONS,
+        BETWEEN_OPTION,
+        {0},
+    };
+    struct modeling modeling = {0};
+    struct reading *reading = &modeling.reading;
+    const char *output = DEFAULT_PAGE, *words[3 * MOST_BETWEEN + 1] = {0}, **word = words;
+    uint64_t limit = VIEW_DEFAULT_LIMIT;
+    for (int option; (option = cli_option(argc, argv, "o:", options)) != -1;) {
+        if (option == 'o')
+            output = optarg;
+        else if (option == OPTION_LIMIT)
+            limit = cli_count("--limit", optarg, LEAST_LIMIT, MOST_LIMIT);
+        else
+            modeling_option(&modeling, option, argc, argv);
+        if (option == OPTION_BETWEEN) {
+            *word++ = "--between";
+            *word++ = optarg;
+            *word++ = argv[optind - 1];
+        }
+    }
+    const char *path = reading_operand(argc, argv);
+    if (!strcmp(output, "-") && isatty(STDOUT_FILENO))
+        cli_usage("standard output is a terminal; name a file with -o, or pipe the page on");
+    struct view *view = view_new();
+    if (!view)
+        return cli_fail("cannot read %s: out of memory", path);
+    struct interval_sink sink = view_sink(view);
+    if (!modeling_open(&modeling, path, &sink)) {
+        view_free(view);
+        return STATUS_FAILED;
+    }
+    struct view_setup setup = {
+        .trace = reading->trace,
+        .threads = &reading->threads,
+        .kernel = &reading->kernel,
+        .sites = &reading->sites,
+        .translator = &reading->translator,
+        .selection = &modeling.selection,
+        .from = modeling.from,
+        .to = modeling.to,
+        .limit = limit,
+        .file = path,
+        .words = words,
+    };
+    if (view_start(view, &setup))
+        make_page(&modeling, view, output);
+    else
+        modeling_out_of_memory(&modeling);
+    view_free(view);
+    return modeling_close(&modeling);
+}
+
+const struct command command_view = {
+    .name = "view",
+    .run = run,
+    .summary = "write a page that shows a trace in a browser",
+    .usage = "swtrace view [OPTIONS] [FILE]\n\n"
+             "Writes one HTML page with the timeline, events, statistics and samples of FILE\n"
+             "(default " DEFAULT_TRACE "). The page needs no network or server.\n\n"
+             "  -o, --output FILE  the page (default " DEFAULT_PAGE "); - for standard output\n"
+             "  --limit COUNT    past this many intervals, states and events (default 2000000),\n"
+             "                   keep the overview and the slowest intervals\n" BETWEEN_USAGE
+                 SELECTION_USAGE,
+};

@@ -1,0 +1,24 @@
+/* What a function's x86-64 code calls or takes the address of, found without decoding it. */
+#ifndef ELF_PROBING_FUNCTION_REFERENCES_H
+#define ELF_PROBING_FUNCTION_REFERENCES_H
+
+#include "elf/symbols/symbols.h"
+
+/* Whether it has a direct call of the other. */
+bool function_calls(struct binary *binary, const struct symbol *caller,
+                    const struct symbol *callee);
+
+/* The addresses through which a binary's code can reach the hooks of -finstrument-functions. */
+#define INSTRUMENTATION_PLACES 8
+struct instrumentation {
+    uint64_t places[INSTRUMENTATION_PLACES];
+    size_t count;
+};
+
+void binary_instrumentation(struct binary *binary, struct instrumentation *hooks);
+
+/* Whether it was compiled with -finstrument-functions, and so reports its own calls. */
+bool function_is_instrumented(struct binary *binary, const struct symbol *function,
+                              const struct instrumentation *hooks);
+
+#endif

@@ -1,0 +1,14 @@
+/* How a binary was built, as far as that decides how its functions are traced. */
+#ifndef ELF_PROBING_TRAITS_H
+#define ELF_PROBING_TRAITS_H
+
+#include <stdbool.h>
+
+#include "elf/binary.h"
+
+bool binary_is_go(struct binary *binary);
+
+/* Whether it is linked with a library whose name starts so. */
+bool binary_needs(struct binary *binary, const char *prefix);
+
+#endif

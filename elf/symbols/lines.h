@@ -1,0 +1,23 @@
+/* Source lines and inlined calls, from the DWARF of a binary or of its debug file (search.h). */
+#ifndef ELF_SYMBOLS_LINES_H
+#define ELF_SYMBOLS_LINES_H
+
+#include "elf/binary.h"
+
+/* The strings belong to the binary. */
+struct source_frame {
+    const char *function; /* demangled, without parameters; NULL when DWARF has none */
+    const char *file;     /* NULL when unknown */
+    unsigned line;        /* 0 when unknown */
+};
+
+/*
+ * Stores the frames at an instruction and returns how many: first the innermost inlined function,
+ * last the one that was really called, each with the line that it is at. Returns 0 without DWARF
+ * for the place, or when it cannot be read (debug_problem.h). A compilation unit is read when it is
+ * first hit.
+ */
+size_t source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
+                     size_t capacity);
+
+#endif

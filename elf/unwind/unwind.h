@@ -1,0 +1,98 @@
+/* Walking a copy of a thread's stack by the call frame information of x86-64 binaries. */
+#ifndef ELF_UNWIND_UNWIND_H
+#define ELF_UNWIND_UNWIND_H
+
+#include <stdbool.h>
+
+#include "elf/binary.h"
+
+/* In the order of DWARF's numbers. */
+enum unwind_register {
+    UNWIND_AX,
+    UNWIND_DX,
+    UNWIND_CX,
+    UNWIND_BX,
+    UNWIND_SI,
+    UNWIND_DI,
+    UNWIND_BP,
+    UNWIND_SP,
+    UNWIND_R8,
+    UNWIND_R9,
+    UNWIND_R10,
+    UNWIND_R11,
+    UNWIND_R12,
+    UNWIND_R13,
+    UNWIND_R14,
+    UNWIND_R15,
+    UNWIND_IP,
+    UNWIND_REGISTERS,
+};
+
+enum unwind_kind {
+    UNWIND_NONE,        /* the binary says nothing about the address */
+    UNWIND_UNSUPPORTED, /* it does, but what it says is corrupt or incomplete */
+    UNWIND_OUTERMOST,
+    UNWIND_CALL,
+    UNWIND_SIGNAL, /* the next frame was interrupted, and made no call */
+};
+
+#define UNWIND_SAVED_MAX 6
+
+/*
+ * Nearly every rule is plain: the CFA, which is the caller's sp, is a register plus an offset, the
+ * return address is just below it, and a few registers are saved below that. Any other has a `row`.
+ */
+struct unwind_rule {
+    uint8_t kind, cfa_base;
+    bool cfa_loaded; /* an expression gives the CFA, in place of cfa_base and cfa_offset */
+    uint8_t saved_count;
+    int32_t cfa_offset;
+    struct unwind_saved {
+        uint8_t number;
+        int8_t words; /* from the CFA */
+    } saved[UNWIND_SAVED_MAX];
+    uint16_t saved_set; /* a bit for each of those */
+    uint16_t row;       /* its number in the binary's cache, from 1; 0 for a plain rule */
+};
+
+/*
+ * The rule at an instruction, from .eh_frame or .debug_frame, and after the first time from a
+ * cache. Returns false for UNWIND_NONE.
+ */
+bool unwind_rule(struct binary *binary, uint64_t offset, struct unwind_rule *rule);
+
+struct unwind_sample {
+    uint64_t registers[UNWIND_REGISTERS]; /* other architectures give only ip, sp and bp */
+    const void *stack;                    /* a copy of the memory from stack_address upwards */
+    uint64_t stack_address;               /* below sp, since functions may keep data there */
+    size_t size;
+    bool is_32_bit;    /* such a process is walked by frame pointers alone */
+    uint64_t first_sp; /* the sp that the process started with, or 0 */
+};
+
+#define UNWIND_NOT_CODE UINT64_MAX
+
+/*
+ * The binary mapped at an address, and the file offset there. Returns NULL when there is none, and
+ * then sets the offset to UNWIND_NOT_CODE unless the memory is executable, as a JIT compiler's is.
+ */
+typedef struct binary *unwind_locate(void *context, uint64_t address, uint64_t *offset);
+
+enum unwind_stop {
+    UNWIND_COMPLETE, /* the outermost frame was reached */
+    UNWIND_COPY_ENDED,
+    UNWIND_UNCERTAIN, /* no caller was found, or what was found did not pass the checks */
+    UNWIND_TOO_DEEP,
+};
+
+/*
+ * Stores the sample's ip and then the return addresses, and returns how many. Code without rules is
+ * passed by reading its instructions or, failing that, by frame pointers.
+ *
+ * Name every entry but the first by its address minus 1, which lies in the call. To keep that
+ * true, a signal trampoline and the instruction that the signal interrupted are stored plus 1.
+ */
+size_t unwind_stack(const struct unwind_sample *sample, unwind_locate *locate, void *context,
+                    uint64_t *frames, size_t capacity, enum unwind_stop *stop);
+
+#endif

@@ -1,0 +1,68 @@
+#include "loader/attach/hotplug.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "loader/common/clock.h"
+#include "loader/common/procfs.h"
+
+/* Suspending the machine takes CPUs away and brings them back without a device event. */
+#define LOOK_ANYWAY_NS NS_PER_SECOND
+
+struct hotplug {
+    int64_t device_events;
+    uint64_t looked;
+    uint32_t count;
+    struct {
+        ino_t life;
+        bool arrived;
+    } cpus[];
+};
+
+/* The kernel makes this folder anew, with a new inode, each time. 0 for a CPU that is offline. */
+static ino_t life_of(uint32_t cpu)
+{
+    char path[64];
+    struct stat folder;
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/topology", cpu);
+    return stat(path, &folder) ? 0 : folder.st_ino;
+}
+
+struct hotplug *hotplug_new(uint32_t cpus)
+{
+    struct hotplug *hotplug = calloc(1, sizeof *hotplug + cpus * sizeof *hotplug->cpus);
+    if (hotplug) {
+        hotplug->count = cpus;
+        hotplug_look(hotplug);
+    }
+    return hotplug;
+}
+
+bool hotplug_look(struct hotplug *hotplug)
+{
+    int64_t device_events = read_number("", "/sys/kernel/uevent_seqnum");
+    uint64_t now = clock_now();
+    if (device_events == hotplug->device_events && now - hotplug->looked < LOOK_ANYWAY_NS)
+        return false;
+    hotplug->device_events = device_events;
+    hotplug->looked = now;
+
+    bool any = false;
+    for (uint32_t cpu = 0; cpu < hotplug->count; cpu++) {
+        ino_t life = life_of(cpu);
+        any |= hotplug->cpus[cpu].arrived = life && life != hotplug->cpus[cpu].life;
+        hotplug->cpus[cpu].life = life;
+    }
+    return any;
+}
+
+bool hotplug_arrived(const struct hotplug *hotplug, uint32_t cpu)
+{
+    return hotplug->cpus[cpu].arrived;
+}
+
+void hotplug_not_ready(struct hotplug *hotplug, uint32_t cpu)
+{
+    hotplug->cpus[cpu].life = 0;
+}

@@ -1,0 +1,29 @@
+/*
+ * Attachments, by name. A private facility keeps them as descriptors, so that they die with the
+ * recorder; any other pins them. A name starts with its program's.
+ */
+#ifndef LOADER_ATTACH_LINKS_H
+#define LOADER_ATTACH_LINKS_H
+
+#include <linux/perf_event.h>
+
+#include "loader/facility/state.h"
+
+bool link_exists(const struct facility *facility, const char *name);
+
+/* Takes over `fd`, which is a negative errno if attaching failed. */
+int link_keep(struct facility *facility, const char *name, int fd);
+
+int link_tracepoint(struct facility *facility, const char *program);
+
+/* Opens a perf event for all processes on `cpu` and runs `program` on it. */
+int link_perf_event(struct facility *facility, const char *program, const char *name,
+                    struct perf_event_attr *event, int cpu);
+
+/* Detaches those whose names start with `prefix`. */
+void links_drop(struct facility *facility, const char *prefix);
+
+/* The same for pinned ones alone; it needs only the handle's folder. */
+void links_unpin(const struct facility *facility, const char *prefix);
+
+#endif

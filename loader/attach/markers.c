@@ -1,0 +1,179 @@
+#include "loader/attach/markers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "loader/attach/programs.h"
+#include "loader/common/installed.h"
+#include "loader/common/machine.h"
+#include "loader/facility/home.h"
+#include "loader/facility/scope.h"
+#include "loader/processes/mapped_file.h"
+#include "loader/uprobes/probed_files.h"
+
+#define LIBRARY "libswtrace.so.1"
+
+struct trap {
+    const struct facility *facility;
+    uint64_t offset, semaphore;
+};
+
+static int link_trap(struct uprobe_links *links, int file, pid_t pid, const void *context)
+{
+    const struct trap *trap = context;
+    int program = program_open(trap->facility, MARKER_PROGRAM);
+    if (program < 0)
+        return program;
+    int status = uprobes_attach_trap(links, program, file, pid, trap->offset, trap->semaphore);
+    close(program);
+    return status;
+}
+
+/* Returns 0 or a negative errno, and sets `since` as probed_files_attach() does. */
+static int attach(struct facility *facility, const struct executable *mapping, int located,
+                  uint64_t *since)
+{
+    const struct binary_facts *facts = binaries_look(&facility->binaries, located);
+    *since = 0;
+    if (!facts || !facts->probe)
+        return 0;
+    struct trap trap = {facility, facts->probe, facts->semaphore};
+    int status = probed_files_attach(
+        facility,
+        &(struct probe_request){FOR_MARKERS, located, facts->version, mapping, link_trap, &trap},
+        since);
+    if (status > 0)
+        registry_changed(facility->registry);
+    return status < 0 ? status : 0;
+}
+
+/* A full list keeps its older entries, so the trace stays flagged. */
+void markers_flag_late(struct state *state, const struct executable *copy)
+{
+    for (uint32_t i = 0; i < state->late_count; i++) {
+        if (state->late[i].pid == copy->pid && state->late[i].start == copy->address)
+            return;
+    }
+    if (state->late_count < FACILITY_LATE_MAX) {
+        struct facility_late *late = &state->late[state->late_count++];
+        *late = (struct facility_late){copy->pid, copy->address, copy->address + copy->size, ""};
+        snprintf(late->path, sizeof late->path, "%s", copy->path);
+    }
+}
+
+void markers_flag_missing(struct state *state, const char *whose)
+{
+    markers_flag_late(state, &(struct executable){.path = whose});
+}
+
+void markers_saw(struct facility *facility, const struct executable *executable, int located)
+{
+    if (!registry_entry(facility)->listening)
+        return;
+    /* A copy that has the shared file takes the flag back. Without BPF only those are seen. */
+    if (facility->shared) {
+        const struct binary_facts *facts = binaries_look(&facility->binaries, located);
+        if (facts && facts->probe && !facility->polling)
+            markers_flag_late(facility->state, executable);
+        return;
+    }
+    /* The library never traps there, so the recorder cannot reach it. */
+    if (strstr(executable->path, "/vgpreload_core-"))
+        markers_flag_late(
+            facility->state,
+            &(struct executable){.pid = executable->pid, .path = "a program under valgrind"});
+    /* The library waits for this in its constructor, and then takes the flag back. */
+    uint64_t since;
+    if (attach(facility, executable, located, &since) || executable->time < since)
+        markers_flag_late(facility->state, executable);
+}
+
+void markers_notice(struct facility *facility, const struct record *notice)
+{
+    struct state *state = facility->state;
+    uint32_t pid = notice->ids >> 32;
+    if (record_is(notice, NRM2_MAJOR_BOOK, NOTICE_ASTRAY))
+        markers_flag_late(
+            state, &(struct executable){.pid = pid, .path = "a program with another SWTRACE_DIR"});
+    for (uint32_t i = state->late_count;
+         record_is(notice, NRM2_MAJOR_BOOK, NOTICE_STARTED) && i-- > 0;) {
+        const struct facility_late *late = &state->late[i];
+        if (late->pid == pid && notice->payload[0] >= late->start && notice->payload[0] < late->end)
+            state->late[i] = state->late[--state->late_count];
+    }
+}
+
+/* Takes over the descriptor. */
+static int attach_file(struct facility *facility, const struct executable *mapping, int located)
+{
+    if (located < 0)
+        return 0;
+    int status = attach(facility, mapping, located, &(uint64_t){0});
+    close(located);
+    return status;
+}
+
+static void attach_mapped(const struct executable *executable, void *context)
+{
+    struct facility *facility = context;
+    if (attach_file(facility, executable, mapped_file_locate(facility, executable)))
+        markers_flag_late(facility->state, executable);
+}
+
+/* This spares the first program the wait for the drain. Without a lease each waits for its own. */
+static int attach_installed(struct facility *facility)
+{
+    char path[PATH_MAX];
+    int located = open(installed_path(LIBRARY, path), O_PATH | O_CLOEXEC);
+    int status = attach_file(facility, &(struct executable){.path = path}, located);
+    return status == -ENOLCK || status == -EBUSY ? 0 : status;
+}
+
+/* Before Linux 6.6 a uprobe is a perf event, which needs CAP_SYS_ADMIN. */
+static bool can_attach_without_root(const struct facility *facility)
+{
+    int program = program_open(facility, MARKER_PROGRAM);
+    bool can = program >= 0 && uprobes_share_links(program);
+    if (program >= 0)
+        close(program);
+    return can;
+}
+
+int markers_listen(struct facility *facility, const char *program)
+{
+    struct registry_entry *entry = registry_entry(facility);
+    if (facility->state->reached)
+        return 0;
+
+    /* First, so that a program that starts from now on waits for the drain. */
+    __atomic_store_n(&entry->listening, 1, __ATOMIC_SEQ_CST);
+    if (facility->shared)
+        return 0;
+    if (facility->state->power == POWER_BPF && !can_attach_without_root(facility)) {
+        markers_stop(facility, program);
+        snprintf(facility->state->left_out, sizeof facility->state->left_out,
+                 "recording without markers, whose probe needs CAP_SYS_ADMIN on this kernel; for "
+                 "those, %s",
+                 machine_remedy());
+        return 0;
+    }
+    int status = attach_installed(facility);
+    scope_each_executable(facility, attach_mapped, facility);
+    facility->state->reached = !status;
+    return status;
+}
+
+void markers_stop(struct facility *facility, const char *program)
+{
+    (void)program;
+    /* A freed facility's entry may be another's by now. */
+    struct registry_entry *entry = registry_entry(facility);
+    if (entry->facility_id == facility->state->id &&
+        __atomic_exchange_n(&entry->listening, 0, __ATOMIC_SEQ_CST))
+        registry_changed(facility->registry);
+    facility->state->reached = false;
+    probed_files_detach(facility, FOR_MARKERS, NULL);
+}

@@ -1,0 +1,208 @@
+#include "loader/common/machine.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/bpf.h>
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "loader/common/error.h"
+#include "loader/common/procfs.h"
+
+#define BTF_FILE "/sys/kernel/btf/vmlinux"
+#define INITIAL_PID_NAMESPACE 0xEFFFFFFCu
+
+static bool capable(int capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[2];
+    return !syscall(SYS_capget, &header, sets) &&
+           sets[capability / 32].effective >> capability % 32 & 1;
+}
+
+bool machine_is_too_old(void)
+{
+    struct utsname host;
+    return !uname(&host) && strverscmp(host.release, "6.1") < 0;
+}
+
+bool machine_is_administrator(void)
+{
+    return capable(CAP_SYS_ADMIN);
+}
+
+/* Returns 0, or the error with which the kernel refuses the program. */
+static int try_program(const struct bpf_insn *code, size_t size)
+{
+    union bpf_attr request = {.prog_type = BPF_PROG_TYPE_TRACEPOINT,
+                              .insn_cnt = size / sizeof *code,
+                              .insns = (uintptr_t)code,
+                              .license = (uintptr_t) "Dual MIT/GPL"};
+    long fd = syscall(SYS_bpf, BPF_PROG_LOAD, &request, offsetof(union bpf_attr, log_level));
+    if (fd < 0)
+        return errno;
+    close((int)fd);
+    return 0;
+}
+
+enum bpf_access {
+    ACCESS_GRANTED,
+    ACCESS_REFUSED, /* capabilities count only outside user namespaces, or a filter forbids it */
+    ACCESS_ABSENT,  /* the kernel has no such call, or a filter pretends so */
+    ACCESS_LOCKED_DOWN,
+};
+
+/*
+ * Lockdown in confidentiality mode takes away the helper that reads kernel memory, and the verifier
+ * then calls it unknown. That test also works where securityfs is not mounted, as in a container.
+ */
+static enum bpf_access bpf_access(void)
+{
+    enum {
+        SET = BPF_ALU64 | BPF_MOV | BPF_K
+    };
+    const struct bpf_insn reading[] = {
+        {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+        {.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8},
+        {.code = SET, .dst_reg = BPF_REG_2, .imm = 8},
+        {.code = SET, .dst_reg = BPF_REG_3},
+        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+        {.code = BPF_JMP | BPF_EXIT}};
+    const struct bpf_insn nothing[] = {{.code = SET}, {.code = BPF_JMP | BPF_EXIT}};
+    int code = try_program(reading, sizeof reading);
+    if (code == EINVAL && !try_program(nothing, sizeof nothing))
+        return machine_is_too_old() ? ACCESS_GRANTED : ACCESS_LOCKED_DOWN;
+    return code == ENOSYS                    ? ACCESS_ABSENT
+           : code == EPERM || code == EACCES ? ACCESS_REFUSED
+                                             : ACCESS_GRANTED;
+}
+
+bool machine_has_capabilities(void)
+{
+    return capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON));
+}
+
+/* Debian's and Ubuntu's kernels ask CAP_SYS_ADMIN while perf_event_paranoid is at their default. */
+static bool perf_is_refused(void)
+{
+    struct perf_event_attr event = {
+        .size = sizeof event, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+    long fd = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd >= 0)
+        close((int)fd);
+    return fd < 0 && errno == EACCES;
+}
+
+/* CAP_SYS_ADMIN includes the other two, and mounting a bpffs needs it. */
+enum power machine_power(void)
+{
+    enum power power = capable(CAP_SYS_ADMIN)                     ? POWER_ALL
+                       : capable(CAP_BPF) && capable(CAP_PERFMON) ? POWER_BPF
+                                                                  : POWER_NONE;
+    bool refused =
+        power && (bpf_access() != ACCESS_GRANTED || (power == POWER_BPF && perf_is_refused()));
+    return refused ? POWER_NONE : power;
+}
+
+const char *machine_remedy(void)
+{
+    enum bpf_access access = machine_has_capabilities() ? bpf_access() : ACCESS_GRANTED;
+    if (access == ACCESS_LOCKED_DOWN)
+        return "boot with lockdown=integrity: kernel lockdown in confidentiality mode keeps BPF "
+               "from reading the kernel's memory";
+    if (access == ACCESS_ABSENT)
+        return "use a kernel built with CONFIG_BPF_SYSCALL, outside any sandbox that hides bpf()";
+    if (capable(CAP_SYS_ADMIN) || access == ACCESS_REFUSED)
+        return "record from the host, or outside any user namespace and seccomp filter";
+    if (capable(CAP_BPF) && capable(CAP_PERFMON) && perf_is_refused())
+        return "set kernel.perf_event_paranoid to 2, or run it with sudo";
+    return geteuid() ? "run it with sudo"
+                     : "record from the host, or give the container more capabilities";
+}
+
+int machine_check_privileges(void)
+{
+    if (machine_power() == POWER_ALL)
+        return 0;
+    if (capable(CAP_SYS_ADMIN))
+        return loader_fail(EPERM, "the kernel does not let this process use BPF; %s",
+                           machine_remedy());
+    return loader_fail(EPERM, "this needs %s%sCAP_SYS_ADMIN, which the process lacks; %s",
+                       capable(CAP_BPF) ? "" : "CAP_BPF, ",
+                       capable(CAP_PERFMON) ? "" : "CAP_PERFMON, ", machine_remedy());
+}
+
+int machine_check_proc(void)
+{
+    char self[32] = "";
+    if (readlink("/proc/self", self, sizeof self - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        return 0;
+    return loader_fail(
+        ENOTSUP,
+        "/proc does not show this PID namespace; mount its own, as 'unshare --mount-proc' does");
+}
+
+int machine_check_btf(void)
+{
+    struct stat file;
+    if (!stat(BTF_FILE, &file) && file.st_size)
+        return 0;
+    return loader_fail(ENOTSUP, "the kernel offers no BTF at " BTF_FILE "; mount /sys, or boot a "
+                                "kernel built with CONFIG_DEBUG_INFO_BTF, as distributions' are");
+}
+
+/* Kept, so that a later lack of descriptors does not look like a kernel without uprobes. */
+int machine_uprobe_type(void)
+{
+    static _Atomic int type = -1;
+    if (type < 0)
+        type = (int)read_number("", "/sys/bus/event_source/devices/uprobe/type");
+    return type;
+}
+
+int machine_check_uprobes(void)
+{
+    if (machine_uprobe_type() >= 0)
+        return 0;
+    return loader_fail(ENOTSUP, "application hooks need uprobes, which this kernel lacks; boot one "
+                                "built with CONFIG_UPROBE_EVENTS");
+}
+
+/* The buffers cannot be swapped, so asking for too much would set the OOM killer on other programs.
+ */
+int machine_check_memory(uint64_t bytes)
+{
+    int64_t available = read_number("MemAvailable:", "/proc/meminfo");
+    if (available < 0 || bytes / 1024 <= (uint64_t)available / 10 * 9)
+        return 0;
+    return loader_fail(ENOMEM,
+                       "the buffers need %" PRIu64 " MB of memory and %" PRId64
+                       " MB are available; choose smaller ones with -s",
+                       bytes >> 20, available >> 10);
+}
+
+uint32_t machine_pid_namespace(void)
+{
+    struct stat file;
+    return stat("/proc/self/ns/pid", &file) || file.st_ino == INITIAL_PID_NAMESPACE ? 0
+                                                                                    : file.st_ino;
+}
+
+/* The highest number counts, not how many there are: the list may have gaps. */
+uint32_t machine_cpus(void)
+{
+    char list[4096];
+    if (!read_text(list, sizeof list, "/sys/devices/system/cpu/possible"))
+        return sysconf(_SC_NPROCESSORS_CONF);
+    const char *last = list + strlen(list);
+    while (last > list && last[-1] != '-' && last[-1] != ',')
+        last--;
+    return strtoul(last, NULL, 10) + 1;
+}

@@ -1,0 +1,39 @@
+/* What recording needs of the machine. Each check fails with the cause and the remedy. */
+#ifndef LOADER_COMMON_MACHINE_H
+#define LOADER_COMMON_MACHINE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum power {
+    POWER_NONE,
+    POWER_BPF, /* programs and perf events, but no pins */
+    POWER_ALL,
+};
+
+enum power machine_power(void);
+bool machine_is_administrator(void);
+/* Those for POWER_BPF. A user namespace, a seccomp filter or lockdown can still overrule them. */
+bool machine_has_capabilities(void);
+bool machine_is_too_old(void);
+
+/* How to get more power. */
+const char *machine_remedy(void);
+
+/* For POWER_ALL. */
+int machine_check_privileges(void);
+int machine_check_proc(void);
+int machine_check_btf(void);
+int machine_check_uprobes(void);
+int machine_check_memory(uint64_t bytes);
+
+/* The number of the perf event source for uprobes, or -1. */
+int machine_uprobe_type(void);
+
+/* The inode of this process's PID namespace, or 0 for the initial one. */
+uint32_t machine_pid_namespace(void);
+
+/* CPUs that are or may come online. */
+uint32_t machine_cpus(void);
+
+#endif

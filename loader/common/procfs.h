@@ -1,0 +1,54 @@
+/* What /proc and /sys say. */
+#ifndef LOADER_COMMON_PROCFS_H
+#define LOADER_COMMON_PROCFS_H
+
+#include <dirent.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "elf/maps.h"
+
+/* The start of a small file, without its last newline. False when it cannot be read. */
+bool read_text(char *text, size_t size, const char *path_format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The number after `key` in such a file, or -1. */
+int64_t read_number(const char *key, const char *path_format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The next numeric entry of /proc or of a task folder; 0 at the end, or for NULL. */
+pid_t next_id(DIR *folder);
+
+/*
+ * The ID under which /proc shows a process's memory and files. That is its own, unless its first
+ * thread has ended before the others.
+ */
+pid_t live_thread(pid_t pid);
+
+/* A file as the kernel numbers it. */
+struct file_number {
+    uint64_t device, inode;
+};
+
+static inline bool file_numbers_equal(struct file_number a, struct file_number b)
+{
+    return a.device == b.device && a.inode == b.inode;
+}
+
+/* A part of a process's memory that can be executed. */
+struct executable {
+    uint32_t pid;
+    uint64_t time, address, size, offset;
+    struct file_number file; /* the inode is 0 without a file */
+    const char *path;
+    bool listed; /* /proc showed it at `time`, so it may be much older */
+};
+
+/* Returns 0, and then the maps must be freed. */
+int read_maps(pid_t pid, struct maps *maps);
+struct executable executable_of(pid_t pid, uint64_t time, const struct maps_entry *entry);
+
+void each_executable(pid_t pid, void (*visit)(const struct executable *, void *), void *context);
+
+#endif

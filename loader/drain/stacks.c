@@ -1,0 +1,103 @@
+#include "loader/drain/stacks.h"
+
+#include <string.h>
+
+#include "loader/drain/ring.h"
+#include "loader/processes/spaces.h"
+#include "nrm2/stack.h"
+
+/* A hook of a few values, its metrics and its stack. */
+#define GROUP_WORDS (64 + NRM2_MAX_STACK_HOOK / 8)
+
+struct unwinding {
+    struct facility *facility;
+    struct ring to;
+    uint64_t group[GROUP_WORDS];
+    size_t words;
+    uint64_t ids;
+    unsigned count;
+};
+
+static void flush(struct unwinding *unwinding)
+{
+    if (unwinding->words) {
+        ring_append(&unwinding->to, unwinding->ids, unwinding->group, unwinding->words * 8);
+        unwinding->count++;
+    }
+    unwinding->words = 0;
+}
+
+static struct unwind_sample sample_of(const struct raw_stack *raw)
+{
+    static const uint8_t numbers[RAW_REGISTERS] = {UNWIND_R15, UNWIND_R14, UNWIND_R13, UNWIND_R12,
+                                                   UNWIND_BP,  UNWIND_BX,  UNWIND_R11, UNWIND_R10,
+                                                   UNWIND_R9,  UNWIND_R8,  UNWIND_AX,  UNWIND_CX,
+                                                   UNWIND_DX,  UNWIND_SI,  UNWIND_DI};
+    size_t front = sizeof *raw + sizeof(uint64_t) * raw->kernel_frames;
+    struct unwind_sample sample = {
+        .stack = (const char *)raw + front,
+        .stack_address = raw->sp - RAW_RED_ZONE,
+        .size = nrm2_word_length(raw->word) - front,
+        .is_32_bit = raw->is_32_bit,
+        .first_sp = raw->first_sp,
+    };
+    for (size_t i = 0; i < RAW_REGISTERS; i++)
+        sample.registers[numbers[i]] = raw->registers[i];
+    /* These three are right on every architecture. */
+    sample.registers[UNWIND_IP] = raw->ip;
+    sample.registers[UNWIND_SP] = raw->sp;
+    sample.registers[UNWIND_BP] = raw->bp;
+    return sample;
+}
+
+static size_t unwind(struct unwinding *unwinding, const struct raw_stack *raw, uint64_t *out)
+{
+    uint64_t frames[NRM2_MAX_FRAMES];
+    size_t kernel = 0, user = 0;
+    for (; kernel < raw->kernel_frames && raw->frames[kernel]; kernel++)
+        frames[kernel] = raw->frames[kernel];
+    enum unwind_stop stop = kernel < RAW_KERNEL_FRAMES ? UNWIND_COMPLETE : UNWIND_TOO_DEEP;
+    if (raw->ip) {
+        struct spaces *spaces = unwinding->facility->spaces;
+        struct unwind_sample sample = sample_of(raw);
+        user = unwind_stack(&sample, spaces_locate,
+                            spaces ? spaces_find(spaces, unwinding->ids >> 32, raw->time) : NULL,
+                            frames + kernel, NRM2_MAX_FRAMES - kernel, &stop);
+    }
+    return nrm2_encode_stack(out, raw->time, frames, kernel + user, kernel,
+                             stop == UNWIND_COMPLETE ? NRM2_STACK_COMPLETE : 0);
+}
+
+static void take(void *context, uint64_t ids, const uint64_t *hook)
+{
+    struct unwinding *unwinding = context;
+    uint32_t major = nrm2_word_major(*hook);
+    if (major != NRM2_MAJOR_BOOK && major != NRM2_MAJOR_METRICS)
+        flush(unwinding);
+    unwinding->ids = ids;
+    uint64_t *out = unwinding->group + unwinding->words;
+    if (major == NRM2_MAJOR_BOOK) {
+        unwinding->words += unwind(unwinding, (const struct raw_stack *)hook, out) / 8;
+    } else {
+        memcpy(out, hook, nrm2_word_length(*hook));
+        unwinding->words += nrm2_word_length(*hook) / 8;
+    }
+}
+
+unsigned stacks_collect(struct facility *facility, uint64_t cutoff)
+{
+    struct state *state = facility->state;
+    struct unwinding unwinding = {.facility = facility};
+    for (uint32_t cpu = 0; cpu < state->geometry.cpus; cpu++) {
+        struct ring from = ring_of(facility, LANE_RAW, cpu);
+        struct stream *stream = &state->streams[stream_index(state, LANE_RAW, cpu)];
+        unwinding.to = ring_of(facility, LANE_STACKS, cpu);
+        ring_consume(&from, &stream->cursor, cutoff, ring_patience_for(cutoff), take, &unwinding);
+        flush(&unwinding);
+        /* The raw lane's losses become those of the stream that the file has. */
+        uint64_t lost = READ_ONCE(from.lane->lost);
+        unwinding.to.lane->lost += lost - stream->lost_noted;
+        stream->lost_noted = lost;
+    }
+    return unwinding.count;
+}

@@ -1,0 +1,212 @@
+/*
+ * A facility: one set of buffers with its settings, pinned under $SWTRACE_DIR so that it outlives
+ * the process that made it. The classic commands, the classic calls and `record` all work through
+ * this.
+ *
+ * Any number of processes may have a facility open; each call takes its lock. A handle belongs to
+ * one thread. Failures follow loader/common/error.h.
+ */
+#ifndef LOADER_FACILITY_FACILITY_H
+#define LOADER_FACILITY_FACILITY_H
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "loader/attach/counters.h"
+#include "loader/attach/events.h"
+#include "loader/common/error.h"
+#include "loader/common/machine.h"
+#include "loader/files/outfile.h"
+#include "nrm2/codes.h"
+
+#define FACILITY_MAX_LANE (4ull << 30)
+#define FACILITY_LATE_MAX 128
+#define FACILITY_LEFT_OUT_MAX 512
+#define FACILITY_MORE_PIDS 126 /* with the first and the mode, they fill one hook */
+#define FACILITY_GLOBS_MAX 16384
+#define FACILITY_TPROF_CODES 255 /* as a major code, stands for those that the profiler needs */
+
+struct facility;
+
+/* The profiler ticks `rate` times a second, or, with a counter, once in `count` of its events. */
+struct profiler {
+    uint32_t rate;
+    int counter; /* 0 for none */
+    uint64_t count;
+    enum counter_level level;
+    int cpu; /* -1 for all */
+    bool stacks;
+};
+
+/* As NRM2_FACT_TPROF has it. */
+static inline uint64_t profiler_period(const struct profiler *profiler)
+{
+    return profiler->counter ? profiler->count : profiler->rate;
+}
+
+struct metrics {
+    uint32_t count;
+    int counters[METRICS_MAX];
+    enum counter_level level;
+    struct nrm2_majors majors; /* whose hooks carry them */
+};
+
+/* Of each file that the facility writes. Zero is no limit. */
+struct facility_limits {
+    uint64_t size;       /* bytes */
+    uint64_t sections;   /* of hooks, as if each were full */
+    uint64_t queue_size; /* bytes on their way to a private facility's output; 0 for no queue */
+    bool compress;
+};
+
+struct facility_settings {
+    enum nrm2_mode mode;
+    uint64_t lane_size, mte_size, section_size; /* bytes; per CPU for the first two */
+    bool whole_machine;
+    pid_t pid; /* otherwise, the root of the scope; 0 for the creator's future children */
+    pid_t more_pids[FACILITY_MORE_PIDS]; /* further roots */
+    uint32_t more_pid_count;
+    bool anonymous; /* record executable mappings that have no file */
+    bool direct;    /* offer direct lanes */
+    /*
+     * For `record`: the probes die with the creator, which alone controls it. The major codes are
+     * fixed, and the trace goes to `output` in every mode.
+     */
+    bool private;
+    bool triggered; /* a private one whose only files are the snapshots of loader/flight/flight.h */
+    uid_t owner;    /* of the direct lanes and the command; -1 for the caller */
+    gid_t owner_group;      /* of the command, or -1 */
+    gid_t group;            /* may also use the direct lanes, or -1 */
+    struct invoker invoker; /* who chose `output`, and with whose rights it is written */
+    struct profiler profiler;
+    struct metrics metrics;
+    struct facility_limits limits;
+    uint32_t interval_id; /* to count on from */
+    struct nrm2_majors majors;
+    struct event_modes modes;
+    char output[PATH_MAX]; /* "-" is standard output */
+    char command[NRM2_MAX_BUFFER_SIZE];
+    char configuration[NRM2_MAX_BUFFERS * NRM2_MAX_BUFFER_SIZE]; /* for NRM2_FACT_SETTINGS */
+    /* Lists, as loader/probes/globs.h has them. */
+    char functions[FACILITY_GLOBS_MAX], no_functions[FACILITY_GLOBS_MAX];
+    char probes[FACILITY_GLOBS_MAX];
+};
+
+/* Markers that may have run unrecorded. */
+struct facility_late {
+    uint32_t pid;
+    uint64_t start, end; /* of the mapping */
+    char path[252];
+};
+
+struct facility_status {
+    struct facility_settings settings; /* with the sizes as they were rounded */
+    enum nrm2_state state;
+    uint32_t cpus, interval_id;
+    uint64_t cycles_per_second;
+    char lacking[256]; /* enabled sources that this kernel does not have */
+    enum power power;
+    char left_out[FACILITY_LEFT_OUT_MAX]; /* for want of power, as a sentence with the remedy */
+    bool draining;
+    pid_t creator;
+    uint64_t buffered;               /* bytes in the lanes that no file has */
+    uint64_t lost, mte_lost, missed; /* since the last discard or delivery */
+    uint64_t refused[NRM2_REFUSALS], refused_major[NRM2_REFUSALS];
+    uint32_t late_count;
+    struct facility_late late[FACILITY_LATE_MAX];
+    struct facility_file {
+        uint64_t hooks, bytes, lost;
+        uint64_t trapped; /* application hooks among them that came through the trap */
+        uint64_t spoiled, skipped_ticks, unseen_dispatches;
+        bool ids_collide;
+        uint64_t start_time, whole_from; /* the latter is 0 unless a lane wrapped */
+        uint64_t hook_bytes;             /* uncompressed, for the limit on sections */
+        bool full;                       /* it has reached a limit */
+        uint64_t limit_lost, limit_mte_lost, limit_unnamed; /* as in struct nrm2_totals */
+        uint64_t unwritten; /* of `lost`: those in the queue when the output failed */
+    } file;                 /* the continuous file, or the one that this handle saved last */
+};
+
+/* The classic defaults: the whole machine, norm mode, 3 MB a lane, every code disabled. */
+void facility_defaults(struct facility_settings *settings);
+
+/* $SWTRACE_FACILITY, or "default". */
+const char *facility_default_name(void);
+
+/* $SWTRACE_DIR, or its default. */
+const char *facility_home(void);
+
+/* Calls `visit` for each facility's name, in order. */
+void facility_list(void (*visit)(const char *name, void *context), void *context);
+
+/* Whether a facility could be made with these settings. */
+int facility_check(const struct facility_settings *settings);
+
+/* Its part that holds on every machine, for any user. */
+int facility_check_sizes(const struct facility_settings *settings);
+
+/* Fails with EEXIST when there is one of that name. Tracing starts off. */
+int facility_create(const char *name, const struct facility_settings *settings,
+                    struct facility **facility);
+
+/* Fails with ENOENT when there is none. */
+int facility_open(const char *name, struct facility **facility);
+
+void facility_close(struct facility *facility);
+
+/* Completes a continuous file, detaches everything and frees the buffers, however damaged. */
+int facility_free(const char *name);
+
+/* The same after a failure, whose message it keeps. */
+void facility_undo(const char *name);
+
+int facility_on(struct facility *facility);
+/* In cont and wrap mode, and in a private facility, this also completes the output file. */
+int facility_off(struct facility *facility);
+int facility_suspend(struct facility *facility);
+int facility_resume(struct facility *facility);
+int facility_enable(struct facility *facility, const struct nrm2_majors *majors, bool enable);
+/* Each word is one of events_add()'s. A class that is named alone loses its earlier modes. */
+int facility_set_events(struct facility *facility, char *const *words, size_t count);
+int facility_set_profiler(struct facility *facility, const struct profiler *profiler);
+/* The counters can change only while tracing is off; the codes that carry them, at any time. */
+int facility_set_metrics(struct facility *facility, const struct metrics *metrics);
+int facility_set_output(struct facility *facility, const char *path);
+int facility_discard(struct facility *facility);
+
+/* These fail with the kernel's limit on the rate, or the name of a counter that is missing. */
+int facility_check_profiler(const struct profiler *profiler);
+int facility_check_metrics(const struct metrics *metrics);
+
+/* Sets the variables by which the programs that this process starts find the facility. */
+void facility_export(const struct facility *facility);
+
+/* Tells a facility made with `pid` 0 which child the trace is about, and adopts no more. */
+void facility_adopted(struct facility *facility, pid_t pid);
+
+/* Writes what the buffers hold. In cont mode it completes the file so far and moves it to `path`.
+ */
+int facility_save(struct facility *facility, const char *path);
+
+/* The file that this handle saved last, or else the facility's own. It may have got another name.
+ */
+const struct outfile *facility_saved_file(const struct facility *facility);
+
+/* As it was given. */
+const char *facility_output_name(const struct facility *facility);
+
+/* Whether the output has reached a limit, or in norm mode will, so that tracing is best ended. */
+bool facility_is_full(struct facility *facility);
+
+/*
+ * While a call waits for the output's queue, it asks `gives_up`, with the nanoseconds for which the
+ * output has taken nothing and whether that is a regular file.
+ */
+void facility_set_patience(struct facility *facility, bool (*gives_up)(uint64_t, bool));
+
+/* Removes the output file of a recording that never started. */
+void facility_abandon_output(struct facility *facility);
+
+int facility_status(struct facility *facility, struct facility_status *status);
+
+#endif

@@ -1,0 +1,27 @@
+/* $SWTRACE_DIR: the facilities' folders, and the registry through which applications find them. */
+#ifndef LOADER_FACILITY_HOME_H
+#define LOADER_FACILITY_HOME_H
+
+#include "bpf/layout.h"
+
+/* Checks the name, and fills in its folder's path, of at most FOLDER_MAX bytes. */
+int home_folder(const char *name, char *folder);
+
+/* Makes the home if need be. Returns a descriptor that holds its lock, or a negative errno. */
+int home_lock(void);
+
+/* Returns a descriptor of the registry, which the lock's holder may `create`, or a negative errno.
+ */
+int registry_open(bool create);
+
+/* These two need the home's lock. The first returns the entry's index or a negative errno. */
+int registry_add(struct registry *registry, const char *name, uint64_t id);
+void registry_remove(const char *name);
+
+/* Makes every process choose its route again. */
+void registry_changed(struct registry *registry);
+
+/* It is the default for a process without root. */
+bool home_is_own(void);
+
+#endif

@@ -1,0 +1,26 @@
+/* The processes in a facility's scope. BPF follows forks; this finds those that were there before.
+ */
+#ifndef LOADER_FACILITY_SCOPE_H
+#define LOADER_FACILITY_SCOPE_H
+
+#include "loader/common/procfs.h"
+#include "loader/facility/state.h"
+#include "loader/metadata/records.h"
+
+/* Adds a process, with its descendants, unless it is there. False when there is no room. */
+bool scope_add_root(struct facility_settings *settings, pid_t pid);
+
+/* Checks that the roots of the scope exist, and replaces a thread by its process. */
+int scope_check(struct facility_settings *settings);
+
+int scope_seed(struct facility *facility);
+
+bool scope_has(const struct facility *facility, uint32_t pid);
+
+/* Adds the MTE hooks of every thread in scope, as of the facility's creation. */
+void scope_describe_tasks(const struct facility *facility, struct records *records);
+
+void scope_each_executable(const struct facility *facility,
+                           void (*visit)(const struct executable *, void *), void *context);
+
+#endif

@@ -1,0 +1,62 @@
+/*
+ * The flight recorder: decides which firings of the triggers become snapshots, and what each holds.
+ * It belongs to a private facility in wrap mode, on the handle of its drain.
+ */
+#ifndef LOADER_FLIGHT_FLIGHT_H
+#define LOADER_FLIGHT_FLIGHT_H
+
+#include "loader/flight/snapshot.h"
+#include "loader/flight/watch.h"
+
+struct flight_settings {
+    struct triggers triggers;
+    uint64_t snapshots; /* the most */
+    uint64_t after;     /* nanoseconds to keep after a trigger */
+    uint64_t gap;       /* the least between two snapshots of one trigger */
+};
+
+struct flight_totals {
+    uint64_t snapshots;
+    uint64_t too_soon, too_many; /* firings that were suppressed */
+    struct watch_totals watch;
+};
+
+/* A snapshot that has been written, or has failed, and the first trigger in it. */
+struct flight_news {
+    struct snapshot_result result;
+    struct firing firing; /* its detail is below */
+    uint32_t joined;      /* a bit for each other trigger that fired during it */
+    char detail[NRM2_MAX_BUFFER_SIZE + 1];
+};
+
+struct flight;
+
+/* Before tracing is turned on. `settings` stays the caller's. */
+int flight_open(struct facility *facility, const struct flight_settings *settings,
+                struct flight **result);
+
+/* Waits for the writers of snapshots. Accepts NULL. */
+void flight_close(struct flight *flight);
+
+/* The drain's, with the lock, once the MTE log and the stack lanes have reached `cutoff`. */
+int flight_round(struct flight *flight, uint64_t cutoff);
+
+/* The drain's: how long it may sleep before it asks whether the next round is due. */
+uint64_t flight_nap(const struct flight *flight);
+bool flight_is_due(const struct flight *flight);
+
+/* Fires the trigger `signal` in the next round. Safe in a signal handler. */
+void flight_request(struct flight *flight);
+
+/*
+ * The last round, which saves the snapshot under way. If `pid` is not 0 it is a child of the
+ * caller's that `signal` has killed, of which a facility without BPF does not hear.
+ */
+int flight_finish(struct flight *flight, pid_t pid, int signal);
+
+/* Takes the oldest snapshot off the list if its writer has ended, or with `wait` once it has. */
+bool flight_next_news(struct flight *flight, bool wait, struct flight_news *news);
+
+struct flight_totals flight_totals(const struct flight *flight);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * Writes a copied window to the next numbered file. A child process does that, on its own copy of
+ * the facility's state, so that neither a slow disk nor reading binaries for their names keeps the
+ * drain from watching.
+ */
+#ifndef LOADER_FLIGHT_SNAPSHOT_H
+#define LOADER_FLIGHT_SNAPSHOT_H
+
+#include "loader/flight/trigger.h"
+#include "loader/flight/window.h"
+
+/* All that the file is made from. */
+struct capture {
+    struct window *window;
+    struct records log; /* the MTE log as it was when the window was copied, and what followed */
+    uint64_t forgotten; /* the state's, then */
+    uint64_t until;
+    struct records facts;
+};
+
+struct snapshot_result {
+    struct outfile output;
+    struct facility_file file;
+    int status; /* 0 or a negative errno */
+    char error[LOADER_ERROR_MAX];
+};
+
+struct snapshot {
+    pid_t writer;
+    struct snapshot_result *result; /* shared with the writer */
+};
+
+/* As outfile_open(), for the next snapshot of `output`, which is an absolute path. */
+int snapshot_open(struct outfile *file, const char *output, const struct invoker *invoker);
+
+/* Whether that would work. */
+int snapshot_check(const char *output, const struct invoker *invoker);
+
+/* Needs the facility's lock. The capture stays the caller's, who may free it at once. */
+int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct capture *capture);
+
+/* True when the writer has ended, which also ends `snapshot`. */
+bool snapshot_reap(struct snapshot *snapshot, bool wait, struct snapshot_result *result);
+
+#endif

@@ -1,0 +1,235 @@
+#include "loader/flight/watch_spans.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_DEPTH 8
+#define MOST_DEPTH 4096
+#define MOST_ASYNC 200000
+
+struct async_span {
+    struct open_span span;
+    uint64_t ids;
+};
+
+static enum family family_of(uint64_t key)
+{
+    return key >> FAMILY_SHIFT;
+}
+
+static void free_thread(void *value)
+{
+    struct watched_thread *thread = value;
+    if (thread)
+        free(thread->spans);
+    free(thread);
+}
+
+struct watched_thread *spans_thread(struct watch_spans *spans, uint64_t ids)
+{
+    struct watched_thread *thread = keymap_get(&spans->threads, (uint32_t)ids, 0);
+    if (!thread) {
+        if (!(thread = calloc(1, sizeof *thread)) ||
+            !(thread->spans = calloc(FIRST_DEPTH, sizeof *thread->spans)) ||
+            !keymap_put(&spans->threads, (uint32_t)ids, 0, thread)) {
+            free_thread(thread);
+            spans->untracked++;
+            return NULL;
+        }
+        thread->last = thread->spans + FIRST_DEPTH - 1;
+    }
+    if (!thread->top || thread->ids != ids)
+        thread->top = thread->spans;
+    thread->ids = ids;
+    return thread;
+}
+
+void spans_make_room(struct watch_spans *spans, struct watched_thread *thread)
+{
+    size_t count = thread->last - thread->spans + 1;
+    struct open_span *more =
+        count < MOST_DEPTH ? reallocarray(thread->spans, 2 * count, sizeof *more) : NULL;
+    if (more) {
+        *thread =
+            (struct watched_thread){thread->ids, more, more + count - 1, more + 2 * count - 1};
+        return;
+    }
+    /* First go those whose ends may have been missed. Failing that all must, or ends would pair
+     * with the wrong begins. */
+    struct open_span *kept = thread->spans;
+    for (const struct open_span *span = kept + 1; span <= thread->top; span++) {
+        if (span->start >= spans->blind_until)
+            *++kept = *span;
+    }
+    thread->top = kept < thread->last ? kept : thread->spans;
+    spans->untracked += kept - thread->top;
+}
+
+static const struct watched *name_of(struct watch_spans *spans, const struct open_span *span,
+                                     uint32_t pid, uint64_t time)
+{
+    switch (family_of(span->key)) {
+    case FAMILY_FUNCTION:
+        return watch_names_function(spans->names, pid, span_key(0, span->key), time);
+    case FAMILY_CALL:
+        return watch_names_call(spans->names, span->code);
+    case FAMILY_PROBE:
+        return watch_names_probe(spans->names, span->code);
+    default:
+        return watch_names_site(spans->names, pid, span->code);
+    }
+}
+
+static void judge(struct watch_spans *spans, struct open_span *span, uint64_t ids, uint64_t time,
+                  bool open)
+{
+    if (time <= span->start || time - span->start <= spans->shortest || !~span->settled)
+        return;
+    const struct watched *watched = name_of(spans, span, ids >> 32, time);
+    span->settled |= ~watched->triggers;
+    for (uint32_t left = ~span->settled; left; left &= left - 1) {
+        uint32_t index = __builtin_ctz(left);
+        if (time - span->start <= spans->names->triggers->items[index].limit)
+            continue;
+        span->settled |= 1u << index;
+        span->fired |= open;
+        spans->sink.fired(spans->sink.context,
+                          &(struct firing){index, ids, time, span->start, 0, open, watched->name,
+                                           strlen(watched->name)});
+    }
+}
+
+static void report_end(struct watch_spans *spans, const struct open_span *span, uint64_t ids,
+                       uint64_t time)
+{
+    if (span->fired)
+        spans->sink.ended(spans->sink.context,
+                          &(struct firing){.ids = ids, .time = time, .start = span->start});
+}
+
+/*
+ * Missed hooks may hold this span's end and another's begin. That is unlikely enough if both hooks
+ * are in one lane that has missed nothing: a needless snapshot is better than none.
+ */
+static void finish(struct watch_spans *spans, struct open_span *span, const struct tail *tail,
+                   uint64_t ids, uint64_t time)
+{
+    report_end(spans, span, ids, time);
+    if (span->start >= (tail == span->tail ? tail->blind_until : spans->blind_until))
+        judge(spans, span, ids, time, false);
+}
+
+void spans_end_slowly(struct watch_spans *spans, struct watched_thread *thread,
+                      const struct tail *tail, uint64_t key, uint64_t time)
+{
+    struct open_span *found = thread->top;
+    while (found > thread->spans && found->key != key)
+        found--;
+    if (found == thread->spans)
+        return;
+    finish(spans, found, tail, thread->ids, time);
+    /* longjmp or an exception has left the inner ones of its family. Probes may cross. */
+    struct open_span *kept = found - 1;
+    for (const struct open_span *inner = found + 1; inner <= thread->top; inner++) {
+        if (family_of(inner->key) != family_of(key) || family_of(key) == FAMILY_PROBE)
+            *++kept = *inner;
+    }
+    thread->top = kept;
+}
+
+void spans_async(struct watch_spans *spans, const struct tail *tail, const uint64_t *hook)
+{
+    uint32_t minor = nrm2_word_minor(*hook), pid = tail->ids >> 32;
+    const struct watched *watched = watch_names_site(spans->names, pid, nrm2_site(minor));
+    if (!watched->triggers)
+        return;
+    uint64_t owner = watched->hash + pid;
+    struct async_span *open = keymap_remove(&spans->async, owner, hook[2]);
+    if (minor & NRM2_MINOR_EXIT) {
+        if (open)
+            finish(spans, &open->span, tail, tail->ids, hook[1]);
+        free(open);
+        return;
+    }
+    if (!open && spans->async.count < MOST_ASYNC)
+        open = malloc(sizeof *open);
+    if (open)
+        *open = (struct async_span){
+            {span_key(FAMILY_ASYNC, 0), hook[1], tail, nrm2_site(minor), 0, false}, tail->ids};
+    if (!open || !keymap_put(&spans->async, owner, hook[2], open)) {
+        free(open);
+        spans->untracked++;
+    }
+}
+
+/* A span whose end may have been missed is not taken for a hang. */
+static void judge_open(struct watch_spans *spans, struct open_span *span, uint64_t ids,
+                       uint64_t time)
+{
+    if (span->start >= spans->blind_until)
+        judge(spans, span, ids, time, true);
+}
+
+void spans_leave(struct watch_spans *spans, uint32_t tid, uint64_t time)
+{
+    struct watched_thread *thread = keymap_remove(&spans->threads, tid, 0);
+    for (struct open_span *span = thread ? thread->top : NULL; span && span > thread->spans;
+         span--) {
+        judge_open(spans, span, thread->ids, time);
+        report_end(spans, span, thread->ids, time);
+    }
+    free_thread(thread);
+}
+
+/* Each returns whether anything is left to follow. */
+static bool sweep_thread(struct watch_spans *spans, void *value, uint64_t time)
+{
+    struct watched_thread *thread = value;
+    uint64_t since = watch_names_since(spans->names, thread->ids >> 32);
+    struct open_span *kept = thread->spans;
+    for (struct open_span *span = kept + 1; span <= thread->top; span++) {
+        if (span->start < since)
+            continue;
+        judge_open(spans, span, thread->ids, time);
+        *++kept = *span;
+    }
+    thread->top = kept;
+    return kept > thread->spans;
+}
+
+static bool sweep_async(struct watch_spans *spans, void *value, uint64_t time)
+{
+    struct async_span *open = value;
+    uint64_t since = watch_names_since(spans->names, open->ids >> 32);
+    if (!since || open->span.start < since)
+        return false;
+    judge_open(spans, &open->span, open->ids, time);
+    /* Those that may never end make way for new ones. */
+    return spans->async.count < MOST_ASYNC / 2 ||
+           (~open->span.settled && open->span.start >= spans->blind_until);
+}
+
+static void sweep(struct watch_spans *spans, struct keymap *map, uint64_t time,
+                  bool (*stays)(struct watch_spans *, void *, uint64_t), void (*release)(void *))
+{
+    /* A removal may move a later entry into the slot, which is therefore looked at again. */
+    for (size_t i = 0; i < map->capacity; i++) {
+        const struct keymap_slot *slot = &map->slots[i];
+        while (slot->value && !stays(spans, slot->value, time))
+            release(keymap_remove(map, slot->a, slot->b));
+    }
+    if (!map->count)
+        keymap_free(map, NULL);
+}
+
+void spans_sweep(struct watch_spans *spans, uint64_t time)
+{
+    sweep(spans, &spans->threads, time, sweep_thread, free_thread);
+    sweep(spans, &spans->async, time, sweep_async, free);
+}
+
+void spans_clear(struct watch_spans *spans)
+{
+    keymap_free(&spans->threads, free_thread);
+    keymap_free(&spans->async, free);
+}

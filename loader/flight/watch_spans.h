@@ -1,0 +1,91 @@
+/*
+ * The intervals that are open on each thread. All are paired, by their codes alone; a name is
+ * looked up only for one that has outlasted the shortest limit.
+ */
+#ifndef LOADER_FLIGHT_WATCH_SPANS_H
+#define LOADER_FLIGHT_WATCH_SPANS_H
+
+#include "loader/flight/tail.h"
+#include "loader/flight/watch.h"
+#include "loader/flight/watch_names.h"
+
+/* Intervals of one family nest. Those of two may cross. */
+enum family {
+    FAMILY_SPAN = 1, /* and wrapped primitives */
+    FAMILY_BEGIN,
+    FAMILY_FUNCTION,
+    FAMILY_CALL,
+    FAMILY_PROBE,
+    FAMILY_ASYNC,
+};
+
+#define FAMILY_SHIFT 60
+
+/* What a begin and its end have in common. */
+static inline uint64_t span_key(enum family family, uint64_t identity)
+{
+    return (uint64_t)family << FAMILY_SHIFT | (identity & ((1ull << FAMILY_SHIFT) - 1));
+}
+
+struct open_span {
+    uint64_t key, start;
+    const struct tail *tail; /* of its begin */
+    uint32_t code;           /* its site or its call */
+    uint32_t settled;        /* the triggers that it has fired, or cannot fire */
+    bool fired;
+};
+
+/* The first span has key 0, and is none. */
+struct watched_thread {
+    uint64_t ids;
+    struct open_span *spans, *top, *last;
+};
+
+/* Set the members up to `sink`, and zero the rest. */
+struct watch_spans {
+    struct watch_names *names;
+    uint64_t shortest; /* of the limits */
+    struct watch_sink sink;
+    uint64_t blind_until; /* the caller's: the latest of any lane */
+    uint64_t untracked;
+    struct keymap threads, async;
+};
+
+/* NULL without memory. It lasts until the next spans_sweep() or spans_leave(). */
+struct watched_thread *spans_thread(struct watch_spans *spans, uint64_t ids);
+
+void spans_make_room(struct watch_spans *spans, struct watched_thread *thread);
+void spans_end_slowly(struct watch_spans *spans, struct watched_thread *thread,
+                      const struct tail *tail, uint64_t key, uint64_t time);
+
+static inline void spans_begin(struct watch_spans *spans, struct watched_thread *thread,
+                               const struct tail *tail, uint64_t key, uint32_t code, uint64_t time)
+{
+    if (__builtin_expect(thread->top == thread->last, 0))
+        spans_make_room(spans, thread);
+    *++thread->top = (struct open_span){key, time, tail, code, 0, false};
+}
+
+static inline void spans_end(struct watch_spans *spans, struct watched_thread *thread,
+                             const struct tail *tail, uint64_t key, uint64_t time)
+{
+    if (__builtin_expect(thread->top->key == key && time - thread->top->start <= spans->shortest,
+                         1))
+        thread->top--;
+    else
+        spans_end_slowly(spans, thread, tail, key, time);
+}
+
+/* Takes either end of an async interval, with its one value. */
+void spans_async(struct watch_spans *spans, const struct tail *tail, const uint64_t *hook);
+
+/* The thread has ended. */
+void spans_leave(struct watch_spans *spans, uint32_t tid, uint64_t time);
+
+/* Fires for those that are open past their limits, and forgets what can no longer end. */
+void spans_sweep(struct watch_spans *spans, uint64_t time);
+
+/* Forgets all. */
+void spans_clear(struct watch_spans *spans);
+
+#endif

@@ -1,0 +1,107 @@
+#include "loader/metadata/records.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct record *records_next(const struct records *records, const struct record *record)
+{
+    size_t at = record ? (size_t)((const char *)record - records->bytes) + record_size(record) : 0;
+    if (at + sizeof *record > records->size)
+        return NULL;
+    struct record *next = (struct record *)(records->bytes + at);
+    size_t size = record_size(next);
+    return size >= sizeof *next && size % 8 == 0 && at + size <= records->size ? next : NULL;
+}
+
+void *records_reserve(struct records *records, size_t size)
+{
+    if (records->size + size > records->room) {
+        size_t room = 2 * records->size + size;
+        char *bytes = realloc(records->bytes, room);
+        if (!bytes) {
+            records->dropped++;
+            return NULL;
+        }
+        records->bytes = bytes;
+        records->room = room;
+    }
+    return records->bytes + records->size;
+}
+
+void records_add(struct records *records, uint64_t ids, const struct nrm2_new_hook *hook)
+{
+    uint64_t *words = records_reserve(records, sizeof ids + NRM2_MAX_HOOK);
+    if (words) {
+        words[0] = ids;
+        records->size += sizeof ids + nrm2_encode(words + 1, hook);
+    }
+}
+
+void records_copy(struct records *records, uint64_t ids, const uint64_t *hook, uint64_t time)
+{
+    struct record *record = records_reserve(records, sizeof ids + nrm2_word_length(*hook));
+    if (record) {
+        memcpy((char *)record + sizeof ids, hook, nrm2_word_length(*hook));
+        record->ids = ids;
+        record->time = time;
+        records->size += record_size(record);
+    }
+}
+
+void records_add_task(struct records *records, uint64_t ids, uint64_t time, uint32_t creator,
+                      struct nrm2_bytes name)
+{
+    uint32_t tid = ids;
+    records_add(records, ids,
+                &(struct nrm2_new_hook){
+                    NRM2_MAJOR_MTE, NRM2_MTE_TASK, time,
+                    NRM2_VALUES(tid, creator, tid == ids >> 32 ? 0 : NRM2_TASK_THREAD)});
+    if (name.data)
+        records_add(records, ids,
+                    &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_NAME, time, NRM2_VALUES(tid),
+                                            NRM2_BUFFERS(name)});
+}
+
+struct key {
+    uint64_t time;
+    const struct record *record;
+};
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct key *a = left, *b = right;
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    return (a->record > b->record) - (a->record < b->record);
+}
+
+void records_sort(struct records *records)
+{
+    size_t count = 0;
+    uint64_t last = 0;
+    bool sorted = true;
+    FOR_EACH_RECORD (record, records) {
+        sorted &= record->time >= last;
+        last = record->time;
+        count++;
+    }
+    struct records result = {.dropped = records->dropped};
+    struct key *keys = sorted ? NULL : calloc(count, sizeof *keys);
+    if (keys && records_reserve(&result, records->size)) {
+        count = 0;
+        FOR_EACH_RECORD (record, records)
+            keys[count++] = (struct key){record->time, record};
+        qsort(keys, count, sizeof *keys, compare_keys);
+        for (size_t i = 0; i < count; i++)
+            records_copy(&result, keys[i].record->ids, &keys[i].record->word, keys[i].time);
+        free(records->bytes);
+        *records = result;
+    }
+    free(keys);
+}
+
+void records_free(struct records *records)
+{
+    free(records->bytes);
+    *records = (struct records){0};
+}

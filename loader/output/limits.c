@@ -1,0 +1,153 @@
+#include "loader/output/limits.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "loader/common/machine.h"
+#include "loader/drain/consume.h"
+#include "loader/output/trim_buffer.h"
+#include "nrm2/reader/reader.h"
+
+#define KB 1024ull
+#define LEAST_SIZE(cpus) (32 * KB + 2 * KB * (cpus))
+#define TOTALS (4 * KB)
+#define LATE_HOOK (sizeof(struct facility_late) + 32)
+/* What reaches the log between the last hook that fits and the end of tracing. */
+#define LAST_MTE (2 * KB)
+/* Generous for C. Long C++ names are shared by many addresses. */
+#define NAME_BYTES 128
+#define MODULES_BYTES (2 * KB)
+
+int limits_check(const struct facility_limits *limits)
+{
+    uint64_t least = LEAST_SIZE(machine_cpus());
+    if (limits->size && limits->size < least)
+        return loader_fail(EINVAL,
+                           "%" PRIu64 " bytes are too few for a whole trace of this machine; give "
+                           "--max-size at least %" PRIu64 "K",
+                           limits->size, least >> 10);
+    if (limits->queue_size > FACILITY_MAX_LANE)
+        return loader_fail(EINVAL, "the queue can take at most %llu MB; choose a smaller one",
+                           FACILITY_MAX_LANE >> 20);
+    return 0;
+}
+
+static uint64_t less(uint64_t amount, uint64_t part)
+{
+    return amount > part ? amount - part : 0;
+}
+
+uint64_t limits_room_for_totals(const struct sink *sink)
+{
+    uint64_t size = limits_of(sink)->size;
+    return less(size ? size : INT64_MAX, sink->progress->writer.bytes);
+}
+
+uint64_t limits_room_before_totals(const struct sink *sink)
+{
+    uint32_t late = sink->facility->state->late_count;
+    return less(limits_room_for_totals(sink), TOTALS + late * LATE_HOOK);
+}
+
+/* Any stream may need one more section, for its losses. */
+static uint64_t ends_of_streams(const struct sink *sink)
+{
+    return stream_index(sink->facility->state, LANE_MTE, 0) * (SECTION_HEADER + LOSS_HOOK);
+}
+
+/* Staged hooks are written last, and keep what they need of the first half. */
+static uint64_t beside_stage(const struct sink *sink, uint64_t room)
+{
+    uint64_t staged = stage_size(sink);
+    return room - (staged < room / 2 ? staged : room / 2);
+}
+
+uint64_t limits_room_for_names(const struct sink *sink)
+{
+    uint64_t ends = sink->stage ? ends_of_streams(sink) : 0;
+    return beside_stage(sink, less(limits_room_before_totals(sink), ends));
+}
+
+static uint64_t names_estimate(const struct sink *sink)
+{
+    const struct facility_limits *limits = limits_of(sink);
+    uint64_t addresses = sink->progress->addresses;
+    uint64_t size = addresses ? MODULES_BYTES + addresses * NAME_BYTES / (1 + limits->compress) : 0;
+    return size < limits->size / 3 ? size : limits->size / 3;
+}
+
+uint64_t limits_room_for_mte(const struct sink *sink)
+{
+    return beside_stage(
+        sink, less(limits_room_before_totals(sink), ends_of_streams(sink) + names_estimate(sink)));
+}
+
+uint64_t limits_unsaved_mte(const struct sink *sink)
+{
+    return less(sink->facility->state->mte_size, sink->progress->mte_saved);
+}
+
+uint64_t limits_room_for_hooks(const struct sink *sink)
+{
+    return less(limits_room_for_mte(sink), limits_unsaved_mte(sink) + LAST_MTE);
+}
+
+/* A quiet lane's sections are written nearly empty, so a count of those would only measure time. */
+uint64_t limits_room_in_sections(const struct sink *sink)
+{
+    uint64_t sections = limits_of(sink)->sections, bytes;
+    if (!sections ||
+        __builtin_mul_overflow(sections, sink->facility->state->geometry.section_size, &bytes))
+        return INT64_MAX;
+    return less(bytes, sink->progress->totals.hook_bytes);
+}
+
+bool limits_are_near(const struct sink *sink)
+{
+    return limits_apply(sink) &&
+           rings_buffered(sink->facility) >=
+               MIN(limits_room_for_hooks(sink), limits_room_in_sections(sink));
+}
+
+struct piece limits_cut(const uint64_t *hooks, uint32_t size, uint64_t most)
+{
+    struct piece piece = {0}, best = {0};
+    for (bool announced = false; piece.size <= most;) {
+        const uint64_t *hook = hooks + piece.size / 8;
+        if (piece.size == size)
+            return piece;
+        if (piece.hooks && !announced && !nrm2_companion_kind(*hook))
+            best = piece;
+        uint32_t major = nrm2_word_major(*hook), minor = nrm2_word_minor(*hook);
+        bool is_book = major == NRM2_MAJOR_BOOK, is_thread = is_book && minor == NRM2_BOOK_THREAD;
+        announced = is_thread || (is_book && minor == NRM2_BOOK_ADDRESS);
+        if (is_thread)
+            piece.ids = hook[2];
+        if (is_book || major == NRM2_MAJOR_METRICS)
+            piece.bookkeeping++;
+        else
+            piece.hooks++;
+        piece.application += is_marker_major(major);
+        piece.newest = hook[1];
+        piece.size += nrm2_word_length(*hook);
+    }
+    return best;
+}
+
+/* After the count of values come the place in the block and the block's size. */
+void limits_drop_module(struct records *names)
+{
+    size_t start = 0, end = 0, block = 0;
+    FOR_EACH_RECORD (record, names) {
+        size_t at = (char *)record - names->bytes;
+        block = record->payload[1] ? block : at;
+        if (at + record_size(record) - block > end - start) {
+            start = block;
+            end = at + record_size(record);
+        }
+    }
+    memmove(names->bytes + start, names->bytes + end, names->size - end);
+    names->size = end ? names->size - (end - start) : 0;
+}

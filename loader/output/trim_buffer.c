@@ -1,0 +1,130 @@
+#include "loader/output/trim_buffer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "loader/drain/check.h"
+#include "loader/drain/consume.h"
+#include "loader/output/limits.h"
+#include "nrm2/reader/reader.h"
+
+struct staged {
+    struct nrm2_section section;
+    struct change change;
+    uint64_t stored;  /* 0 if it is left out */
+    bool ends_stream; /* so it stays, even if empty, for its CPU and its count of losses */
+};
+
+struct stage {
+    struct staged *items;
+    size_t count;
+    uint64_t size, newest;
+};
+
+bool stage_is_needed(const struct sink *sink)
+{
+    return sink->facility->state->settings.mode == NRM2_MODE_WRAP && limits_apply(sink);
+}
+
+static uint64_t stored_size(const struct sink *sink, const struct nrm2_section *section)
+{
+    return SECTION_HEADER + append_form(sink, section).size;
+}
+
+int stage_add(struct sink *sink, const struct nrm2_section *section, const struct change *change)
+{
+    struct stage *stage = sink->stage = sink->stage ? sink->stage : calloc(1, sizeof *stage);
+    struct staged *items = stage ? nrm2_grow(stage->items, stage->count, sizeof *items) : NULL;
+    if (items)
+        stage->items = items;
+    void *data = items ? malloc(section->size + 1) : NULL;
+    if (!data)
+        return loader_fail(ENOMEM, "cannot copy the buffers: %m");
+    for (size_t i = stage->count; i--;) {
+        if (items[i].section.cpu == section->cpu && items[i].section.lane == section->lane) {
+            items[i].ends_stream = false;
+            break;
+        }
+    }
+    struct staged *item = &items[stage->count++];
+    *item = (struct staged){*section, *change, stored_size(sink, section), true};
+    item->section.data = memcpy(data, section->data, section->size);
+    stage->size += item->stored;
+    stage->newest = section->newest_time > stage->newest ? section->newest_time : stage->newest;
+    return 0;
+}
+
+uint64_t stage_size(const struct sink *sink)
+{
+    return sink->stage ? sink->stage->size : 0;
+}
+
+/* What is left of a section from the time `horizon` on. It may be in the facility's buffer. */
+static struct staged from_horizon(const struct sink *sink, struct staged item, uint64_t horizon)
+{
+    struct nrm2_section *section = &item.section;
+    const uint64_t *hooks = section->data;
+    if (!item.change.hooks || hooks[1] >= horizon)
+        return item;
+    uint64_t *words = sink->facility->buffer;
+    struct check check = {.not_before = horizon, .now = section->newest_time};
+    if (section->newest_time >= horizon) {
+        size_t loss = item.change.lost ? LOSS_HOOK : 0;
+        memcpy(words, hooks + loss / 8, section->size - loss);
+        check_section(words, section->size - loss, &check);
+    }
+    section->data = words + check.start / 8;
+    section->size = check.hooks ? check.end - check.start : 0;
+    section->hooks = check.hooks ? check.hooks + check.bookkeeping : 0;
+    item.change.hooks = check.hooks;
+    item.change.trapped = item.change.trapped ? check.application : 0;
+    item.stored = check.hooks || item.ends_stream ? stored_size(sink, section) : 0;
+    return item;
+}
+
+static bool fits(const struct sink *sink, uint64_t horizon, uint64_t room)
+{
+    uint64_t size = 0, plain = 0;
+    for (size_t i = 0; i < sink->stage->count; i++) {
+        struct staged item = from_horizon(sink, sink->stage->items[i], horizon);
+        size += item.stored;
+        plain += item.change.hooks ? item.section.size : 0;
+    }
+    return size <= room && plain <= limits_room_in_sections(sink);
+}
+
+int stage_write(struct sink *sink, uint64_t room)
+{
+    const struct stage *stage = sink->stage;
+    if (!stage)
+        return 0;
+    uint64_t horizon = fits(sink, 0, room) ? 0 : stage->newest + 1;
+    for (uint64_t too_early = 0; too_early + 1 < horizon;) {
+        uint64_t middle = too_early + (horizon - too_early) / 2;
+        *(fits(sink, middle, room) ? &horizon : &too_early) = middle;
+    }
+    struct facility_file *totals = &sink->progress->totals;
+    totals->whole_from = horizon > totals->whole_from ? horizon : totals->whole_from;
+    totals->full |= horizon != 0;
+    int status = 0;
+    for (size_t i = 0; !status && i < stage->count; i++) {
+        struct staged item = from_horizon(sink, stage->items[i], horizon);
+        if (item.stored)
+            status = append_section(sink, &item.section, &item.change);
+        else
+            totals->lost += item.change.lost;
+    }
+    return status;
+}
+
+void stage_free(struct sink *sink)
+{
+    if (!sink->stage)
+        return;
+    for (size_t i = 0; i < sink->stage->count; i++)
+        free((void *)sink->stage->items[i].section.data);
+    free(sink->stage->items);
+    free(sink->stage);
+    sink->stage = NULL;
+}

@@ -1,0 +1,178 @@
+#include "loader/probes/function_sites.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bpf/probes.h"
+#include "elf/probing/function_exits.h"
+#include "elf/probing/function_references.h"
+#include "elf/probing/traits.h"
+#include "elf/symbols/source_name.h"
+
+/* Each step probes more functions that nobody asked for. */
+#define JUMPS_FOLLOWED 4
+
+struct function {
+    struct function_bounds bounds; /* with an entry when it is probed */
+    uint8_t step;                  /* 1 when chosen, one more for each jump; 0 when not reached */
+    /* A function and the parts that were split off it all report their calls as this one's. */
+    const struct function *whole;
+    uint16_t caller_size; /* as in union function_site */
+};
+
+struct plan {
+    struct binary *binary;
+    const struct symbol *symbols;
+    size_t count;
+    struct function *functions; /* by symbol */
+    /* Go moves stacks, so that a stack pointer does not identify a frame. */
+    bool follows_jumps;
+};
+
+static struct function *target_of(const struct plan *plan, const struct function_exit *exit)
+{
+    const struct symbol *symbol =
+        plan->follows_jumps && exit->kind == EXIT_TAIL_CALL && exit->target
+            ? symbol_at(plan->binary, exit->target)
+            : NULL;
+    return symbol && symbol->offset == exit->target ? &plan->functions[symbol - plan->symbols]
+                                                    : NULL;
+}
+
+static void follow_jumps(const struct plan *plan, const uint8_t *choices, uint8_t step)
+{
+    for (const struct function *from = plan->functions; from < plan->functions + plan->count;
+         from++) {
+        for (size_t i = 0; from->step == step && i < from->bounds.exit_count; i++) {
+            struct function *to = target_of(plan, &from->bounds.exits[i]);
+            if (!to || to->step || choices[to - plan->functions] != FUNCTION_UNNAMED)
+                continue;
+            to->step = step + 1;
+            function_bounds(plan->binary, &plan->symbols[to - plan->functions], &to->bounds);
+        }
+    }
+}
+
+static bool jumps_to(const struct function *from, const struct symbol *to)
+{
+    for (size_t i = 0; i < from->bounds.exit_count; i++) {
+        if (from->bounds.exits[i].target == to->offset)
+            return true;
+    }
+    return false;
+}
+
+/* gcc moves the bulk of a function into NAME.part.0, which both NAME and its callers go on to. */
+static void join_part(const struct plan *plan, size_t index)
+{
+    const struct symbol *symbol = &plan->symbols[index];
+    struct function *part = &plan->functions[index];
+    size_t length = length_without_clone_suffixes(symbol->name);
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct symbol *other = &plan->symbols[i];
+        struct function *head = &plan->functions[i];
+        if (head->step != 1 || !head->bounds.entry || head->whole ||
+            strncmp(other->name, symbol->name, length) != 0 ||
+            length_without_clone_suffixes(other->name) != length || is_split_part(other->name))
+            continue;
+        /* In a recursive function, a call of the part may be a new call of the function. */
+        bool calls = !part->whole && other->size <= UINT16_MAX &&
+                     function_calls(plan->binary, other, symbol) &&
+                     !function_calls(plan->binary, symbol, symbol) &&
+                     !function_calls(plan->binary, symbol, other);
+        if (calls)
+            part->caller_size = other->size;
+        if (calls || jumps_to(head, symbol))
+            head->whole = part->whole = part->whole ?: head;
+    }
+}
+
+static enum site_exit action_of(const struct plan *plan, size_t index,
+                                const struct function_exit *exit)
+{
+    const struct function *target = target_of(plan, exit);
+    if (exit->kind == EXIT_LOOP)
+        return SITE_LOOPS;
+    if (!target || !target->bounds.entry)
+        return SITE_LEAVES;
+    if (target->whole && target->whole == plan->functions[index].whole &&
+        is_split_part(plan->symbols[target - plan->functions].name))
+        return SITE_LOOPS;
+    return target->step == 1 ? SITE_JUMPS_TO_TRACED : SITE_JUMPS;
+}
+
+static int add_sites(const struct plan *plan, size_t index, struct uprobe_sites *sites)
+{
+    const struct function *function = &plan->functions[index];
+    const struct function_bounds *bounds = &function->bounds;
+    uint64_t shift = function->whole ? bounds->address - function->whole->bounds.address : 0;
+    bool traced = function->step == 1, needs_entry = traced && bounds->entry;
+    int status = 0;
+    for (size_t i = 0; i < bounds->exit_count && !status; i++) {
+        const struct function_exit *exit = &bounds->exits[i];
+        union function_site site = {.distance = (int32_t)(exit->distance + shift),
+                                    .is_entry = traced && exit->offset == bounds->entry,
+                                    .is_traced = traced,
+                                    .exit = action_of(plan, index, exit),
+                                    .condition = exit->condition,
+                                    .caller_size = function->caller_size};
+        needs_entry &= !site.is_entry;
+        if (traced || site.exit != SITE_LOOPS)
+            status = uprobe_sites_add(sites, exit->offset, 0, site.cookie);
+    }
+    /* Last, so that in a running program no call is seen to begin whose end could be missed. */
+    union function_site entry = {.distance =
+                                     (int32_t)(bounds->entry - plan->symbols[index].offset + shift),
+                                 .is_entry = true,
+                                 .is_traced = true,
+                                 .caller_size = function->caller_size};
+    return status || !needs_entry ? status
+                                  : uprobe_sites_add(sites, bounds->entry, 0, entry.cookie);
+}
+
+/* With the attribute target_clones, the name is an IFUNC's, and the work is done by its clones. */
+static bool has_chosen_clone(const struct plan *plan, const uint8_t *choices,
+                             const struct symbol *resolver)
+{
+    size_t length = strcspn(resolver->name, ".");
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct symbol *other = &plan->symbols[i];
+        if (choices[i] == FUNCTION_CHOSEN && other->kind == SYMBOL_FUNCTION &&
+            !strncmp(other->name, resolver->name, length) && other->name[length] == '.')
+            return true;
+    }
+    return false;
+}
+
+int function_sites(struct binary *binary, const uint8_t *choices, struct uprobe_sites *sites,
+                   function_refusal *refuse, void *context)
+{
+    struct plan plan = {.binary = binary, .follows_jumps = !binary_is_go(binary)};
+    plan.count = binary_symbols(binary, &plan.symbols);
+    if (!(plan.functions = calloc(plan.count + 1, sizeof *plan.functions)))
+        return loader_fail(ENOMEM, "%m");
+    int probed = 0, status = 0;
+    for (size_t i = 0; i < plan.count; i++) {
+        if (choices[i] != FUNCTION_CHOSEN || (plan.symbols[i].kind == SYMBOL_RESOLVER &&
+                                              has_chosen_clone(&plan, choices, &plan.symbols[i])))
+            continue;
+        plan.functions[i].step = 1;
+        const char *reason = function_bounds(binary, &plan.symbols[i], &plan.functions[i].bounds);
+        if (reason)
+            refuse(&plan.symbols[i], reason, context);
+        probed += !reason;
+    }
+    for (size_t i = 0; plan.follows_jumps && i < plan.count; i++) {
+        if (plan.functions[i].bounds.entry && is_split_part(plan.symbols[i].name))
+            join_part(&plan, i);
+    }
+    for (int step = 1; step <= JUMPS_FOLLOWED; step++)
+        follow_jumps(&plan, choices, step);
+    for (size_t i = 0; i < plan.count; i++) {
+        status = status ?: add_sites(&plan, i, sites);
+        free(plan.functions[i].bounds.exits);
+    }
+    free(plan.functions);
+    return status ?: probed;
+}

@@ -1,0 +1,74 @@
+/* The binaries in which a recording's globs may look: a command's, and those of the scope. */
+#ifndef LOADER_PROBES_PROBE_FILES_H
+#define LOADER_PROBES_PROBE_FILES_H
+
+#include "loader/probes/command_files.h"
+#include "loader/probes/probe_rules.h"
+#include "loader/processes/binaries.h"
+#include "loader/uprobes/uprobes.h"
+
+/* One state of one inode, and the probes that were chosen in it. */
+struct met_file {
+    struct file_number real;
+    struct file_version version;
+    enum binary_role role;
+    uint64_t named_by; /* a bit for each rule whose module is one of the names it was met under */
+    pid_t pid;         /* of the process in which it was met, or 0 */
+    struct uprobe_sites functions, usdt;
+    size_t chosen;                /* its part of the recording's count */
+    struct met_file *next_probed; /* among those with a `path` */
+    char *path;                   /* once probes have been chosen */
+};
+
+struct probe_file {
+    const char *path;
+    int located; /* an O_PATH descriptor */
+    pid_t pid;   /* of a process that has it mapped, or 0 */
+    enum binary_role role;
+    uint64_t named_by; /* as in struct met_file */
+};
+
+/* Whether the rule looks in the file, under this name or another that it has. */
+bool file_is_searched(const struct probe_file *file, const struct rules *rules,
+                      const struct rule *rule);
+
+/* Remembers which files have been met. Zero is empty. */
+struct met_files {
+    void *tree;
+    struct met_file *probed;
+    size_t withdrawn; /* probes that were chosen in files which have changed since */
+};
+
+/*
+ * Returns what is known of the file, or NULL, and whether it must be searched: it is new, it has
+ * changed, or a further rule names it. A file that takes the place of a probed one gets its role,
+ * so that the same globs look in it.
+ */
+struct met_file *files_meet(struct met_files *met, struct facility *facility,
+                            const struct rules *rules, struct probe_file *file, bool *is_new);
+
+/* What is known of the file behind a descriptor, or NULL. */
+struct met_file *files_find(const struct met_files *met, struct facility *facility, int fd);
+
+/* Notes that probes have been chosen in it. */
+void files_note_probed(struct met_files *met, struct met_file *file, const char *path);
+
+void files_forget(struct met_files *met);
+
+struct file_walk {
+    struct facility *facility;
+    const struct command_files *command;
+    const struct rules *rules; /* for the files that they name by path */
+    struct met_files *met;
+    void (*visit)(const struct probe_file *file, void *context);
+    void *context;
+};
+
+/* Visits each file that has not been met, programs before libraries. */
+void files_walk(const struct file_walk *walk);
+
+/* With its debug file, for the caller to close. Leaves a readable descriptor, the binary's, in
+ * `fd`. */
+struct binary *file_open(const struct probe_file *file, int *fd);
+
+#endif

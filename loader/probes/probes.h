@@ -1,0 +1,50 @@
+/*
+ * Probes on programs that were not built for swtrace: the functions and USDT probes that a private
+ * facility's settings name. docs/probes.md says which binaries are searched.
+ */
+#ifndef LOADER_PROBES_PROBES_H
+#define LOADER_PROBES_PROBES_H
+
+#include "loader/common/procfs.h"
+#include "loader/facility/facility.h"
+#include "loader/metadata/records.h"
+
+struct probes;
+
+/* Gets what cannot be probed, as a sentence that may hold any bytes from a binary. */
+typedef void probes_warning(const char *text);
+
+/*
+ * Call it before the facility is made, since it starts a process that must not be recorded.
+ * `command` may be NULL. EINVAL is wrong usage. Without globs the result is NULL, which all of
+ * these accept.
+ */
+int probes_new(const struct facility_settings *settings, const char *command, probes_warning *warn,
+               struct probes **result);
+
+/* Checks every glob and the limit before it attaches anything. Call it before the drain opens. */
+int probes_attach(struct probes *probes, struct facility *facility);
+
+/*
+ * The command is the child `pid`, which calls exec once `gate` is closed. This gives it the probes
+ * that must be its own, and closes the gate.
+ */
+void probes_release_command(struct probes *probes, pid_t pid, int gate);
+
+/* For the drain, with the facility's lock: probes a file that has just been mapped. */
+void probes_saw(struct probes *probes, const struct executable *executable, int located,
+                struct records *records);
+
+/* Whether any of them is in that part of the file. It needs the lock too. */
+bool probes_lie_in(const struct probes *probes, int located, uint64_t offset, uint64_t size);
+
+/* Fails when a glob has waited in vain for its module, but only warns of a --no-function. */
+int probes_check_late(struct probes *probes);
+
+/* Detaches them. Call it before the facility is closed. */
+void probes_free(struct probes *probes);
+
+/* Whether the settings need this BPF program, when it is one of the probes'. */
+bool probes_use_program(const struct facility_settings *settings, const char *program);
+
+#endif

@@ -1,0 +1,48 @@
+/* What the recorder needs to know of the files that processes map, read once for each file. */
+#ifndef LOADER_PROCESSES_BINARIES_H
+#define LOADER_PROCESSES_BINARIES_H
+
+#include <sys/stat.h>
+
+#include "loader/common/procfs.h"
+#include "names/file_id.h"
+
+struct binaries;
+
+/* One state of one file. It has no padding, so two of these can be compared whole. */
+struct file_version {
+    struct file_number number; /* as stat() gives it */
+    uint64_t size;
+    uint64_t modified, changed; /* Unix nanoseconds. A copy can set the former back */
+};
+
+struct binary_facts {
+    struct file_version version;
+    struct file_id id;
+    uint64_t probe, semaphore; /* file offsets of the marker library's probe; 0 without one */
+    bool on_overlay;
+
+    /* For mapped_file.c, which fills them in when it first needs them. */
+    bool numbered;
+    struct file_number listed, real; /* as /proc/PID/maps shows the file, and as uprobes see it */
+    uint64_t confirmed_address;      /* of the last mapping that was found to have this real file */
+};
+
+/* Of a regular file. False for anything else. */
+bool file_version_of(int fd, struct file_version *version);
+
+/* Whether both are of one file with the same contents, whatever its name, mode or owner. */
+bool file_versions_match(const struct file_version *a, const struct file_version *b);
+
+/* Opens the file behind an O_PATH descriptor for reading. */
+int executable_open(int located);
+
+/*
+ * Looks at the regular file behind such a descriptor. The result is good until the next call, and
+ * NULL if the file is changing just now.
+ */
+struct binary_facts *binaries_look(struct binaries **binaries, int located);
+
+void binaries_free(struct binaries *binaries);
+
+#endif

@@ -1,0 +1,30 @@
+/*
+ * Follows tasks and mappings through /proc, for a recorder that has neither BPF nor perf events.
+ * Processes and threads announce themselves by letter, and are then looked at as often as a
+ * hundredth of a CPU allows, and whenever their number has doubled. All of these need the
+ * facility's lock, and accept NULL.
+ */
+#ifndef LOADER_ROOTLESS_POLLING_H
+#define LOADER_ROOTLESS_POLLING_H
+
+#include "loader/processes/mappings.h"
+
+struct polling;
+
+struct hello {
+    uint32_t maker;
+    bool forked;  /* it still runs its maker's program */
+    bool claimed; /* see HELLO_CLAIMED */
+};
+
+struct polling *polling_new(struct facility *facility, struct mappings *mappings);
+void polling_free(struct polling *polling);
+
+void polling_process(struct polling *polling, uint32_t pid, uint64_t time,
+                     const struct hello *hello, struct records *records);
+void polling_thread(struct polling *polling, uint64_t ids, uint64_t time, struct records *records);
+
+/* Looks at whatever is due. */
+void polling_round(struct polling *polling, struct records *records);
+
+#endif

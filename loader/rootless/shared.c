@@ -1,0 +1,127 @@
+#include "loader/rootless/shared.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "loader/common/clock.h"
+#include "loader/facility/handle.h"
+
+#define CLAIM_FILE "unpinned"
+
+uint64_t shared_size(const struct geometry *geometry)
+{
+    return sizeof(struct shared) +
+           direct_size(geometry->cpus, geometry->sections[LANE_DIRECT], geometry->section_size);
+}
+
+static uint64_t inode_of(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) ? 0 : file.st_ino;
+}
+
+int shared_create(struct facility *facility)
+{
+    const struct state *state = facility->state;
+    uint64_t size = shared_size(&state->geometry);
+    gid_t group = state->settings.group;
+    int fd = handle_open_file(facility, SHARED_FILE, O_CREAT | O_EXCL);
+    /* All of it now: a page that found no room later would kill the program that touched it. */
+    int code = fd < 0 ? errno : posix_fallocate(fd, 0, (off_t)size);
+    if (!code &&
+        (fchown(fd, state->settings.owner, group) || fchmod(fd, group == (gid_t)-1 ? 0600 : 0660)))
+        code = errno;
+    if (code) {
+        close(fd);
+        return loader_fail(code,
+                           "cannot make the buffers in %s: %m; choose smaller ones with -s, or "
+                           "another SWTRACE_DIR",
+                           facility->folder);
+    }
+    struct shared *shared = facility->shared = facility_map(facility, fd, size, "shared file");
+    if (!shared)
+        return -EIO;
+    facility->direct = (struct direct *)(shared + 1);
+    facility->registry = &shared->registry;
+    shared->version = SHARED_VERSION;
+    shared->polls = state->power == POWER_NONE;
+    shared->pid_namespace = inode_of("/proc/self/ns/pid");
+    shared->time_namespace = inode_of("/proc/self/ns/time");
+    shared->clock_offset = clock_namespace_offset();
+    return 0;
+}
+
+static void raise_flag(int fd, off_t offset)
+{
+    if (pwrite(fd, &(uint32_t){1}, sizeof(uint32_t), offset) < 0)
+        errno = 0;
+}
+
+static void displace(const char *path)
+{
+    int fd = path ? open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+    if (fd < 0)
+        return;
+    struct stat file;
+    uint32_t version;
+    if (!fstat(fd, &file) && file.st_size > (off_t)sizeof(struct shared) &&
+        read(fd, &version, sizeof version) == sizeof version && version == SHARED_VERSION)
+        raise_flag(fd, offsetof(struct shared, displaced));
+    close(fd);
+}
+
+void shared_export(const struct facility *facility)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" SHARED_FILE, facility->folder);
+    displace(secure_getenv(SHARED_VARIABLE));
+    setenv(SHARED_VARIABLE, path, 1);
+}
+
+bool shared_is_mapped(const struct facility *facility, const struct maps *maps)
+{
+    char ending[FACILITY_NAME_MAX + 16];
+    snprintf(ending, sizeof ending, "/%s/" SHARED_FILE, facility->name);
+    for (size_t i = 0; i < maps->count; i++) {
+        if (strstr(maps->entries[i].path, ending))
+            return true;
+    }
+    return false;
+}
+
+void shared_remove(const struct facility *facility)
+{
+    int fd = handle_open_file(facility, SHARED_FILE, 0);
+    if (fd >= 0) {
+        raise_flag(fd, offsetof(struct shared, ended));
+        close(fd);
+    }
+    handle_remove_file(facility, SHARED_FILE);
+    handle_remove_file(facility, CLAIM_FILE);
+}
+
+int unpinned_claim(struct facility *facility)
+{
+    facility->claim_fd = handle_open_file(facility, CLAIM_FILE, O_CREAT);
+    if (facility->claim_fd >= 0 && !flock(facility->claim_fd, LOCK_EX | LOCK_NB))
+        return 0;
+    if (errno == EWOULDBLOCK)
+        return loader_fail(
+            EBUSY, "facility %s was made without root and ends with its recorder; stop that",
+            facility->name);
+    return loader_fail(errno, "cannot write in %s: %m", facility->folder);
+}
+
+bool is_unpinned(const struct facility *facility)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" CLAIM_FILE, facility->folder);
+    return !access(path, F_OK);
+}

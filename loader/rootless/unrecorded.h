@@ -1,0 +1,20 @@
+/*
+ * Finds the command's descendants that have markers but not the shared file, as after `env -i`, and
+ * flags the trace. It can see only those that live through two looks.
+ */
+#ifndef LOADER_ROOTLESS_UNRECORDED_H
+#define LOADER_ROOTLESS_UNRECORDED_H
+
+#include "loader/facility/state.h"
+
+#define STRAYS_MAX 16
+
+/* Zero at first. */
+struct strays {
+    pid_t suspects[STRAYS_MAX]; /* from the last look, when they may only have been starting */
+    size_t count;
+};
+
+void strays_look(struct strays *strays, struct facility *facility);
+
+#endif

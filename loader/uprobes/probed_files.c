@@ -1,0 +1,137 @@
+#include "loader/uprobes/probed_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "loader/common/clock.h"
+#include "loader/processes/mapped_file.h"
+#include "loader/uprobes/guard.h"
+
+enum presence {
+    ABSENT,
+    PRESENT,
+    IN_OTHER_PROCESSES,
+    GOING, /* the guard has let go of it, and reattach.c has yet to see that */
+};
+
+static bool is_for(const struct guard_entry *entry, enum probe_purpose purpose,
+                   const struct file_number *real)
+{
+    return entry->purpose == purpose &&
+           (!real || (entry->device == real->device && entry->inode == real->inode));
+}
+
+static enum presence look_up(struct facility *facility, const struct guard_entry *wanted,
+                             uint64_t *since)
+{
+    enum presence presence = ABSENT;
+    const struct guard_table *table = guard_table(facility);
+    for (uint32_t i = 0; table && i < table->used; i++) {
+        const struct guard_entry *entry = &table->entries[i];
+        enum guard_state state = guard_state_of(entry);
+        if (state == GUARD_FREE ||
+            !is_for(entry, wanted->purpose, &(struct file_number){wanted->device, wanted->inode}))
+            continue;
+        if (entry->pid && entry->pid != wanted->pid) {
+            presence = presence ?: IN_OTHER_PROCESSES;
+        } else if (state != GUARD_ATTACHED) {
+            return GOING;
+        } else {
+            presence = PRESENT;
+            *since = entry->since;
+        }
+    }
+    return presence;
+}
+
+static bool cannot_change(int file)
+{
+    struct statfs system;
+    return !fstatfs(file, &system) &&
+           (system.f_type == SQUASHFS_MAGIC || system.f_type == EROFS_SUPER_MAGIC_V1);
+}
+
+/* Until the guard has the file, the signal comes to this process, to which it does nothing. */
+static bool take_lease(int file)
+{
+    return !fcntl(file, F_SETSIG, GUARD_SIGNAL) && !fcntl(file, F_SETLEASE, F_RDLCK);
+}
+
+static int attach(struct facility *facility, const struct probe_request *request,
+                  struct guard_entry *entry, int file, bool per_process)
+{
+    bool leased = !per_process && take_lease(file);
+    if (leased || (!per_process && cannot_change(file)))
+        entry->pid = 0;
+    else if (!entry->pid)
+        return loader_fail(ENOLCK, "cannot take a lease on %s", entry->path);
+    struct file_version version;
+    if (!file_version_of(request->located, &version) ||
+        !file_versions_match(&version, &request->version))
+        return loader_fail(ESTALE, "%s has changed while it was being read", entry->path);
+
+    struct uprobe_links links = {0};
+    int status = request->attach(&links, file, (pid_t)entry->pid, request->context);
+    if (status)
+        loader_fail(-status, "the kernel refuses the probes on %s: %m", entry->path);
+    entry->since = facility->state->tracing == NRM2_STATE_OFF ? 0 : clock_now();
+    if (!status && (status = guard_hand_over(facility, entry, file, leased, &links)))
+        loader_fail(-status, "cannot keep the probes on %s: %m", entry->path);
+    uprobes_detach(&links);
+    return status ?: 1;
+}
+
+int probed_files_attach(struct facility *facility, const struct probe_request *request,
+                        uint64_t *since)
+{
+    struct file_number real = mapped_file_real_number(facility, request->located);
+    struct guard_entry entry = {.purpose = request->purpose,
+                                .pid = request->mapping->pid,
+                                .device = real.device,
+                                .inode = real.inode,
+                                .overlay_inode = request->version.number.inode};
+    snprintf(entry.path, sizeof entry.path, "%s", request->mapping->path);
+    *since = 0;
+    enum presence presence = look_up(facility, &entry, since);
+    if (presence == PRESENT || facility->state->freed)
+        return 0;
+    if (presence == GOING || !real.inode)
+        return loader_fail(EBUSY, "%s is being changed", entry.path);
+    int status = guard_start(facility);
+    if (status)
+        return status;
+
+    int located = mapped_file_real(facility, request->located, request->mapping);
+    int file = located < 0 ? -1 : executable_open(located);
+    status = file < 0 ? loader_fail(errno, "cannot open %s: %m", entry.path)
+                      : attach(facility, request, &entry, file, presence == IN_OTHER_PROCESSES);
+    if (file >= 0)
+        close(file);
+    if (located >= 0)
+        close(located);
+    *since = entry.since;
+    return status;
+}
+
+void probed_files_detach(struct facility *facility, enum probe_purpose purpose,
+                         const struct file_number *real)
+{
+    struct guard_table *table = guard_table(facility);
+    FOR_EACH_GUARD_ENTRY(entry, table)
+    {
+        if (is_for(entry, purpose, real) && guard_state_of(entry) == GUARD_ATTACHED)
+            guard_release(facility, entry);
+    }
+    FOR_EACH_GUARD_ENTRY(entry, table)
+    {
+        if (!is_for(entry, purpose, real))
+            continue;
+        guard_await_release(facility, entry);
+        __atomic_compare_exchange_n(&entry->state, &(uint32_t){GUARD_DETACHED}, GUARD_FREE, false,
+                                    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    }
+}

@@ -1,0 +1,89 @@
+#include "loader/uprobes/reattach.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "loader/attach/markers.h"
+#include "loader/common/clock.h"
+#include "loader/facility/scope.h"
+#include "loader/probes/probes.h"
+#include "loader/processes/mapped_file.h"
+#include "loader/uprobes/guard.h"
+
+struct pass {
+    struct facility *facility;
+    struct records *records;
+    uint64_t time;                   /* a process that gets its probes after this is flagged */
+    const struct guard_entry *files; /* the only ones to look at, or NULL for all */
+    size_t count;
+    bool saw_process;
+};
+
+static void visit(const struct executable *listed, void *context)
+{
+    struct pass *pass = context;
+    pass->saw_process = true;
+    bool wanted = !pass->files;
+    for (size_t i = 0; !wanted && i < pass->count; i++)
+        wanted = listed->file.inode == pass->files[i].inode ||
+                 listed->file.inode == pass->files[i].overlay_inode;
+    int located = wanted ? mapped_file_locate(pass->facility, listed) : -1;
+    if (located < 0)
+        return;
+    struct executable mapping = *listed;
+    mapping.time = pass->time;
+    markers_saw(pass->facility, &mapping, located);
+    probes_saw(pass->facility->probes, &mapping, located, pass->records);
+    close(located);
+}
+
+/* Nobody can attach for a recorder that has died. */
+static bool may_attach(const struct facility *facility)
+{
+    return !facility->state->settings.private || facility->creator;
+}
+
+void reattach_released(struct facility *facility, struct records *records)
+{
+    if (!may_attach(facility) || !guard_has_news(facility))
+        return;
+    struct guard_table *table = guard_table(facility);
+    struct guard_entry *files = calloc(table->used, sizeof *files);
+    struct pass pass = {facility, records, clock_now(), files, 0, false};
+    FOR_EACH_GUARD_ENTRY(entry, table)
+    {
+        enum guard_state state = guard_state_of(entry);
+        if (files && (state == GUARD_DETACHING || state == GUARD_DETACHED))
+            files[pass.count++] = *entry;
+        if (state == GUARD_DETACHED)
+            entry->state = GUARD_FREE;
+    }
+    scope_each_executable(facility, visit, &pass);
+    free(files);
+}
+
+void reattach_follow(struct facility *facility, const struct record *record,
+                     struct records *records)
+{
+    bool begins = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_TASK) && !record->payload[2] &&
+                  record->time > facility->state->created;
+    bool ends = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXIT | NRM2_MINOR_EXIT);
+    struct guard_table *table = begins || ends ? guard_table(facility) : NULL;
+    if (!table || !table->has_single_processes || !may_attach(facility))
+        return;
+    uint32_t pid = record->ids >> 32;
+    struct pass pass = {facility, records, .time = record->time};
+    if (begins)
+        each_executable((pid_t)pid, visit, &pass);
+    FOR_EACH_GUARD_ENTRY(entry, table)
+    {
+        if (!entry->pid || guard_state_of(entry) != GUARD_ATTACHED)
+            continue;
+        if (ends && entry->pid == pid)
+            guard_release(facility, entry);
+        /* The child has run without probes, and has ended already. */
+        if (begins && !pass.saw_process && entry->pid == record->payload[1])
+            markers_flag_late(facility->state,
+                              &(struct executable){.pid = pid, .path = entry->path});
+    }
+}

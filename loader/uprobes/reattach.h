@@ -1,0 +1,18 @@
+/*
+ * Brings probes to the running processes that have lost them or never had them, and flags the trace
+ * for the time in between. These need the facility's lock, and may add to `records`.
+ */
+#ifndef LOADER_UPROBES_REATTACH_H
+#define LOADER_UPROBES_REATTACH_H
+
+#include "loader/facility/state.h"
+#include "loader/metadata/records.h"
+
+/* For the files that the guard has let go of, as it does when one is opened for writing. */
+void reattach_released(struct facility *facility, struct records *records);
+
+/* Takes the MTE records in order, for the files on which each process has its own probes. */
+void reattach_follow(struct facility *facility, const struct record *record,
+                     struct records *records);
+
+#endif

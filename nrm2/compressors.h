@@ -1,9 +1,0 @@
-/* A whole file that a general compressor has packed is refused with words that name the program. */
-#ifndef NRM2_COMPRESSORS_H
-#define NRM2_COMPRESSORS_H
-
-/* The text of that NRM2_DAMAGE_FOREIGN. The program's name follows, and its -dc unpacks the file.
- */
-#define NRM2_COMPRESSED_WITH "not an NRM2 trace: it is compressed with "
-
-#endif

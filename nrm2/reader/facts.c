@@ -1,0 +1,274 @@
+/* The file information, from the opening hooks and the final section. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "nrm2/codes.h"
+#include "nrm2/reader/reader.h"
+
+/* Where to stop looking when the hook that ends the opening ones is missing. */
+#define MOST_OPENING_HOOKS 4096
+
+/* Times are in ticks here: the time base is itself a fact. */
+struct facts {
+    uint64_t ticks_per_second, megahertz;
+    uint64_t unix_ns, unix_at;
+    uint64_t first_on;
+    bool exact_clock, ended, out_of_memory;
+};
+
+static uint64_t value(const struct nrm2_hook *hook, unsigned index)
+{
+    return index < hook->value_count ? hook->values[index] : 0;
+}
+
+/* Blanks take the place of NULs, which may part the words of a command line. */
+static char *text(struct facts *facts, const struct nrm2_hook *hook, unsigned index)
+{
+    struct nrm2_buffer buffer =
+        index < hook->buffer_count ? hook->buffers[index] : (struct nrm2_buffer){"", 0};
+    const char *data = buffer.data;
+    while (buffer.size && !data[buffer.size - 1])
+        buffer.size--;
+    char *copy = calloc(1, buffer.size + 1);
+    facts->out_of_memory |= !copy;
+    for (size_t i = 0; copy && i < buffer.size; i++)
+        copy[i] = (char)(data[i] ? data[i] : ' ');
+    return copy;
+}
+
+static void take_settings(struct nrm2_trace *trace, struct facts *facts,
+                          const struct nrm2_hook *hook)
+{
+    size_t size = 0;
+    for (unsigned i = 0; i < hook->buffer_count; i++)
+        size += hook->buffers[i].size;
+    free(trace->settings);
+    char *at = trace->settings = calloc(1, size + 1);
+    facts->out_of_memory |= !at;
+    for (unsigned i = 0; at && i < hook->buffer_count; i++)
+        at = mempcpy(at, hook->buffers[i].data, hook->buffers[i].size);
+}
+
+static void take_trigger(struct nrm2_trace *trace, struct facts *facts,
+                         const struct nrm2_hook *hook)
+{
+    struct nrm2_info *info = &trace->info;
+    struct nrm2_trigger *list = nrm2_grow(trace->triggers, info->trigger_count, sizeof *list);
+    if (!list) {
+        facts->out_of_memory = true;
+        return;
+    }
+    info->triggers = trace->triggers = list;
+    list[info->trigger_count++] = (struct nrm2_trigger){
+        .kind = value(hook, 0),
+        .time = value(hook, 1),
+        .pid = value(hook, 2),
+        .tid = value(hook, 3),
+        .start = value(hook, 4),
+        .number = value(hook, 5),
+        .open = value(hook, 6) & NRM2_TRIGGER_OPEN,
+        .suppressed = value(hook, 7),
+        .text = text(facts, hook, 0),
+        .detail = text(facts, hook, 1),
+    };
+}
+
+static void take_scope(struct nrm2_trace *trace, const struct nrm2_hook *hook)
+{
+    size_t count = 0;
+    while (count < NRM2_MAX_VALUES && (trace->scope_pids[count] = value(hook, 1 + count)))
+        count++;
+    trace->info.scope_pid = trace->scope_pids[0];
+    trace->info.scope_pids = trace->scope_pids;
+    trace->info.scope_pid_count = count;
+}
+
+static void take_fact(struct nrm2_trace *trace, struct facts *facts, const struct nrm2_hook *hook)
+{
+    switch (hook->minor) {
+    case NRM2_FACT_TIME_BASE:
+        facts->ticks_per_second = value(hook, 0);
+        break;
+    case NRM2_FACT_CLOCK:
+        facts->megahertz = value(hook, 0);
+        if (!facts->exact_clock) {
+            facts->unix_ns = value(hook, 3) * NRM2_NANOSECONDS;
+            facts->unix_at = hook->raw[1];
+        }
+        break;
+    case NRM2_FACT_CYCLES:
+        trace->info.cycles_per_second = value(hook, 0);
+        facts->unix_ns = value(hook, 1);
+        facts->unix_at = hook->raw[1];
+        facts->exact_clock = true;
+        break;
+    case NRM2_FACT_ORIGIN:
+        trace->info.mode = nrm2_mode_name((enum nrm2_mode)value(hook, 0));
+        take_scope(trace, hook);
+        for (unsigned i = 0; i < sizeof trace->origin / sizeof *trace->origin; i++) {
+            free(trace->origin[i]);
+            trace->origin[i] = text(facts, hook, i);
+        }
+        break;
+    case NRM2_FACT_SETTINGS:
+        take_settings(trace, facts, hook);
+        break;
+    case NRM2_FACT_TRIGGER:
+        take_trigger(trace, facts, hook);
+        break;
+    case NRM2_FACT_STATE:
+        if (value(hook, 0) == NRM2_STATE_ON && !facts->first_on)
+            facts->first_on = hook->raw[1];
+        break;
+    default:
+        break;
+    }
+}
+
+static void take_refusal(struct nrm2_trace *trace, struct facts *facts,
+                         const struct nrm2_hook *hook)
+{
+    struct nrm2_totals *totals = &trace->totals;
+    struct nrm2_refused *list = nrm2_grow(trace->refusals, totals->refusal_count, sizeof *list);
+    if (!list) {
+        facts->out_of_memory = true;
+        return;
+    }
+    totals->refusals = trace->refusals = list;
+    list[totals->refusal_count++] = (struct nrm2_refused){
+        .reason = value(hook, 0), .count = value(hook, 1), .major = value(hook, 2)};
+    totals->refused += value(hook, 1);
+}
+
+static void take_late(struct nrm2_trace *trace, struct facts *facts, const struct nrm2_hook *hook)
+{
+    struct nrm2_totals *totals = &trace->totals;
+    struct nrm2_late *list = nrm2_grow(trace->late, totals->late_count, sizeof *list);
+    if (!list) {
+        facts->out_of_memory = true;
+        return;
+    }
+    totals->late = trace->late = list;
+    list[totals->late_count++] = (struct nrm2_late){value(hook, 0), text(facts, hook, 0)};
+}
+
+static void take_total(struct nrm2_trace *trace, struct facts *facts, const struct nrm2_hook *hook)
+{
+    switch (hook->minor) {
+    case NRM2_BOOK_END:
+        facts->ended = true;
+        break;
+    case NRM2_BOOK_REFUSED:
+        if (value(hook, 1))
+            take_refusal(trace, facts, hook);
+        break;
+    case NRM2_BOOK_WRAPPED:
+        trace->totals.wrapped = true;
+        trace->totals.whole_from = value(hook, 0);
+        break;
+    case NRM2_BOOK_LATE:
+        take_late(trace, facts, hook);
+        break;
+    case NRM2_BOOK_MISSED:
+        trace->totals.missed += value(hook, 0);
+        break;
+    case NRM2_BOOK_LIMIT:
+        trace->totals.limited = true;
+        trace->totals.limit_lost = MIN(value(hook, 0), trace->totals.lost);
+        trace->totals.limit_mte_lost = MIN(value(hook, 1), trace->totals.mte_lost);
+        trace->totals.limit_unnamed = value(hook, 2);
+        break;
+    case NRM2_BOOK_SKIPPED:
+        trace->totals.skipped_ticks += value(hook, 0);
+        trace->totals.unseen_dispatches += value(hook, 1);
+        break;
+    case NRM2_BOOK_IDS_COLLIDE:
+        trace->totals.ids_collide = true;
+        break;
+    case NRM2_BOOK_SPOILED:
+        trace->totals.spoiled += value(hook, 0);
+        break;
+    default:
+        break;
+    }
+}
+
+static void scan(struct nrm2_trace *trace, struct facts *facts, struct nrm2_stream *stream)
+{
+    bool final = stream->type == NRM2_SECTION_FINAL_MTE;
+    nrm2_stream_rewind(stream, 0);
+    for (size_t seen = 0; final || seen < MOST_OPENING_HOOKS; seen++) {
+        nrm2_stream_settle(trace, stream, final);
+        if (stream->ended)
+            return;
+        const struct nrm2_hook *hook = nrm2_stream_decode(trace, stream);
+        if (hook->major == NRM2_MAJOR_BOOK)
+            take_total(trace, facts, hook);
+        else if (hook->major == NRM2_MAJOR_FACT)
+            take_fact(trace, facts, hook);
+        if (!final && hook->major == NRM2_MAJOR_FACT && hook->minor == NRM2_FACT_OPENED &&
+            trace->info.start_time)
+            return;
+        nrm2_stream_drop(stream);
+    }
+}
+
+static void set_times(struct nrm2_trace *trace, const struct facts *facts)
+{
+    struct nrm2_info *info = &trace->info;
+    if (!info->cycles_per_second)
+        info->cycles_per_second = facts->megahertz * 1000000;
+    if (facts->ticks_per_second)
+        info->ticks_per_second = facts->ticks_per_second;
+    else if (!info->version && info->cycles_per_second)
+        info->ticks_per_second = info->cycles_per_second;
+    info->start_time =
+        nrm2_to_nanoseconds(trace, info->start_time ? info->start_time : facts->first_on);
+    info->end_time = nrm2_to_nanoseconds(trace, info->end_time);
+    if (!info->start_time)
+        info->start_time = nrm2_to_nanoseconds(trace, facts->unix_at);
+    if (info->end_time < info->start_time)
+        info->end_time = info->start_time;
+    if (facts->unix_ns)
+        info->start_unix_ns =
+            facts->unix_ns + info->start_time - nrm2_to_nanoseconds(trace, facts->unix_at);
+    for (size_t i = 0; i < info->trigger_count; i++) {
+        trace->triggers[i].time = nrm2_to_nanoseconds(trace, trace->triggers[i].time);
+        trace->triggers[i].start = nrm2_to_nanoseconds(trace, trace->triggers[i].start);
+    }
+    struct nrm2_totals *totals = &trace->totals;
+    totals->whole_from =
+        totals->wrapped ? nrm2_to_nanoseconds(trace, totals->whole_from) : info->start_time;
+}
+
+bool nrm2_read_facts(struct nrm2_trace *trace, struct nrm2_damage *why)
+{
+    struct nrm2_info *info = &trace->info;
+    struct facts facts = {0};
+    info->ticks_per_second = NRM2_NANOSECONDS;
+    info->mode = "";
+    for (size_t i = 0; i < trace->stream_count; i++) {
+        if (trace->streams[i].type != NRM2_SECTION_TRACE)
+            scan(trace, &facts, &trace->streams[i]);
+    }
+    if (facts.out_of_memory)
+        return nrm2_system_error(why, 0, ENOMEM);
+    set_times(trace, &facts);
+    const char **strings[] = {&info->host, &info->kernel, &info->architecture, &info->command};
+    for (size_t i = 0; i < sizeof strings / sizeof *strings; i++)
+        *strings[i] = trace->origin[i] ? trace->origin[i] : "";
+    info->settings = trace->settings ? trace->settings : "";
+
+    /* Performance Inspector writes no end mark. */
+    if (info->version && !(facts.ended && trace->ends_with_final)) {
+        struct nrm2_damage damage;
+        nrm2_describe(&damage, NRM2_DAMAGE_UNFINISHED, info->file_size,
+                      "no end mark: the recording is still running or was killed, or the file was "
+                      "cut short");
+        nrm2_add_damage(trace, &damage);
+    }
+    info->complete = !nrm2_get_damage(trace, 0);
+    return true;
+}

@@ -1,0 +1,69 @@
+/* Reading bytes, and the list of damage. */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "nrm2/reader/reader.h"
+
+void *nrm2_grow(void *array, size_t count, size_t item_size)
+{
+    bool full = !(count & (count - 1));
+    return full ? reallocarray(array, count ? 2 * count : 1, item_size) : array;
+}
+
+void nrm2_describe(struct nrm2_damage *damage, enum nrm2_damage_kind kind, uint64_t offset,
+                   const char *format, ...)
+{
+    *damage = (struct nrm2_damage){.offset = offset, .kind = kind};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(damage->text, sizeof damage->text, format, arguments);
+    va_end(arguments);
+}
+
+bool nrm2_system_error(struct nrm2_damage *damage, uint64_t offset, int error)
+{
+    nrm2_describe(damage, NRM2_DAMAGE_SYSTEM, offset, "%s", strerror(error));
+    damage->error = error;
+    return false;
+}
+
+void nrm2_add_damage(struct nrm2_trace *trace, const struct nrm2_damage *damage)
+{
+    trace->info.complete = false;
+    struct nrm2_damage *list = nrm2_grow(trace->damage, trace->damage_count, sizeof *list);
+    if (!list) {
+        trace->last_resort = *damage;
+        return;
+    }
+    trace->damage = list;
+    list[trace->damage_count++] = *damage;
+}
+
+const struct nrm2_damage *nrm2_get_damage(const struct nrm2_trace *trace, size_t index)
+{
+    if (index < trace->damage_count)
+        return &trace->damage[index];
+    return index == trace->damage_count && trace->last_resort.kind ? &trace->last_resort : NULL;
+}
+
+bool nrm2_read_at(int fd, void *to, size_t size, uint64_t offset, struct nrm2_damage *why)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)to + done, size - done, (off_t)(offset + done));
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            return nrm2_system_error(why, offset + done, errno);
+        if (!got) {
+            nrm2_describe(why, NRM2_DAMAGE_TRUNCATED, offset + done,
+                          "the file became shorter while it was being read");
+            return false;
+        }
+        done += got;
+    }
+    return true;
+}

@@ -1,0 +1,99 @@
+/*
+ * The index of each stream's sections, in blocks. The first blocks of a trace stay in memory and
+ * the rest go to a temporary file, so that memory does not follow the trace's length. Without such
+ * a file they stay in memory too.
+ */
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "nrm2/reader/reader.h"
+#include "nrm2/temporary.h"
+
+#define BLOCK_SECTIONS 128
+#define BLOCK_SIZE (BLOCK_SECTIONS * sizeof(struct nrm2_indexed))
+#define KEPT_BLOCKS 64
+
+struct nrm2_block {
+    struct nrm2_indexed *sections; /* NULL once they are in the file, */
+    uint64_t offset;               /* at this place */
+};
+
+static void put_away(struct nrm2_shelf *shelf, struct nrm2_block *block)
+{
+    if (shelf->full_blocks++ == KEPT_BLOCKS)
+        shelf->fd = nrm2_temporary_file();
+    if (shelf->fd < 0 || shelf->size + BLOCK_SIZE > shelf->size_limit ||
+        pwrite(shelf->fd, block->sections, BLOCK_SIZE, (off_t)shelf->size) != BLOCK_SIZE)
+        return;
+    free(block->sections);
+    *block = (struct nrm2_block){.offset = shelf->size};
+    shelf->size += BLOCK_SIZE;
+}
+
+void nrm2_shelf_open(struct nrm2_shelf *shelf)
+{
+    /* A write past that limit would kill the caller with SIGXFSZ. */
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    *shelf = (struct nrm2_shelf){.fd = -1, .size_limit = limit.rlim_cur};
+}
+
+void nrm2_shelf_close(struct nrm2_shelf *shelf)
+{
+    if (shelf->fd >= 0)
+        close(shelf->fd);
+}
+
+bool nrm2_sections_add(struct nrm2_shelf *shelf, struct nrm2_sections *list,
+                       struct nrm2_indexed section)
+{
+    size_t number = list->count / BLOCK_SECTIONS, place = list->count % BLOCK_SECTIONS;
+    struct nrm2_block *blocks =
+        place ? list->blocks : nrm2_grow(list->blocks, number, sizeof *blocks);
+    if (!blocks)
+        return false;
+    list->blocks = blocks;
+    struct nrm2_indexed *sections =
+        nrm2_grow(place ? blocks[number].sections : NULL, place, sizeof *sections);
+    if (!sections)
+        return false;
+    list->newest_time = section.newest_time = MAX(list->newest_time, section.newest_time);
+    list->largest =
+        MAX(list->largest, section.expanded_size ? section.expanded_size : section.size);
+    blocks[number].sections = sections;
+    sections[place] = section;
+    if (++list->count % BLOCK_SECTIONS == 0)
+        put_away(shelf, &blocks[number]);
+    return true;
+}
+
+bool nrm2_sections_get(const struct nrm2_shelf *shelf, const struct nrm2_sections *list,
+                       size_t number, struct nrm2_indexed *section, struct nrm2_damage *why)
+{
+    const struct nrm2_block *block = &list->blocks[number / BLOCK_SECTIONS];
+    size_t place = number % BLOCK_SECTIONS;
+    if (!block->sections)
+        return nrm2_read_at(shelf->fd, section, sizeof *section,
+                            block->offset + place * sizeof *section, why);
+    *section = block->sections[place];
+    return true;
+}
+
+bool nrm2_sections_report(struct nrm2_sections *list, size_t number)
+{
+    if (!list->reported && !(list->reported = calloc(list->count / 8 + 1, 1)))
+        return true;
+    bool first = !(list->reported[number / 8] >> number % 8 & 1);
+    list->reported[number / 8] |= 1u << number % 8;
+    return first;
+}
+
+void nrm2_sections_free(struct nrm2_sections *list)
+{
+    for (size_t i = 0; i * BLOCK_SECTIONS < list->count; i++)
+        free(list->blocks[i].sections);
+    free(list->blocks);
+    free(list->reported);
+}

@@ -1,0 +1,175 @@
+/* Opening and closing a trace. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "nrm2/reader/compressors.h"
+#include "nrm2/reader/reader.h"
+#include "nrm2/temporary.h"
+
+static bool spool_failed(struct nrm2_damage *why, const char *folder)
+{
+    int error = errno;
+    nrm2_describe(why, NRM2_DAMAGE_SYSTEM, 0,
+                  "cannot keep a copy of the input in %.64s: %s; set TMPDIR to another folder",
+                  folder, strerror(error));
+    why->error = error;
+    return false;
+}
+
+/* The merge reads at many places at once, which a pipe can't do. */
+static bool spool(struct nrm2_trace *trace, int from, struct nrm2_damage *why)
+{
+    const char *folder = nrm2_temporary_folder();
+    trace->fd = nrm2_temporary_file();
+    if (trace->fd < 0)
+        return spool_failed(why, folder);
+
+    /* Endless foreign input must not fill the disk. A read can split the first magic number. */
+    bool plausible = false;
+    uint64_t *size = &trace->info.file_size;
+    while (plausible || *size < NRM2_FIRST_HEADER_WITHIN) {
+        char chunk[32 << 10];
+        ssize_t got = read(from, chunk, sizeof chunk);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            return nrm2_system_error(why, *size, errno);
+        if (!got)
+            break;
+        plausible = plausible || (!*size && got < 4) || memmem(chunk, got, NRM2_MAGIC, 4);
+        for (ssize_t done = 0; done < got;) {
+            ssize_t put = write(trace->fd, chunk + done, got - done);
+            if (put < 0 && errno != EINTR)
+                return spool_failed(why, folder);
+            done += put > 0 ? put : 0;
+        }
+        *size += got;
+    }
+    return true;
+}
+
+static bool take_file(struct nrm2_trace *trace, int fd, struct nrm2_damage *why)
+{
+    struct stat status;
+    if (fstat(fd, &status))
+        return nrm2_system_error(why, 0, errno);
+    if (S_ISDIR(status.st_mode))
+        return nrm2_system_error(why, 0, EISDIR);
+    if (!S_ISREG(status.st_mode))
+        return spool(trace, fd, why);
+    trace->info.file_size = status.st_size;
+    trace->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    return trace->fd >= 0 || nrm2_system_error(why, 0, errno);
+}
+
+/* A compressor stores some bytes as they are, and those must not pass for a damaged trace. */
+static bool check_not_compressed(const struct nrm2_trace *trace, struct nrm2_damage *why)
+{
+    static const struct {
+        const char *program, *magic;
+    } compressors[] = {
+        {"gzip", "\x1f\x8b\x08"},     {"xz", "\xfd\x37zXZ"}, {"zstd", "\x28\xb5\x2f\xfd"},
+        {"zstd", "\x50\x2a\x4d\x18"}, {"bzip2", "BZh"},      {"lz4", "\x04\x22\x4d\x18"},
+    };
+    char start[8] = {0};
+    bool readable = pread(trace->fd, start, sizeof start, 0) > 0;
+    for (size_t i = 0; readable && i < sizeof compressors / sizeof *compressors; i++) {
+        if (!memcmp(start, compressors[i].magic, strlen(compressors[i].magic))) {
+            nrm2_describe(why, NRM2_DAMAGE_FOREIGN, 0, NRM2_COMPRESSED_WITH "%s",
+                          compressors[i].program);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool prepare_merge(struct nrm2_trace *trace, struct nrm2_damage *why)
+{
+    nrm2_windows_open(trace);
+    for (trace->leaves = 2; trace->leaves < trace->stream_count;)
+        trace->leaves *= 2;
+    trace->tree = calloc(2 * trace->leaves, sizeof *trace->tree);
+    trace->following = calloc(trace->leaves, sizeof *trace->following);
+    trace->outlook = calloc(1, sizeof *trace->outlook);
+    return (trace->tree && trace->following && trace->outlook) || nrm2_system_error(why, 0, ENOMEM);
+}
+
+struct nrm2_trace *nrm2_open_fd(int fd, unsigned flags, struct nrm2_damage *why)
+{
+    struct nrm2_damage unwanted;
+    why = why ? why : &unwanted;
+    struct nrm2_trace *trace = flags & ~NRM2_OPEN_LOSSES ? NULL : calloc(1, sizeof *trace);
+    if (!trace) {
+        nrm2_system_error(why, 0, flags & ~NRM2_OPEN_LOSSES ? EINVAL : ENOMEM);
+        return NULL;
+    }
+    trace->fd = -1;
+    nrm2_shelf_open(&trace->shelf);
+    trace->flags = flags;
+    trace->hook.buffers = trace->buffers;
+    trace->info.size = sizeof trace->info;
+    trace->info.totals = &trace->totals;
+    if (!take_file(trace, fd, why) || !check_not_compressed(trace, why) ||
+        !nrm2_index(trace, why) || !prepare_merge(trace, why) || !nrm2_read_facts(trace, why)) {
+        nrm2_close(trace);
+        return NULL;
+    }
+    nrm2_seek(trace, 0, 0);
+    return trace;
+}
+
+struct nrm2_trace *nrm2_open(const char *path, unsigned flags, struct nrm2_damage *why)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        if (why)
+            nrm2_system_error(why, 0, errno);
+        return NULL;
+    }
+    struct nrm2_trace *trace = nrm2_open_fd(fd, flags, why);
+    close(fd);
+    return trace;
+}
+
+const struct nrm2_info *nrm2_get_info(const struct nrm2_trace *trace)
+{
+    return &trace->info;
+}
+
+void nrm2_close(struct nrm2_trace *trace)
+{
+    if (!trace)
+        return;
+    for (size_t i = 0; i < trace->stream_count; i++)
+        nrm2_sections_free(&trace->streams[i].sections);
+    nrm2_shelf_close(&trace->shelf);
+    nrm2_windows_close(trace);
+    for (size_t i = 0; i < trace->totals.late_count; i++)
+        free((char *)trace->late[i].path);
+    for (size_t i = 0; i < sizeof trace->origin / sizeof *trace->origin; i++)
+        free(trace->origin[i]);
+    free(trace->settings);
+    if (trace->fd >= 0)
+        close(trace->fd);
+    nrm2_expand_close(trace);
+    free(trace->streams);
+    free(trace->tree);
+    free(trace->following);
+    free(trace->outlook);
+    free(trace->scratch);
+    free(trace->refusals);
+    free(trace->late);
+    for (size_t i = 0; i < trace->info.trigger_count; i++) {
+        free((char *)trace->triggers[i].text);
+        free((char *)trace->triggers[i].detail);
+    }
+    free(trace->triggers);
+    free(trace->damage);
+    free(trace);
+}

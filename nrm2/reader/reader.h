@@ -1,0 +1,226 @@
+/*
+ * Inside the reader. open.c gets a file, index.c sorts its sections into streams, stream.c walks
+ * one stream, facts.c gathers the file information, and merge.c puts the streams in time order.
+ */
+#ifndef NRM2_READER_READER_H
+#define NRM2_READER_READER_H
+
+#include "nrm2/compress.h"
+#include "nrm2/nrm2.h"
+
+#define NRM2_SECTION_HEADER sizeof(struct nrm2_section_header)
+/* A trace shows a section header within this many bytes, even when its first is destroyed. */
+#define NRM2_FIRST_HEADER_WITHIN (NRM2_MAX_SECTION + 2 * NRM2_SECTION_HEADER)
+#define NRM2_MAX_LANES 4
+#define NRM2_NANOSECONDS 1000000000ull
+
+struct nrm2_indexed {
+    uint64_t offset;      /* of the data */
+    uint64_t newest_time; /* in ticks, of this section or any before it in the stream */
+    uint64_t checksum;
+    uint32_t size;
+    uint32_t expanded_size : 24, packing : 8; /* 0 unless it is compressed */
+};
+
+/* The sections of one stream. */
+struct nrm2_sections {
+    struct nrm2_block *blocks;
+    size_t count;
+    uint64_t newest_time;
+    uint32_t largest;  /* size, once expanded */
+    uint8_t *reported; /* a bit for each whose damage is in the list, or NULL */
+};
+
+/* Where the streams of a long trace keep their sections. */
+struct nrm2_shelf {
+    int fd;
+    uint64_t full_blocks, size, size_limit;
+};
+
+struct nrm2_stream {
+    /* What the merge touches for every hook fills one cache line. */
+    const unsigned char *at, *end; /* the unread bytes of `buffer`, starting with the head hook */
+    uint64_t time;                 /* of the head hook, in ticks; never goes back */
+    uint64_t ids;
+    uint32_t cpu, lane;
+    uint32_t flags;                /* of the head hook */
+    uint64_t word, following_word; /* the first of the head hook, and of the next; see merge.c */
+
+    uint32_t type;
+    bool ended;
+    bool is_suspect; /* see struct nrm2_outlook */
+    struct nrm2_stream *next_suspect;
+    unsigned char *buffer;
+    size_t capacity;
+    bool owns_buffer; /* or it is a part of the trace's `windows` */
+    struct nrm2_sections sections;
+    struct nrm2_indexed section; /* the current one */
+    size_t next_section;
+    uint64_t offset, left;         /* the part of the current section that is not in `buffer` yet */
+    uint64_t spill_at, spill_room; /* see expand.c */
+} __attribute__((aligned(64)));
+
+/* What spares gaps.c a look at every stream. It brings this up to date when it is asked. */
+struct nrm2_outlook {
+    struct nrm2_stream *suspects[NRM2_MAX_LANES]; /* lists with every stream whose head is a loss */
+    size_t first_live; /* no kernel lane before this stream has hooks left */
+};
+
+/* See merge.c. */
+struct nrm2_solo {
+    const unsigned char *at;   /* the next hook, whose header is held and plain; NULL if none */
+    const unsigned char *last; /* the last place in the window for a header */
+    uint64_t until;
+};
+
+struct nrm2_trace {
+    struct nrm2_hook hook;
+    struct nrm2_solo solo;
+    uint32_t winner, wins;       /* the stream of the latest hooks, and how many came in a row */
+    struct nrm2_stream *streams; /* in the order that settles equal times */
+    size_t stream_count;
+    struct nrm2_stream *given;        /* whose head the caller holds, if not yet stepped over */
+    uint64_t *tree, *following, base; /* see merge.c */
+    size_t leaves;
+
+    uint64_t next_mte; /* no MTE stream has a hook before it; see nrm2_run_open() */
+
+    struct nrm2_outlook *outlook;
+
+    int fd;
+    unsigned flags;
+    size_t window;          /* how much of a section a stream holds at a time */
+    unsigned char *windows; /* see windows.c */
+    unsigned char *scratch; /* for checking the sum of a section larger than that */
+    bool ends_with_final;
+    struct nrm2_shelf shelf;
+    struct nrm2_codec codec;
+    int spill_fd; /* open once `spill_size` is above 0 */
+    uint64_t spill_size;
+
+    struct nrm2_info info;
+    struct nrm2_totals totals;
+    struct nrm2_refused *refusals;
+    struct nrm2_late *late;
+    char *origin[4], *settings;
+    uint32_t scope_pids[NRM2_MAX_VALUES];
+    struct nrm2_trigger *triggers;
+    struct nrm2_damage *damage;
+    size_t damage_count;
+    struct nrm2_damage last_resort; /* ends the list when memory ran out */
+    struct nrm2_buffer buffers[NRM2_MAX_BUFFERS];
+};
+
+/* file.c */
+void nrm2_describe(struct nrm2_damage *damage, enum nrm2_damage_kind kind, uint64_t offset,
+                   const char *format, ...) __attribute__((format(printf, 4, 5)));
+bool nrm2_system_error(struct nrm2_damage *damage, uint64_t offset, int error); /* false */
+void nrm2_add_damage(struct nrm2_trace *trace, const struct nrm2_damage *damage);
+bool nrm2_read_at(int fd, void *to, size_t size, uint64_t offset, struct nrm2_damage *why);
+/* Makes room for one more after `count` items. NULL without memory; `array` then stays valid. */
+void *nrm2_grow(void *array, size_t count, size_t item_size);
+
+/* index.c: fills the streams, and what the headers tell of `info`, with its times in ticks. */
+bool nrm2_index(struct nrm2_trace *trace, struct nrm2_damage *why);
+
+/* index_spill.c */
+void nrm2_shelf_open(struct nrm2_shelf *shelf);
+void nrm2_shelf_close(struct nrm2_shelf *shelf);
+/* False without memory. */
+bool nrm2_sections_add(struct nrm2_shelf *shelf, struct nrm2_sections *list,
+                       struct nrm2_indexed section);
+bool nrm2_sections_get(const struct nrm2_shelf *shelf, const struct nrm2_sections *list,
+                       size_t number, struct nrm2_indexed *section, struct nrm2_damage *why);
+/* True the first time for each section, so that a second reading adds no damage to the list. */
+bool nrm2_sections_report(struct nrm2_sections *list, size_t number);
+void nrm2_sections_free(struct nrm2_sections *list);
+
+/* windows.c */
+void nrm2_windows_open(struct nrm2_trace *trace);
+/* Room for `size` bytes in a buffer that starts with `kept` unread ones. False without memory. */
+bool nrm2_window_reserve(struct nrm2_stream *stream, size_t kept, size_t size);
+void nrm2_windows_close(struct nrm2_trace *trace);
+
+/* expand.c: `stored` is the section's data, whose checksum has matched. */
+bool nrm2_stream_expand(struct nrm2_trace *trace, struct nrm2_stream *stream,
+                        const struct nrm2_indexed *section, const void *stored,
+                        struct nrm2_damage *why);
+void nrm2_expand_close(struct nrm2_trace *trace);
+
+/* gaps.c: the stream's head has become a loss. */
+void nrm2_suspect(const struct nrm2_trace *trace, struct nrm2_stream *stream);
+
+/* facts.c */
+bool nrm2_read_facts(struct nrm2_trace *trace, struct nrm2_damage *why);
+
+/* companions.c */
+enum nrm2_companion {
+    NRM2_COMPANION_NONE = 0,
+    NRM2_COMPANION_METRICS = 1,
+    NRM2_COMPANION_STACK = 2,
+    NRM2_COMPANION_CALLER = 4,
+};
+enum nrm2_companion nrm2_companion_kind(uint64_t word);
+/* Adds the whole companion at `raw` to `hook`. False when it is malformed. */
+bool nrm2_take_companion(struct nrm2_hook *hook, const uint64_t *raw, uint32_t version);
+
+/* stream.c */
+void nrm2_stream_rewind(struct nrm2_stream *stream, size_t section);
+/*
+ * Moves on until `at` is a whole, well-formed hook to give out, or the stream has ended. With
+ * `bookkeeping`, the totals of the final section count as such hooks.
+ */
+void nrm2_stream_settle(struct nrm2_trace *trace, struct nrm2_stream *stream, bool bookkeeping);
+/* Like nrm2_stream_decode(), with the head hook's companions. They stay in the stream. */
+const struct nrm2_hook *nrm2_stream_decode_all(struct nrm2_trace *trace,
+                                               struct nrm2_stream *stream);
+/* Finds the values and buffers of `hook->raw`. False when they do not fit its length. */
+bool nrm2_decode_payload(struct nrm2_hook *hook, struct nrm2_buffer *buffers);
+
+static inline uint64_t nrm2_to_nanoseconds(const struct nrm2_trace *trace, uint64_t ticks)
+{
+    if (__builtin_expect(trace->info.ticks_per_second == NRM2_NANOSECONDS, 1))
+        return ticks;
+    unsigned __int128 time =
+        (unsigned __int128)ticks * NRM2_NANOSECONDS / trace->info.ticks_per_second;
+    return time > UINT64_MAX ? UINT64_MAX : (uint64_t)time;
+}
+
+static inline const uint64_t *nrm2_stream_head(const struct nrm2_stream *stream)
+{
+    return (const uint64_t *)stream->at;
+}
+
+/* Steps over the head hook. */
+static inline void nrm2_stream_drop(struct nrm2_stream *stream)
+{
+    stream->at += nrm2_word_length(stream->word);
+    stream->flags = 0;
+}
+
+/* Decodes the head hook of a settled stream into `trace->hook`. */
+static inline const struct nrm2_hook *nrm2_stream_decode(struct nrm2_trace *trace,
+                                                         const struct nrm2_stream *stream)
+{
+    struct nrm2_hook *hook = &trace->hook;
+    const uint64_t *raw = nrm2_stream_head(stream);
+    uint64_t word = stream->word;
+    hook->major = nrm2_word_major(word);
+    hook->minor = nrm2_word_minor(word);
+    hook->tid = (uint32_t)stream->ids;
+    hook->pid = stream->ids >> 32;
+    hook->cpu = stream->cpu;
+    hook->lane = stream->lane;
+    hook->flags = stream->flags;
+    hook->length = nrm2_word_length(word);
+    hook->raw = raw;
+    hook->values = raw + 2;
+    hook->value_count = (nrm2_word_length(word) - NRM2_HOOK_HEADER) / 8;
+    hook->buffer_count = 0;
+    hook->time = nrm2_to_nanoseconds(trace, stream->time);
+    if (nrm2_word_type(word) != NRM2_TYPE_VALUES)
+        nrm2_decode_payload(hook, trace->buffers);
+    return hook;
+}
+
+#endif

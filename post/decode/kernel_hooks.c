@@ -1,0 +1,321 @@
+#include "post/decode/kernel_hooks.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#include "nrm2/format.h"
+#include "post/text/escape.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define MOST_ERRNO 4095
+#define FIRST_KERNEL_ERRNO 512
+/* Larger arguments and results are nearly always addresses or masks. */
+#define DECIMAL_ARGUMENTS (1 << 16)
+#define DECIMAL_RESULTS (1ll << 31)
+
+#define X86_FAULT_PRESENT 1u
+#define X86_FAULT_WRITE 2u
+#define X86_FAULT_FETCH 16u
+
+/* ---- Names from the trace ---- */
+
+struct interrupt {
+    uint64_t number;
+    char name[];
+};
+
+static int by_number(const void *one, const void *other)
+{
+    const struct interrupt *a = one, *b = other;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+static bool note_interrupt(struct kernel_names *names, uint64_t number, struct nrm2_buffer name)
+{
+    struct interrupt *interrupt = calloc(1, sizeof *interrupt + name.size + 1), **known;
+    if (!interrupt)
+        return false;
+    interrupt->number = number;
+    memcpy(interrupt->name, name.data, name.size);
+    if (!(known = tsearch(interrupt, &names->interrupts, by_number))) {
+        free(interrupt);
+        return false;
+    }
+    if (*known != interrupt)
+        free(*known);
+    *known = interrupt;
+    return true;
+}
+
+bool kernel_names_note(struct kernel_names *names, const struct nrm2_hook *hook)
+{
+    if (hook->minor == NRM2_FACT_IRQ && hook->value_count && hook->buffer_count)
+        return note_interrupt(names, hook->values[0], hook->buffers[0]);
+    if (hook->minor == NRM2_FACT_TPROF && hook->value_count >= 2 && !hook->values[0]) {
+        free(names->tick_event);
+        names->tick_event = NULL;
+        names->tick_rate = hook->values[1];
+    }
+    if (hook->minor == NRM2_FACT_TPROF_EVENT && hook->value_count && hook->buffer_count) {
+        free(names->tick_event);
+        names->events_per_tick = hook->values[0];
+        return (names->tick_event = strndup(hook->buffers[0].data, hook->buffers[0].size));
+    }
+    for (unsigned i = 0; hook->minor == NRM2_FACT_METRICS && i < MOST_METRICS; i++) {
+        free(names->metrics[i]);
+        names->metrics[i] = NULL;
+        if (i < hook->buffer_count &&
+            !(names->metrics[i] = strndup(hook->buffers[i].data, hook->buffers[i].size)))
+            return false;
+    }
+    return true;
+}
+
+void kernel_names_free(struct kernel_names *names)
+{
+    tdestroy(names->interrupts, free);
+    free(names->tick_event);
+    for (unsigned i = 0; i < MOST_METRICS; i++)
+        free(names->metrics[i]);
+    *names = (struct kernel_names){0};
+}
+
+const char *kernel_interrupt_name(const struct kernel_names *names, uint64_t number)
+{
+    struct interrupt **known = tfind(&(struct interrupt){number}, &names->interrupts, by_number);
+    return known ? (*known)->name : NULL;
+}
+
+const char *kernel_soft_interrupt_name(uint64_t number)
+{
+    static const char *const names[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
+                                        "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
+    return number < COUNT_OF(names) ? names[number] : NULL;
+}
+
+void kernel_metric_names(const struct kernel_names *names, const struct nrm2_hook *hook,
+                         const char *metrics[MOST_METRICS])
+{
+#define FOUR(a, b, c, d) "metric" #a, "metric" #b, "metric" #c, "metric" #d
+    static const char *const unnamed[MOST_METRICS] = {
+        FOUR(0, 1, 2, 3),     FOUR(4, 5, 6, 7),     FOUR(8, 9, 10, 11),   FOUR(12, 13, 14, 15),
+        FOUR(16, 17, 18, 19), FOUR(20, 21, 22, 23), FOUR(24, 25, 26, 27), FOUR(28, 29, 30, 31)};
+    for (uint32_t mask = hook->metric_mask; mask; mask &= mask - 1) {
+        int bit = __builtin_ctz(mask);
+        *metrics++ = names->metrics[bit] ? names->metrics[bit] : unnamed[bit];
+    }
+}
+
+void kernel_describe_metrics(struct output *out, const struct kernel_names *names,
+                             const struct nrm2_hook *hook)
+{
+    if (!hook->metric_count)
+        return;
+    const char *metrics[MOST_METRICS] = {0};
+    kernel_metric_names(names, hook, metrics);
+    for (unsigned i = 0; i < MOST_METRICS && metrics[i]; i++) {
+        output_words(out, i ? " " : "  [");
+        escape_words(out, metrics[i]);
+        output_char(out, '=');
+        output_decimal(out, hook->metrics[i]);
+    }
+    output_char(out, ']');
+}
+
+/* ---- Hooks ---- */
+
+static const char *event_name(const struct kernel_names *names, uint32_t major, uint32_t event)
+{
+    static const char *const interrupts[] = {
+        [NRM2_IRQ_HARD] = "hard", [NRM2_IRQ_SOFT] = "soft", [NRM2_IRQ_TIMER] = "timer"};
+    static const char *const faults[] = {
+        [NRM2_FAULT_USER] = "user", [NRM2_FAULT_KERNEL] = "kernel"};
+    if (major == NRM2_MAJOR_SYSCALL)
+        return nrm2_call_name(names->arch, event);
+    if (major == NRM2_MAJOR_IRQ)
+        return event < COUNT_OF(interrupts) ? interrupts[event] : NULL;
+    return event < COUNT_OF(faults) ? faults[event] : NULL;
+}
+
+size_t kernel_hook_name(const struct kernel_names *names, char name[HOOK_NAME_SIZE],
+                        const struct nrm2_hook *hook)
+{
+    if (hook->major < NRM2_MAJOR_FAULT || hook->major > NRM2_MAJOR_SYSCALL)
+        return 0;
+    uint32_t event = hook->minor & ~NRM2_MINOR_EXIT;
+    const char *known = event_name(names, hook->major, event);
+    char *end = name + hook_class(name, hook->major);
+    *end++ = '/';
+    end = known ? stpcpy(end, known) : format_hex(end, event);
+    return stpcpy(end, hook->minor & NRM2_MINOR_EXIT ? "/exit" : "") - name;
+}
+
+static void put_number(struct output *out, int64_t value, int64_t decimal_below)
+{
+    if (value < 0 && value >= -MOST_ERRNO) {
+        output_char(out, '-');
+        output_decimal(out, -value);
+    } else if (value >= 0 && value < decimal_below) {
+        output_decimal(out, value);
+    } else {
+        output_hex(out, value);
+    }
+}
+
+/* A negative `int`, such as AT_FDCWD, often fills only the lower half of its register. */
+static int64_t as_signed(uint64_t value)
+{
+    return value <= UINT32_MAX && value > UINT32_MAX - MOST_ERRNO ? (int32_t)value : (int64_t)value;
+}
+
+static bool describe_entry(struct output *out, enum nrm2_arch arch, const struct nrm2_hook *hook)
+{
+    unsigned paths = hook->buffer_count ? nrm2_call_paths(arch, hook->minor) : 0;
+    if (hook->value_count != NRM2_CALL_ARGUMENTS ||
+        hook->buffer_count > (unsigned)__builtin_popcount(paths))
+        return !hook->value_count && !hook->buffer_count;
+    unsigned count = nrm2_call_arguments(arch, hook->minor);
+    output_char(out, '(');
+    for (unsigned i = 0, used = 0; i < count; i++) {
+        const struct nrm2_buffer *path =
+            paths >> i & 1 && used < hook->buffer_count ? &hook->buffers[used++] : NULL;
+        output_words(out, i ? ", " : "");
+        if (path && hook->values[i]) {
+            output_char(out, '"');
+            escape_text(out, path->data, strnlen(path->data, path->size), ESCAPE_QUOTED);
+            output_char(out, '"');
+        } else {
+            put_number(out, as_signed(hook->values[i]), DECIMAL_ARGUMENTS);
+        }
+    }
+    output_char(out, ')');
+    return true;
+}
+
+static void describe_error(struct output *out, int error)
+{
+    /* Programs never see the first four: the kernel restarts the call, or returns EINTR. */
+    static const char *const kernel_errors[] = {
+        [512 - FIRST_KERNEL_ERRNO] = " ERESTARTSYS (interrupted; restarts with SA_RESTART)",
+        [513 - FIRST_KERNEL_ERRNO] = " ERESTARTNOINTR (interrupted; restarts)",
+        [514 - FIRST_KERNEL_ERRNO] = " ERESTARTNOHAND (interrupted; restarts without a handler)",
+        [516 - FIRST_KERNEL_ERRNO] =
+            " ERESTART_RESTARTBLOCK (interrupted; resumes without a handler)",
+        [515 - FIRST_KERNEL_ERRNO] = " ENOIOCTLCMD (No such ioctl command)",
+        [524 - FIRST_KERNEL_ERRNO] = " ENOTSUPP (Operation not supported)",
+    };
+    size_t index = error - FIRST_KERNEL_ERRNO;
+    if (index < COUNT_OF(kernel_errors) && kernel_errors[index])
+        output_words(out, kernel_errors[index]);
+    else if (strerrorname_np(error))
+        output_format(out, " %s (%s)", strerrorname_np(error), strerrordesc_np(error));
+}
+
+static bool describe_exit(struct output *out, const struct nrm2_hook *hook)
+{
+    if (hook->value_count != 1)
+        return false;
+    uint64_t value = hook->values[0];
+    int64_t result = hook->minor & NRM2_CALL_32 ? as_signed((uint32_t)value) : (int64_t)value;
+    output_words(out, "= ");
+    put_number(out, result, DECIMAL_RESULTS);
+    if (result < 0 && result >= -MOST_ERRNO)
+        describe_error(out, (int)-result);
+    for (uint32_t i = 0; i < hook->buffer_count; i++) {
+        output_words(out, i ? ", \"" : " for \"");
+        escape_text(out, hook->buffers[i].data, hook->buffers[i].size, ESCAPE_QUOTED);
+        output_char(out, '"');
+    }
+    return true;
+}
+
+static bool describe_call(struct output *out, enum nrm2_arch arch, const struct nrm2_hook *hook)
+{
+    bool exit = hook->minor & NRM2_MINOR_EXIT;
+    if (!(exit ? describe_exit(out, hook) : describe_entry(out, arch, hook)))
+        return false;
+    if (hook->minor & NRM2_CALL_32)
+        output_words(out, hook->value_count ? " [32-bit]" : "[32-bit]");
+    return true;
+}
+
+static bool describe_interrupt(struct output *out, const struct kernel_names *names,
+                               const struct nrm2_hook *hook)
+{
+    uint32_t kind = hook->minor & ~NRM2_MINOR_EXIT;
+    unsigned most = hook->minor == (NRM2_IRQ_HARD | NRM2_MINOR_EXIT) ? 2 : 1;
+    if ((kind != NRM2_IRQ_HARD && kind != NRM2_IRQ_SOFT) || !hook->value_count ||
+        hook->value_count > most || hook->buffer_count)
+        return false;
+    const char *name = kind == NRM2_IRQ_HARD ? kernel_interrupt_name(names, hook->values[0])
+                                             : kernel_soft_interrupt_name(hook->values[0]);
+    if (name) {
+        escape_words(out, name);
+        output_char(out, ' ');
+    }
+    output_char(out, '[');
+    output_decimal(out, hook->values[0]);
+    output_char(out, ']');
+    if (hook->value_count == 2)
+        output_words(out, hook->values[1] ? ", handled" : ", not handled");
+    return true;
+}
+
+static bool describe_fault(struct output *out, enum nrm2_arch arch, const struct nrm2_hook *hook)
+{
+    if ((hook->value_count != 1 && hook->value_count != 3) || hook->buffer_count)
+        return false;
+    output_words(out, "on ");
+    output_hex(out, hook->values[0]);
+    if (hook->value_count == 1)
+        return true;
+    uint64_t code = hook->values[2];
+    if (arch == NRM2_ARCH_X86_64) {
+        output_words(out, code & X86_FAULT_FETCH   ? ", executing"
+                          : code & X86_FAULT_WRITE ? ", writing"
+                                                   : ", reading");
+        output_words(out, code & X86_FAULT_PRESENT ? " a protected page" : " an absent page");
+    }
+    output_words(out, ", code ");
+    output_hex(out, code);
+    output_words(out, ", at ");
+    output_hex(out, hook->values[1]);
+    return true;
+}
+
+static bool describe_dispatch(struct output *out, enum nrm2_arch arch,
+                              const struct threads *threads, const struct nrm2_hook *hook)
+{
+    if (hook->minor != NRM2_SCHED_DISPATCH || hook->value_count != 4 || hook->buffer_count)
+        return false;
+    struct nrm2_hook without_call = *hook;
+    without_call.value_count = 3;
+    hook_describe(out, threads, &without_call);
+    uint32_t call = hook->values[3];
+    if (call == NRM2_NO_CALL)
+        return true;
+    const char *name = nrm2_call_name(arch, call);
+    output_words(out, name ? " in " : " in call ");
+    if (name)
+        output_words(out, name);
+    else
+        output_hex(out, call);
+    return true;
+}
+
+bool kernel_hook_describe(struct output *out, const struct kernel_names *names,
+                          const struct threads *threads, const struct nrm2_hook *hook)
+{
+    switch (hook->major) {
+    case NRM2_MAJOR_SYSCALL:
+        return describe_call(out, names->arch, hook);
+    case NRM2_MAJOR_IRQ:
+        return describe_interrupt(out, names, hook);
+    case NRM2_MAJOR_FAULT:
+        return describe_fault(out, names->arch, hook);
+    case NRM2_MAJOR_SCHED:
+        return describe_dispatch(out, names->arch, threads, hook);
+    default:
+        return false;
+    }
+}

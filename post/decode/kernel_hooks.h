@@ -1,0 +1,43 @@
+/* System calls, interrupts, faults and metrics in words, which depend on the traced machine. */
+#ifndef POST_DECODE_KERNEL_HOOKS_H
+#define POST_DECODE_KERNEL_HOOKS_H
+
+#include "nrm2/calls.h"
+#include "post/decode/hooks.h"
+
+#define MOST_METRICS 32 /* the bits of a mask */
+
+/* What the facts so far call things. Start from a zeroed one, with `arch` set. */
+struct kernel_names {
+    enum nrm2_arch arch;
+    void *interrupts; /* a tsearch(3) tree */
+    char *metrics[MOST_METRICS];
+    char *tick_event; /* NULL when the profiler ticks by time */
+    uint64_t events_per_tick, tick_rate;
+};
+
+/* Takes in a fact. False without memory. */
+bool kernel_names_note(struct kernel_names *names, const struct nrm2_hook *hook);
+void kernel_names_free(struct kernel_names *names);
+
+/* As traced, so not safe to print. NULL where the trace gives no name. */
+const char *kernel_interrupt_name(const struct kernel_names *names, uint64_t number);
+const char *kernel_soft_interrupt_name(uint64_t number);
+
+/* Stores the name of each of the hook's metrics. */
+void kernel_metric_names(const struct kernel_names *names, const struct nrm2_hook *hook,
+                         const char *metrics[MOST_METRICS]);
+
+/* Stores `syscall/openat` or `syscall/openat/exit` and returns the length; 0 for any other hook. */
+size_t kernel_hook_name(const struct kernel_names *names, char name[HOOK_NAME_SIZE],
+                        const struct nrm2_hook *hook);
+
+/* Writes the payload for a person to read. False, with nothing written, for any other hook. */
+bool kernel_hook_describe(struct output *out, const struct kernel_names *names,
+                          const struct threads *threads, const struct nrm2_hook *hook);
+
+/* Writes `  [page-faults=3 cycles=1200]`, or nothing for a hook without metrics. */
+void kernel_describe_metrics(struct output *out, const struct kernel_names *names,
+                             const struct nrm2_hook *hook);
+
+#endif

@@ -1,0 +1,17 @@
+/* Marks, pthread hooks and probes in words. */
+#ifndef POST_DECODE_SITE_HOOKS_H
+#define POST_DECODE_SITE_HOOKS_H
+
+#include "post/model/sites.h"
+#include "post/text/output.h"
+
+/* Its site's name, or `mark/end` for SWTRACE_END(). NULL for any other hook, or an unnamed site. */
+const char *site_hook_name(const struct site *site, const struct nrm2_hook *hook);
+
+/* "begin", "end", "async_begin", "counter", "probe" and so on. NULL for any other hook. */
+const char *site_hook_kind(const struct nrm2_hook *hook);
+
+/* Writes the payload for a person to read. False, with nothing written, for any other hook. */
+bool site_hook_describe(struct output *out, const struct site *site, const struct nrm2_hook *hook);
+
+#endif

@@ -1,0 +1,15 @@
+/* The hooks that --between names. */
+#ifndef POST_MODEL_BETWEEN_H
+#define POST_MODEL_BETWEEN_H
+
+#include "post/decode/hooks.h"
+#include "post/model/intervals.h"
+#include "post/model/sites.h"
+
+bool between_matches(const struct sites *sites, const struct between_end *end,
+                     const struct nrm2_hook *hook);
+
+/* What reports call the hook. It may be written into `name`. */
+const char *between_word(const struct between_end *end, char name[HOOK_NAME_SIZE]);
+
+#endif

@@ -1,0 +1,123 @@
+/*
+ * Where hooks are missing, a begin must not be paired with a later call's end. A lane drops hooks
+ * for a while and says so afterwards, without saying whose they were. So a thread's intervals end
+ * if it can have been on that CPU meanwhile, and a thread that stayed elsewhere keeps its own.
+ */
+#include "nrm2/reader/gaps.h"
+#include "post/model/intervals/model.h"
+
+/* In less time than this, a thread does not go to another CPU and come back. */
+#define EXCURSION_NS 20000
+
+/* `lanes` has a bit for each. An interval's two ends take one lane, so the other lane's stay. */
+static void cut(struct intervals *model, struct strand *strand, unsigned lanes)
+{
+    uint64_t spared = UINT64_MAX;
+    for (unsigned lane = 0; lane < LANES; lane++) {
+        if (lanes >> lane & 1) {
+            spared = strand->spared[lane] < spared ? strand->spared[lane] : spared;
+            strand->spared[lane] = model->serial;
+        }
+    }
+    /* The thread's own frame and its ancestors have serial 0. */
+    const struct interval *lowest = strand->top + 1;
+    for (const struct interval *frame = strand->top; frame->serial > spared; frame--)
+        lowest = lanes >> frame->lane & 1 ? frame : lowest;
+    stack_cut(model, strand, lowest, strand->alive, ENDED_LOSS);
+}
+
+/* Posted hooks are lost on no CPU in particular. */
+static struct lane_losses *losses_of(const struct intervals *model, uint32_t cpu, unsigned lane)
+{
+    bool any = cpu == NRM2_ANY_CPU || lane == NRM2_LANE_POSTED;
+    return &model->losses[any ? model->info->cpus : cpu][lane];
+}
+
+/* The lanes of a CPU, or of any, that have been dropping hooks at some moment since `time`. */
+static unsigned lanes_losing(const struct intervals *model, uint32_t cpu, uint64_t time)
+{
+    unsigned lanes = nrm2_lanes_losing(model->setup.trace, cpu);
+    for (unsigned lane = 0; lane < LANES; lane++)
+        lanes |= (unsigned)(losses_of(model, cpu, lane)->latest > time) << lane;
+    lanes |= nrm2_lanes_losing(model->setup.trace, NRM2_ANY_CPU) & 1u << NRM2_LANE_POSTED;
+    return lanes & ~(1u << NRM2_LANE_STACKS);
+}
+
+bool gaps_since(const struct intervals *model, unsigned lanes, uint64_t time)
+{
+    return model->has_gaps && (time < model->info->totals->whole_from ||
+                               lanes & lanes_losing(model, NRM2_ANY_CPU, time));
+}
+
+static void expose(struct intervals *model, struct strand *strand)
+{
+    for (unsigned lane = 0; lane < LANES; lane++) {
+        STRAND_UNLIST(strand, exposed[lane]);
+        LIST_INSERT_HEAD(&losses_of(model, strand->cpu, lane)->exposed, strand, exposed[lane]);
+    }
+    strand->is_exposed = true;
+}
+
+void gaps_check(struct intervals *model, struct strand *strand, uint32_t cpu, uint64_t time)
+{
+    bool moved = cpu != strand->cpu, paused = time - strand->alive > EXCURSION_NS;
+    unsigned lanes = 0;
+    if ((moved || paused) && strand->alive < model->info->totals->whole_from) {
+        lanes = (1u << LANES) - 1;
+    } else if (moved || paused) {
+        lanes = paused ? lanes_losing(model, NRM2_ANY_CPU, strand->alive) : 0;
+        /* Dispatches show every move, unless they are among what was lost. */
+        if (model->follows_threads && !(lanes & 1u << NRM2_LANE_KERNEL))
+            lanes = 0;
+        /* A loss on the thread's own CPU has been dealt with, if it is over. */
+        lanes |= lanes_losing(model, strand->cpu, time);
+        if (moved)
+            lanes |= lanes_losing(model, cpu, strand->alive);
+    }
+    if (lanes)
+        cut(model, strand, lanes);
+    strand->cpu = cpu;
+    strand->alive = time;
+    if (moved || !strand->is_exposed)
+        expose(model, strand);
+}
+
+void gaps_note_dispatch(struct intervals *model, const struct nrm2_hook *hook)
+{
+    model->follows_threads = true;
+    struct strand *strand = keymap_get(&model->strands, hook->values[1], 0);
+    if (strand && strand->cpu != hook->cpu)
+        gaps_check(model, strand, hook->cpu, hook->time);
+}
+
+void gaps_note_loss(struct intervals *model, const struct nrm2_hook *hook)
+{
+    if (hook->lane == NRM2_LANE_STACKS)
+        return;
+    /* A file's headers can leave a loss out. */
+    struct strand *strand;
+    for (size_t at = 0; !model->has_gaps && (strand = keymap_next(&model->strands, &at));)
+        expose(model, strand);
+    model->has_gaps = true;
+    struct lane_losses *losses = losses_of(model, hook->cpu, hook->lane);
+    losses->latest = losses_of(model, NRM2_ANY_CPU, hook->lane)->latest = hook->time;
+    while ((strand = LIST_FIRST(&losses->exposed))) {
+        STRAND_UNLIST(strand, exposed[hook->lane]);
+        strand->is_exposed = false;
+        cut(model, strand, 1u << hook->lane);
+    }
+}
+
+void gaps_stop(struct intervals *model, uint64_t time)
+{
+    for (struct strand *strand; (strand = LIST_FIRST(&model->stirred));) {
+        STRAND_UNLIST(strand, stirred);
+        model->recent[strand->tid % RECENT_THREADS] = NULL;
+        /* A file's headers can understate its end. */
+        uint64_t end = time > strand->alive ? time : strand->alive;
+        if (model->has_gaps)
+            gaps_check(model, strand, strand->cpu, end);
+        stack_cut(model, strand, strand->frames + 1, end, ENDED_STOPPED);
+    }
+    async_cut(model, time, ENDED_STOPPED);
+}

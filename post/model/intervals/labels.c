@@ -1,0 +1,181 @@
+/* What intervals and points are called. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "names/translator.h"
+#include "post/decode/hooks.h"
+#include "post/model/intervals/model.h"
+
+const char *interval_kind_name(enum interval_kind kind)
+{
+    static const char *const names[] = {
+        [KIND_SPAN] = "span",       [KIND_PTHREAD] = "pthread", [KIND_FUNCTION] = "function",
+        [KIND_ADDRESS] = "address", [KIND_SYSCALL] = "syscall", [KIND_PROBE] = "probe",
+        [KIND_BETWEEN] = "between", [KIND_ASYNC] = "async",     [KIND_EVENT] = "event",
+        [KIND_COUNTER] = "counter", [KIND_FLOW] = "flow",       [KIND_HOOK] = "hook",
+    };
+    return names[kind];
+}
+
+/* A zeroed item under that key, with the last number. */
+static void *add_numbered(struct intervals *model, struct numbered *all, uint64_t a, uint64_t b,
+                          size_t size)
+{
+    /* The array doubles whenever the count is a power of two. */
+    if (!(all->count & (all->count - 1))) {
+        void **items =
+            model_need(model, reallocarray(all->items, 2 * all->count + 1, sizeof *items));
+        if (!items)
+            return NULL;
+        all->items = items;
+    }
+    void *item = calloc(1, size);
+    if (!item || !keymap_put(&all->map, a, b, item)) {
+        free(item);
+        return model_need(model, NULL);
+    }
+    return all->items[all->count++] = item;
+}
+
+static const char *keep(struct intervals *model, const char *text)
+{
+    const char *kept = texts_add(&model->texts, text, strlen(text));
+    model->failed |= !kept;
+    return kept;
+}
+
+static const struct name *name_add(struct intervals *model, enum interval_kind kind,
+                                   const char *text)
+{
+    text = keep(model, text);
+    if (!text)
+        return NULL;
+    struct name *name = keymap_get(&model->names.map, (uintptr_t)text, kind);
+    if (name)
+        return name;
+    name = add_numbered(model, &model->names, (uintptr_t)text, kind, sizeof *name);
+    if (name)
+        *name = (struct name){text, model->names.count - 1, kind,
+                              selection_has_name(model->setup.selection, text)};
+    return name;
+}
+
+const struct label *label_add(struct intervals *model, enum interval_kind kind, const char *text,
+                              const char *file, uint32_t line)
+{
+    const struct name *name = name_add(model, kind, text);
+    if (!name)
+        return NULL;
+    file = file ? keep(model, file) : NULL;
+    uint64_t place = (uint64_t)name->id << 32 | line;
+    struct label *label = keymap_get(&model->labels.map, place, (uintptr_t)file);
+    if (label)
+        return label;
+    label = add_numbered(model, &model->labels, place, (uintptr_t)file, sizeof *label);
+    if (label)
+        *label = (struct label){name, file, line, model->labels.count - 1};
+    return label;
+}
+
+static bool has_site_named(const void *sites, const char *name)
+{
+    return texts_has(&((const struct sites *)sites)->texts, name);
+}
+
+static void resolve_site(struct intervals *model, struct recent_label *recent,
+                         enum interval_kind kind, const struct nrm2_hook *hook)
+{
+    char text[NRM2_MAX_BUFFER_SIZE + 16];
+    const struct site *site = sites_find(model->setup.sites, hook);
+    if (!site) {
+        uint32_t number = nrm2_site(hook->minor);
+        snprintf(text, sizeof text, number ? "(site %u)" : "(unnamed)", number);
+        recent->label = label_add(model, kind, text, NULL, 0);
+        return;
+    }
+    if (kind == KIND_PROBE) {
+        snprintf(text, NRM2_MAX_BUFFER_SIZE + 1, "%s", site->name);
+        recent->role = probe_role(text, has_site_named, model->setup.sites);
+    }
+    recent->label = label_add(model, kind, recent->role == PROBE_ALONE ? site->name : text,
+                              site->file, site->line);
+}
+
+static const struct label *address_label(struct intervals *model, enum interval_kind kind,
+                                         const struct nrm2_hook *hook)
+{
+    struct translator *translator = *model->setup.translator;
+    const struct place *place = translate(translator, hook->pid, hook->values[0]);
+    if (model->setup.without_lines)
+        return label_add(model, kind, place->function, NULL, 0);
+    const struct source_frame *frames;
+    size_t own = place_source(translator, place, &frames) - 1;
+    return label_add(model, kind, place->function, frames[own].file, frames[own].line);
+}
+
+static const struct label *call_label(struct intervals *model, uint32_t call)
+{
+    char text[24];
+    snprintf(text, sizeof text, "syscall_%u", call & ~NRM2_CALL_32);
+    const char *name = nrm2_call_name(model->arch, call);
+    return label_add(model, KIND_SYSCALL, name ? name : text, NULL, 0);
+}
+
+void label_resolve(struct intervals *model, struct recent_label *recent, enum interval_kind kind,
+                   const struct nrm2_hook *hook)
+{
+    recent->role = PROBE_ALONE;
+    if (kind == KIND_FUNCTION || kind == KIND_ADDRESS) {
+        recent->label = address_label(model, kind, hook);
+    } else if (kind == KIND_SYSCALL) {
+        recent->label = call_label(model, hook->minor & ~NRM2_MINOR_EXIT);
+    } else if (kind == KIND_HOOK) {
+        char name[HOOK_NAME_SIZE];
+        hook_name(name, hook->major, hook->minor);
+        recent->label = label_add(model, kind, name, NULL, 0);
+    } else {
+        resolve_site(model, recent, kind, hook);
+    }
+    if (recent->label) {
+        recent->name_id = recent->label->name->id;
+        recent->selected = recent->label->name->selected;
+    }
+}
+
+void labels_forget(struct intervals *model, uint32_t pid)
+{
+    if (pid)
+        model->epochs[pid % EPOCHS]++;
+    for (size_t i = 0; !pid && i < EPOCHS; i++)
+        model->epochs[i]++;
+}
+
+size_t intervals_name_count(const struct intervals *model)
+{
+    return model->names.count;
+}
+
+const struct name *intervals_name(const struct intervals *model, uint32_t id)
+{
+    return model->names.items[id];
+}
+
+size_t intervals_label_count(const struct intervals *model)
+{
+    return model->labels.count;
+}
+
+const struct label *intervals_label(const struct intervals *model, uint32_t id)
+{
+    return model->labels.items[id];
+}
+
+void labels_free(struct intervals *model)
+{
+    keymap_free(&model->names.map, free);
+    keymap_free(&model->labels.map, free);
+    free(model->names.items);
+    free(model->labels.items);
+    texts_free(&model->texts);
+}

@@ -1,0 +1,126 @@
+/*
+ * The shortest way, for a sink that takes briefs. Whether a hook begins or ends is a guess for the
+ * processor, and the wrong guesses cost more than the work. So each hook does the work of both on a
+ * small stack of its own, and masks choose what counts. What is still open when that stops moves to
+ * the thread's real stack.
+ *
+ * For recursion, `inside` sums the time in each name so far, counting none twice. What it gains
+ * during a call is that call's `covered`.
+ */
+#include "post/model/intervals/runs.h"
+
+#include <sys/param.h>
+
+#define MOST_WORDS 2048 /* at a time, so that nothing else needs a bound */
+#define MOST_OPEN (MOST_WORDS / 2)
+#define MOST_PLACELESS 8 /* spans on top of the nearest function */
+
+struct open {
+    const struct recent_label *recent;
+    uint64_t key, place, start, children;
+    uint64_t inside; /* of its name, when it began */
+};
+
+struct batch {
+    struct open stack[MOST_OPEN + 2]; /* [1] stands for the real stack, and [0] is its parent */
+    struct open *top;
+    struct brief briefs[MOST_OPEN / 2 + 1];
+    size_t count;
+    uint64_t time; /* of the last hook */
+};
+
+/*
+ * An entry must have a place, deeper on the machine's stack, or else frames.c has to look at it.
+ * Each test sets the sign bit; the first shifts there the bit that only the longer hook has.
+ */
+static ALWAYS_INLINE bool is_doubtful(const struct open *top, uint64_t word, uint64_t place)
+{
+    uint32_t has_place = (uint32_t)word << 26, is_first = (uint32_t) - (top->place == 0);
+    return (int32_t)(has_place & (is_first | (uint32_t)frame_rise(top->place, place))) >= 0;
+}
+
+static ALWAYS_INLINE void pair(struct intervals *model, uint32_t pid, struct nrm2_run *shared,
+                               struct batch *batch, enum interval_kind kind)
+{
+    struct nrm2_run run = *shared;
+    run.end = run.at + MIN(run.end - run.at, MOST_WORDS);
+    const uint64_t *at = run.at, owner = label_owner(model, pid);
+    struct open *top = batch->top;
+    struct brief *brief = batch->briefs;
+    for (const uint64_t *next; (next = hook_after(&run, at, kind)); at = next) {
+        uint64_t ends = hook_ends(at, kind), mask = -ends, key = hook_key(at, kind), time = at[1];
+        uint64_t place = kind == KIND_FUNCTION ? at[3] : 0;
+        uint64_t doubtful = kind == KIND_FUNCTION && is_doubtful(top, at[0], place);
+        const struct recent_label *recent = recent_label(model, key, pid);
+        if (unlikely(((top->key ^ key) & mask) | (doubtful & ~mask)) ||
+            unlikely(recent->code != key || recent->owner != owner ||
+                     recent->name_id >= BRIEF_NAMES))
+            break;
+        uint64_t *inside = &model->inside[recent->name_id], so_far = *inside;
+        uint64_t duration = time - top->start, added = duration - (so_far - top->inside);
+        *brief = (struct brief){recent->label, duration, duration - top->children, added};
+        top[1] = (struct open){recent, key, place, time, 0, so_far};
+        top[-1].children += duration & mask;
+        *inside = so_far + (added & mask);
+        batch->time = time;
+        brief += ends;
+        top += (ptrdiff_t)(mask | 1);
+    }
+    shared->at = at;
+    batch->top = top;
+    batch->count = brief - batch->briefs;
+}
+
+static void hand_over(struct intervals *model, struct strand *strand, const struct nrm2_run *run,
+                      struct batch *batch)
+{
+    struct open *bottom = &batch->stack[1];
+    uint64_t covered[MOST_OPEN + 1];
+    for (struct open *open = batch->top; open > bottom; open--) {
+        uint64_t *inside = &model->inside[open->recent->name_id];
+        covered[open - bottom] = *inside - open->inside;
+        *inside = open->inside;
+    }
+    for (size_t i = 0; i < batch->count; i++) {
+        uint32_t id = batch->briefs[i].label->name->id;
+        if (likely(!model->inside[id]))
+            continue;
+        uint32_t outer = *latest(strand, id);
+        while (outer && strand->frames[outer].name_id != id)
+            outer = strand->frames[outer].same_bucket;
+        strand->frames[outer].covered += model->inside[id];
+        model->inside[id] = 0;
+    }
+    strand->top->children += bottom->children;
+    for (struct open *open = bottom + 1; open <= batch->top && !model->failed; open++) {
+        enter(model, strand, run, open->recent, open->place, open->start);
+        strand->top->children = open->children;
+        strand->top->covered = covered[open - bottom];
+    }
+    strand->changed = batch->time;
+}
+
+void briefs_take(struct intervals *model, struct strand *strand, struct nrm2_run *run,
+                 enum interval_kind kind)
+{
+    const struct interval *placed = strand->top;
+    while (placed > strand->frames && !placed->place && strand->top - placed < MOST_PLACELESS)
+        placed--;
+    /* After a failure, a recent label may be NULL. */
+    if (!model->sink.briefs || model->failed || !strand->selected || strand->stray_count ||
+        strand->top - strand->frames >= MOST_DEPTH - MOST_OPEN ||
+        (placed > strand->frames && !placed->place))
+        return;
+    struct batch batch;
+    batch.stack[0] = batch.stack[1] = (struct open){.place = placed->place};
+    batch.top = &batch.stack[1];
+    const uint64_t *first = run->at;
+    if (kind == KIND_SPAN)
+        pair(model, strand->pid, run, &batch, KIND_SPAN);
+    else
+        pair(model, strand->pid, run, &batch, KIND_FUNCTION);
+    if (run->at == first)
+        return;
+    hand_over(model, strand, run, &batch);
+    model->sink.briefs(model->sink.context, batch.briefs, batch.count);
+}

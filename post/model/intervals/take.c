@@ -1,0 +1,227 @@
+/* What each hook means to the model. */
+#include "post/model/between.h"
+#include "post/model/intervals/model.h"
+
+void routes_choose(struct intervals *model)
+{
+    const struct selection *selection = model->setup.selection;
+    for (unsigned major = 0; major < NRM2_MAJORS; major++) {
+        bool usual = nrm2_is_user_major(major) || has_site(major) || major == NRM2_MAJOR_FUNCTION ||
+                     major == NRM2_MAJOR_SYSCALL;
+        if (selection->by_major ? selection->majors.has[major] : usual)
+            model->routes[major] = ROUTE_HOOKS;
+        for (size_t i = 0; i < 2 * model->setup.between_count; i++) {
+            const struct between_end *end = &model->setup.between[i / 2][i % 2];
+            if (end->name ? has_site(major) : end->major == major)
+                model->routes[major] |= ROUTE_BETWEEN;
+        }
+    }
+    model->routes[NRM2_MAJOR_MTE] = model->routes[NRM2_MAJOR_FACT] = ROUTE_NOTES;
+    model->routes[NRM2_MAJOR_BOOK] = ROUTE_NOTES;
+    if (model->has_gaps)
+        model->routes[NRM2_MAJOR_SCHED] |= ROUTE_NOTES;
+}
+
+static void note_exec(struct intervals *model, uint32_t tid, uint64_t time)
+{
+    struct strand *strand = keymap_get(&model->strands, tid, 0);
+    if (strand && strand->top->key == key_of(KIND_SYSCALL, 0))
+        strand->execs = true;
+    else if (strand)
+        stack_cut(model, strand, strand->frames + 1, time, ENDED_EXEC);
+}
+
+static void note_mte(struct intervals *model, const struct nrm2_hook *hook)
+{
+    uint32_t id = hook->values[0];
+    switch (hook->minor) {
+    case NRM2_MTE_EXEC:
+        note_exec(model, id, hook->time);
+        labels_forget(model, id);
+        break;
+    case NRM2_MTE_EXIT:
+        strand_remove(model, id, hook->time);
+        break;
+    case NRM2_MTE_TASK:
+    case NRM2_MTE_MAPPING:
+        labels_forget(model, id);
+        break;
+    case NRM2_MTE_NAME:
+    case NRM2_MTE_EXIT | NRM2_MINOR_EXIT:
+        break;
+    default:
+        labels_forget(model, hook->pid);
+    }
+}
+
+static __attribute__((noinline)) void note(struct intervals *model, const struct nrm2_hook *hook)
+{
+    if (hook->flags & NRM2_HOOK_LOSS)
+        gaps_note_loss(model, hook);
+    else if (hook->major == NRM2_MAJOR_MTE && hook->value_count)
+        note_mte(model, hook);
+    else if (hook->major == NRM2_MAJOR_FACT && hook->minor == NRM2_FACT_STATE &&
+             hook->value_count && hook->values[0] != NRM2_STATE_ON)
+        gaps_stop(model, hook->time);
+    else if (hook->major == NRM2_MAJOR_SCHED && hook->minor == NRM2_SCHED_DISPATCH &&
+             hook->value_count >= 2)
+        gaps_note_dispatch(model, hook);
+}
+
+/* Ends come first, so that one hook can end a step and begin the next. */
+static __attribute__((noinline)) bool take_between(struct intervals *model, struct strand *strand,
+                                                   const struct nrm2_hook *hook)
+{
+    unsigned begins = 0, ends = 0;
+    for (size_t i = 0; i < model->setup.between_count; i++) {
+        begins |= (unsigned)between_matches(model->setup.sites, &model->setup.between[i][0], hook)
+                  << i;
+        ends |= (unsigned)between_matches(model->setup.sites, &model->setup.between[i][1], hook)
+                << i;
+    }
+    for (size_t i = model->setup.between_count; i--;) {
+        uint64_t key = key_of(KIND_BETWEEN, i);
+        if (ends >> i & 1 && !stack_end(model, strand, hook, key))
+            stack_recover(model, strand, hook, model->between_labels[i], key, true);
+    }
+    for (size_t i = 0; i < model->setup.between_count; i++) {
+        if (begins >> i & 1)
+            stack_begin(model, strand, hook, model->between_labels[i], key_of(KIND_BETWEEN, i),
+                        true);
+    }
+    return begins || ends;
+}
+
+/* An interval's end mostly needs no name. */
+static inline void take_paired(struct intervals *model, struct strand *strand,
+                               const struct nrm2_hook *hook, enum interval_kind kind,
+                               uint64_t identity, uint64_t key, bool ends, bool loose)
+{
+    if (ends && likely(stack_end(model, strand, hook, key)))
+        return;
+    const struct label *label = label_of(model, kind, identity, hook)->label;
+    if (unlikely(!label))
+        return;
+    if (ends)
+        stack_recover(model, strand, hook, label, key, loose);
+    else
+        stack_begin(model, strand, hook, label, key, loose);
+}
+
+/* For ends that have only their name in common. */
+static void take_named(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook,
+                       const struct label *label, bool ends, bool loose)
+{
+    uint64_t key = key_of(label->name->kind, label->name->id);
+    if (!ends)
+        stack_begin(model, strand, hook, label, key, loose);
+    else if (!stack_end(model, strand, hook, key))
+        stack_recover(model, strand, hook, label, key, loose);
+}
+
+static void take_point(struct intervals *model, const struct strand *strand,
+                       const struct nrm2_hook *hook, enum interval_kind kind, uint64_t identity)
+{
+    const struct label *label =
+        model->sink.point ? label_of(model, kind, identity, hook)->label : NULL;
+    if (!label)
+        return;
+    struct point point = {
+        .label = label,
+        .hook = hook,
+        .thread = strand->index,
+        .selected = is_selected(model, strand, label, hook),
+        .flows_in = kind == KIND_FLOW && hook->minor & NRM2_MINOR_EXIT,
+        .value = hook->value_count ? (int64_t)hook->values[0] : 0,
+        .text = kind == KIND_EVENT && hook->buffer_count ? hook->buffers[0]
+                                                         : (struct nrm2_buffer){"", 0},
+    };
+    model->sink.point(model->sink.context, &point);
+}
+
+static void take_plain(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook)
+{
+    if (hook->flags & NRM2_HOOK_ADDRESS && hook->value_count) {
+        const struct label *label = label_of(model, KIND_ADDRESS, hook->values[0], hook)->label;
+        if (label)
+            take_named(model, strand, hook, label, hook->minor & NRM2_MINOR_EXIT, false);
+    } else {
+        take_point(model, strand, hook, KIND_HOOK, (uint64_t)hook->major << 32 | hook->minor);
+    }
+}
+
+static void take_probe(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook)
+{
+    const struct recent_label *probe = label_of(model, KIND_PROBE, nrm2_site(hook->minor), hook);
+    if (probe->role == PROBE_ALONE)
+        take_point(model, strand, hook, KIND_PROBE, nrm2_site(hook->minor));
+    else if (probe->label)
+        take_named(model, strand, hook, probe->label, probe->role == PROBE_ENDS, true);
+}
+
+static inline void take_mark(struct intervals *model, struct strand *strand,
+                             const struct nrm2_hook *hook)
+{
+    uint32_t site = nrm2_site(hook->minor), kind = nrm2_mark_kind(hook->minor);
+    bool ends = hook->minor & NRM2_MINOR_EXIT;
+    if (likely(kind == NRM2_MARK_SPAN)) {
+        take_paired(model, strand, hook, KIND_SPAN, site, key_of(KIND_SPAN, site), ends, false);
+    } else if (kind == NRM2_MARK_BEGIN) {
+        take_paired(model, strand, hook, KIND_SPAN, site, key_of(KIND_SPAN, UINT32_MAX), ends,
+                    true);
+    } else if (kind == NRM2_MARK_ASYNC && hook->value_count) {
+        const struct label *label = label_of(model, KIND_ASYNC, site, hook)->label;
+        if (label)
+            async_take(model, strand, hook, label);
+    } else if (kind == NRM2_MARK_FLOW) {
+        take_point(model, strand, hook, KIND_FLOW, site);
+    } else if (kind == NRM2_MARK_COUNTER) {
+        take_point(model, strand, hook, KIND_COUNTER, site);
+    } else if (kind == NRM2_MARK_EVENT) {
+        take_point(model, strand, hook, KIND_EVENT, site);
+    } else {
+        take_plain(model, strand, hook);
+    }
+}
+
+static inline void take_class(struct intervals *model, struct strand *strand,
+                              const struct nrm2_hook *hook)
+{
+    bool ends = hook->minor & NRM2_MINOR_EXIT;
+    if (hook->major == NRM2_MAJOR_FUNCTION && hook->value_count &&
+        !(hook->minor & ~(uint32_t)NRM2_FUNCTION_EXIT))
+        take_paired(model, strand, hook, KIND_FUNCTION, hook->values[0],
+                    key_of(KIND_FUNCTION, hook->values[0]), hook->minor, false);
+    else if (hook->major == NRM2_MAJOR_MARK)
+        take_mark(model, strand, hook);
+    else if (hook->major == NRM2_MAJOR_PTHREAD)
+        take_paired(model, strand, hook, KIND_PTHREAD, nrm2_site(hook->minor),
+                    key_of(KIND_PTHREAD, nrm2_site(hook->minor)), ends, false);
+    else if (hook->major == NRM2_MAJOR_SYSCALL) /* some return under another number */
+        take_paired(model, strand, hook, KIND_SYSCALL, hook->minor & ~NRM2_MINOR_EXIT,
+                    key_of(KIND_SYSCALL, 0), ends, false);
+    else if (hook->major == NRM2_MAJOR_PROBE)
+        take_probe(model, strand, hook);
+    else
+        take_plain(model, strand, hook);
+}
+
+bool intervals_take(struct intervals *model, const struct nrm2_hook *hook)
+{
+    if (unlikely(hook->time >= model->wakes))
+        model_wake(model);
+    unsigned route = model->routes[hook->major % NRM2_MAJORS];
+    if (unlikely(route & ROUTE_NOTES))
+        note(model, hook);
+    struct strand *strand = route & ~ROUTE_NOTES ? strand_of(model, hook) : NULL;
+    if (!strand)
+        return !model->failed;
+    if (unlikely(model->has_gaps))
+        gaps_check(model, strand, hook->cpu, hook->time);
+    strand->cpu = hook->cpu;
+    strand->alive = hook->time;
+    if (!(unlikely(route & ROUTE_BETWEEN) && take_between(model, strand, hook)) &&
+        route & ROUTE_HOOKS)
+        take_class(model, strand, hook);
+    return !model->failed;
+}

@@ -1,0 +1,76 @@
+/*
+ * The model of a profile, apart from any printing: the ticks of a trace by process, thread and
+ * stack, and the call trees that follow from them. A zeroed profile is empty.
+ */
+#ifndef POST_MODEL_PROFILE_H
+#define POST_MODEL_PROFILE_H
+
+#include "post/model/threads.h"
+#include "post/model/tick_tree.h"
+#include "post/model/translate.h"
+
+/* A process under one name, or a thread of that under its latest. */
+struct profile_task {
+    const struct profile_task *process; /* a process's is itself */
+    uint32_t pid, tid;
+    uint64_t ticks,
+        skipped;   /* of a thread: those in the profile, and those that they say were skipped */
+    char name[64]; /* as traced, so not safe to print; empty if the trace has none */
+};
+
+#define PROFILE_PROCESS_DEPTH 1
+#define PROFILE_THREAD_DEPTH 2
+
+struct profile {
+    /*
+     * Processes, under them their threads, and under those the places of each stack from the
+     * outermost inwards. Every label has its task. The places belong to the translator.
+     */
+    struct tick_tree stacks;
+    uint64_t ticks, skipped, with_stack, with_complete_stack;
+};
+
+/*
+ * Counts the hook if it is a tick, and returns its node in `stacks`; otherwise TICK_ROOT. Running
+ * out of memory shows in profile_calls().
+ */
+uint32_t profile_note(struct profile *profile, struct translator *translator,
+                      const struct threads *threads, const struct nrm2_hook *hook);
+
+/* The node of a thread in `stacks`, for counting something else. TICK_ROOT without memory. */
+uint32_t profile_thread(struct profile *profile, const struct threads *threads, uint32_t pid,
+                        uint32_t tid);
+
+void profile_free(struct profile *profile);
+
+enum profile_unit {
+    PROFILE_PROCESS,
+    PROFILE_THREAD,
+    PROFILE_MODULE,
+    PROFILE_SYMBOL,
+    PROFILE_LINE,
+    PROFILE_UNITS
+};
+
+struct profile_query {
+    enum profile_unit unit;
+    bool inlined; /* inlined functions are frames of their own, as they always are by line */
+    bool callers; /* paths run from the innermost frame outwards */
+    /*
+     * A glob, or NULL. Only stacks with a function, or by module a module, of that name count, and
+     * paths start at the outermost such frame.
+     */
+    const char *focus;
+};
+
+/*
+ * Fills an empty tree with the profile's stacks, told apart only by the unit, and finishes it.
+ * Equal keys mean the same function, line or other unit anywhere in it. False without memory.
+ */
+bool profile_calls(const struct profile *profile, struct translator *translator,
+                   const struct profile_query *query, struct tick_tree *calls);
+
+/* The function of a label that has a place. */
+const char *profile_function(const struct tick_label *label);
+
+#endif

@@ -1,0 +1,110 @@
+#include "post/model/selection.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#include "names/translator.h"
+#include "post/decode/hooks.h"
+#include "post/decode/site_hooks.h"
+
+bool selection_add_range(struct selection *selection, struct ranges *ranges, struct range range)
+{
+    struct range *items = reallocarray(ranges->items, ranges->count + 1, sizeof *items);
+    if (!items)
+        return false;
+    items[ranges->count++] = range;
+    ranges->items = items;
+    return selection->narrowed = true;
+}
+
+bool selection_add_glob(struct selection *selection, const char *glob)
+{
+    const char **globs = reallocarray(selection->globs, selection->glob_count + 1, sizeof *globs);
+    if (!globs)
+        return false;
+    globs[selection->glob_count++] = glob;
+    selection->globs = globs;
+    return selection->narrowed = true;
+}
+
+bool selection_add_major(struct selection *selection, const char *word)
+{
+    selection->narrowed = selection->by_major = true;
+    return nrm2_majors_add(&selection->majors, word);
+}
+
+bool ranges_have(const struct ranges *ranges, uint32_t number)
+{
+    for (size_t i = 0; i < ranges->count; i++) {
+        if (number >= ranges->items[i].first && number <= ranges->items[i].last)
+            return true;
+    }
+    return !ranges->count;
+}
+
+bool selection_has_name(const struct selection *selection, const char *name)
+{
+    for (size_t i = 0; i < selection->glob_count; i++) {
+        if (!fnmatch(selection->globs[i], name, FNM_CASEFOLD) || !strcmp(selection->globs[i], name))
+            return true;
+    }
+    return !selection->glob_count;
+}
+
+/* The name of the hook's site or function, at an address that stands for it. NULL without one. */
+static const char *own_name(const struct selection *selection, const struct nrm2_hook *hook)
+{
+    if ((hook->major == NRM2_MAJOR_FUNCTION || hook->flags & NRM2_HOOK_ADDRESS) &&
+        hook->value_count)
+        return translate(*selection->translator, hook->pid, hook->values[0])->function;
+    return site_hook_name(sites_find(selection->sites, hook), hook);
+}
+
+/* Of `own`, or of the hook's codes if that is NULL. */
+static bool verdict_on(struct selection *selection, const struct nrm2_hook *hook, const char *own)
+{
+    uint64_t code = own ? 1ull << 63 | (uintptr_t)own : (uint64_t)hook->major << 32 | hook->minor;
+    __auto_type verdict = &selection->verdicts[code * 0x9E3779B97F4A7C15ull >> 56];
+    if (verdict->code != code) {
+        char name[HOOK_NAME_SIZE];
+        if (!own && !kernel_hook_name(selection->kernel, name, hook))
+            hook_name(name, hook->major, hook->minor);
+        verdict->code = code;
+        verdict->matches = selection_has_name(selection, own ? own : name);
+    }
+    return verdict->matches;
+}
+
+static bool name_matches(struct selection *selection, const struct nrm2_hook *hook)
+{
+    const char *own = own_name(selection, hook);
+    if (own && verdict_on(selection, hook, own))
+        return true;
+    return !(own && has_site(hook->major)) && verdict_on(selection, hook, NULL);
+}
+
+bool selection_matches(struct selection *selection, const struct nrm2_hook *hook)
+{
+    if (!ranges_have(&selection->cpus, hook->cpu))
+        return false;
+    if (hook->flags & NRM2_HOOK_LOSS)
+        return true;
+    return (!selection->by_major || selection->majors.has[hook->major]) &&
+           ranges_have(&selection->minors, hook->minor) &&
+           ranges_have(&selection->pids, hook->pid) && ranges_have(&selection->tids, hook->tid) &&
+           (!selection->glob_count || name_matches(selection, hook));
+}
+
+void selection_forget_names(struct selection *selection)
+{
+    memset(selection->verdicts, 0, sizeof selection->verdicts);
+}
+
+void selection_free(struct selection *selection)
+{
+    free(selection->minors.items);
+    free(selection->pids.items);
+    free(selection->tids.items);
+    free(selection->cpus.items);
+    free(selection->globs);
+}

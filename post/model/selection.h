@@ -1,0 +1,54 @@
+/* Which hooks a reading command works on. A zeroed selection takes them all. */
+#ifndef POST_MODEL_SELECTION_H
+#define POST_MODEL_SELECTION_H
+
+#include "nrm2/codes.h"
+#include "nrm2/nrm2.h"
+#include "post/decode/kernel_hooks.h"
+#include "post/model/sites.h"
+
+/* Without any range, every number matches. */
+struct ranges {
+    struct range {
+        uint32_t first, last;
+    } * items;
+    size_t count;
+};
+
+struct selection {
+    bool narrowed;
+    bool by_major;
+    struct nrm2_majors majors;
+    struct ranges minors, pids, tids, cpus;
+    const char **globs; /* the strings stay the caller's */
+    size_t glob_count;
+    const struct kernel_names *kernel; /* needed with globs */
+    const struct sites *sites;         /* the same */
+    struct translator *const *translator;
+    struct {
+        uint64_t code;
+        bool matches;
+    } verdicts[256]; /* of the globs, on recent codes */
+};
+
+/* These return false without memory. */
+bool selection_add_range(struct selection *selection, struct ranges *ranges, struct range range);
+bool selection_add_glob(struct selection *selection, const char *glob);
+
+/* False when the word names no major code. */
+bool selection_add_major(struct selection *selection, const char *word);
+
+bool ranges_have(const struct ranges *ranges, uint32_t number);
+
+/* Whether a glob matches the name, or there is no glob. */
+bool selection_has_name(const struct selection *selection, const char *name);
+
+/* A loss is matched by its CPU alone, since nobody knows what was lost. */
+bool selection_matches(struct selection *selection, const struct nrm2_hook *hook);
+
+/* Due when the sites or the translator are freed, since a verdict goes by a name's address. */
+void selection_forget_names(struct selection *selection);
+
+void selection_free(struct selection *selection);
+
+#endif

@@ -1,0 +1,36 @@
+/* The names, files and lines of markers and probes, as of the hooks seen so far. */
+#ifndef POST_MODEL_SITES_H
+#define POST_MODEL_SITES_H
+
+#include "nrm2/format.h"
+#include "nrm2/nrm2.h"
+#include "post/text/texts.h"
+
+/* The strings are as traced, and not safe to print. */
+struct site {
+    const char *name;
+    const char *file; /* NULL without one */
+    uint32_t line;
+};
+
+/* A zeroed table is empty. */
+struct sites {
+    struct keymap processes; /* by pid: a struct shared_map of sites by number */
+    struct keymap all;       /* owns each struct site */
+    struct texts texts;
+};
+
+static inline bool has_site(uint32_t major)
+{
+    return major == NRM2_MAJOR_MARK || major == NRM2_MAJOR_PTHREAD || major == NRM2_MAJOR_PROBE;
+}
+
+/* Takes in an MTE hook. False without memory. */
+bool sites_note(struct sites *sites, const struct nrm2_hook *hook);
+
+/* NULL for a hook without a site, or one that the trace has not named. Lasts until sites_free(). */
+const struct site *sites_find(const struct sites *sites, const struct nrm2_hook *hook);
+
+void sites_free(struct sites *sites);
+
+#endif

@@ -1,0 +1,426 @@
+#include "post/model/states.h"
+
+#include <stdlib.h>
+
+#include "names/keymap.h"
+#include "nrm2/format.h"
+#include "nrm2/reader/gaps.h"
+
+/* A direct hook's time can fall this far on the wrong side of a dispatch. */
+#define CLOCK_SLACK_NS 20000
+
+struct task {
+    struct state_slice open;
+    uint64_t stray; /* when it first wrote a hook where `open` says that it was not, or 0 */
+    /* A wake-up can come while its thread is still on the way to sleep, and no other follows. */
+    bool woken_early;
+};
+
+struct processor {
+    struct task *task; /* running or interrupted here, if in scope */
+    struct cpu_slice open;
+    bool known; /* `open` is set */
+    uint32_t irq_depth;
+    uint64_t lost_at;
+    bool used; /* since tracing last stopped */
+    struct processor *next_used;
+};
+
+struct states {
+    const struct nrm2_trace *trace;
+    const struct nrm2_info *info;
+    struct state_sink sink;
+    struct keymap tasks, scope; /* by tid; by pid */
+    bool has_sched, has_gaps, off, failed;
+    uint64_t lost_at;       /* on any CPU */
+    struct processor *used; /* a list, so that a stop need not visit every CPU */
+    uint32_t cpu_count;
+    struct processor cpus[];
+};
+
+const char *thread_state_name(enum thread_state state)
+{
+    static const char *const names[THREAD_STATES] = {"running", "waiting for a CPU", "blocked",
+                                                     "interrupted", "unknown"};
+    return names[state];
+}
+
+struct states *states_new(const struct nrm2_trace *trace, const struct state_sink *sink)
+{
+    const struct nrm2_info *info = nrm2_get_info(trace);
+    struct states *model = calloc(1, sizeof *model + info->cpus * sizeof *model->cpus);
+    if (!model)
+        return NULL;
+    model->trace = trace;
+    model->info = info;
+    model->sink = *sink;
+    model->cpu_count = info->cpus;
+    model->has_gaps = info->totals->lost || info->totals->wrapped || !info->complete;
+    return model;
+}
+
+void states_free(struct states *model)
+{
+    if (!model)
+        return;
+    keymap_free(&model->tasks, free);
+    keymap_free(&model->scope, NULL);
+    free(model);
+}
+
+bool states_have_sched(const struct states *model)
+{
+    return model->has_sched;
+}
+
+bool states_in_scope(const struct states *model, uint32_t pid)
+{
+    return pid && (!model->info->scope_pid || pid == model->info->scope_pid ||
+                   keymap_get(&model->scope, pid, 0));
+}
+
+static void add_to_scope(struct states *model, uint32_t pid)
+{
+    if (pid && !states_in_scope(model, pid))
+        model->failed |= !keymap_put(&model->scope, pid, 0, model);
+}
+
+static bool is_on_cpu(const struct state_slice *slice)
+{
+    return slice->state == THREAD_RUNNING || slice->state == THREAD_INTERRUPTED;
+}
+
+/* Whether the kernel lane of a CPU, or of any, may lack hooks from `start` until now. */
+static bool has_gap(const struct states *model, uint32_t cpu, uint64_t start)
+{
+    if (!model->has_gaps)
+        return false;
+    /* A lane is whole from its oldest hook on, but another may have overwritten that time. */
+    bool any = cpu == NRM2_ANY_CPU;
+    if (any && start < model->info->totals->whole_from)
+        return true;
+    return (any ? model->lost_at : model->cpus[cpu].lost_at) > start ||
+           nrm2_lanes_losing(model->trace, cpu) & 1u << NRM2_LANE_KERNEL ||
+           nrm2_kernel_lane_cut(model->trace, cpu);
+}
+
+static struct state_slice blank(const struct state_slice *of, enum thread_state state,
+                                uint64_t start, uint32_t cpu)
+{
+    return (struct state_slice){.start = start,
+                                .pid = of->pid,
+                                .tid = of->tid,
+                                .state = state,
+                                .cpu = cpu,
+                                .call = NRM2_NO_CALL};
+}
+
+static struct state_slice ended(const struct states *model, const struct task *task, uint64_t time)
+{
+    struct state_slice slice = task->open;
+    if (!model->has_sched || (task->stray && time > task->stray + CLOCK_SLACK_NS) ||
+        has_gap(model, is_on_cpu(&slice) ? slice.cpu : NRM2_ANY_CPU, slice.start))
+        slice = blank(&slice, THREAD_UNKNOWN, slice.start, STATES_NO_CPU);
+    slice.end = time > slice.start ? time : slice.start;
+    return slice;
+}
+
+bool states_peek(const struct states *model, uint32_t tid, uint64_t time, struct state_slice *slice)
+{
+    const struct task *task = keymap_get(&model->tasks, tid, 0);
+    if (task)
+        *slice = ended(model, task, time);
+    return task;
+}
+
+static void change(struct states *model, struct task *task, enum thread_state state, uint64_t time,
+                   uint32_t cpu)
+{
+    struct state_slice slice = ended(model, task, time);
+    if (is_on_cpu(&task->open) && model->cpus[task->open.cpu].task == task)
+        model->cpus[task->open.cpu].task = NULL;
+    task->open = blank(&slice, state, slice.end, cpu);
+    task->stray = 0;
+    if (is_on_cpu(&task->open)) {
+        struct task *other = model->cpus[cpu].task;
+        if (other)
+            other->open = blank(&other->open, THREAD_UNKNOWN, other->open.start, STATES_NO_CPU);
+        model->cpus[cpu].task = task;
+    }
+    if (slice.end > slice.start && model->has_sched && model->sink.thread)
+        model->sink.thread(model->sink.context, &slice);
+}
+
+/* What comes next shows that the open slice was not what it seemed. */
+static void disbelieve(struct states *model, struct task *task)
+{
+    if (is_on_cpu(&task->open) && model->cpus[task->open.cpu].task == task)
+        model->cpus[task->open.cpu].task = NULL;
+    task->open = blank(&task->open, THREAD_UNKNOWN, task->open.start, STATES_NO_CPU);
+}
+
+/* NULL for the idle task and for outsiders. */
+static struct task *task_of(struct states *model, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    struct task *task = keymap_get(&model->tasks, tid, 0);
+    if (task || !tid || !states_in_scope(model, pid))
+        return task;
+    task = calloc(1, sizeof *task);
+    if (!task || !keymap_put(&model->tasks, tid, 0, task)) {
+        free(task);
+        model->failed = true;
+        return NULL;
+    }
+    task->open =
+        blank(&(struct state_slice){.pid = pid, .tid = tid}, THREAD_UNKNOWN, time, STATES_NO_CPU);
+    return task;
+}
+
+/* The hook's thread is on the hook's CPU, where the model did not have it. */
+static __attribute__((noinline)) void take_sign_of_life(struct states *model,
+                                                        const struct nrm2_hook *hook)
+{
+    struct task *task = task_of(model, hook->pid, hook->tid, hook->time);
+    if (!task)
+        return;
+    if (task->open.state != THREAD_UNKNOWN &&
+        (hook->lane == NRM2_LANE_DIRECT || hook->lane == NRM2_LANE_POSTED)) {
+        if (!task->stray && hook->time > task->open.start + CLOCK_SLACK_NS)
+            task->stray = hook->time;
+        if (!task->stray || hook->time <= task->stray + CLOCK_SLACK_NS)
+            return;
+    }
+    disbelieve(model, task);
+    change(model, task, THREAD_RUNNING, hook->time, hook->cpu);
+}
+
+static struct cpu_slice cpu_ended(const struct states *model, const struct processor *cpu,
+                                  uint32_t last_tid, uint64_t time)
+{
+    struct cpu_slice slice = cpu->open;
+    slice.end = time;
+    slice.last_tid = last_tid;
+    bool inside = states_in_scope(model, slice.pid);
+    if (has_gap(model, slice.cpu, slice.start) ||
+        (last_tid != slice.tid && (inside || !model->info->scope_pid)))
+        slice = (struct cpu_slice){slice.start, time, slice.cpu, .use = CPU_UNKNOWN};
+    else if (inside)
+        slice.use = CPU_THREAD;
+    else
+        slice.use = slice.tid || last_tid ? CPU_OUTSIDE : CPU_IDLE;
+    return slice;
+}
+
+bool states_peek_cpu(const struct states *model, uint32_t cpu, uint64_t time,
+                     struct cpu_slice *slice)
+{
+    if (cpu >= model->cpu_count || !model->cpus[cpu].known || time <= model->cpus[cpu].open.start)
+        return false;
+    *slice = cpu_ended(model, &model->cpus[cpu], model->cpus[cpu].open.tid, time);
+    return true;
+}
+
+static void end_cpu_slice(struct states *model, struct processor *cpu, uint32_t last_tid,
+                          uint32_t task_state, uint64_t time)
+{
+    if (!cpu->known || time <= cpu->open.start || !model->sink.cpu)
+        return;
+    struct cpu_slice slice = cpu_ended(model, cpu, last_tid, time);
+    slice.task_state = task_state;
+    model->sink.cpu(model->sink.context, &slice);
+}
+
+static void leave_cpu(struct states *model, struct task *task, const struct nrm2_hook *hook)
+{
+    uint32_t task_state = hook->values[2];
+    if (model->cpus[hook->cpu].task != task)
+        disbelieve(model, task);
+    bool preempted = task_state == NRM2_TASK_RUNNABLE;
+    change(model, task, preempted ? THREAD_RUNNABLE : THREAD_BLOCKED, hook->time, STATES_NO_CPU);
+    task->open.preempted = preempted;
+    if (task_state == NRM2_TASK_DEAD) {
+        free(keymap_remove(&model->tasks, task->open.tid, 0));
+    } else if (!preempted) {
+        task->open.task_state = task_state;
+        task->open.call = hook->value_count > 3 ? hook->values[3] : NRM2_NO_CALL;
+    }
+}
+
+static void get_cpu(struct states *model, struct task *task, const struct nrm2_hook *hook)
+{
+    if (task->open.state == THREAD_BLOCKED && task->woken_early)
+        task->open = blank(&task->open, THREAD_RUNNABLE, task->open.start, STATES_NO_CPU);
+    if (task->open.state == THREAD_RUNNABLE)
+        task->open.cpu = hook->cpu;
+    else if (task->open.state != THREAD_BLOCKED)
+        disbelieve(model, task);
+    task->woken_early = false;
+    change(model, task, THREAD_RUNNING, hook->time, hook->cpu);
+}
+
+static void take_dispatch(struct states *model, const struct nrm2_hook *hook)
+{
+    struct processor *cpu = &model->cpus[hook->cpu];
+    uint32_t pid = hook->values[0], tid = hook->values[1], leaving = hook->tid;
+    /* A thread that has been reaped has lost its ID by its last dispatch. */
+    if (hook->values[2] == NRM2_TASK_DEAD && cpu->task)
+        leaving = cpu->task->open.tid;
+    end_cpu_slice(model, cpu, leaving, hook->values[2], hook->time);
+    cpu->open = (struct cpu_slice){.start = hook->time, .cpu = hook->cpu, .pid = pid, .tid = tid};
+    cpu->known = true;
+    cpu->irq_depth = 0;
+
+    struct task *task = task_of(model, hook->pid, leaving, hook->time);
+    if (task)
+        leave_cpu(model, task, hook);
+    if (cpu->task)
+        disbelieve(model, cpu->task);
+    task = task_of(model, pid, tid, hook->time);
+    if (task)
+        get_cpu(model, task, hook);
+}
+
+static void take_wakeup(struct states *model, const struct nrm2_hook *hook)
+{
+    uint64_t flags = hook->values[2];
+    if (flags & NRM2_WAKE_NEW && states_in_scope(model, hook->pid))
+        add_to_scope(model, hook->values[0]);
+    struct task *task = task_of(model, hook->values[0], hook->values[1], hook->time);
+    if (!task || task->open.state == THREAD_RUNNABLE)
+        return;
+    task->woken_early = is_on_cpu(&task->open);
+    if (task->woken_early)
+        return;
+    struct state_slice *open = &task->open;
+    bool by_device = flags & NRM2_WAKE_INTERRUPT || (flags & NRM2_WAKE_SOFT && !hook->tid);
+    if (open->state == THREAD_BLOCKED && by_device) {
+        open->wake = WAKE_INTERRUPT;
+    } else if (open->state == THREAD_BLOCKED) {
+        open->wake = flags & NRM2_WAKE_SOFT ? WAKE_SOFT : WAKE_THREAD;
+        open->waker_pid = hook->pid;
+        open->waker_tid = hook->tid;
+    }
+    change(model, task, THREAD_RUNNABLE, hook->time, STATES_NO_CPU);
+}
+
+static void take_irq(struct states *model, const struct nrm2_hook *hook)
+{
+    struct processor *cpu = &model->cpus[hook->cpu];
+    struct task *task = cpu->task;
+    if (!task || task->open.tid != hook->tid)
+        return;
+    if (hook->minor & NRM2_MINOR_EXIT) {
+        if (cpu->irq_depth && !--cpu->irq_depth)
+            change(model, task, THREAD_RUNNING, hook->time, hook->cpu);
+    } else if (!cpu->irq_depth++) {
+        change(model, task, THREAD_INTERRUPTED, hook->time, hook->cpu);
+        task->open.irq = hook->minor;
+        task->open.irq_number = hook->value_count ? hook->values[0] : 0;
+    }
+}
+
+static void take_loss(struct states *model, const struct nrm2_hook *hook)
+{
+    if (hook->lane != NRM2_LANE_KERNEL)
+        return;
+    struct processor *cpu = &model->cpus[hook->cpu];
+    model->has_gaps = true;
+    model->lost_at = cpu->lost_at = hook->time;
+    cpu->irq_depth = 0;
+    if (cpu->task)
+        change(model, cpu->task, THREAD_UNKNOWN, hook->time, STATES_NO_CPU);
+}
+
+void states_finish(struct states *model, uint64_t time)
+{
+    size_t at = 0;
+    for (struct task *task; (task = keymap_next(&model->tasks, &at));)
+        change(model, task, THREAD_UNKNOWN, time, STATES_NO_CPU);
+    keymap_free(&model->tasks, free);
+    for (struct processor *cpu; (cpu = model->used);) {
+        model->used = cpu->next_used;
+        end_cpu_slice(model, cpu, cpu->open.tid, NRM2_TASK_RUNNABLE, time);
+        *cpu = (struct processor){.lost_at = cpu->lost_at};
+    }
+}
+
+/* After an exec the thread has its process's ID, so no dispatch ever ends it under its own. */
+static void take_new_id(struct states *model, const struct nrm2_hook *hook)
+{
+    struct task *task = keymap_remove(&model->tasks, hook->values[0], 0);
+    if (!task)
+        return;
+    uint32_t cpu = is_on_cpu(&task->open) ? task->open.cpu : STATES_NO_CPU;
+    change(model, task, THREAD_UNKNOWN, hook->time, STATES_NO_CPU);
+    free(task);
+    if (cpu == STATES_NO_CPU || !(task = task_of(model, hook->pid, hook->values[1], hook->time)))
+        return;
+    disbelieve(model, task);
+    change(model, task, THREAD_RUNNING, hook->time, cpu);
+    model->cpus[cpu].open.tid = hook->values[1];
+}
+
+static void take_note(struct states *model, const struct nrm2_hook *hook)
+{
+    if (hook->major == NRM2_MAJOR_FACT && hook->minor == NRM2_FACT_STATE && hook->value_count) {
+        model->off = hook->values[0] != NRM2_STATE_ON;
+        if (model->off)
+            states_finish(model, hook->time);
+    } else if (hook->major == NRM2_MAJOR_MTE &&
+               (hook->minor == NRM2_MTE_MAPPING || hook->minor == NRM2_MTE_TASK)) {
+        add_to_scope(model, hook->pid);
+    } else if (hook->major == NRM2_MAJOR_MTE && hook->minor == NRM2_MTE_EXIT &&
+               hook->value_count >= 2) {
+        take_new_id(model, hook);
+    }
+}
+
+static __attribute__((noinline)) void take_slowly(struct states *model,
+                                                  const struct nrm2_hook *hook)
+{
+    if (hook->flags & NRM2_HOOK_LOSS) {
+        take_loss(model, hook);
+        return;
+    }
+    if (hook->major == NRM2_MAJOR_FACT || hook->major == NRM2_MAJOR_MTE ||
+        hook->major == NRM2_MAJOR_BOOK) {
+        take_note(model, hook);
+        return;
+    }
+    if (model->off)
+        return;
+    struct processor *cpu = &model->cpus[hook->cpu];
+    if (!cpu->used) {
+        cpu->used = true;
+        cpu->next_used = model->used;
+        model->used = cpu;
+    }
+    bool sched = hook->major == NRM2_MAJOR_SCHED && hook->value_count >= 3;
+    model->has_sched |= sched;
+    if (sched && hook->minor == NRM2_SCHED_DISPATCH) {
+        take_dispatch(model, hook);
+        return;
+    }
+    if (!cpu->task || cpu->task->open.tid != hook->tid) {
+        if (!sched)
+            add_to_scope(model, hook->pid);
+        take_sign_of_life(model, hook);
+    }
+    if (sched && hook->minor == NRM2_SCHED_WAKEUP)
+        take_wakeup(model, hook);
+    else if (hook->major == NRM2_MAJOR_IRQ)
+        take_irq(model, hook);
+}
+
+bool states_take(struct states *model, const struct nrm2_hook *hook)
+{
+    const uint32_t telling = 1u << NRM2_MAJOR_IRQ | 1u << NRM2_MAJOR_BOOK | 1u << NRM2_MAJOR_FACT |
+                             1u << NRM2_MAJOR_SCHED | 1u << NRM2_MAJOR_MTE;
+    if (hook->cpu < model->cpu_count) {
+        const struct task *task = model->cpus[hook->cpu].task;
+        if (!task || task->open.tid != hook->tid ||
+            (hook->major < 32 && telling >> hook->major & 1))
+            take_slowly(model, hook);
+    }
+    return !model->failed;
+}

@@ -1,0 +1,147 @@
+#include "post/model/statistics.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static __attribute__((noinline)) struct tally *first_tally(struct statistics *statistics,
+                                                           const struct label *label)
+{
+    size_t id = label->name->id;
+    if (id >= statistics->count) {
+        size_t count = id + id / 2 + 16;
+        struct tally *tallies = reallocarray(statistics->tallies, count, sizeof *tallies);
+        statistics->failed |= !tallies;
+        if (!tallies)
+            return NULL;
+        memset(tallies + statistics->count, 0, (count - statistics->count) * sizeof *tallies);
+        statistics->tallies = tallies;
+        statistics->count = count;
+    }
+    statistics->tallies[id].label = label;
+    return &statistics->tallies[id];
+}
+
+static inline struct tally *tally_of(struct statistics *statistics, const struct label *label)
+{
+    uint32_t id = label->name->id;
+    if (__builtin_expect(id < statistics->count && statistics->tallies[id].label, 1))
+        return &statistics->tallies[id];
+    return first_tally(statistics, label);
+}
+
+/* An outer call's metrics replace those of the calls inside it, unless it has none. */
+static __attribute__((noinline)) void
+add_metrics(struct statistics *statistics, struct tally *tally, const struct interval *interval)
+{
+    uint64_t owner = (uint64_t)interval->thread << 32 | interval->label->name->id;
+    uint64_t *inner = keymap_remove(&statistics->nested, owner, interval->recursion);
+    uint32_t mask = interval_is_whole(interval) ? interval->metric_mask : 0;
+    uint64_t *outer = NULL;
+    if (interval->recursion && (mask || inner)) {
+        outer = keymap_get(&statistics->nested, owner, interval->recursion - 1);
+        if (!outer && (outer = calloc(INTERVAL_METRICS, sizeof *outer)) &&
+            !keymap_put(&statistics->nested, owner, interval->recursion - 1, outer)) {
+            free(outer);
+            outer = NULL;
+        }
+        statistics->failed |= !outer;
+    }
+    for (unsigned i = 0; i < INTERVAL_METRICS; i++) {
+        uint64_t before = inner ? inner[i] : 0, now = mask >> i & 1 ? interval->metrics[i] : before;
+        tally->metrics[i] += now - before;
+        if (outer)
+            outer[i] += now;
+    }
+    tally->metric_mask |= mask;
+    free(inner);
+}
+
+static inline void add_times(struct tally *tally, const struct interval *interval)
+{
+    tally->total += interval->added;
+    tally->self += interval->self;
+    tally->sum += interval->end - interval->start;
+}
+
+static __attribute__((noinline)) void end_slowly(struct statistics *statistics,
+                                                 const struct interval *interval)
+{
+    struct tally *tally = tally_of(statistics, interval->label);
+    if (!tally)
+        return;
+    if (interval->metric_mask || statistics->nested.count)
+        add_metrics(statistics, tally, interval);
+    if (!interval_is_whole(interval)) {
+        tally->open++;
+        return;
+    }
+    add_times(tally, interval);
+    if (!histogram_add(&tally->durations, interval->end - interval->start, &statistics->spent))
+        statistics->failed = true;
+}
+
+/* The usual case calls nothing, and so saves no registers. */
+void statistics_end(void *context, const struct interval *interval)
+{
+    struct statistics *statistics = context;
+    uint32_t id = interval->name_id;
+    if (!interval->selected)
+        return;
+    if (id < statistics->count && interval_is_whole(interval) && !interval->metric_mask &&
+        !statistics->nested.count &&
+        histogram_add_quickly(&statistics->tallies[id].durations, interval->end - interval->start))
+        add_times(&statistics->tallies[id], interval);
+    else
+        end_slowly(statistics, interval);
+}
+
+static void take_briefs(void *context, const struct brief *briefs, size_t count)
+{
+    struct statistics *statistics = context;
+    for (const struct brief *brief = briefs; brief < briefs + count; brief++) {
+        struct tally *tally =
+            brief->label->name->selected ? tally_of(statistics, brief->label) : NULL;
+        if (!tally)
+            continue;
+        tally->total += brief->added;
+        tally->self += brief->self;
+        tally->sum += brief->duration;
+        if (!histogram_add_quickly(&tally->durations, brief->duration) &&
+            !histogram_add(&tally->durations, brief->duration, &statistics->spent))
+            statistics->failed = true;
+    }
+}
+
+void statistics_crossed(void *context, const struct interval *interval)
+{
+    struct tally *tally = interval->selected ? tally_of(context, interval->label) : NULL;
+    if (tally)
+        tally->open--;
+    statistics_end(context, interval);
+}
+
+void statistics_point(void *context, const struct point *point)
+{
+    struct tally *tally = point->selected ? tally_of(context, point->label) : NULL;
+    if (tally)
+        tally->points++;
+}
+
+struct interval_sink statistics_sink(struct statistics *statistics)
+{
+    return (struct interval_sink){.context = statistics,
+                                  .end = statistics_end,
+                                  .async_end = statistics_end,
+                                  .crossed = statistics_crossed,
+                                  .point = statistics_point,
+                                  .briefs = take_briefs};
+}
+
+void statistics_free(struct statistics *statistics)
+{
+    for (size_t i = 0; i < statistics->count; i++)
+        histogram_free(&statistics->tallies[i].durations);
+    free(statistics->tallies);
+    keymap_free(&statistics->nested, free);
+    *statistics = (struct statistics){0};
+}

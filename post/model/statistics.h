@@ -1,0 +1,39 @@
+/* Counts, times and percentiles for each name, gathered from the model of intervals. */
+#ifndef POST_MODEL_STATISTICS_H
+#define POST_MODEL_STATISTICS_H
+
+#include "names/keymap.h"
+#include "post/model/histogram.h"
+#include "post/model/intervals.h"
+
+/* Of a name's selected intervals. Only `open` takes in those that are not whole. */
+struct tally {
+    const struct label *label; /* the first; NULL if nothing of this name was selected */
+    uint64_t total;            /* the time inside them, where recursion counts once */
+    struct histogram durations;
+    uint64_t self, sum;
+    uint64_t open, points;
+    uint32_t metric_mask;
+    uint64_t metrics[INTERVAL_METRICS]; /* counted like `total` */
+};
+
+/* Start from a zeroed one. */
+struct statistics {
+    struct tally *tallies; /* by the name's ID */
+    size_t count;
+    bool failed; /* for want of memory */
+    size_t spent;
+    struct keymap nested; /* the metrics of recursive calls, until their outer call ends */
+};
+
+/* A sink that does nothing else. */
+struct interval_sink statistics_sink(struct statistics *statistics);
+
+/* Its parts, for other sinks: for `end` and `async_end`, for `crossed`, and for `point`. */
+void statistics_end(void *context, const struct interval *interval);
+void statistics_crossed(void *context, const struct interval *interval);
+void statistics_point(void *context, const struct point *point);
+
+void statistics_free(struct statistics *statistics);
+
+#endif

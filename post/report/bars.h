@@ -1,0 +1,16 @@
+/* A histogram of durations, drawn in a terminal. */
+#ifndef POST_REPORT_BARS_H
+#define POST_REPORT_BARS_H
+
+#include "post/model/histogram.h"
+#include "post/text/output.h"
+
+#define SPARK_WIDTH 12
+
+/* SPARK_WIDTH characters that run from the least value to the greatest, on a logarithmic scale. */
+void draw_spark(struct output *out, const struct histogram *histogram);
+
+/* A line for each range of durations, with its count and a bar. */
+void draw_bars(struct output *out, const struct histogram *histogram);
+
+#endif

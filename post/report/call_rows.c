@@ -1,0 +1,208 @@
+#include "post/report/call_rows.h"
+
+#include <inttypes.h>
+
+#include "post/text/escape.h"
+
+#define MOST_INDENT 40
+#define STACK_ENDS 32 /* frames shown at each end of a very deep stack */
+#define ASYNC_GROUP UINT64_MAX
+
+static const struct column text_columns[] = {
+    {"SECONDS", 13}, {"DURATION", 8}, {"SELF", 8}, {"NAME", -1}, {0},
+};
+
+static const struct column data_columns[] = {
+    {"name", 0},    {"tid", 0},       {"depth", 0}, {"start_ns", 0},   {"duration_ns", 0},
+    {"self_ns", 0}, {"open", 0},      {"file", 0},  {"line", 0},       {"pid", 0},
+    {"kind", 0},    {"recursion", 0}, {"count", 0}, {"start_seen", 0}, {"ended_by", 0},
+    {"object", 0},  {"result", 0},    {0},
+};
+
+static const struct {
+    const char *key, *words;
+} endings[] = {
+    [ENDED_SEEN] = {NULL, NULL},
+    [ENDED_OUTER] = {"outer", "an outer interval ended first"},
+    [ENDED_LOSS] = {"loss", "hooks are missing"},
+    [ENDED_LIMIT] = {"limit", "too many were open"},
+    [ENDED_EXEC] = {"exec", "a new program ran"},
+    [ENDED_EXIT] = {"exit", "the thread ended"},
+    [ENDED_STOPPED] = {"stop", "the trace stops"},
+};
+
+const char *ending_word(enum ending ending)
+{
+    return endings[ending].key;
+}
+
+void call_rows_open(struct call_rows *rows, struct output *out, enum row_format format,
+                    const struct threads *threads, uint64_t start_time)
+{
+    *rows = (struct call_rows){
+        .rows = {.out = out, .format = format}, .threads = threads, .start_time = start_time};
+    if (format != FORMAT_TEXT)
+        rows_open(&rows->rows, out, format, data_columns);
+}
+
+static void add_data(struct rows *rows, const struct call *call)
+{
+    const struct name *name = call->label->name;
+    row_string(rows, name->text);
+    row_number(rows, call->tid);
+    row_number(rows, call->depth);
+    row_number(rows, call->start);
+    row_number(rows, call->duration);
+    row_number(rows, call->self);
+    row_bool(rows, call_is_open(call));
+    row_source(rows, call->label->file, call->label->line);
+    row_number(rows, call->pid);
+    row_string(rows, interval_kind_name(name->kind));
+    row_number(rows, call->recursion);
+    row_number(rows, call->count);
+    row_bool(rows, !call->start_unseen);
+    row_optional(rows, endings[call->ending].key);
+    if (call->object || (name->kind == KIND_ASYNC && call->count == 1))
+        row_number(rows, call->object);
+    else
+        row_null(rows);
+    if (call->has_result)
+        row_signed(rows, call->result);
+    else
+        row_null(rows);
+    row_end(rows);
+}
+
+static void put_thread(struct call_rows *rows, uint32_t pid, uint32_t tid)
+{
+    struct output *out = rows->rows.out;
+    struct nrm2_buffer name = threads_name(rows->threads, tid);
+    output_format(out, "thread %u", tid);
+    if (name.size) {
+        output_words(out, " (");
+        escape_text(out, name.data, name.size, ESCAPE_PLAIN);
+        output_char(out, ')');
+    }
+    output_format(out, " of process %u", pid);
+}
+
+static void start_paragraph(struct call_rows *rows)
+{
+    output_words(rows->rows.out, rows->printed ? "\n# " : "# ");
+    rows->printed = true;
+}
+
+static void put_name(struct output *out, const struct call *call)
+{
+    const struct name *name = call->label->name;
+    escape_words(out, name->text);
+    if (name->kind == KIND_SYSCALL) {
+        output_words(out, " (syscall)");
+    } else if (name->kind == KIND_ASYNC && call->count == 1) {
+        output_words(out, " #");
+        output_decimal(out, call->object);
+    } else if (name->kind == KIND_PTHREAD && call->object) {
+        output_char(out, '(');
+        output_hex(out, call->object);
+        output_char(out, ')');
+    }
+    if (call->has_result && (call->result || name->kind == KIND_SYSCALL))
+        output_format(out, call->result >> 40 > 0 ? " = %#" PRIx64 : " = %" PRId64, call->result);
+    if (call->count > 1) {
+        char mean[32];
+        *format_duration(mean, call->duration / call->count) = 0;
+        output_format(out, "  x%s, mean %s", GROUPED(call->count), mean);
+    }
+    if (call->recursion) {
+        output_words(out, "  [recursion ");
+        output_decimal(out, call->recursion);
+        output_char(out, ']');
+    }
+}
+
+static void put_source(struct output *out, const struct label *label, bool whole_path)
+{
+    if (!label->file)
+        return;
+    const char *slash = whole_path ? NULL : strrchr(label->file, '/');
+    const char *file = slash ? slash + 1 : label->file;
+    output_words(out, "  at ");
+    escape_words(out, file);
+    output_char(out, ':');
+    output_decimal(out, label->line);
+}
+
+static void add_text(struct call_rows *listing, const struct call *call)
+{
+    struct rows *rows = &listing->rows;
+    struct output *out = rows->out;
+    uint64_t group = call->label->name->kind == KIND_ASYNC ? ASYNC_GROUP : call->thread;
+    if (!listing->printed || group != listing->group) {
+        start_paragraph(listing);
+        output_words(out, group == ASYNC_GROUP ? "Asynchronous intervals" : "Calls of ");
+        if (group != ASYNC_GROUP)
+            put_thread(listing, call->pid, call->tid);
+        output_char(out, '\n');
+        rows_open(rows, out, FORMAT_TEXT, text_columns);
+        listing->group = group;
+    }
+    row_time(rows, call->start, listing->start_time);
+    row_duration(rows, call->duration);
+    row_duration(rows, call->self);
+    row_cell(rows);
+    for (uint32_t level = 0; level < call->depth && level < MOST_INDENT; level++)
+        output_words(out, "| ");
+    if (call->depth > MOST_INDENT)
+        output_format(out, "[depth %u] ", call->depth);
+    put_name(out, call);
+    if (call->start_unseen)
+        output_words(out, "  [start not seen]");
+    if (call->ending != ENDED_SEEN)
+        output_format(out, "  [end not seen: %s]", endings[call->ending].words);
+    put_source(out, call->label, false);
+    row_end(rows);
+}
+
+bool call_rows_take(void *context, const struct call *call)
+{
+    struct call_rows *rows = context;
+    if (rows->rows.format == FORMAT_TEXT)
+        add_text(rows, call);
+    else
+        add_data(&rows->rows, call);
+    return !rows->rows.out->error;
+}
+
+void call_rows_stack(struct call_rows *rows, const struct call_thread *thread)
+{
+    struct output *out = rows->rows.out;
+    if (rows->rows.format != FORMAT_TEXT) {
+        for (size_t i = thread->depth; i--;)
+            add_data(&rows->rows, &thread->stack[i]);
+        return;
+    }
+    if (!thread->depth)
+        return;
+    char time[32];
+    uint64_t end = thread->stack->start + thread->stack->duration;
+    *format_seconds(time, end > rows->start_time ? end - rows->start_time : 0) = 0;
+    start_paragraph(rows);
+    output_words(out, "Stack of ");
+    put_thread(rows, thread->pid, thread->tid);
+    output_format(out, " %s at %s, innermost first\n",
+                  thread->stack->ending == ENDED_EXIT ? "when it ended" : "where the trace stops",
+                  time);
+    for (size_t i = 0; i < thread->depth; i++) {
+        if (i == STACK_ENDS && thread->depth > 3 * STACK_ENDS) {
+            output_format(out, "        (%s more; --format csv lists them)\n",
+                          GROUPED(thread->depth - 2 * STACK_ENDS));
+            i = thread->depth - STACK_ENDS;
+        }
+        const struct call *call = &thread->stack[i];
+        *format_duration(time, call->duration) = 0;
+        output_format(out, "%6u  open for %7s  ", call->depth, time);
+        put_name(out, call);
+        put_source(out, call->label, true);
+        output_char(out, '\n');
+    }
+}

@@ -1,0 +1,202 @@
+#include "post/report/listing.h"
+
+#include "post/decode/hook_addresses.h"
+#include "post/decode/hooks.h"
+#include "post/decode/site_hooks.h"
+
+static const struct column text_columns[] = {
+    {"SECONDS", 13}, {"CPU", 3},    {"THREAD", -15}, {"PID", 7},
+    {"TID", 7},      {"HOOK", -16}, {"DETAILS", -1}, {0},
+};
+
+static const struct column data_columns[] = {
+    {"ts", 0},      {"cpu", 0},     {"pid", 0},     {"tid", 0},  {"major", 0}, {"minor", 0},
+    {"name", 0},    {"values", 0},  {"buffers", 0}, {"file", 0}, {"line", 0},  {"thread", 0},
+    {"address", 0}, {"metrics", 0}, PLACE_COLUMNS,  {"kind", 0}, {0},
+};
+
+void describe_time_unit(struct output *out, const struct nrm2_info *info)
+{
+    output_format(out, "%s (%s ticks per second)",
+                  info->ticks_per_second == 1000000000 ? "nanoseconds" : "clock ticks",
+                  GROUPED(info->ticks_per_second));
+}
+
+void describe_cycles(struct output *out, const struct nrm2_info *info)
+{
+    if (info->cycles_per_second)
+        output_format(out, "%s cycles per second", GROUPED(info->cycles_per_second));
+    else
+        output_words(out, "an unknown number of cycles per second");
+}
+
+void listing_open(struct listing *listing, struct output *out, enum row_format format,
+                  const struct nrm2_info *info, const struct threads *threads,
+                  const struct kernel_names *kernel)
+{
+    listing->kernel = kernel;
+    listing->threads = threads;
+    listing->start_time = info->start_time;
+    if (format == FORMAT_TEXT) {
+        output_words(out, "# Times are seconds since tracing started, recorded in ");
+        describe_time_unit(out, info);
+        output_words(out, ".\n# The CPU runs at ");
+        describe_cycles(out, info);
+        output_words(out, ".\n");
+    }
+    rows_open(&listing->rows, out, format, format == FORMAT_TEXT ? text_columns : data_columns);
+}
+
+struct nrm2_buffer listing_name(const struct listing *listing, char name[HOOK_NAME_SIZE],
+                                const struct site *site, const struct nrm2_hook *hook)
+{
+    const char *own = site_hook_name(site, hook);
+    if (own)
+        return (struct nrm2_buffer){own, strlen(own)};
+    size_t length = kernel_hook_name(listing->kernel, name, hook);
+    return (struct nrm2_buffer){name, length ? length : hook_name(name, hook->major, hook->minor)};
+}
+
+static void name_cell(struct listing *listing, const struct site *site,
+                      const struct nrm2_hook *hook)
+{
+    char room[HOOK_NAME_SIZE];
+    struct nrm2_buffer name = listing_name(listing, room, site, hook);
+    row_text(&listing->rows, name.data, name.size);
+}
+
+static void metrics_cell(struct listing *listing, const struct nrm2_hook *hook)
+{
+    const char *names[MOST_METRICS];
+    if (!hook->metric_count) {
+        row_null(&listing->rows);
+        return;
+    }
+    kernel_metric_names(listing->kernel, hook, names);
+    row_counts(&listing->rows, names, hook->metrics, hook->metric_count);
+}
+
+static void thread_cell(struct listing *listing, const struct nrm2_hook *hook)
+{
+    struct nrm2_buffer name = hook_thread_name(listing->threads, hook);
+    if (name.size && !(hook->flags & NRM2_HOOK_LOSS))
+        row_text(&listing->rows, name.data, name.size);
+    else
+        row_null(&listing->rows);
+}
+
+void listing_describe(const struct listing *listing, struct output *out, const struct site *site,
+                      const struct nrm2_hook *hook)
+{
+    if (!(has_site(hook->major) && site_hook_describe(out, site, hook)) &&
+        !(has_places(hook) && places_describe(out, listing->translator, hook)) &&
+        !kernel_hook_describe(out, listing->kernel, listing->threads, hook))
+        hook_describe(out, listing->threads, hook);
+    kernel_describe_metrics(out, listing->kernel, hook);
+    if (has_places(hook))
+        places_describe_rest(out, listing->translator, hook);
+}
+
+/* Prints the cells that the memo has for this key. If it has none, memo_keep() is due after them.
+ */
+static inline bool memo_recall(struct listing *listing, struct memo *memo, uint64_t first,
+                               uint64_t second)
+{
+    struct rows *rows = &listing->rows;
+    char *at = output_room(rows->out);
+    if (memo->key[0] != first || memo->key[1] != second || !memo->cells ||
+        memo->generation != listing->generation) {
+        memo->key[0] = first;
+        memo->key[1] = second;
+        return false;
+    }
+    memcpy(at, memo->text, sizeof memo->text);
+    rows->out->at = at + memo->length;
+    rows->next += memo->cells;
+    return true;
+}
+
+/* Cells that were flushed meanwhile end before `start`, and so count as too long. */
+static void memo_keep(struct listing *listing, struct memo *memo, const char *start, unsigned cells)
+{
+    size_t length = (size_t)(listing->rows.out->at - start);
+    memo->cells = length <= sizeof memo->text ? cells : 0;
+    memo->length = length;
+    memo->generation = listing->generation;
+    if (memo->cells)
+        memcpy(memo->text, start, length);
+}
+
+static void writer_cells(struct listing *listing, const struct nrm2_hook *hook)
+{
+    struct rows *rows = &listing->rows;
+    struct memo *memo = &listing->thread_memos[hook->tid % MEMOS];
+    bool lost = hook->flags & NRM2_HOOK_LOSS;
+    /* Thread 0 has its name from the class of the hook. */
+    uint64_t place = (uint64_t)hook->cpu << 32 | (hook->tid ? 0 : hook->major) << 1 | lost;
+    if (memo_recall(listing, memo, nrm2_ids(hook->pid, hook->tid), place))
+        return;
+    const char *start = rows->out->at;
+    row_number(rows, hook->cpu);
+    thread_cell(listing, hook);
+    if (lost) {
+        row_null(rows);
+        row_null(rows);
+    } else {
+        row_number(rows, hook->pid);
+        row_number(rows, hook->tid);
+    }
+    memo_keep(listing, memo, start, 4);
+}
+
+static void add_text(struct listing *listing, const struct nrm2_hook *hook)
+{
+    struct rows *rows = &listing->rows;
+    row_time(rows, hook->time, listing->start_time);
+    writer_cells(listing, hook);
+    const struct site *site = has_site(hook->major) ? sites_find(listing->sites, hook) : NULL;
+    uint64_t code = (uint64_t)hook->major << 32 | hook->minor;
+    struct memo *memo = &listing->name_memos[(code * 0x9E3779B97F4A7C15ull >> 56) % MEMOS];
+    if (!memo_recall(listing, memo, code, (uintptr_t)site)) {
+        const char *start = rows->out->at;
+        name_cell(listing, site, hook);
+        memo_keep(listing, memo, start, 1);
+    }
+    row_cell(rows);
+    listing_describe(listing, rows->out, site, hook);
+    row_end(rows);
+}
+
+static void add_data(struct listing *listing, const struct nrm2_hook *hook)
+{
+    struct rows *rows = &listing->rows;
+    row_number(rows, hook->time);
+    row_number(rows, hook->cpu);
+    row_number(rows, hook->pid);
+    row_number(rows, hook->tid);
+    row_number(rows, hook->major);
+    row_number(rows, hook->minor);
+    const struct site *site = has_site(hook->major) ? sites_find(listing->sites, hook) : NULL;
+    name_cell(listing, site, hook);
+    row_values(rows, hook->values, hook->value_count);
+    row_buffers(rows, hook->buffers, hook->buffer_count);
+    const struct place *place = place_of_row(listing->translator, hook);
+    if (site)
+        row_source(rows, site->file, site->line);
+    else
+        places_source_cells(rows, listing->translator, place);
+    thread_cell(listing, hook);
+    row_bool(rows, hook->flags & NRM2_HOOK_ADDRESS);
+    metrics_cell(listing, hook);
+    places_cells(rows, listing->translator, hook, place);
+    row_optional(rows, site_hook_kind(hook));
+    row_end(rows);
+}
+
+void listing_add(struct listing *listing, const struct nrm2_hook *hook)
+{
+    if (listing->rows.format == FORMAT_TEXT)
+        add_text(listing, hook);
+    else if (!(hook->flags & NRM2_HOOK_LOSS))
+        add_data(listing, hook);
+}

@@ -1,0 +1,319 @@
+#include "post/report/statistics_rows.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "post/report/bars.h"
+#include "post/text/escape.h"
+
+#define KEY_SIZE 28
+
+const char *const figure_words[] = {"count", "total", "self", "min", "p50",
+                                    "p99",   "max",   "mean", "p90", "name"};
+
+/* One name in one run. */
+struct side {
+    struct tally *tally; /* NULL if the run lacks it */
+    bool timed;
+    uint64_t figures[FIGURES];
+};
+
+struct entry {
+    const struct label *label;
+    struct side run, baseline;
+    uint64_t weight;
+};
+
+struct table {
+    const struct statistics_report *report;
+    struct rows rows;
+    struct entry *entries;
+    size_t count, timed;
+    bool any_open;
+    uint32_t metric_mask;
+    struct column columns[MOST_COLUMNS + 1];
+    char keys[MOST_COLUMNS][KEY_SIZE];
+    size_t column_count;
+};
+
+static const enum figure compared[] = {FIGURE_COUNT, FIGURE_TOTAL, FIGURE_SELF, FIGURE_P50,
+                                       FIGURE_P99};
+#define COMPARED (sizeof compared / sizeof *compared)
+
+static struct side side_of(struct tally *tally)
+{
+    struct histogram *durations = &tally->durations;
+    return (struct side){
+        tally,
+        durations->count,
+        {
+            [FIGURE_COUNT] = durations->count + tally->points,
+            [FIGURE_TOTAL] = tally->total,
+            [FIGURE_SELF] = tally->self,
+            [FIGURE_MIN] = durations->min,
+            [FIGURE_P50] = histogram_percentile(durations, 500),
+            [FIGURE_P99] = histogram_percentile(durations, 990),
+            [FIGURE_MAX] = durations->max,
+            [FIGURE_MEAN] = durations->count ? tally->sum / durations->count : 0,
+            [FIGURE_P90] = histogram_percentile(durations, 900),
+        },
+    };
+}
+
+void tally_figures(struct tally *tally, uint64_t figures[FIGURES])
+{
+    struct side side = side_of(tally);
+    memcpy(figures, side.figures, sizeof side.figures);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    const struct name *one = ((const struct entry *)a)->label->name;
+    const struct name *other = ((const struct entry *)b)->label->name;
+    int order = strcmp(one->text, other->text);
+    return order ? order : (int)one->kind - (int)other->kind;
+}
+
+static int by_weight(const void *a, const void *b)
+{
+    const struct entry *one = a, *other = b;
+    if (one->weight != other->weight)
+        return one->weight > other->weight ? -1 : 1;
+    uint64_t count = one->run.figures[FIGURE_COUNT], others = other->run.figures[FIGURE_COUNT];
+    return count == others ? by_name(a, b) : count > others ? -1 : 1;
+}
+
+static bool gather(struct table *table)
+{
+    const struct statistics_report *report = table->report;
+    size_t others = report->baseline ? report->baseline->count : 0;
+    table->entries = calloc(report->run->count + others + 1, sizeof *table->entries);
+    if (!table->entries)
+        return false;
+    for (size_t i = 0; i < report->run->count; i++) {
+        struct tally *tally = &report->run->tallies[i];
+        if (!tally->label)
+            continue;
+        table->entries[table->count++] =
+            (struct entry){.label = tally->label, .run = side_of(tally)};
+        table->timed += tally->durations.count > 0;
+        table->any_open |= tally->open > 0;
+        table->metric_mask |= tally->metric_mask;
+    }
+    size_t own = table->count;
+    qsort(table->entries, own, sizeof *table->entries, by_name);
+    for (size_t i = 0; i < others; i++) {
+        struct entry entry = {.label = report->baseline->tallies[i].label};
+        if (!entry.label)
+            continue;
+        struct entry *found = bsearch(&entry, table->entries, own, sizeof entry, by_name);
+        if (!found)
+            *(found = &table->entries[table->count++]) = entry;
+        found->baseline = side_of(&report->baseline->tallies[i]);
+    }
+    for (size_t i = 0; report->sort != SORT_BY_NAME && i < table->count; i++) {
+        struct entry *entry = &table->entries[i];
+        uint64_t now = entry->run.figures[report->sort],
+                 then = entry->baseline.figures[report->sort];
+        entry->weight = now > then ? now - then : then - now;
+    }
+    qsort(table->entries, table->count, sizeof *table->entries,
+          report->sort == SORT_BY_NAME ? by_name : by_weight);
+    return true;
+}
+
+/* Headings are the program's own words, so a metric's name is reduced to letters and digits. */
+static void add_column(struct table *table, const char *prefix, const char *word,
+                       const char *suffix, int width)
+{
+    char *key = table->keys[table->column_count];
+    snprintf(key, KEY_SIZE, "%s%s%s", prefix, word, suffix);
+    for (char *at = key; *at; at++) {
+        int letter = (unsigned char)*at < 128 && isalnum(*at) ? *at : '_';
+        *at = (char)(table->report->format == FORMAT_TEXT ? toupper(letter) : letter);
+    }
+    int length = (int)strlen(key);
+    table->columns[table->column_count++] =
+        (struct column){key, width > 0 && length > width ? length : width};
+}
+
+static const char *metric_name(const struct table *table, unsigned bit)
+{
+    static const char numbered[][8] = {"metric0", "metric1", "metric2", "metric3",
+                                       "metric4", "metric5", "metric6", "metric7"};
+    const char *name = table->report->kernel->metrics[bit];
+    return name ? name : numbered[bit];
+}
+
+static void add_metric_columns(struct table *table)
+{
+    for (unsigned bit = 0; bit < INTERVAL_METRICS; bit++) {
+        if (table->metric_mask >> bit & 1)
+            add_column(table, table->report->format == FORMAT_TEXT ? "" : "metric_",
+                       metric_name(table, bit), "", 11);
+    }
+}
+
+static void metric_cells(struct table *table, const struct tally *tally)
+{
+    for (unsigned bit = 0; bit < INTERVAL_METRICS; bit++) {
+        if (tally && tally->metric_mask >> bit & 1)
+            row_number(&table->rows, tally->metrics[bit]);
+        else if (table->metric_mask >> bit & 1)
+            row_null(&table->rows);
+    }
+}
+
+static void figure_cell(struct rows *rows, const struct side *side, enum figure figure)
+{
+    if (figure == FIGURE_COUNT)
+        row_number(rows, side->figures[figure]);
+    else if (side->timed)
+        row_duration(rows, side->figures[figure]);
+    else
+        row_null(rows);
+}
+
+static void put_name(struct output *out, const struct name *name)
+{
+    escape_words(out, name->text);
+    if (name->kind == KIND_SYSCALL || name->kind == KIND_ASYNC || name->kind == KIND_COUNTER)
+        output_format(out, " (%s)", interval_kind_name(name->kind));
+}
+
+static void name_and_end(struct rows *rows, const struct entry *entry)
+{
+    row_cell(rows);
+    put_name(rows->out, entry->label->name);
+    row_end(rows);
+}
+
+static void print_data(struct table *table)
+{
+    struct rows *rows = &table->rows;
+    bool baseline = table->report->baseline;
+    add_column(table, "", "name", "", 0);
+    for (enum figure figure = 0; figure < FIGURES; figure++)
+        add_column(table, "", figure_words[figure], figure ? "_ns" : "", 0);
+    for (const char *const *key = (const char *const[]){"kind", "open", "file", "line", NULL}; *key;
+         key++)
+        add_column(table, "", *key, "", 0);
+    for (enum figure figure = 0; baseline && figure < FIGURES; figure++)
+        add_column(table, "baseline_", figure_words[figure], figure ? "_ns" : "", 0);
+    add_metric_columns(table);
+    rows_open(rows, table->report->out, table->report->format, table->columns);
+    for (const struct entry *entry = table->entries; entry < table->entries + table->count;
+         entry++) {
+        row_string(rows, entry->label->name->text);
+        for (enum figure figure = 0; figure < FIGURES; figure++)
+            figure_cell(rows, &entry->run, figure);
+        row_string(rows, interval_kind_name(entry->label->name->kind));
+        row_number(rows, entry->run.tally ? entry->run.tally->open : 0);
+        row_source(rows, entry->label->file, entry->label->line);
+        for (enum figure figure = 0; baseline && figure < FIGURES; figure++)
+            figure_cell(rows, &entry->baseline, figure);
+        metric_cells(table, entry->run.tally);
+        row_end(rows);
+    }
+}
+
+static void print_text(struct table *table)
+{
+    struct rows *rows = &table->rows;
+    for (enum figure figure = 0; figure <= FIGURE_MAX; figure++)
+        add_column(table, "", figure_words[figure], "", figure ? 7 : 9);
+    if (table->any_open)
+        add_column(table, "", "open", "", 5);
+    add_metric_columns(table);
+    add_column(table, "", "histogram", "", -SPARK_WIDTH);
+    add_column(table, "", "name", "", -1);
+    rows_open(rows, table->report->out, FORMAT_TEXT, table->columns);
+    for (const struct entry *entry = table->entries; entry < table->entries + table->count;
+         entry++) {
+        for (enum figure figure = 0; figure <= FIGURE_MAX; figure++)
+            figure_cell(rows, &entry->run, figure);
+        if (table->any_open)
+            row_number(rows, entry->run.tally->open);
+        metric_cells(table, entry->run.tally);
+        row_cell(rows);
+        draw_spark(rows->out, &entry->run.tally->durations);
+        name_and_end(rows, entry);
+    }
+    if (table->any_open)
+        output_words(rows->out,
+                     "\nOPEN counts intervals whose start or end was not seen. The other "
+                     "columns leave them out.\n");
+}
+
+static void change_cell(struct rows *rows, const struct entry *entry, enum figure figure)
+{
+    double now = (double)entry->run.figures[figure], then = (double)entry->baseline.figures[figure];
+    char text[32] = "-";
+    if (now && !then)
+        stpcpy(text, "new");
+    else if (!entry->run.figures[FIGURE_COUNT] && then)
+        stpcpy(text, "gone");
+    else if (now == then && then)
+        stpcpy(text, "=");
+    else if (now >= 10 * then && then)
+        snprintf(text, sizeof text, "%.0fx", now / then);
+    else if (then)
+        snprintf(text, sizeof text, now < 2 * then ? "%+.1f%%" : "%+.0f%%",
+                 100 * (now - then) / then);
+    int width = row_cell(rows);
+    output_format(rows->out, "%*s", width, text);
+}
+
+static void print_comparison(struct table *table)
+{
+    struct rows *rows = &table->rows;
+    for (size_t i = 0; i < COMPARED; i++) {
+        add_column(table, "", figure_words[compared[i]], "", 9);
+        add_column(table, "", "change", "", 6);
+    }
+    add_column(table, "", "name", "", -1);
+    rows_open(rows, table->report->out, FORMAT_TEXT, table->columns);
+    for (const struct entry *entry = table->entries; entry < table->entries + table->count;
+         entry++) {
+        for (size_t i = 0; i < COMPARED; i++) {
+            figure_cell(rows, &entry->run, compared[i]);
+            change_cell(rows, entry, compared[i]);
+        }
+        name_and_end(rows, entry);
+    }
+}
+
+static void print_bars(struct output *out, const struct entry *entry, const struct side *side,
+                       const char *suffix)
+{
+    if (!side->timed)
+        return;
+    output_char(out, '\n');
+    put_name(out, entry->label->name);
+    output_words(out, suffix);
+    draw_bars(out, &side->tally->durations);
+}
+
+bool statistics_print(const struct statistics_report *report, size_t *count)
+{
+    struct table table = {.report = report};
+    if (!gather(&table))
+        return false;
+    bool text = report->format == FORMAT_TEXT;
+    if (!text)
+        print_data(&table);
+    else if (table.count)
+        (report->baseline ? print_comparison : print_text)(&table);
+    for (size_t i = 0; text && i < table.count; i++) {
+        const struct entry *entry = &table.entries[i];
+        if (report->histograms ||
+            (table.timed == 1 && entry->run.timed && entry->run.figures[FIGURE_COUNT] > 1)) {
+            print_bars(report->out, entry, &entry->baseline, ", in the baseline\n");
+            print_bars(report->out, entry, &entry->run, "\n");
+        }
+    }
+    *count = table.count;
+    free(table.entries);
+    return true;
+}

@@ -1,0 +1,35 @@
+/* Text from a trace, made harmless for a terminal, a JSON parser or a spreadsheet. */
+#ifndef POST_TEXT_ESCAPE_H
+#define POST_TEXT_ESCAPE_H
+
+#include <stdbool.h>
+
+#include "post/text/output.h"
+
+/*
+ * In every style, control characters, those that reorder a line and invalid UTF-8 become escapes
+ * that start with a backslash. The caller writes any quotes around the text.
+ */
+enum escape_style {
+    ESCAPE_PLAIN = 0,
+    ESCAPE_QUOTED = 1, /* between double quotes */
+    ESCAPE_JSON = 2,   /* inside a JSON string */
+    ESCAPE_CSV = 4,    /* inside a quoted cell; combines with ESCAPE_JSON */
+};
+
+/* Returns the number of characters written. */
+size_t escape_text(struct output *out, const void *text, size_t size, unsigned style);
+
+/* A whole string, as ESCAPE_PLAIN. */
+void escape_words(struct output *out, const char *text);
+
+/* ESCAPE_PLAIN into a string, cut to fit, for a message. Returns `to`. */
+const char *escape_string(char *to, size_t capacity, const char *text);
+
+/* Whether the bytes are valid UTF-8 without NUL. */
+bool is_text(const void *data, size_t size);
+
+/* Whether a spreadsheet would take a cell that starts with this text for a formula. */
+bool is_formula(const void *text, size_t size);
+
+#endif

@@ -1,0 +1,58 @@
+#!/usr/bin/env bats
+# `explain` on a real server: Debian's PostgreSQL under pgbench, through its own USDT probes.
+
+load ../common
+load ../recording
+
+setup() {
+    common_setup
+    local folders=(/usr/lib/postgresql/*/bin)
+    [[ -x ${folders[-1]}/postgres ]] || fail "PostgreSQL is missing; run scripts/packages test"
+    PATH=${folders[-1]}:$PATH
+    export PGHOST=$WORK/data PGUSER=test PGDATABASE=postgres
+    install -d -o 65534 -g 65534 -m 700 data
+    as_nobody initdb --no-sync --auth trust --no-locale --username test data >/dev/null
+    "${AS_NOBODY[@]}" postgres -D data -c listen_addresses= -c unix_socket_directories="$PGHOST" \
+        -c fsync=off -c deadlock_timeout=1min 2>server.log 3>&- &
+    SERVER=$!
+    wait_until pg_isready --quiet
+}
+
+teardown() {
+    if [[ ${SERVER-} ]]; then
+        kill -QUIT "$SERVER"
+        wait "$SERVER" || true
+    fi
+    common_teardown
+}
+
+sql() {
+    psql --no-psqlrc --quiet --tuples-only --no-align "${@/#/--command=}"
+}
+
+holder_sleeps() {
+    HOLDER=$(sql "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'")
+    [[ $HOLDER ]]
+}
+
+@test "a query that waits for a row lock names the backend that held it, and its query" {
+    # An emulated client takes seconds to connect, and the holder must still be asleep then.
+    local rate=500 seconds=2
+    ! in_guest || rate=20 seconds=12
+    pgbench --initialize --quiet 2>/dev/null
+    start_recorder -p "$SERVER" --usdt postgresql:query__start/s \
+        --usdt postgresql:query__done --usdt 'postgresql:lock__wait__*'
+    background pgbench --no-vacuum --select-only --client 2 --rate $rate --time 200 >/dev/null 2>&1
+    local load=$!
+    background sql BEGIN 'UPDATE pgbench_branches SET bbalance = 1' "SELECT pg_sleep($seconds)" COMMIT
+    wait_until holder_sleeps
+    sql 'UPDATE pgbench_branches SET bbalance = 2'
+    kill "$load"
+    stop_recorder
+
+    swtrace explain --slowest 20 --format jsonl | jq -c 'select(.sentence | contains("= 2\" took"))' >row
+    assert_equal "$(jq .waker_tid row)" "$HOLDER"
+    assert_matches "$(jq -r .sentence row)" \
+        "it waited .* in postgresql:lock__wait > epoll_p?wait\(\) for process postgres \[$HOLDER\], which was in postgresql:query \"SELECT pg_sleep\($seconds\)\""
+    assert_between "$(swtrace stats --format jsonl --name '*query' | jq .count)" 50 100000
+}
