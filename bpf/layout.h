@@ -69,7 +69,7 @@ enum lane_kind {
     LANE_KERNEL = NRM2_LANE_KERNEL,
     LANE_DIRECT = NRM2_LANE_DIRECT,
     LANE_STACKS = NRM2_LANE_STACKS, /* written by the drain alone, like a direct lane */
-    LANE_POSTED = NRM2_LANE_POSTED, /* the same, from the letters of shared.h */
+    LANE_POSTED = NRM2_LANE_POSTED, /* the same, from the messages of shared.h */
     /* The lanes from here on never wrap, and are emptied in every mode. */
     LANE_MTE,
     LANE_RAW, /* hooks with a struct raw_stack, on their way to LANE_STACKS */
@@ -276,9 +276,10 @@ enum verdict {
 /* Bookkeeping hooks that are meant for the drain and never reach a file. */
 enum notice {
     NOTICE_STARTED = 0x1000,
-    NOTICE_ASTRAY = 0x1001, /* a process in scope follows the registry of another SWTRACE_DIR */
+    NOTICE_OTHER_HOME = 0x1001, /* a process in scope follows the registry of another SWTRACE_DIR */
     NOTICE_RAW_STACK = 0x1010,
-    NOTICE_MAPPING = 0x1011, /* from the drain to itself: address, size, offset, struct held */
+    NOTICE_MAPPING =
+        0x1011, /* from the drain to itself: address, size, offset, struct cached_binary */
 };
 
 /* ---- The direct map: this header, a struct lane per CPU, then every CPU's slots ---- */

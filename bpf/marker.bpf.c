@@ -86,7 +86,7 @@ static __always_inline int answer(struct gate *state, const struct probe *probe,
     else if (probe->kind == PROBE_STARTED)
         WRITE_HOOK(LANE_MTE, ids, NRM2_MAJOR_BOOK, NOTICE_STARTED, probe->values);
     else if (probe->kind == PROBE_SETTLED && probe->values != state->registry_id)
-        WRITE_HOOK(LANE_MTE, ids, NRM2_MAJOR_BOOK, NOTICE_ASTRAY, 0);
+        WRITE_HOOK(LANE_MTE, ids, NRM2_MAJOR_BOOK, NOTICE_OTHER_HOME, 0);
     return 0;
 }
 

@@ -2,19 +2,20 @@
  * The file through which a command is recorded where the trap cannot be had. The variable
  * SWTRACE_SHARED names it. It holds a struct shared, and behind that the direct map of layout.h.
  *
- * Letters
- * -------
- * What would otherwise go through the trap is posted as a letter: sites, hellos, and the hooks of a
- * thread that has no restartable sequence. A box is a ring of words with one writer at a time, who
- * takes `holder`, stores a letter at `head`, moves the head and lets go. The drain moves `tail`.
+ * Fallback messages
+ * -----------------
+ * What would otherwise go through the trap is posted as a fallback message: sites, hellos, and the
+ * hooks of a thread that has no restartable sequence. A mailbox is a ring of words with one writer
+ * at a time, who takes `holder`, stores a message at `head`, moves the head and lets go. The drain
+ * moves `tail`.
  *
- * A writer never waits for a box. If it is held or full, the writer tries the next, and after the
- * last it counts a loss. One that is killed leaves nothing half written below the head, and the
- * drain frees the box that it held, unless its ID is of another PID namespace or lives on.
+ * A writer never waits for a mailbox. If it is held or full, the writer tries the next, and after
+ * the last it counts a loss. One that is killed leaves nothing half written below the head, and the
+ * drain frees the mailbox that it held, unless its ID is of another PID namespace or lives on.
  *
- * A thread's letters may lie in several boxes. The drain therefore takes only those older than the
- * moment before it looked at the first box: all earlier letters of their threads were posted by
- * then. It sorts them by time.
+ * A thread's messages may lie in several mailboxes. The drain therefore takes only those older than
+ * the moment before it looked at the first mailbox: all earlier messages of their threads were
+ * posted by then. It sorts them by time.
  *
  * Programs linked statically carry this layout in their code, and have no other way in. So it never
  * changes, apart from the unused fields; another layout would need another variable.
@@ -27,29 +28,29 @@
 #define SHARED_VARIABLE "SWTRACE_SHARED"
 #define SHARED_FILE "shared"
 #define SHARED_VERSION 1
-#define BOXES 64
-#define BOX_WORDS 8192
+#define MAILBOXES 64
+#define MAILBOX_WORDS 8192
 #define SHARED_REFUSALS 16
 #define NAMESPACE_OFFSETS 509
 
-struct box {
+struct mailbox {
     uint64_t holder; /* a thread ID, or 0 */
     uint64_t head;   /* in words, for ever upwards, like the tail */
     uint64_t writers_unused[6];
     uint64_t tail;
     uint64_t drain_unused[7];
-    uint64_t words[BOX_WORDS];
+    uint64_t words[MAILBOX_WORDS];
 };
 
 /* One hook follows, with the bookkeeping that belongs to it but no thread hook. */
-struct letter {
+struct fallback_message {
     uint32_t words; /* of the hooks */
     uint32_t cpu;
     uint64_t ids;
 };
-#define LETTER_WORDS (sizeof(struct letter) / 8)
+#define MESSAGE_WORDS (sizeof(struct fallback_message) / 8)
 
-/* Bookkeeping hooks in letters, beside those of enum notice. */
+/* Bookkeeping hooks in messages, beside those of enum notice. */
 enum {
     /* A copy of the library has joined, and asks for a look at its process. Values: the process
        that made this one, whether by a fork without exec, the PID in its own namespace with
@@ -81,7 +82,7 @@ struct shared {
         char first_page[4096];
     };
     struct registry registry; /* with one entry, the first */
-    struct box boxes[BOXES];
+    struct mailbox mailboxes[MAILBOXES];
 };
 _Static_assert(NRM2_REFUSALS <= SHARED_REFUSALS, "each refusal has a counter");
 _Static_assert(sizeof(struct shared) % 4096 == 0, "the direct map starts on a page");

@@ -46,10 +46,10 @@ struct binary *file_id_open(const struct file_id *id, const char *path)
     return NULL;
 }
 
-struct binary *file_id_open_held(const struct file_id *id, const char *facility_folder)
+struct binary *file_id_open_cached(const struct file_id *id, const char *facility_folder)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" HELD_FOLDER "/%s", facility_folder,
+    snprintf(path, sizeof path, "%s/" BINARIES_FOLDER "/%s", facility_folder,
              file_id_text(id, (char[FILE_ID_TEXT_SIZE]){0}));
     return file_id_open(id, path);
 }

@@ -5,7 +5,7 @@
 #include "elf/binary.h"
 
 /* In the facility's folder. Each link is named by file_id_text(). */
-#define HELD_FOLDER "binaries"
+#define BINARIES_FOLDER "binaries"
 #define FILE_ID_TEXT_SIZE (2 * BINARY_BUILD_ID_MAX + 1)
 
 /* The bytes that are not in use are zero, so two of these can be compared whole. */
@@ -27,6 +27,6 @@ char *file_id_text(const struct file_id *id, char text[FILE_ID_TEXT_SIZE]);
 struct binary *file_id_open(const struct file_id *id, const char *path);
 
 /* The same for the file that the recorder with that folder holds. */
-struct binary *file_id_open_held(const struct file_id *id, const char *facility_folder);
+struct binary *file_id_open_cached(const struct file_id *id, const char *facility_folder);
 
 #endif

@@ -64,7 +64,7 @@ static struct binary *open_binary(const struct names *names, const struct image 
     const struct module *module = &image->module;
     struct binary_search search = {NULL, names->options.folders, names->options.folder_count};
     struct file_id id = file_id_make(module->build_id, module->build_id_size, image->fingerprint);
-    struct binary *binary = names->facility ? file_id_open_held(&id, names->facility) : NULL;
+    struct binary *binary = names->facility ? file_id_open_cached(&id, names->facility) : NULL;
     errno = ENOENT;
     if (image->kind == IMAGE_VDSO)
         binary = names->same_kernel && !image->pid ? binary_open_vdso() : NULL;

@@ -1,4 +1,5 @@
-/* A hook as the pieces that are copied to a lane or a box, so that large ones need little stack. */
+/* A hook as the pieces that are copied to a lane or a mailbox, so that large ones need little
+ * stack. */
 #ifndef MARKER_ENCODE_H
 #define MARKER_ENCODE_H
 

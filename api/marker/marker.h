@@ -115,8 +115,8 @@ struct thread {
     enum route route;
     uint32_t changing; /* set while this state changes, so that a signal handler leaves it alone */
     uint32_t traps;
-    uint32_t last_box; /* where its last letter went */
-    bool also_traps;   /* beside a shared file, a facility of the registry may want the process */
+    uint32_t last_mailbox; /* where its last message went */
+    bool also_traps; /* beside a shared file, a facility of the registry may want the process */
 };
 #define NO_CPU 0x7FFFFFFFu
 
@@ -202,11 +202,11 @@ HIDDEN bool swtrace_confined(void);
 HIDDEN bool swtrace_map_lanes(long fd, size_t front, size_t most);
 HIDDEN void swtrace_let_go(void);
 
-/* direct.c: both return false when the trap or a letter must serve instead. */
+/* direct.c: both return false when the trap or a fallback message must serve instead. */
 HIDDEN bool swtrace_direct_enter(struct thread *thread, uint64_t process_token);
 HIDDEN bool swtrace_direct_write(struct thread *thread, const struct hook *hook, bool wide);
 
-/* shared.c. A letter that finds no room is counted, and the result is false. */
+/* shared.c. A message that finds no room is counted, and the result is false. */
 HIDDEN void swtrace_shared_open(const char *path);
 HIDDEN bool swtrace_shared_hello(void);
 HIDDEN void swtrace_shared_identify(struct thread *thread, struct shared *shared);

@@ -1,4 +1,4 @@
-/* Joins a recorder that has no trap, and posts letters to it. bpf/shared.h explains the protocol.
+/* Joins a recorder that has no trap, and posts messages to it. bpf/shared.h explains the protocol.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -90,27 +90,28 @@ static bool is_plain_child(const struct shared *shared, uint32_t parent, uint32_
            llabs((int64_t)(measured_offset(shared) - self.clock_offset)) < SHIFT_NS;
 }
 
-static bool post_to(struct box *box, const struct letter *letter, const struct piece *pieces,
-                    const struct piece *end)
+static bool post_to(struct mailbox *mailbox, const struct fallback_message *message,
+                    const struct piece *pieces, const struct piece *end)
 {
     uint64_t nobody = 0;
-    if (READ_ONCE(box->holder) ||
-        !__atomic_compare_exchange_n(&box->holder, &nobody, (uint32_t)letter->ids, false,
+    if (READ_ONCE(mailbox->holder) ||
+        !__atomic_compare_exchange_n(&mailbox->holder, &nobody, (uint32_t)message->ids, false,
                                      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
         return false;
-    uint64_t at = READ_ONCE(box->head), used = at - __atomic_load_n(&box->tail, __ATOMIC_ACQUIRE);
-    bool fits = used <= BOX_WORDS - LETTER_WORDS - letter->words;
+    uint64_t at = READ_ONCE(mailbox->head),
+             used = at - __atomic_load_n(&mailbox->tail, __ATOMIC_ACQUIRE);
+    bool fits = used <= MAILBOX_WORDS - MESSAGE_WORDS - message->words;
     if (fits) {
-        box->words[at++ % BOX_WORDS] = (uint64_t)letter->cpu << 32 | letter->words;
-        box->words[at++ % BOX_WORDS] = letter->ids;
+        mailbox->words[at++ % MAILBOX_WORDS] = (uint64_t)message->cpu << 32 | message->words;
+        mailbox->words[at++ % MAILBOX_WORDS] = message->ids;
         for (const struct piece *piece = pieces; piece < end; piece++) {
             for (uint64_t i = 0; i < piece->words; i++)
-                __builtin_memcpy(&box->words[at++ % BOX_WORDS], (const char *)piece->from + 8 * i,
-                                 8);
+                __builtin_memcpy(&mailbox->words[at++ % MAILBOX_WORDS],
+                                 (const char *)piece->from + 8 * i, 8);
         }
-        __atomic_store_n(&box->head, at, __ATOMIC_RELEASE);
+        __atomic_store_n(&mailbox->head, at, __ATOMIC_RELEASE);
     }
-    __atomic_store_n(&box->holder, 0, __ATOMIC_RELEASE);
+    __atomic_store_n(&mailbox->holder, 0, __ATOMIC_RELEASE);
     return fits;
 }
 
@@ -123,11 +124,12 @@ static bool post(struct shared *shared, uint64_t ids, const struct hook *hook, b
     set_time(&encoded, time);
     int saved_errno = errno, cpu = sched_getcpu();
     errno = saved_errno;
-    struct letter letter = {encoded.length / 8, cpu < 0 ? 0 : cpu, ids};
-    uint32_t first = READ_ONCE(thread->last_box) ?: (uint32_t)ids;
-    for (uint32_t box = first; box != first + BOXES; box++) {
-        if (post_to(&shared->boxes[box % BOXES], &letter, encoded.pieces + 1, encoded.end)) {
-            WRITE_ONCE(thread->last_box, box);
+    struct fallback_message message = {encoded.length / 8, cpu < 0 ? 0 : cpu, ids};
+    uint32_t first = READ_ONCE(thread->last_mailbox) ?: (uint32_t)ids;
+    for (uint32_t mailbox = first; mailbox != first + MAILBOXES; mailbox++) {
+        if (post_to(&shared->mailboxes[mailbox % MAILBOXES], &message, encoded.pieces + 1,
+                    encoded.end)) {
+            WRITE_ONCE(thread->last_mailbox, mailbox);
             return true;
         }
     }

@@ -3,7 +3,7 @@
  *
  * A site gets its number at its first hook and keeps it. A hook that takes the trap carries the
  * whole site, and each facility writes it to the trace when it first sees it. A direct hook carries
- * only the number, so the site goes by trap or letter beforehand, once for each stamp of the
+ * only the number, so the site goes by trap or message beforehand, once for each stamp of the
  * thread: whatever could bring a facility that does not know it, a fork included, moves the stamp.
  */
 #ifndef MARKER_SITE_H

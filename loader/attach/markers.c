@@ -95,7 +95,7 @@ void markers_notice(struct facility *facility, const struct record *notice)
 {
     struct state *state = facility->state;
     uint32_t pid = notice->ids >> 32;
-    if (record_is(notice, NRM2_MAJOR_BOOK, NOTICE_ASTRAY))
+    if (record_is(notice, NRM2_MAJOR_BOOK, NOTICE_OTHER_HOME))
         markers_flag_late(
             state, &(struct executable){.pid = pid, .path = "a program with another SWTRACE_DIR"});
     for (uint32_t i = state->late_count;

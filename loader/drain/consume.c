@@ -52,8 +52,8 @@ static int emit(struct flow *flow, uint64_t *hooks, const struct piece *piece, u
         section.hooks++;
     }
     section.data = hooks;
-    int status = stage_is_needed(flow->sink) ? stage_add(flow->sink, &section, &change)
-                                             : append_section(flow->sink, &section, &change);
+    int status = trim_buffer_is_needed(flow->sink) ? trim_buffer_add(flow->sink, &section, &change)
+                                                   : append_section(flow->sink, &section, &change);
     if (!status) {
         stream->lost_noted = lost;
         stream->omitted = 0;
@@ -66,7 +66,7 @@ static int emit(struct flow *flow, uint64_t *hooks, const struct piece *piece, u
 static struct piece next_piece(struct sink *sink, const uint64_t *hooks, const struct piece *rest,
                                bool addresses)
 {
-    if (!limits_apply(sink) || stage_is_needed(sink))
+    if (!limits_apply(sink) || trim_buffer_is_needed(sink))
         return *rest;
     struct facility_file *totals = &sink->progress->totals;
     uint64_t room = limits_room_for_hooks(sink);
@@ -114,7 +114,7 @@ int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, 
         .floor = stream->floor,
     };
     check_section(words, copy->size, &check);
-    sieve_section(sink->facility, words, &check);
+    function_filter_apply(sink->facility, words, &check);
     /* A spoiled slot cannot claim more losses than the lane has had. */
     uint64_t lost = copy->lost_before <= READ_ONCE(flow->ring.lane->lost) ? copy->lost_before : 0;
     uint64_t *hooks = words + check.start / 8;
@@ -229,7 +229,7 @@ static bool takes_a_section(struct sink *sink, uint64_t log)
 }
 
 /* In parts, since the drain would have to wait for a queue that cannot take all at once. */
-int pump_log(struct sink *sink)
+int consume_log(struct sink *sink)
 {
     uint64_t part = sink_is_queued(sink) ? MAX(limits_of(sink)->queue_size / 8,
                                                sink->facility->state->geometry.section_size)
@@ -262,7 +262,7 @@ static int take_turns(struct sink *sink, struct turn *turns, size_t count,
     return moved;
 }
 
-int pump_lanes(struct sink *sink, enum ring_patience patience)
+int consume_lanes(struct sink *sink, enum ring_patience patience)
 {
     size_t lanes = stream_index(sink->facility->state, LANE_MTE, 0), count = 0;
     struct turn *turns = malloc(lanes * sizeof *turns);
@@ -312,12 +312,12 @@ static int save_queued(struct sink *sink, const struct queued *queued, bool *see
                      0);
 }
 
-int pump_queue(struct sink *sink)
+int consume_queue(struct sink *sink)
 {
     bool *seen = calloc(stream_index(sink->facility->state, LANE_MTE, 0), sizeof *seen);
     int status = seen ? 0 : loader_fail(ENOMEM, "%m");
     /* A recorder can be killed between writing a section and taking it off the queue. */
-    const struct outfile *output = &sink->facility->state->spool.output;
+    const struct outfile *output = &sink->facility->state->output_file.output;
     off_t size = output->regular ? outfile_size(output) : 0;
     uint64_t place = 0, landed = size > 0 ? size : 0;
     for (const struct queued *queued; !status && (queued = queue_next(sink->facility, &place));) {

@@ -9,13 +9,13 @@
  * last losses; without it, a full file or queue stops the round. Returns the number of sections
  * moved, or a negative errno.
  */
-int pump_lanes(struct sink *sink, enum ring_patience patience);
+int consume_lanes(struct sink *sink, enum ring_patience patience);
 
 /* Moves the MTE log to the file, while that is not full and its queue has room. */
-int pump_log(struct sink *sink);
+int consume_log(struct sink *sink);
 
 /* For a snapshot: the hooks that have left the lanes, but wait in the output's queue. */
-int pump_queue(struct sink *sink);
+int consume_queue(struct sink *sink);
 
 #define LOSS_HOOK 24
 

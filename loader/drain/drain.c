@@ -35,7 +35,7 @@ struct drain {
     struct records pending;
     struct spaces spaces;
     uint64_t flushed;
-    bool busy; /* the last round moved sections, or many stacks or letters */
+    bool busy; /* the last round moved sections, or many stacks or messages */
 };
 
 /* True if the time ran out. */
@@ -127,7 +127,7 @@ void drain_hurry(void)
 void drain_collect(struct drain *drain, uint64_t cutoff)
 {
     if (drain->facility->polling) {
-        letters_collect(drain->facility, &drain->pending);
+        mailboxes_collect(drain->facility, &drain->pending);
         polling_round(drain->facility->polling, &drain->pending);
     } else {
         reattach_released(drain->facility, &drain->pending);
@@ -159,8 +159,8 @@ int drain_round(struct drain *drain)
     spaces_end_round(&drain->spaces);
 
     bool thorough = start - drain->flushed >= FLUSH_NS;
-    int moved =
-        facility->flight ? flight_round(facility->flight, start) : spool_pump(facility, thorough);
+    int moved = facility->flight ? flight_round(facility->flight, start)
+                                 : output_file_advance(facility, thorough);
     drain->busy = (moved > 0 && (!thorough || drain->busy)) || stacks > MANY_STACKS;
     if (thorough) {
         drain->flushed = start;

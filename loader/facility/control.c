@@ -53,7 +53,7 @@ static int turn_on(struct facility *facility)
     int status = sources_attach(facility, true);
     if (!status && !state->settings.triggered &&
         (state->settings.private || state->settings.mode == NRM2_MODE_CONT))
-        status = spool_start(facility);
+        status = output_file_start(facility);
     if (status) {
         sources_detach(facility);
         return status;
@@ -96,10 +96,10 @@ static int turn_off(struct facility *facility)
     }
     int status = 0;
     if (settings->private || settings->mode == NRM2_MODE_CONT) {
-        if (!(status = spool_start(facility)) && !(status = spool_complete(facility)))
-            status = outfile_publish(&state->spool.output, facility->spool_fd);
+        if (!(status = output_file_start(facility)) && !(status = output_file_complete(facility)))
+            status = outfile_publish(&state->output_file.output, facility->output_fd);
     } else if (settings->mode == NRM2_MODE_WRAP) {
-        status = spool_snapshot(facility, state->output_path, &settings->invoker);
+        status = output_file_snapshot(facility, state->output_path, &settings->invoker);
     }
     sources_detach(facility);
     return status;
@@ -110,7 +110,7 @@ static void release_file(struct facility *facility)
 {
     const struct facility_settings *settings = &facility->state->settings;
     if (settings->mode == NRM2_MODE_CONT && !settings->private) {
-        spool_let_go(facility);
+        output_file_let_go(facility);
         drain_catch_up(facility);
     }
 }
@@ -179,17 +179,17 @@ int facility_set_output(struct facility *facility, const char *path)
     int status = lock_as_owner(facility);
     if (status)
         return status;
-    if (state->spool.open && !state->spool.complete)
+    if (state->output_file.open && !state->output_file.complete)
         status = loader_fail(EBUSY, "%s is being written; turn tracing off first",
-                             state->spool.output.writing);
+                             state->output_file.output.writing);
     else
         status = outfile_absolute(path, state->output_path);
     if (!status) {
         snprintf(state->settings.output, sizeof state->settings.output, "%s", path);
         state->settings.invoker = *path_chooser(facility);
     }
-    if (!status && state->spool.open && !outfile_is(&state->spool.output, path)) {
-        spool_close(facility);
+    if (!status && state->output_file.open && !outfile_is(&state->output_file.output, path)) {
+        output_file_close(facility);
         start_afresh(facility, clock_now());
     }
     return facility_unlock(facility, status);
@@ -206,9 +206,9 @@ int facility_discard(struct facility *facility)
     rings_discard(facility, false);
     /* What the drain happened to have moved goes too, unless it is a file that has been completed.
      */
-    if (state->spool.open && !state->spool.complete)
-        outfile_remove(&state->spool.output);
-    spool_close(facility);
+    if (state->output_file.open && !state->output_file.complete)
+        outfile_remove(&state->output_file.output);
+    output_file_close(facility);
     start_afresh(facility, time);
     return facility_unlock(facility, 0);
 }
@@ -216,32 +216,32 @@ int facility_discard(struct facility *facility)
 static int deliver(struct facility *facility, const char *path)
 {
     struct state *state = facility->state;
-    struct spool *spool = &state->spool;
+    struct output_file *output_file = &state->output_file;
     if (!state->recorded && state->interval_id > state->settings.interval_id)
         return loader_fail(ENODATA, "facility %s has recorded nothing since its last file",
                            facility->name);
     uint64_t time = clock_now();
     int status;
-    if ((status = spool_start(facility)) || (status = spool_complete(facility))) {
-        if (!outfile_is(&spool->output, path) &&
-            !spool_snapshot(facility, path, path_chooser(facility)))
+    if ((status = output_file_start(facility)) || (status = output_file_complete(facility))) {
+        if (!outfile_is(&output_file->output, path) &&
+            !output_file_snapshot(facility, path, path_chooser(facility)))
             loader_fail(-status, "%s; the rest is in %s", loader_error(),
                         outfile_is_elsewhere(&facility->saved_file) ? facility->saved_file.path
                                                                     : path);
         return status;
     }
     /* Under its own name the file stays and grows, or its next part would replace it. */
-    bool stays = outfile_is(&spool->output, path);
-    status = stays ? outfile_publish(&spool->output, facility->spool_fd)
-                   : outfile_move(&spool->output, facility->spool_fd, path, path_chooser(facility),
-                                  &facility->saved_file);
+    bool stays = outfile_is(&output_file->output, path);
+    status = stays ? outfile_publish(&output_file->output, facility->output_fd)
+                   : outfile_move(&output_file->output, facility->output_fd, path,
+                                  path_chooser(facility), &facility->saved_file);
     if (status)
         return status;
     if (stays)
-        facility->saved_file = spool->output;
-    facility->saved = spool->progress.totals;
+        facility->saved_file = output_file->output;
+    facility->saved = output_file->progress.totals;
     if (!stays) {
-        spool_close(facility);
+        output_file_close(facility);
         start_afresh(facility, time);
     }
     return 0;
@@ -263,7 +263,7 @@ int facility_save(struct facility *facility, const char *path)
             markers_flag_missing(facility->state, "the time since the recorder died");
         facility->prepared_names = names;
         status = continuous ? deliver(facility, path)
-                            : spool_snapshot(facility, path, path_chooser(facility));
+                            : output_file_snapshot(facility, path, path_chooser(facility));
         facility->prepared_names = (struct records){0};
         facility_unlock(facility, 0);
     }
@@ -274,7 +274,8 @@ int facility_save(struct facility *facility, const char *path)
 
 const struct outfile *facility_saved_file(const struct facility *facility)
 {
-    return *facility->saved_file.path ? &facility->saved_file : &facility->state->spool.output;
+    return *facility->saved_file.path ? &facility->saved_file
+                                      : &facility->state->output_file.output;
 }
 
 const char *facility_output_name(const struct facility *facility)
@@ -300,8 +301,8 @@ void facility_adopted(struct facility *facility, pid_t pid)
 
 void facility_abandon_output(struct facility *facility)
 {
-    if (facility->state->spool.open)
-        outfile_remove(&facility->state->spool.output);
+    if (facility->state->output_file.open)
+        outfile_remove(&facility->state->output_file.output);
 }
 
 int facility_status(struct facility *facility, struct facility_status *status)
@@ -327,7 +328,7 @@ int facility_status(struct facility *facility, struct facility_status *status)
         .mte_lost = mte_lost(facility),
         .missed = missed > state->missed_base ? missed - state->missed_base : 0,
         .late_count = state->late_count,
-        .file = facility->saved.bytes ? facility->saved : state->spool.progress.totals,
+        .file = facility->saved.bytes ? facility->saved : state->output_file.progress.totals,
     };
     sources_lacking(facility, status->lacking, sizeof status->lacking);
     memcpy(status->left_out, state->left_out, sizeof status->left_out);

@@ -55,7 +55,7 @@ static int make_folder(struct facility *facility, enum power power)
     return power == POWER_ALL ? pins_mount(facility) : unpinned_claim(facility);
 }
 
-static int make_state(struct facility *facility, const struct blueprint *plan)
+static int make_state(struct facility *facility, const struct facility_plan *plan)
 {
     const struct facility_settings *settings = &plan->settings;
     const struct geometry *geometry = &plan->geometry;
@@ -113,7 +113,7 @@ static int share_direct_lanes(struct facility *facility)
     return 0;
 }
 
-static int build(struct facility *facility, const struct blueprint *plan)
+static int build(struct facility *facility, const struct facility_plan *plan)
 {
     struct clock_pair start = clock_pair();
     int status;
@@ -144,7 +144,7 @@ static int demolish(struct facility *facility)
         registry_remove(facility->name);
     links_unpin(facility, "");
     guard_remove(facility);
-    holdings_unpublish(facility->folder);
+    binary_cache_unpublish(facility->folder);
     umount2(pin_path(facility, "", path), MNT_DETACH | UMOUNT_NOFOLLOW);
     handle_remove_file(facility, "state");
     handle_remove_file(facility, "mte");
@@ -158,8 +158,8 @@ static int demolish(struct facility *facility)
 
 int facility_check(const struct facility_settings *settings)
 {
-    struct blueprint plan;
-    return blueprint_make(settings, POWER_ALL, &plan);
+    struct facility_plan plan;
+    return facility_plan_make(settings, POWER_ALL, &plan);
 }
 
 /* Needs the home's lock. */
@@ -172,15 +172,15 @@ static void remove_if_abandoned(const char *name, void *unused)
     facility_close(facility);
 }
 
-static int fit_shared_file(struct blueprint *plan)
+static int fit_shared_file(struct facility_plan *plan)
 {
     struct statvfs space;
     if (!plan->shares || statvfs(facility_home(), &space) || !space.f_blocks)
         return 0;
-    return blueprint_fit(plan, (uint64_t)space.f_bavail * space.f_frsize, facility_home());
+    return facility_plan_fit(plan, (uint64_t)space.f_bavail * space.f_frsize, facility_home());
 }
 
-static int create(struct facility *facility, struct blueprint *plan)
+static int create(struct facility *facility, struct facility_plan *plan)
 {
     int status, lock = home_lock();
     if (lock < 0)
@@ -202,13 +202,13 @@ static int create(struct facility *facility, struct blueprint *plan)
 int facility_create(const char *name, const struct facility_settings *settings,
                     struct facility **facility)
 {
-    struct blueprint plan;
+    struct facility_plan plan;
     int status = -EPERM;
     /* A container may forbid the mount whatever the capabilities are. */
     for (enum power most = POWER_ALL;
          status == -EPERM && most >= (settings->private ? POWER_BPF : POWER_ALL); most--) {
         if (!(status = handle_new(name, facility)) &&
-            !(status = blueprint_make(settings, most, &plan)))
+            !(status = facility_plan_make(settings, most, &plan)))
             status = create(*facility, &plan);
         if (status) {
             facility_close(*facility);

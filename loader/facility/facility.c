@@ -47,7 +47,7 @@ int handle_new(const char *name, struct facility **result)
     struct facility *facility = *result = calloc(1, sizeof *facility);
     if (!facility)
         return loader_fail(ENOMEM, "%m");
-    facility->mte_fd = facility->claim_fd = facility->spool_fd = -1;
+    facility->mte_fd = facility->claim_fd = facility->output_fd = -1;
     snprintf(facility->name, sizeof facility->name, "%s", name);
     return home_folder(name, facility->folder);
 }
@@ -168,12 +168,12 @@ void facility_close(struct facility *facility)
         close(facility->claim_fd);
     if (facility->mte_fd >= 0)
         close(facility->mte_fd);
-    spool_let_go(facility);
+    output_file_let_go(facility);
     nrm2_codec_free(&facility->codec);
     binaries_free(facility->binaries);
     guard_close(facility);
     names_close(facility);
-    sieve_free(facility->sieve);
+    function_filter_free(facility->function_filter);
     free(facility->links);
     free(facility->buffer);
     free(facility);

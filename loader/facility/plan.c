@@ -40,7 +40,7 @@ int facility_check_sizes(const struct facility_settings *settings)
 }
 
 /* Rounds the sizes to what a lane can be. */
-static int lay_out(struct blueprint *plan)
+static int lay_out(struct facility_plan *plan)
 {
     struct facility_settings *settings = &plan->settings;
     struct geometry *geometry = &plan->geometry;
@@ -75,8 +75,8 @@ static int lay_out(struct blueprint *plan)
     return machine_check_memory(per_cpu * geometry->cpus * lane_stride(size));
 }
 
-static __attribute__((format(printf, 2, 3))) void note(struct blueprint *plan, const char *format,
-                                                       ...)
+static __attribute__((format(printf, 2, 3))) void note(struct facility_plan *plan,
+                                                       const char *format, ...)
 {
     size_t used = strlen(plan->left_out);
     va_list arguments;
@@ -97,7 +97,7 @@ static const char *purpose_beyond_reach(const struct facility_settings *settings
                                                      : NULL;
 }
 
-static int plan_without_bpf(struct blueprint *plan)
+static int plan_without_bpf(struct facility_plan *plan)
 {
     struct facility_settings *settings = &plan->settings;
     const char *purpose = purpose_beyond_reach(settings);
@@ -126,7 +126,7 @@ static int plan_without_bpf(struct blueprint *plan)
 }
 
 /* Applications cannot open a map without a pin, so a command gets the shared file instead. */
-static void plan_without_pins(struct blueprint *plan)
+static void plan_without_pins(struct facility_plan *plan)
 {
     struct facility_settings *settings = &plan->settings;
     plan->shares = settings->direct && !settings->whole_machine && !settings->pid &&
@@ -134,11 +134,11 @@ static void plan_without_pins(struct blueprint *plan)
     settings->direct = plan->shares;
 }
 
-int blueprint_make(const struct facility_settings *settings, enum power most,
-                   struct blueprint *plan)
+int facility_plan_make(const struct facility_settings *settings, enum power most,
+                       struct facility_plan *plan)
 {
     enum power power = machine_power();
-    *plan = (struct blueprint){*settings, .power = power < most ? power : most};
+    *plan = (struct facility_plan){*settings, .power = power < most ? power : most};
     int status = settings->private ? 0 : machine_check_privileges();
     if (status || (status = machine_check_proc()))
         return status;
@@ -153,7 +153,7 @@ int blueprint_make(const struct facility_settings *settings, enum power most,
     return status || (status = lay_out(plan)) ? status : scope_check(&plan->settings);
 }
 
-int blueprint_fit(struct blueprint *plan, uint64_t room, const char *folder)
+int facility_plan_fit(struct facility_plan *plan, uint64_t room, const char *folder)
 {
     uint64_t asked = plan->settings.lane_size;
     while (shared_size(&plan->geometry) > room / 4 * 3 &&

@@ -5,7 +5,7 @@
 #include "bpf/layout.h"
 #include "loader/facility/facility.h"
 
-struct blueprint {
+struct facility_plan {
     struct facility_settings settings; /* with the sizes rounded, and without what is left out */
     struct geometry geometry;
     enum power power;
@@ -14,10 +14,10 @@ struct blueprint {
 };
 
 /* `most` caps the power that it uses. */
-int blueprint_make(const struct facility_settings *settings, enum power most,
-                   struct blueprint *plan);
+int facility_plan_make(const struct facility_settings *settings, enum power most,
+                       struct facility_plan *plan);
 
 /* Shrinks the lanes until the shared file fits well into the `room` bytes that `folder` has. */
-int blueprint_fit(struct blueprint *plan, uint64_t room, const char *folder);
+int facility_plan_fit(struct facility_plan *plan, uint64_t room, const char *folder);
 
 #endif

@@ -44,7 +44,7 @@ struct progress {
 };
 
 /* The file at `settings.output`. Whoever holds the lock may append to it. */
-struct spool {
+struct output_file {
     uint32_t serial; /* moves with each new file */
     bool open, complete, queued;
     struct outfile output;
@@ -52,7 +52,7 @@ struct spool {
     struct nrm2_writer before_end; /* where a complete file goes on when tracing does */
 };
 
-/* The spool and one stream before the step that is under way; see undo.h. */
+/* The output file and one stream before the step that is under way; see undo.h. */
 struct undo {
     bool armed, complete;
     size_t index;
@@ -91,7 +91,7 @@ struct state {
     uint32_t late_count;
     struct facility_late late[FACILITY_LATE_MAX];
 
-    struct spool spool;
+    struct output_file output_file;
     struct undo undo;
     struct stream streams[]; /* stream_index() */
 };
@@ -117,13 +117,13 @@ struct facility {
     struct direct *direct;
     struct registry *registry;
     struct shared *shared; /* NULL unless it shares */
-    unsigned posted;       /* hooks that have come as letters since the drain last looked */
+    unsigned posted; /* hooks that have come as fallback messages since the drain last looked */
     struct mapping mappings[6];
     int mapping_count;
 
     int mte_fd;
-    int spool_fd; /* of the file with `spool_serial`, or -1 */
-    uint32_t spool_serial;
+    int output_fd; /* of the file with `output_serial`, or -1 */
+    uint32_t output_serial;
     struct queue *queue; /* of that file */
     bool (*gives_up)(uint64_t stalled, bool regular);
     struct nrm2_codec codec;
@@ -140,7 +140,7 @@ struct facility {
     struct guard *guard;
     struct probes *probes; /* while they are attached */
     struct facility_names *names;
-    struct sieve *sieve;
+    struct function_filter *function_filter;
     struct records prepared_names; /* while the lock is held for a delivery */
     struct drain *drain;           /* when it runs on this handle, as are the next three */
     struct spaces *spaces;

@@ -152,7 +152,7 @@ static _Noreturn void write_in_child(struct facility *facility, struct frozen fr
     if (status)
         outfile_remove(&result->output);
     else
-        status = spool_snapshot_into(facility, &result->output, fd);
+        status = output_file_snapshot_into(facility, &result->output, fd);
     snprintf(result->error, sizeof result->error, "%s", status ? loader_error() : "");
     result->file = facility->saved;
     result->status = status;

@@ -35,8 +35,8 @@ struct watch {
     uint8_t interests[NRM2_MAJORS];
     struct records later; /* news from after the last cutoff */
     uint64_t next_sweep;
-    uint64_t brief;   /* a span that is shorter can fire nothing, and has not changed its CPU */
-    uint32_t crashed; /* the latest such process */
+    uint64_t shortest; /* a span that is shorter can fire nothing, and has not changed its CPU */
+    uint32_t crashed;  /* the latest such process */
     size_t count, ready;
     struct tail *tails;
     struct tail **heap; /* the `ready` ones that have a hook, the earliest on top */
@@ -68,7 +68,7 @@ static void choose_interests(struct watch *watch)
     }
     uint8_t of_leaves = watch->interests[NRM2_MAJOR_MARK] | watch->interests[NRM2_MAJOR_FUNCTION];
     if (!(of_leaves & INTEREST_HOOKS))
-        watch->brief = watch->spans.shortest < BURST_NS ? watch->spans.shortest : BURST_NS;
+        watch->shortest = watch->spans.shortest < BURST_NS ? watch->spans.shortest : BURST_NS;
 }
 
 struct watch *watch_new(const struct facility *facility, const struct triggers *triggers,
@@ -192,7 +192,7 @@ static void take_point(struct watch *watch, const struct tail *tail, const uint6
  * the lanes are taken. Returns the first hook that is not of such a pair.
  */
 static inline const uint64_t *skip_leaves(const uint64_t *hook, const uint64_t *stop,
-                                          uint64_t brief)
+                                          uint64_t shortest)
 {
     const uint64_t begin = nrm2_word(NRM2_HOOK_HEADER, NRM2_TYPE_VALUES, NRM2_MAJOR_MARK, 0);
     const uint64_t site = nrm2_word(0, 0, 0, nrm2_site(UINT32_MAX));
@@ -202,10 +202,10 @@ static inline const uint64_t *skip_leaves(const uint64_t *hook, const uint64_t *
     const uint64_t leave =
         nrm2_word(NRM2_HOOK_HEADER + 8, NRM2_TYPE_VALUES, NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_EXIT);
     while (stop - hook >= 4 && (hook[0] & ~site) == begin && hook[2] == (hook[0] | closes) &&
-           hook[3] - hook[1] < brief)
+           hook[3] - hook[1] < shortest)
         hook += 4;
     while (stop - hook >= 7 && hook[0] == entry && hook[4] == leave && hook[6] == hook[2] &&
-           hook[5] - hook[1] < brief)
+           hook[5] - hook[1] < shortest)
         hook += 7;
     return hook;
 }
@@ -217,7 +217,7 @@ static void take_run(struct watch *watch, struct tail *tail, uint64_t turn, uint
     const uint64_t *hook = tail->at, *stop = tail->stop;
     uint64_t previous = 0;
     for (uint32_t length;; hook += length / 8) {
-        hook = skip_leaves(hook, stop, watch->brief);
+        hook = skip_leaves(hook, stop, watch->shortest);
         if (stop - hook < NRM2_HOOK_HEADER / 8)
             break;
         uint64_t word = hook[0], time = hook[1];

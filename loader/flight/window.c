@@ -231,7 +231,7 @@ static int save_lane(struct flow *flow)
     return status;
 }
 
-int pump_window(struct sink *sink, uint64_t *oldest)
+int consume_window(struct sink *sink, uint64_t *oldest)
 {
     const struct window *window = sink->facility->window;
     int status = 0;

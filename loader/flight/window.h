@@ -33,6 +33,6 @@ void window_cut(struct window *window, uint64_t time);
  * Saves `facility->window`, or else the lanes as they are, and the end of each stream. Gives the
  * time of the oldest hook.
  */
-int pump_window(struct sink *sink, uint64_t *oldest);
+int consume_window(struct sink *sink, uint64_t *oldest);
 
 #endif

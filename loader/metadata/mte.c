@@ -72,7 +72,7 @@ void mte_collect(struct facility *facility, struct records *pending, uint64_t cu
     begin_moving(facility->state);
     for (uint32_t cpu = 0; cpu < facility->state->geometry.cpus; cpu++)
         empty_lane(facility, cpu, pending, ring_patience_for(cutoff));
-    letters_collect(facility, pending);
+    mailboxes_collect(facility, pending);
     records_sort(pending);
     struct records ready = {.dropped = pending->dropped}, later = {0};
     FOR_EACH_RECORD (record, pending) {
@@ -140,7 +140,7 @@ int64_t mte_read(const struct facility *facility, uint64_t from, struct records 
 
 static void rewrite(struct facility *facility, struct records *records, uint64_t horizon)
 {
-    sieve_catch_up(facility);
+    function_filter_catch_up(facility);
     records_compact(records, horizon);
     begin_moving(facility->state);
     if (!write_at(facility, records, 0))
@@ -172,11 +172,11 @@ void mte_trim(struct facility *facility)
     if (size < (state->mte_compacted + limit) / 2 || size < state->mte_compacted + limit / 16)
         return;
 
-    struct progress *file = &state->spool.progress;
+    struct progress *file = &state->output_file.progress;
     struct records records;
     if (state->settings.mode == NRM2_MODE_CONT) {
         /* The open file must have all that is dropped. The next one starts from what is alive. */
-        if (state->spool.open && file->mte_saved < size && state->tracing != NRM2_STATE_OFF)
+        if (state->output_file.open && file->mte_saved < size && state->tracing != NRM2_STATE_OFF)
             return;
         bool behind = file->mte_saved < size;
         mte_forget(facility, clock_now());

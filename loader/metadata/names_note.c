@@ -102,7 +102,7 @@ struct records names_wants(const struct facility *facility, bool of_output)
 void names_replace_wants(struct facility *facility, const struct records *wants)
 {
     store(facility, wants, O_TRUNC);
-    facility->state->spool.progress.names_epoch = clock_now();
+    facility->state->output_file.progress.names_epoch = clock_now();
 }
 
 void names_begin(struct sink *sink)

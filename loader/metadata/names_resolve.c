@@ -152,7 +152,7 @@ static int add_record(void *records, const struct nrm2_new_hook *hook)
 
 void names_fold(struct facility *facility)
 {
-    struct names *names = facility->state->spool.open ? wanted_spots(facility, true) : NULL;
+    struct names *names = facility->state->output_file.open ? wanted_spots(facility, true) : NULL;
     if (!names)
         return;
     struct records wants = {0};
@@ -254,8 +254,8 @@ struct records names_prepare(struct facility *facility)
     struct names *names = NULL;
     if (facility_lock(facility))
         return (struct records){0};
-    if (facility->state->tracing != NRM2_STATE_OFF && spool_pump(facility, true) >= 0 &&
-        facility->state->spool.open)
+    if (facility->state->tracing != NRM2_STATE_OFF && output_file_advance(facility, true) >= 0 &&
+        facility->state->output_file.open)
         names = wanted_spots(facility, true);
     facility_unlock(facility, 0);
     return names ? name_all(facility, names, 0) : (struct records){0};

@@ -21,7 +21,7 @@ int append_failed(struct sink *sink, int error);
 
 static inline bool sink_is_queued(const struct sink *sink)
 {
-    return sink_is_output(sink) && sink->facility->state->spool.queued;
+    return sink_is_output(sink) && sink->facility->state->output_file.queued;
 }
 
 #endif

@@ -57,17 +57,17 @@ static uint64_t ends_of_streams(const struct sink *sink)
     return stream_index(sink->facility->state, LANE_MTE, 0) * (SECTION_HEADER + LOSS_HOOK);
 }
 
-/* Staged hooks are written last, and keep what they need of the first half. */
-static uint64_t beside_stage(const struct sink *sink, uint64_t room)
+/* Hooks in the trim buffer are written last, and keep what they need of the first half. */
+static uint64_t beside_trim_buffer(const struct sink *sink, uint64_t room)
 {
-    uint64_t staged = stage_size(sink);
-    return room - (staged < room / 2 ? staged : room / 2);
+    uint64_t buffered = trim_buffer_size(sink);
+    return room - (buffered < room / 2 ? buffered : room / 2);
 }
 
 uint64_t limits_room_for_names(const struct sink *sink)
 {
-    uint64_t ends = sink->stage ? ends_of_streams(sink) : 0;
-    return beside_stage(sink, less(limits_room_before_totals(sink), ends));
+    uint64_t ends = sink->trim_buffer ? ends_of_streams(sink) : 0;
+    return beside_trim_buffer(sink, less(limits_room_before_totals(sink), ends));
 }
 
 static uint64_t names_estimate(const struct sink *sink)
@@ -80,7 +80,7 @@ static uint64_t names_estimate(const struct sink *sink)
 
 uint64_t limits_room_for_mte(const struct sink *sink)
 {
-    return beside_stage(
+    return beside_trim_buffer(
         sink, less(limits_room_before_totals(sink), ends_of_streams(sink) + names_estimate(sink)));
 }
 

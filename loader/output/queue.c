@@ -129,8 +129,8 @@ static void *write_out(void *argument)
 static int start_thread(struct facility *facility)
 {
     struct queue *queue = facility->queue;
-    queue->regular = facility->state->spool.output.regular;
-    if ((queue->output = fcntl(facility->spool_fd, F_DUPFD_CLOEXEC, 3)) < 0)
+    queue->regular = facility->state->output_file.output.regular;
+    if ((queue->output = fcntl(facility->output_fd, F_DUPFD_CLOEXEC, 3)) < 0)
         return errno;
     sigset_t all, before;
     sigfillset(&all);
@@ -274,7 +274,7 @@ static bool map(struct facility *facility, struct queue *queue, bool afresh)
     queue->shared = mmap(NULL, sizeof *queue->shared + queue->size, PROT_READ | PROT_WRITE,
                          MAP_SHARED, queue->fd, 0);
     queue->allocated = least;
-    queue->end = &facility->state->spool.progress.queue_end;
+    queue->end = &facility->state->output_file.progress.queue_end;
     return queue->shared != MAP_FAILED;
 }
 

@@ -241,9 +241,9 @@ int sink_end(struct sink *sink)
     struct batch count = batch_for(sink, NRM2_SECTION_MTE);
     int status = sink->progress->totals.limit_mte_lost ? flush(&count) : 0;
     uint64_t for_names = fit_names(sink, &names);
-    if (!status && !(status = stage_write(sink, limits_room_before_totals(sink) - for_names)))
+    if (!status && !(status = trim_buffer_write(sink, limits_room_before_totals(sink) - for_names)))
         status = write_records(sink, &names, NRM2_SECTION_FINAL_MTE);
     records_free(&names);
-    stage_free(sink);
+    trim_buffer_free(sink);
     return status ? status : write_totals(sink, now);
 }

@@ -13,12 +13,13 @@ struct sink {
     int fd;
     struct progress *progress;
     struct stream *streams; /* the facility's own if hooks are used up by saving, else a copy */
-    struct stage *stage;    /* NULL at first. sink_end() frees it, as does stage_free() */
+    struct trim_buffer
+        *trim_buffer; /* NULL at first. sink_end() frees it, as does trim_buffer_free() */
 };
 
 static inline bool sink_is_output(const struct sink *sink)
 {
-    return sink->progress == &sink->facility->state->spool.progress;
+    return sink->progress == &sink->facility->state->output_file.progress;
 }
 
 /* The opening facts, if the file is still empty. */

@@ -9,20 +9,20 @@
 #include "loader/output/limits.h"
 #include "nrm2/reader/reader.h"
 
-struct staged {
+struct buffered_section {
     struct nrm2_section section;
     struct change change;
     uint64_t stored;  /* 0 if it is left out */
     bool ends_stream; /* so it stays, even if empty, for its CPU and its count of losses */
 };
 
-struct stage {
-    struct staged *items;
+struct trim_buffer {
+    struct buffered_section *items;
     size_t count;
     uint64_t size, newest;
 };
 
-bool stage_is_needed(const struct sink *sink)
+bool trim_buffer_is_needed(const struct sink *sink)
 {
     return sink->facility->state->settings.mode == NRM2_MODE_WRAP && limits_apply(sink);
 }
@@ -32,36 +32,41 @@ static uint64_t stored_size(const struct sink *sink, const struct nrm2_section *
     return SECTION_HEADER + append_form(sink, section).size;
 }
 
-int stage_add(struct sink *sink, const struct nrm2_section *section, const struct change *change)
+int trim_buffer_add(struct sink *sink, const struct nrm2_section *section,
+                    const struct change *change)
 {
-    struct stage *stage = sink->stage = sink->stage ? sink->stage : calloc(1, sizeof *stage);
-    struct staged *items = stage ? nrm2_grow(stage->items, stage->count, sizeof *items) : NULL;
+    struct trim_buffer *trim_buffer = sink->trim_buffer =
+        sink->trim_buffer ? sink->trim_buffer : calloc(1, sizeof *trim_buffer);
+    struct buffered_section *items =
+        trim_buffer ? nrm2_grow(trim_buffer->items, trim_buffer->count, sizeof *items) : NULL;
     if (items)
-        stage->items = items;
+        trim_buffer->items = items;
     void *data = items ? malloc(section->size + 1) : NULL;
     if (!data)
         return loader_fail(ENOMEM, "cannot copy the buffers: %m");
-    for (size_t i = stage->count; i--;) {
+    for (size_t i = trim_buffer->count; i--;) {
         if (items[i].section.cpu == section->cpu && items[i].section.lane == section->lane) {
             items[i].ends_stream = false;
             break;
         }
     }
-    struct staged *item = &items[stage->count++];
-    *item = (struct staged){*section, *change, stored_size(sink, section), true};
+    struct buffered_section *item = &items[trim_buffer->count++];
+    *item = (struct buffered_section){*section, *change, stored_size(sink, section), true};
     item->section.data = memcpy(data, section->data, section->size);
-    stage->size += item->stored;
-    stage->newest = section->newest_time > stage->newest ? section->newest_time : stage->newest;
+    trim_buffer->size += item->stored;
+    trim_buffer->newest =
+        section->newest_time > trim_buffer->newest ? section->newest_time : trim_buffer->newest;
     return 0;
 }
 
-uint64_t stage_size(const struct sink *sink)
+uint64_t trim_buffer_size(const struct sink *sink)
 {
-    return sink->stage ? sink->stage->size : 0;
+    return sink->trim_buffer ? sink->trim_buffer->size : 0;
 }
 
 /* What is left of a section from the time `horizon` on. It may be in the facility's buffer. */
-static struct staged from_horizon(const struct sink *sink, struct staged item, uint64_t horizon)
+static struct buffered_section from_horizon(const struct sink *sink, struct buffered_section item,
+                                            uint64_t horizon)
 {
     struct nrm2_section *section = &item.section;
     const uint64_t *hooks = section->data;
@@ -86,20 +91,20 @@ static struct staged from_horizon(const struct sink *sink, struct staged item, u
 static bool fits(const struct sink *sink, uint64_t horizon, uint64_t room)
 {
     uint64_t size = 0, plain = 0;
-    for (size_t i = 0; i < sink->stage->count; i++) {
-        struct staged item = from_horizon(sink, sink->stage->items[i], horizon);
+    for (size_t i = 0; i < sink->trim_buffer->count; i++) {
+        struct buffered_section item = from_horizon(sink, sink->trim_buffer->items[i], horizon);
         size += item.stored;
         plain += item.change.hooks ? item.section.size : 0;
     }
     return size <= room && plain <= limits_room_in_sections(sink);
 }
 
-int stage_write(struct sink *sink, uint64_t room)
+int trim_buffer_write(struct sink *sink, uint64_t room)
 {
-    const struct stage *stage = sink->stage;
-    if (!stage)
+    const struct trim_buffer *trim_buffer = sink->trim_buffer;
+    if (!trim_buffer)
         return 0;
-    uint64_t horizon = fits(sink, 0, room) ? 0 : stage->newest + 1;
+    uint64_t horizon = fits(sink, 0, room) ? 0 : trim_buffer->newest + 1;
     for (uint64_t too_early = 0; too_early + 1 < horizon;) {
         uint64_t middle = too_early + (horizon - too_early) / 2;
         *(fits(sink, middle, room) ? &horizon : &too_early) = middle;
@@ -108,8 +113,8 @@ int stage_write(struct sink *sink, uint64_t room)
     totals->whole_from = horizon > totals->whole_from ? horizon : totals->whole_from;
     totals->full |= horizon != 0;
     int status = 0;
-    for (size_t i = 0; !status && i < stage->count; i++) {
-        struct staged item = from_horizon(sink, stage->items[i], horizon);
+    for (size_t i = 0; !status && i < trim_buffer->count; i++) {
+        struct buffered_section item = from_horizon(sink, trim_buffer->items[i], horizon);
         if (item.stored)
             status = append_section(sink, &item.section, &item.change);
         else
@@ -118,13 +123,13 @@ int stage_write(struct sink *sink, uint64_t room)
     return status;
 }
 
-void stage_free(struct sink *sink)
+void trim_buffer_free(struct sink *sink)
 {
-    if (!sink->stage)
+    if (!sink->trim_buffer)
         return;
-    for (size_t i = 0; i < sink->stage->count; i++)
-        free((void *)sink->stage->items[i].section.data);
-    free(sink->stage->items);
-    free(sink->stage);
-    sink->stage = NULL;
+    for (size_t i = 0; i < sink->trim_buffer->count; i++)
+        free((void *)sink->trim_buffer->items[i].section.data);
+    free(sink->trim_buffer->items);
+    free(sink->trim_buffer);
+    sink->trim_buffer = NULL;
 }

@@ -7,18 +7,19 @@
 
 #include "loader/output/append.h"
 
-bool stage_is_needed(const struct sink *sink);
+bool trim_buffer_is_needed(const struct sink *sink);
 
 /* In place of append_section(). The totals change when the section is written. */
-int stage_add(struct sink *sink, const struct nrm2_section *section, const struct change *change);
+int trim_buffer_add(struct sink *sink, const struct nrm2_section *section,
+                    const struct change *change);
 
 /* The bytes that it would all take in the file. */
-uint64_t stage_size(const struct sink *sink);
+uint64_t trim_buffer_size(const struct sink *sink);
 
 /* Appends all hooks from the earliest time on at which they fit `room` and the limit of sections.
  */
-int stage_write(struct sink *sink, uint64_t room);
+int trim_buffer_write(struct sink *sink, uint64_t room);
 
-void stage_free(struct sink *sink);
+void trim_buffer_free(struct sink *sink);
 
 #endif

@@ -12,8 +12,8 @@
 static inline void undo_begin(struct state *state, const struct stream *stream)
 {
     struct undo *undo = &state->undo;
-    undo->progress = state->spool.progress;
-    undo->complete = state->spool.complete;
+    undo->progress = state->output_file.progress;
+    undo->complete = state->output_file.complete;
     undo->index = stream ? stream - state->streams : 0;
     undo->stream = state->streams[undo->index];
     __atomic_store_n(&undo->armed, true, __ATOMIC_RELEASE);
@@ -32,8 +32,8 @@ static inline void undo_unfinished(struct state *state)
     const struct undo *undo = &state->undo;
     if (!undo->armed)
         return;
-    state->spool.progress = undo->progress;
-    state->spool.complete = undo->complete;
+    state->output_file.progress = undo->progress;
+    state->output_file.complete = undo->complete;
     state->streams[undo->index] = undo->stream;
     undo_end(state, 0);
 }

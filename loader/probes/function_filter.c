@@ -16,7 +16,7 @@ struct decision {
     bool wanted;
 };
 
-struct sieve {
+struct function_filter {
     struct places places;
     uint64_t known_until; /* `places` has every mapping made before this time */
     uint64_t version;     /* moves when they change */
@@ -25,33 +25,33 @@ struct sieve {
 };
 
 /* NULL when nothing is to be left out. */
-static struct sieve *sieve_of(struct facility *facility)
+static struct function_filter *function_filter_of(struct facility *facility)
 {
     const struct state *state = facility->state;
-    if (!facility->sieve && (*state->settings.functions || *state->settings.no_functions))
-        facility->sieve =
-            calloc(1, sizeof(struct sieve) + lane_stride(state->geometry.section_size));
-    return facility->sieve;
+    if (!facility->function_filter && (*state->settings.functions || *state->settings.no_functions))
+        facility->function_filter =
+            calloc(1, sizeof(struct function_filter) + lane_stride(state->geometry.section_size));
+    return facility->function_filter;
 }
 
-void sieve_catch_up(struct facility *facility)
+void function_filter_catch_up(struct facility *facility)
 {
-    struct sieve *sieve = sieve_of(facility);
-    if (sieve)
-        sieve->version += places_update(&sieve->places, facility);
+    struct function_filter *filter = function_filter_of(facility);
+    if (filter)
+        filter->version += places_update(&filter->places, facility);
 }
 
 /* A hook may be newer than the drain's last look at the mappings. */
-static void look_again(struct facility *facility, struct sieve *sieve)
+static void look_again(struct facility *facility, struct function_filter *filter)
 {
     /* Collecting needs the facility's buffer, and that holds the section. */
     uint64_t *section = facility->buffer;
-    facility->buffer = sieve->buffer;
-    sieve->known_until = clock_now();
+    facility->buffer = filter->buffer;
+    filter->known_until = clock_now();
     if (facility->drain)
-        drain_collect(facility->drain, sieve->known_until);
+        drain_collect(facility->drain, filter->known_until);
     facility->buffer = section;
-    sieve_catch_up(facility);
+    function_filter_catch_up(facility);
 }
 
 /* Only `*` matches a function that has no symbol. */
@@ -68,24 +68,24 @@ static struct decision decide(struct facility *facility, uint32_t pid, uint64_t 
                               uint64_t time)
 {
     const struct facility_settings *settings = &facility->state->settings;
-    struct place place = places_find(&facility->sieve->places, pid, address, time);
+    struct place place = places_find(&facility->function_filter->places, pid, address, time);
     const struct symbol *function = place.binary ? symbol_at(place.binary, place.offset) : NULL;
     bool wanted =
         !place.binary ||
         (function ? function_is_wanted(settings, place.path, place.binary, function)
                   : (!*settings->functions || has_wildcard(settings->functions, place.path)) &&
                         !has_wildcard(settings->no_functions, place.path));
-    return (struct decision){address, place.from, place.until, facility->sieve->version,
+    return (struct decision){address, place.from, place.until, facility->function_filter->version,
                              pid,     wanted};
 }
 
 static bool is_wanted(struct facility *facility, uint32_t pid, uint64_t address, uint64_t time)
 {
-    struct sieve *sieve = facility->sieve;
-    if (time > sieve->known_until)
-        look_again(facility, sieve);
-    struct decision *known = &sieve->decisions[lane_hash(address + pid) % DECISIONS];
-    if (known->address != address || known->pid != pid || known->version != sieve->version ||
+    struct function_filter *filter = facility->function_filter;
+    if (time > filter->known_until)
+        look_again(facility, filter);
+    struct decision *known = &filter->decisions[lane_hash(address + pid) % DECISIONS];
+    if (known->address != address || known->pid != pid || known->version != filter->version ||
         time < known->from || time >= known->until)
         *known = decide(facility, pid, address, time);
     return known->wanted;
@@ -108,9 +108,9 @@ static bool is_function(uint64_t word)
            nrm2_word_type(word) == NRM2_TYPE_VALUES && nrm2_word_length(word) > NRM2_HOOK_HEADER;
 }
 
-void sieve_section(struct facility *facility, uint64_t *words, struct check *check)
+void function_filter_apply(struct facility *facility, uint64_t *words, struct check *check)
 {
-    if (check->end <= check->start || !sieve_of(facility))
+    if (check->end <= check->start || !function_filter_of(facility))
         return;
     uint64_t *out = words + check->start / 8, *unused_thread = NULL;
     uint32_t pid = 0;
@@ -140,9 +140,9 @@ void sieve_section(struct facility *facility, uint64_t *words, struct check *che
     check->end = 8 * ((unused_thread ? unused_thread : out) - words);
 }
 
-void sieve_free(struct sieve *sieve)
+void function_filter_free(struct function_filter *filter)
 {
-    if (sieve)
-        places_free(&sieve->places);
-    free(sieve);
+    if (filter)
+        places_free(&filter->places);
+    free(filter);
 }

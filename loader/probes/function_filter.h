@@ -10,11 +10,11 @@
 #include "loader/facility/state.h"
 
 /* Shortens a section that check_section() has passed, and corrects `check`. */
-void sieve_section(struct facility *facility, uint64_t *words, struct check *check);
+void function_filter_apply(struct facility *facility, uint64_t *words, struct check *check);
 
 /* Reads along in the MTE log, which is about to forget what hooks in the lanes may need. */
-void sieve_catch_up(struct facility *facility);
+void function_filter_catch_up(struct facility *facility);
 
-void sieve_free(struct sieve *sieve);
+void function_filter_free(struct function_filter *filter);
 
 #endif

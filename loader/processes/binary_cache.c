@@ -16,40 +16,40 @@
 #define MOST_OPEN 4096
 #define LINK_TARGET_MAX 48
 
-struct held {
+struct cached_binary {
     struct file_version version;
-    struct holdings *holdings;
+    struct binary_cache *cache;
     struct binary *binary;
     unsigned references; /* being open counts as one */
-    bool has_process;    /* held_set_process() has been called */
+    bool has_process;    /* cached_binary_set_process() has been called */
     uint64_t used;
     int fd; /* the binary's */
     char link[FILE_ID_TEXT_SIZE];
     char path[]; /* emptied once the file is known to be gone */
 };
 
-struct holdings {
+struct binary_cache {
     void *tree;
-    struct held *vdso;
+    struct cached_binary *vdso;
     uint64_t uses;
     size_t open_count, open_limit;
-    struct held *open[MOST_OPEN];
+    struct cached_binary *open[MOST_OPEN];
     int folder;
     struct debug_folders debug_folders;
 };
 
 static int compare(const void *left, const void *right)
 {
-    return memcmp(left, right, offsetof(struct held, holdings));
+    return memcmp(left, right, offsetof(struct cached_binary, cache));
 }
 
 static int open_folder(const char *facility_folder, char *path)
 {
-    snprintf(path, PATH_MAX, "%s/" HELD_FOLDER, facility_folder);
+    snprintf(path, PATH_MAX, "%s/" BINARIES_FOLDER, facility_folder);
     return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-void holdings_unpublish(const char *facility_folder)
+void binary_cache_unpublish(const char *facility_folder)
 {
     char path[PATH_MAX];
     int fd = open_folder(facility_folder, path);
@@ -61,171 +61,172 @@ void holdings_unpublish(const char *facility_folder)
     rmdir(path);
 }
 
-struct holdings *holdings_new(const char *facility_folder)
+struct binary_cache *binary_cache_new(const char *facility_folder)
 {
-    struct holdings *holdings = calloc(1, sizeof *holdings);
-    if (!holdings)
+    struct binary_cache *cache = calloc(1, sizeof *cache);
+    if (!cache)
         return NULL;
     /* The drain may be a thread of somebody's program, whose descriptors it must not use up. */
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    holdings->open_limit = files.rlim_cur / 4 < MOST_OPEN ? files.rlim_cur / 4 + 1 : MOST_OPEN;
+    cache->open_limit = files.rlim_cur / 4 < MOST_OPEN ? files.rlim_cur / 4 + 1 : MOST_OPEN;
     char path[PATH_MAX];
-    holdings_unpublish(facility_folder);
-    snprintf(path, sizeof path, "%s/" HELD_FOLDER, facility_folder);
+    binary_cache_unpublish(facility_folder);
+    snprintf(path, sizeof path, "%s/" BINARIES_FOLDER, facility_folder);
     mkdir(path, 0700);
-    holdings->folder = open_folder(facility_folder, path);
-    return holdings;
+    cache->folder = open_folder(facility_folder, path);
+    return cache;
 }
 
-static void free_held(void *held)
+static void free_cached(void *cached)
 {
-    if (held)
-        binary_close(((struct held *)held)->binary);
-    free(held);
+    if (cached)
+        binary_close(((struct cached_binary *)cached)->binary);
+    free(cached);
 }
 
-void holdings_free(struct holdings *holdings)
+void binary_cache_free(struct binary_cache *cache)
 {
-    if (!holdings)
+    if (!cache)
         return;
-    tdestroy(holdings->tree, free_held);
-    free_held(holdings->vdso);
-    debug_folders_close(&holdings->debug_folders);
-    close(holdings->folder);
-    free(holdings);
+    tdestroy(cache->tree, free_cached);
+    free_cached(cache->vdso);
+    debug_folders_close(&cache->debug_folders);
+    close(cache->folder);
+    free(cache);
 }
 
-void held_retain(struct held *held)
+void cached_binary_retain(struct cached_binary *cached)
 {
-    if (held)
-        held->references++;
+    if (cached)
+        cached->references++;
 }
 
-void held_release(struct held *held)
+void cached_binary_release(struct cached_binary *cached)
 {
-    if (held && !--held->references) {
-        tdelete(held, &held->holdings->tree, compare);
-        free_held(held);
+    if (cached && !--cached->references) {
+        tdelete(cached, &cached->cache->tree, compare);
+        free_cached(cached);
     }
 }
 
-static char *link_target(const struct held *held, char target[LINK_TARGET_MAX])
+static char *link_target(const struct cached_binary *cached, char target[LINK_TARGET_MAX])
 {
-    snprintf(target, LINK_TARGET_MAX, "/proc/%d/fd/%d", getpid(), held->fd);
+    snprintf(target, LINK_TARGET_MAX, "/proc/%d/fd/%d", getpid(), cached->fd);
     return target;
 }
 
 /* A copy may have the link already. That serves as well, unless it has been overwritten since. */
-static void publish(const struct held *held)
+static void publish(const struct cached_binary *cached)
 {
-    int folder = held->holdings->folder, linked = openat(folder, held->link, O_PATH | O_CLOEXEC);
-    struct held key;
+    int folder = cached->cache->folder, linked = openat(folder, cached->link, O_PATH | O_CLOEXEC);
+    struct cached_binary key;
     bool served = linked >= 0 && file_version_of(linked, &key.version) &&
-                  tfind(&key, &held->holdings->tree, compare);
+                  tfind(&key, &cached->cache->tree, compare);
     if (linked >= 0)
         close(linked);
     if (served)
         return;
-    unlinkat(folder, held->link, 0);
+    unlinkat(folder, cached->link, 0);
     /* Without the link, its names are looked for at its path. */
-    if (symlinkat(link_target(held, (char[LINK_TARGET_MAX]){0}), folder, held->link))
+    if (symlinkat(link_target(cached, (char[LINK_TARGET_MAX]){0}), folder, cached->link))
         errno = 0;
 }
 
-static void withdraw(const struct held *held)
+static void withdraw(const struct cached_binary *cached)
 {
     char target[LINK_TARGET_MAX] = "";
-    if (readlinkat(held->holdings->folder, held->link, target, sizeof target - 1) > 0 &&
-        !strcmp(target, link_target(held, (char[LINK_TARGET_MAX]){0})))
-        unlinkat(held->holdings->folder, held->link, 0);
+    if (readlinkat(cached->cache->folder, cached->link, target, sizeof target - 1) > 0 &&
+        !strcmp(target, link_target(cached, (char[LINK_TARGET_MAX]){0})))
+        unlinkat(cached->cache->folder, cached->link, 0);
 }
 
 /* Returns a free place among the open files, if need be that of the one longest unused. */
-static struct held **make_room(struct holdings *holdings)
+static struct cached_binary **make_room(struct binary_cache *cache)
 {
-    if (holdings->open_count < holdings->open_limit)
-        return &holdings->open[holdings->open_count++];
-    struct held **oldest = holdings->open;
-    for (struct held **at = oldest; at < holdings->open + holdings->open_count; at++)
+    if (cache->open_count < cache->open_limit)
+        return &cache->open[cache->open_count++];
+    struct cached_binary **oldest = cache->open;
+    for (struct cached_binary **at = oldest; at < cache->open + cache->open_count; at++)
         oldest = (*at)->used < (*oldest)->used ? at : oldest;
     withdraw(*oldest);
     binary_close((*oldest)->binary);
     (*oldest)->binary = NULL;
-    held_release(*oldest);
+    cached_binary_release(*oldest);
     return oldest;
 }
 
-static void open_held(struct held *held, int located)
+static void open_cached(struct cached_binary *cached, int located)
 {
-    held->fd = executable_open(located);
-    held->binary = binary_open(held->fd);
-    if (!held->binary)
+    cached->fd = executable_open(located);
+    cached->binary = binary_open(cached->fd);
+    if (!cached->binary)
         return;
-    binary_set_origin(held->binary, NULL, held->path);
-    held->references++;
-    *make_room(held->holdings) = held;
-    publish(held);
+    binary_set_origin(cached->binary, NULL, cached->path);
+    cached->references++;
+    *make_room(cached->cache) = cached;
+    publish(cached);
 }
 
-struct held *held_file(struct holdings *holdings, int located, const struct binary_facts *facts,
-                       const char *path)
+struct cached_binary *binary_cache_add(struct binary_cache *cache, int located,
+                                       const struct binary_facts *facts, const char *path)
 {
-    struct held key = {facts->version, .holdings = holdings};
-    struct held **found = tfind(&key, &holdings->tree, compare), *held = found ? *found : NULL;
-    if (!held) {
-        held = malloc(sizeof *held + strlen(path) + 1);
-        if (held) {
-            *held = key;
-            memcpy(held->path, path, strlen(path) + 1);
+    struct cached_binary key = {facts->version, .cache = cache};
+    struct cached_binary **found = tfind(&key, &cache->tree, compare),
+                         *cached = found ? *found : NULL;
+    if (!cached) {
+        cached = malloc(sizeof *cached + strlen(path) + 1);
+        if (cached) {
+            *cached = key;
+            memcpy(cached->path, path, strlen(path) + 1);
         }
-        if (!held || !tsearch(held, &holdings->tree, compare)) {
-            free(held);
+        if (!cached || !tsearch(cached, &cache->tree, compare)) {
+            free(cached);
             return NULL;
         }
-        file_id_text(&facts->id, held->link);
+        file_id_text(&facts->id, cached->link);
     }
-    held->references++;
-    held->used = ++holdings->uses;
-    if (!held->binary)
-        open_held(held, located);
-    return held;
+    cached->references++;
+    cached->used = ++cache->uses;
+    if (!cached->binary)
+        open_cached(cached, located);
+    return cached;
 }
 
-void held_set_process(struct held *held, uint32_t pid)
+void cached_binary_set_process(struct cached_binary *cached, uint32_t pid)
 {
     char root[32];
     snprintf(root, sizeof root, "/proc/%d/root", live_thread((pid_t)pid));
-    if (!held->binary)
+    if (!cached->binary)
         return;
-    binary_set_origin(held->binary, root, held->path);
-    if (!held->has_process)
-        debug_folders_add(&held->holdings->debug_folders, held->holdings->folder, held->binary,
-                          root, held->path);
-    held->has_process = true;
+    binary_set_origin(cached->binary, root, cached->path);
+    if (!cached->has_process)
+        debug_folders_add(&cached->cache->debug_folders, cached->cache->folder, cached->binary,
+                          root, cached->path);
+    cached->has_process = true;
 }
 
-struct held *held_vdso(struct holdings *holdings)
+struct cached_binary *binary_cache_add_vdso(struct binary_cache *cache)
 {
-    if (!holdings->vdso && (holdings->vdso = calloc(1, sizeof(struct held) + 1)))
-        *holdings->vdso =
-            (struct held){.holdings = holdings, .binary = binary_open_vdso(), .references = 1};
-    held_retain(holdings->vdso);
-    return holdings->vdso;
+    if (!cache->vdso && (cache->vdso = calloc(1, sizeof(struct cached_binary) + 1)))
+        *cache->vdso =
+            (struct cached_binary){.cache = cache, .binary = binary_open_vdso(), .references = 1};
+    cached_binary_retain(cache->vdso);
+    return cache->vdso;
 }
 
-struct binary *held_binary(struct held *held)
+struct binary *cached_binary_open(struct cached_binary *cached)
 {
-    held->used = ++held->holdings->uses;
-    if (!held->binary && *held->path) {
+    cached->used = ++cached->cache->uses;
+    if (!cached->binary && *cached->path) {
         struct file_version version;
-        int located = open(held->path, O_PATH | O_CLOEXEC);
-        if (file_version_of(located, &version) && file_versions_match(&version, &held->version))
-            open_held(held, located);
+        int located = open(cached->path, O_PATH | O_CLOEXEC);
+        if (file_version_of(located, &version) && file_versions_match(&version, &cached->version))
+            open_cached(cached, located);
         if (located >= 0)
             close(located);
-        if (!held->binary)
-            *held->path = 0;
+        if (!cached->binary)
+            *cached->path = 0;
     }
-    return held->binary;
+    return cached->binary;
 }

@@ -8,28 +8,28 @@
 
 #include "loader/processes/binaries.h"
 
-struct holdings;
-struct held;
+struct binary_cache;
+struct cached_binary;
 
-struct holdings *holdings_new(const char *facility_folder);
-void holdings_free(struct holdings *holdings);
+struct binary_cache *binary_cache_new(const char *facility_folder);
+void binary_cache_free(struct binary_cache *cache);
 
-/* Removes the links. It needs no holdings. */
-void holdings_unpublish(const char *facility_folder);
+/* Removes the links. It needs no cache. */
+void binary_cache_unpublish(const char *facility_folder);
 
 /* Each returns a new reference, or NULL. `located` stays the caller's. */
-struct held *held_file(struct holdings *holdings, int located, const struct binary_facts *facts,
-                       const char *path);
-struct held *held_vdso(struct holdings *holdings);
+struct cached_binary *binary_cache_add(struct binary_cache *cache, int located,
+                                       const struct binary_facts *facts, const char *path);
+struct cached_binary *binary_cache_add_vdso(struct binary_cache *cache);
 
 /* Names a process that maps the file, in whose root its debug file may be. */
-void held_set_process(struct held *held, uint32_t pid);
+void cached_binary_set_process(struct cached_binary *cached, uint32_t pid);
 
 /* These two accept NULL. */
-void held_retain(struct held *held);
-void held_release(struct held *held);
+void cached_binary_retain(struct cached_binary *cached);
+void cached_binary_release(struct cached_binary *cached);
 
-/* Good until the next call on these holdings. NULL when the file is gone. */
-struct binary *held_binary(struct held *held);
+/* Good until the next call on this cache. NULL when the file is gone. */
+struct binary *cached_binary_open(struct cached_binary *cached);
 
 #endif

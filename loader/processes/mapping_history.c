@@ -203,7 +203,7 @@ static struct binary *binary_of(struct places *places, uint32_t pid, const struc
     }
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "/proc/%d/root%s", live_thread((pid_t)pid), file->path);
-    file->binary = file_id_open_held(&file->id, places->folder)
+    file->binary = file_id_open_cached(&file->id, places->folder)
                        ?: file_id_open(&file->id, path) ?: file_id_open(&file->id, file->path);
     return file->binary;
 }

@@ -25,7 +25,7 @@
 
 struct mappings {
     struct facility *facility;
-    struct holdings *holdings;
+    struct binary_cache *cache;
     struct records *records; /* during a call */
     uint32_t scan_pid;       /* when not 0, what the trace calls their process */
     uint64_t scan_time;      /* when not 0, the time of every mapping found */
@@ -90,8 +90,8 @@ int mappings_open(struct facility *facility, struct mappings **result)
     mappings->facility = facility;
     mappings->ring_size = RING_BYTES + getpagesize();
     mappings->hotplug = hotplug_new(cpus);
-    mappings->holdings = holdings_new(facility->folder);
-    int status = mappings->holdings && mappings->hotplug ? 0 : loader_fail(ENOMEM, "%m");
+    mappings->cache = binary_cache_new(facility->folder);
+    int status = mappings->cache && mappings->hotplug ? 0 : loader_fail(ENOMEM, "%m");
     for (uint32_t cpu = 0; cpu < cpus && !status; cpu++)
         status = open_ring(mappings, cpu);
     return status;
@@ -104,7 +104,7 @@ void mappings_close(struct mappings *mappings)
             munmap(mappings->rings[cpu], mappings->ring_size);
     }
     if (mappings) {
-        holdings_free(mappings->holdings);
+        binary_cache_free(mappings->cache);
         free(mappings->hotplug);
     }
     free(mappings);
@@ -120,13 +120,13 @@ static bool is_anonymous(const struct executable *found)
 static void describe(struct mappings *mappings, const struct executable *found, int located,
                      const struct binary_facts *facts)
 {
-    struct held *held = NULL;
+    struct cached_binary *cached = NULL;
     if (facts)
-        held = held_file(mappings->holdings, located, facts, found->path);
+        cached = binary_cache_add(mappings->cache, located, facts, found->path);
     else if (!strcmp(found->path, "[vdso]") && found->address > UINT32_MAX)
-        held = held_vdso(mappings->holdings);
-    if (facts && held)
-        held_set_process(held, found->pid);
+        cached = binary_cache_add_vdso(mappings->cache);
+    if (facts && cached)
+        cached_binary_set_process(cached, found->pid);
 
     struct file_id id = {.fingerprint = found->file.inode ? NRM2_FINGERPRINT_UNKNOWN : 0};
     id = facts ? facts->id : id;
@@ -136,7 +136,7 @@ static void describe(struct mappings *mappings, const struct executable *found, 
     records_add(mappings->records, ids,
                 &(struct nrm2_new_hook){
                     NRM2_MAJOR_BOOK, NOTICE_MAPPING, time,
-                    NRM2_VALUES(found->address, found->size, found->offset, (uintptr_t)held)});
+                    NRM2_VALUES(found->address, found->size, found->offset, (uintptr_t)cached)});
     if (is_anonymous(found) && !mappings->facility->state->settings.anonymous)
         return;
     records_add(mappings->records, ids,

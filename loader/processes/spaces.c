@@ -8,7 +8,7 @@
 
 struct region {
     uint64_t start, end, offset;
-    struct held *held;
+    struct cached_binary *cached;
 };
 
 struct space {
@@ -35,7 +35,7 @@ static void free_space(void *pointer)
 {
     struct space *space = pointer;
     for (size_t i = 0; i < space->count; i++)
-        held_release(space->regions[i].held);
+        cached_binary_release(space->regions[i].cached);
     free(space->regions);
     free(space);
 }
@@ -59,7 +59,7 @@ static size_t add_without_file(struct region *regions, size_t count, struct regi
 {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        if (regions[i].held || regions[i].end < region.start || regions[i].start > region.end) {
+        if (regions[i].cached || regions[i].end < region.start || regions[i].start > region.end) {
             regions[kept++] = regions[i];
         } else {
             region.start = regions[i].start < region.start ? regions[i].start : region.start;
@@ -85,7 +85,7 @@ static void add(struct spaces *spaces, uint32_t pid, struct region region)
     struct region *regions =
         space ? reallocarray(space->regions, space->count + 1, sizeof region) : NULL;
     if (!regions) {
-        held_release(region.held);
+        cached_binary_release(region.cached);
         return;
     }
     size_t kept = 0;
@@ -93,9 +93,9 @@ static void add(struct spaces *spaces, uint32_t pid, struct region region)
         if (regions[i].start < region.start || regions[i].end > region.end)
             regions[kept++] = regions[i];
         else
-            held_release(regions[i].held);
+            cached_binary_release(regions[i].cached);
     }
-    if (region.held)
+    if (region.cached)
         regions[kept++] = region;
     else
         kept = add_without_file(regions, kept, region);
@@ -109,7 +109,7 @@ void spaces_apply(struct spaces *spaces, const struct record *record)
     if (record_is(record, NRM2_MAJOR_BOOK, NOTICE_MAPPING)) {
         add(spaces, pid,
             (struct region){values[0], values[0] + values[1], values[2],
-                            (struct held *)(uintptr_t)values[3]});
+                            (struct cached_binary *)(uintptr_t)values[3]});
     } else if (record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXEC) ||
                record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXIT | NRM2_MINOR_EXIT)) {
         end(spaces, pid, record->time);
@@ -117,7 +117,7 @@ void spaces_apply(struct spaces *spaces, const struct record *record)
         end(spaces, pid, record->time);
         const struct space *parent = live(spaces, values[1]);
         for (size_t i = 0; parent && i < parent->count; i++) {
-            held_retain(parent->regions[i].held);
+            cached_binary_retain(parent->regions[i].cached);
             add(spaces, pid, parent->regions[i]);
         }
     }
@@ -138,7 +138,7 @@ struct binary *spaces_locate(void *context, uint64_t address, uint64_t *offset)
         const struct region *region = &space->regions[i];
         if (address >= region->start && address < region->end) {
             *offset = address - region->start + region->offset;
-            return region->held ? held_binary(region->held) : NULL;
+            return region->cached ? cached_binary_open(region->cached) : NULL;
         }
     }
     *offset = UNWIND_NOT_CODE;

@@ -10,47 +10,49 @@
 #include "loader/drain/ring.h"
 #include "loader/rootless/polling.h"
 
-/* A record's header, then the CPU and a thread hook, stand in front of a letter's copy. */
+/* A record's header, then the CPU and a thread hook, stand in front of a message's copy. */
 #define FRONT_WORDS (3 + NRM2_THREAD_HOOK / 8)
 #define MOST_WORDS ((NRM2_MAX_HOOK + 2 * NRM2_THREAD_HOOK) / 8)
 
-/* Returns false for a box that has been written over. */
-static bool empty_box(struct box *box, uint64_t cutoff, uint32_t cpus, struct records *letters)
+/* Returns false for a mailbox that has been written over. */
+static bool empty_mailbox(struct mailbox *mailbox, uint64_t cutoff, uint32_t cpus,
+                          struct records *messages)
 {
-    uint64_t head = __atomic_load_n(&box->head, __ATOMIC_ACQUIRE), tail = READ_ONCE(box->tail);
+    uint64_t head = __atomic_load_n(&mailbox->head, __ATOMIC_ACQUIRE),
+             tail = READ_ONCE(mailbox->tail);
     if (head == tail)
         return true;
-    bool good = head - tail <= BOX_WORDS;
+    bool good = head - tail <= MAILBOX_WORDS;
     while (good && tail != head) {
-        uint64_t first = READ_ONCE(box->words[tail % BOX_WORDS]), words = (uint32_t)first;
-        uint64_t ids = READ_ONCE(box->words[(tail + 1) % BOX_WORDS]);
-        uint64_t time = READ_ONCE(box->words[(tail + LETTER_WORDS + 1) % BOX_WORDS]);
+        uint64_t first = READ_ONCE(mailbox->words[tail % MAILBOX_WORDS]), words = (uint32_t)first;
+        uint64_t ids = READ_ONCE(mailbox->words[(tail + 1) % MAILBOX_WORDS]);
+        uint64_t time = READ_ONCE(mailbox->words[(tail + MESSAGE_WORDS + 1) % MAILBOX_WORDS]);
         good = words >= NRM2_HOOK_HEADER / 8 && words <= MOST_WORDS &&
-               LETTER_WORDS + words <= head - tail &&
+               MESSAGE_WORDS + words <= head - tail &&
                (time <= cutoff || time - cutoff < NS_PER_SECOND || time <= clock_now());
         if (!good || time > cutoff)
             break;
         uint32_t length = 8 * (FRONT_WORDS + words);
-        struct record *copy = records_reserve(letters, sizeof ids + length);
+        struct record *copy = records_reserve(messages, sizeof ids + length);
         if (!copy)
             break;
         *copy = (struct record){ids, nrm2_word(length, NRM2_TYPE_OPAQUE, NRM2_MAJOR_BOOK, 0), time};
         copy->payload[0] = (first >> 32) % cpus;
         uint64_t *hooks = copy->payload + 1 + nrm2_encode_thread(copy->payload + 1, time, ids) / 8;
         for (uint64_t i = 0; i < words; i++)
-            hooks[i] = READ_ONCE(box->words[(tail + LETTER_WORDS + i) % BOX_WORDS]);
-        letters->size += record_size(copy);
-        tail += LETTER_WORDS + words;
+            hooks[i] = READ_ONCE(mailbox->words[(tail + MESSAGE_WORDS + i) % MAILBOX_WORDS]);
+        messages->size += record_size(copy);
+        tail += MESSAGE_WORDS + words;
     }
-    __atomic_store_n(&box->tail, good ? tail : head, __ATOMIC_RELEASE);
+    __atomic_store_n(&mailbox->tail, good ? tail : head, __ATOMIC_RELEASE);
     return good;
 }
 
-static void free_if_abandoned(struct box *box)
+static void free_if_abandoned(struct mailbox *mailbox)
 {
-    uint64_t holder = READ_ONCE(box->holder);
+    uint64_t holder = READ_ONCE(mailbox->holder);
     if (holder && holder < TASK_IDS && kill((pid_t)holder, 0) && errno == ESRCH)
-        __atomic_compare_exchange_n(&box->holder, &holder, 0, false, __ATOMIC_RELAXED,
+        __atomic_compare_exchange_n(&mailbox->holder, &holder, 0, false, __ATOMIC_RELAXED,
                                     __ATOMIC_RELAXED);
 }
 
@@ -74,24 +76,24 @@ static bool take_site(struct records *records, uint64_t ids, uint64_t *section, 
     return true;
 }
 
-static bool deliver(struct facility *facility, struct record *letter, struct records *records)
+static bool deliver(struct facility *facility, struct record *message, struct records *records)
 {
-    uint64_t *section = letter->payload + 1, *hook = section + NRM2_THREAD_HOOK / 8;
-    uint32_t size = nrm2_word_length(letter->word) - 8 * FRONT_WORDS;
+    uint64_t *section = message->payload + 1, *hook = section + NRM2_THREAD_HOOK / 8;
+    uint32_t size = nrm2_word_length(message->word) - 8 * FRONT_WORDS;
     if (*hook == nrm2_word(size, NRM2_TYPE_MIXED, NRM2_MAJOR_MTE, NRM2_MTE_SITE))
-        return take_site(records, letter->ids, section, size);
+        return take_site(records, message->ids, section, size);
     if (size == NRM2_HOOK_HEADER + 4 * 8 &&
         *hook == nrm2_word(size, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NOTICE_PROCESS)) {
-        polling_process(facility->polling, letter->ids >> 32, letter->time,
+        polling_process(facility->polling, message->ids >> 32, message->time,
                         &(struct hello){hook[2], hook[3], hook[4] & HELLO_CLAIMED}, records);
-        records_add(records, letter->ids,
-                    &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NOTICE_STARTED, letter->time,
+        records_add(records, message->ids,
+                    &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NOTICE_STARTED, message->time,
                                             NRM2_VALUES(hook[5])});
     } else if (*hook == nrm2_word(size, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NOTICE_THREAD)) {
-        polling_thread(facility->polling, letter->ids, letter->time, records);
-    } else if (passes_check(section, size, letter->time)) {
-        struct ring ring = ring_of(facility, LANE_POSTED, letter->payload[0]);
-        ring_append(&ring, letter->ids, hook, size);
+        polling_thread(facility->polling, message->ids, message->time, records);
+    } else if (passes_check(section, size, message->time)) {
+        struct ring ring = ring_of(facility, LANE_POSTED, message->payload[0]);
+        ring_append(&ring, message->ids, hook, size);
         facility->posted++;
     } else {
         return false;
@@ -123,24 +125,25 @@ static void take_counts(struct facility *facility)
     }
 }
 
-void letters_collect(struct facility *facility, struct records *records)
+void mailboxes_collect(struct facility *facility, struct records *records)
 {
     struct shared *shared = facility->shared;
     if (!shared)
         return;
     struct state *state = facility->state;
-    struct records letters = {0};
-    uint64_t *spoiled = &state->spool.progress.totals.spoiled;
+    struct records messages = {0};
+    uint64_t *spoiled = &state->output_file.progress.totals.spoiled;
     WRITE_ONCE(shared->unix_offset, clock_unix_offset());
     uint64_t cutoff = clock_now();
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    for (struct box *box = shared->boxes; box < shared->boxes + BOXES; box++) {
-        *spoiled += !empty_box(box, cutoff, state->geometry.cpus, &letters);
-        free_if_abandoned(box);
+    for (struct mailbox *mailbox = shared->mailboxes; mailbox < shared->mailboxes + MAILBOXES;
+         mailbox++) {
+        *spoiled += !empty_mailbox(mailbox, cutoff, state->geometry.cpus, &messages);
+        free_if_abandoned(mailbox);
     }
-    records_sort(&letters);
-    FOR_EACH_RECORD (letter, &letters)
-        *spoiled += !deliver(facility, letter, records);
-    records_free(&letters);
+    records_sort(&messages);
+    FOR_EACH_RECORD (message, &messages)
+        *spoiled += !deliver(facility, message, records);
+    records_free(&messages);
     take_counts(facility);
 }

@@ -12,7 +12,7 @@
 /* After each kind of look, the next waits this many times as long as it took. */
 #define THRIFT 300
 #define NAMES_NS (20 * NS_PER_MS)
-#define STRAYS_NS (100 * NS_PER_MS)
+#define UNRECORDED_NS (100 * NS_PER_MS)
 #define NAME_SIZE 17
 /* Thrift alone would let ended tasks pile up, since each lengthens the look and so the wait. */
 #define SPARE_TASKS 256
@@ -38,8 +38,8 @@ struct polling {
     struct facility *facility;
     struct mappings *mappings;
     struct member *members;
-    struct strays strays;
-    uint64_t code_due, names_due, strays_due;
+    struct unrecorded unrecorded;
+    uint64_t code_due, names_due, unrecorded_due;
     size_t known, newcomers; /* tasks: after the last look that a crowd forced, and since */
 };
 
@@ -304,9 +304,9 @@ void polling_round(struct polling *polling, struct records *records)
         }
         polling->names_due = next_due(start, NAMES_NS);
     }
-    if (now >= polling->strays_due) {
+    if (now >= polling->unrecorded_due) {
         uint64_t start = clock_thread_time();
-        strays_look(&polling->strays, polling->facility);
-        polling->strays_due = next_due(start, STRAYS_NS);
+        unrecorded_look(&polling->unrecorded, polling->facility);
+        polling->unrecorded_due = next_due(start, UNRECORDED_NS);
     }
 }

@@ -1,6 +1,6 @@
 /*
  * Follows tasks and mappings through /proc, for a recorder that has neither BPF nor perf events.
- * Processes and threads announce themselves by letter, and are then looked at as often as a
+ * Processes and threads announce themselves by message, and are then looked at as often as a
  * hundredth of a CPU allows, and whenever their number has doubled. All of these need the
  * facility's lock, and accept NULL.
  */

@@ -15,8 +15,8 @@
 
 struct look {
     struct facility *facility;
-    const struct strays *before;
-    struct strays found;
+    const struct unrecorded *before;
+    struct unrecorded found;
 };
 
 static bool has_markers(struct facility *facility, const struct executable *executable)
@@ -35,7 +35,7 @@ static void suspect(struct look *look, const struct executable *copy)
         if (look->before->suspects[i] == (pid_t)copy->pid)
             markers_flag_late(look->facility->state, copy);
     }
-    if (look->found.count < STRAYS_MAX)
+    if (look->found.count < UNRECORDED_MAX)
         look->found.suspects[look->found.count++] = (pid_t)copy->pid;
 }
 
@@ -74,10 +74,10 @@ static void walk(struct look *look, pid_t pid, int depth) // NOLINT(misc-no-recu
     free(word);
 }
 
-void strays_look(struct strays *strays, struct facility *facility)
+void unrecorded_look(struct unrecorded *unrecorded, struct facility *facility)
 {
-    struct look look = {facility, .before = strays};
+    struct look look = {facility, .before = unrecorded};
     if (facility->state->settings.pid && facility->state->tracing != NRM2_STATE_OFF)
         walk(&look, facility->state->settings.pid, 0);
-    *strays = look.found;
+    *unrecorded = look.found;
 }

@@ -7,14 +7,14 @@
 
 #include "loader/facility/state.h"
 
-#define STRAYS_MAX 16
+#define UNRECORDED_MAX 16
 
 /* Zero at first. */
-struct strays {
-    pid_t suspects[STRAYS_MAX]; /* from the last look, when they may only have been starting */
+struct unrecorded {
+    pid_t suspects[UNRECORDED_MAX]; /* from the last look, when they may only have been starting */
     size_t count;
 };
 
-void strays_look(struct strays *strays, struct facility *facility);
+void unrecorded_look(struct unrecorded *unrecorded, struct facility *facility);
 
 #endif

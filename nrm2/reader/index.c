@@ -214,7 +214,7 @@ static bool add_section(struct walk *walk, const struct nrm2_section_header *hea
         .expanded_size = header->uncompressed_size,
         .packing = header->packing,
     };
-    return nrm2_sections_add(&walk->trace->shelf, &stream->sections, section);
+    return nrm2_sections_add(&walk->trace->spill, &stream->sections, section);
 }
 
 /* Whether to keep the section. `after_damage`: a gap has been explained already. */

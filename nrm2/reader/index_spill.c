@@ -20,33 +20,33 @@ struct nrm2_block {
     uint64_t offset;               /* at this place */
 };
 
-static void put_away(struct nrm2_shelf *shelf, struct nrm2_block *block)
+static void put_away(struct nrm2_index_spill *spill, struct nrm2_block *block)
 {
-    if (shelf->full_blocks++ == KEPT_BLOCKS)
-        shelf->fd = nrm2_temporary_file();
-    if (shelf->fd < 0 || shelf->size + BLOCK_SIZE > shelf->size_limit ||
-        pwrite(shelf->fd, block->sections, BLOCK_SIZE, (off_t)shelf->size) != BLOCK_SIZE)
+    if (spill->full_blocks++ == KEPT_BLOCKS)
+        spill->fd = nrm2_temporary_file();
+    if (spill->fd < 0 || spill->size + BLOCK_SIZE > spill->size_limit ||
+        pwrite(spill->fd, block->sections, BLOCK_SIZE, (off_t)spill->size) != BLOCK_SIZE)
         return;
     free(block->sections);
-    *block = (struct nrm2_block){.offset = shelf->size};
-    shelf->size += BLOCK_SIZE;
+    *block = (struct nrm2_block){.offset = spill->size};
+    spill->size += BLOCK_SIZE;
 }
 
-void nrm2_shelf_open(struct nrm2_shelf *shelf)
+void nrm2_index_spill_open(struct nrm2_index_spill *spill)
 {
     /* A write past that limit would kill the caller with SIGXFSZ. */
     struct rlimit limit = {0};
     getrlimit(RLIMIT_FSIZE, &limit);
-    *shelf = (struct nrm2_shelf){.fd = -1, .size_limit = limit.rlim_cur};
+    *spill = (struct nrm2_index_spill){.fd = -1, .size_limit = limit.rlim_cur};
 }
 
-void nrm2_shelf_close(struct nrm2_shelf *shelf)
+void nrm2_index_spill_close(struct nrm2_index_spill *spill)
 {
-    if (shelf->fd >= 0)
-        close(shelf->fd);
+    if (spill->fd >= 0)
+        close(spill->fd);
 }
 
-bool nrm2_sections_add(struct nrm2_shelf *shelf, struct nrm2_sections *list,
+bool nrm2_sections_add(struct nrm2_index_spill *spill, struct nrm2_sections *list,
                        struct nrm2_indexed section)
 {
     size_t number = list->count / BLOCK_SECTIONS, place = list->count % BLOCK_SECTIONS;
@@ -65,17 +65,17 @@ bool nrm2_sections_add(struct nrm2_shelf *shelf, struct nrm2_sections *list,
     blocks[number].sections = sections;
     sections[place] = section;
     if (++list->count % BLOCK_SECTIONS == 0)
-        put_away(shelf, &blocks[number]);
+        put_away(spill, &blocks[number]);
     return true;
 }
 
-bool nrm2_sections_get(const struct nrm2_shelf *shelf, const struct nrm2_sections *list,
+bool nrm2_sections_get(const struct nrm2_index_spill *spill, const struct nrm2_sections *list,
                        size_t number, struct nrm2_indexed *section, struct nrm2_damage *why)
 {
     const struct nrm2_block *block = &list->blocks[number / BLOCK_SECTIONS];
     size_t place = number % BLOCK_SECTIONS;
     if (!block->sections)
-        return nrm2_read_at(shelf->fd, section, sizeof *section,
+        return nrm2_read_at(spill->fd, section, sizeof *section,
                             block->offset + place * sizeof *section, why);
     *section = block->sections[place];
     return true;

@@ -291,7 +291,7 @@ static size_t pass_sections(struct nrm2_trace *trace, const struct nrm2_stream *
     size_t first = 0;
     /* Performance Inspector's sections can start inside a hook. */
     for (; trace->info.version && first < stream->sections.count &&
-           nrm2_sections_get(&trace->shelf, &stream->sections, first, &section, &later) &&
+           nrm2_sections_get(&trace->spill, &stream->sections, first, &section, &later) &&
            nrm2_to_nanoseconds(trace, section.newest_time) < time;
          first++)
         trace->info.bytes_read += NRM2_SECTION_HEADER + section.size;

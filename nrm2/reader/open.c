@@ -110,7 +110,7 @@ struct nrm2_trace *nrm2_open_fd(int fd, unsigned flags, struct nrm2_damage *why)
         return NULL;
     }
     trace->fd = -1;
-    nrm2_shelf_open(&trace->shelf);
+    nrm2_index_spill_open(&trace->spill);
     trace->flags = flags;
     trace->hook.buffers = trace->buffers;
     trace->info.size = sizeof trace->info;
@@ -148,7 +148,7 @@ void nrm2_close(struct nrm2_trace *trace)
         return;
     for (size_t i = 0; i < trace->stream_count; i++)
         nrm2_sections_free(&trace->streams[i].sections);
-    nrm2_shelf_close(&trace->shelf);
+    nrm2_index_spill_close(&trace->spill);
     nrm2_windows_close(trace);
     for (size_t i = 0; i < trace->totals.late_count; i++)
         free((char *)trace->late[i].path);

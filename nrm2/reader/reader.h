@@ -32,7 +32,7 @@ struct nrm2_sections {
 };
 
 /* Where the streams of a long trace keep their sections. */
-struct nrm2_shelf {
+struct nrm2_index_spill {
     int fd;
     uint64_t full_blocks, size, size_limit;
 };
@@ -93,7 +93,7 @@ struct nrm2_trace {
     unsigned char *windows; /* see windows.c */
     unsigned char *scratch; /* for checking the sum of a section larger than that */
     bool ends_with_final;
-    struct nrm2_shelf shelf;
+    struct nrm2_index_spill spill;
     struct nrm2_codec codec;
     int spill_fd; /* open once `spill_size` is above 0 */
     uint64_t spill_size;
@@ -124,12 +124,12 @@ void *nrm2_grow(void *array, size_t count, size_t item_size);
 bool nrm2_index(struct nrm2_trace *trace, struct nrm2_damage *why);
 
 /* index_spill.c */
-void nrm2_shelf_open(struct nrm2_shelf *shelf);
-void nrm2_shelf_close(struct nrm2_shelf *shelf);
+void nrm2_index_spill_open(struct nrm2_index_spill *spill);
+void nrm2_index_spill_close(struct nrm2_index_spill *spill);
 /* False without memory. */
-bool nrm2_sections_add(struct nrm2_shelf *shelf, struct nrm2_sections *list,
+bool nrm2_sections_add(struct nrm2_index_spill *spill, struct nrm2_sections *list,
                        struct nrm2_indexed section);
-bool nrm2_sections_get(const struct nrm2_shelf *shelf, const struct nrm2_sections *list,
+bool nrm2_sections_get(const struct nrm2_index_spill *spill, const struct nrm2_sections *list,
                        size_t number, struct nrm2_indexed *section, struct nrm2_damage *why);
 /* True the first time for each section, so that a second reading adds no damage to the list. */
 bool nrm2_sections_report(struct nrm2_sections *list, size_t number);

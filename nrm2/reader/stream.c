@@ -101,7 +101,7 @@ static bool start_section(struct nrm2_trace *trace, struct nrm2_stream *stream,
                           struct nrm2_damage *why)
 {
     const struct nrm2_indexed *section = &stream->section;
-    if (!nrm2_sections_get(&trace->shelf, &stream->sections, stream->next_section++,
+    if (!nrm2_sections_get(&trace->spill, &stream->sections, stream->next_section++,
                            &stream->section, why))
         return false;
     stream->offset = section->offset;

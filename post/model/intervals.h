@@ -116,7 +116,7 @@ struct point {
 };
 
 /* A whole interval without metrics, with only what statistics need. */
-struct brief {
+struct interval_summary {
     const struct label *label; /* it is selected if its name is */
     uint64_t duration, self, added;
 };
@@ -141,7 +141,7 @@ struct interval_sink {
     void (*crossed)(void *context, const struct interval *interval);
     void (*point)(void *context, const struct point *point);
     /* intervals_take_run() may give intervals here, in place of `begin`, `end` and a serial. */
-    void (*briefs)(void *context, const struct brief *briefs, size_t count);
+    void (*summaries)(void *context, const struct interval_summary *summaries, size_t count);
     bool from_start; /* report what comes before --from as well */
 };
 

@@ -11,7 +11,7 @@
 
 struct task {
     struct state_slice open;
-    uint64_t stray; /* when it first wrote a hook where `open` says that it was not, or 0 */
+    uint64_t misplaced_at; /* when it first wrote a hook where `open` says that it was not, or 0 */
     /* A wake-up can come while its thread is still on the way to sleep, and no other follows. */
     bool woken_early;
 };
@@ -118,7 +118,7 @@ static struct state_slice blank(const struct state_slice *of, enum thread_state 
 static struct state_slice ended(const struct states *model, const struct task *task, uint64_t time)
 {
     struct state_slice slice = task->open;
-    if (!model->has_sched || (task->stray && time > task->stray + CLOCK_SLACK_NS) ||
+    if (!model->has_sched || (task->misplaced_at && time > task->misplaced_at + CLOCK_SLACK_NS) ||
         has_gap(model, is_on_cpu(&slice) ? slice.cpu : NRM2_ANY_CPU, slice.start))
         slice = blank(&slice, THREAD_UNKNOWN, slice.start, STATES_NO_CPU);
     slice.end = time > slice.start ? time : slice.start;
@@ -140,7 +140,7 @@ static void change(struct states *model, struct task *task, enum thread_state st
     if (is_on_cpu(&task->open) && model->cpus[task->open.cpu].task == task)
         model->cpus[task->open.cpu].task = NULL;
     task->open = blank(&slice, state, slice.end, cpu);
-    task->stray = 0;
+    task->misplaced_at = 0;
     if (is_on_cpu(&task->open)) {
         struct task *other = model->cpus[cpu].task;
         if (other)
@@ -185,9 +185,9 @@ static __attribute__((noinline)) void take_sign_of_life(struct states *model,
         return;
     if (task->open.state != THREAD_UNKNOWN &&
         (hook->lane == NRM2_LANE_DIRECT || hook->lane == NRM2_LANE_POSTED)) {
-        if (!task->stray && hook->time > task->open.start + CLOCK_SLACK_NS)
-            task->stray = hook->time;
-        if (!task->stray || hook->time <= task->stray + CLOCK_SLACK_NS)
+        if (!task->misplaced_at && hook->time > task->open.start + CLOCK_SLACK_NS)
+            task->misplaced_at = hook->time;
+        if (!task->misplaced_at || hook->time <= task->misplaced_at + CLOCK_SLACK_NS)
             return;
     }
     disbelieve(model, task);

@@ -95,19 +95,20 @@ void statistics_end(void *context, const struct interval *interval)
         end_slowly(statistics, interval);
 }
 
-static void take_briefs(void *context, const struct brief *briefs, size_t count)
+static void take_summaries(void *context, const struct interval_summary *summaries, size_t count)
 {
     struct statistics *statistics = context;
-    for (const struct brief *brief = briefs; brief < briefs + count; brief++) {
+    for (const struct interval_summary *summary = summaries; summary < summaries + count;
+         summary++) {
         struct tally *tally =
-            brief->label->name->selected ? tally_of(statistics, brief->label) : NULL;
+            summary->label->name->selected ? tally_of(statistics, summary->label) : NULL;
         if (!tally)
             continue;
-        tally->total += brief->added;
-        tally->self += brief->self;
-        tally->sum += brief->duration;
-        if (!histogram_add_quickly(&tally->durations, brief->duration) &&
-            !histogram_add(&tally->durations, brief->duration, &statistics->spent))
+        tally->total += summary->added;
+        tally->self += summary->self;
+        tally->sum += summary->duration;
+        if (!histogram_add_quickly(&tally->durations, summary->duration) &&
+            !histogram_add(&tally->durations, summary->duration, &statistics->spent))
             statistics->failed = true;
     }
 }
@@ -134,7 +135,7 @@ struct interval_sink statistics_sink(struct statistics *statistics)
                                   .async_end = statistics_end,
                                   .crossed = statistics_crossed,
                                   .point = statistics_point,
-                                  .briefs = take_briefs};
+                                  .summaries = take_summaries};
 }
 
 void statistics_free(struct statistics *statistics)

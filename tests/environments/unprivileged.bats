@@ -41,14 +41,14 @@ NO_RSEQ=(env GLIBC_TUNABLES=glibc.pthread.rseq=0)
 }
 
 # bats test_tags=host
-@test "without restartable sequences the same hooks come as letters" {
+@test "without restartable sequences the same hooks come as fallback messages" {
     local written
     written=$(record -q -- "${NO_RSEQ[@]}" "$WRITER" -t 3 -n 300 -m -s -f)
     assert_whole "$written" direct=0
 }
 
 # bats test_tags=host
-@test "letters that find every box full are counted" {
+@test "fallback messages that find every mailbox full are counted" {
     start_writer "${AS_NOBODY[@]}" swtrace record -q -- "${NO_RSEQ[@]}" "$WRITER" -w -t 2 -n 200000
     kill -STOP "$STARTED"
     write_batch
@@ -240,7 +240,7 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
 }
 
 # bats test_tags=host
-@test "a flight recorder catches a span that comes as letters" {
+@test "a flight recorder catches a span that comes as fallback messages" {
     record -q --trigger 'span:job>1us' -- "${NO_RSEQ[@]}" "$EXAMPLES/spans"
     assert_matches "$(swtrace explain swtrace.1.nrm2)" 'job took .* spans \['
 }

@@ -82,17 +82,17 @@ assert_found() {
     assert_found kernel WRAP LONG COPY_PAST_FAILURE hole
 }
 
-@test "letters arrive whole, in order or counted, and spin finds each mistake seeded among them" {
-    spin -a "$MODELS/letters.pml"
-    cc -w -DSAFETY pan.c -o letters
+@test "fallback messages arrive whole, in order or counted, and spin finds each mistake seeded among them" {
+    spin -a "$MODELS/mailboxes.pml"
+    cc -w -DSAFETY pan.c -o mailboxes
     local report mistake=0 fault
-    report=$(MISTAKE=0 ./letters -n -E -b -w19)
+    report=$(MISTAKE=0 ./mailboxes -n -E -b -w19)
     assert_contains "$report" "errors: 0"
     refute_contains "$report" "Search not completed"
     # In the order of the mistakes' numbers.
     for fault in torn torn torn uncounted disordered torn stuck; do
         mistake=$((mistake + 1))
-        report=$(MISTAKE=$mistake ./letters -n -E -w19)
+        report=$(MISTAKE=$mistake ./mailboxes -n -E -w19)
         assert_matches "$report" "assertion violated +\(($fault)\|"
     done
 }

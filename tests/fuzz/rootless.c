@@ -25,7 +25,7 @@
 #define FOLDER "rootless"
 
 enum step_kind {
-    STEP_POST,     /* a letter: its IDs and hooks, into box `which`, from CPU `at` */
+    STEP_POST,     /* a message: its IDs and hooks, into mailbox `which`, from CPU `at` */
     STEP_SCRIBBLE, /* anything, into the area `which` from its word `at` on */
     STEP_ROUND,    /* of the drain */
     STEP_KINDS,
@@ -128,12 +128,12 @@ static void prepare(void)
 
 static void post(struct shared *shared, const struct step *step, size_t count)
 {
-    struct box *box = &shared->boxes[step->which % BOXES];
+    struct mailbox *mailbox = &shared->mailboxes[step->which % MAILBOXES];
     if (!count)
         return;
-    box->words[box->head++ % BOX_WORDS] = (uint64_t)step->at << 32 | (count - 1);
+    mailbox->words[mailbox->head++ % MAILBOX_WORDS] = (uint64_t)step->at << 32 | (count - 1);
     for (size_t i = 0; i < count; i++)
-        box->words[box->head++ % BOX_WORDS] = step->words[i];
+        mailbox->words[mailbox->head++ % MAILBOX_WORDS] = step->words[i];
 }
 
 static void scribble(struct facility *facility, const struct step *step, size_t count)
@@ -144,7 +144,7 @@ static void scribble(struct facility *facility, const struct step *step, size_t 
     const struct area areas[] = {
         {shared, 512},
         {&shared->registry, 256},
-        {shared->boxes, sizeof(struct box)},
+        {shared->mailboxes, sizeof(struct mailbox)},
         {facility->direct, sizeof(struct direct)},
         {ring.lane, CPUS * sizeof(struct lane)},
         {ring.slots, stride},

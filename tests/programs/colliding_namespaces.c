@@ -37,12 +37,12 @@ static void say_old_hello(void)
     uint32_t pid = first_choice("/proc/self/ns/pid") + 1;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    uint64_t letter[LETTER_WORDS + 6] = {
+    uint64_t message[MESSAGE_WORDS + 6] = {
         6, nrm2_ids(pid, pid), nrm2_word(6 * 8, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NOTICE_PROCESS),
         now.tv_sec * 1000000000ull + now.tv_nsec, [6] = 1};
-    struct box *box = shared->boxes;
-    memcpy(box->words + box->head, letter, sizeof letter);
-    __atomic_fetch_add(&box->head, sizeof letter / 8, __ATOMIC_RELEASE);
+    struct mailbox *mailbox = shared->mailboxes;
+    memcpy(mailbox->words + mailbox->head, message, sizeof message);
+    __atomic_fetch_add(&mailbox->head, sizeof message / 8, __ATOMIC_RELEASE);
 
     const struct registry_entry *drain = shared->registry.entries;
     for (uint32_t first = READ_ONCE(drain->rounds); READ_ONCE(drain->rounds) - first < 2;)

@@ -400,12 +400,12 @@ static void write_long_runs(bool functions)
     end_image();
 }
 
-static size_t brief_count;
+static size_t summary_count;
 
-static void count_briefs(void *context, const struct brief *briefs, size_t count)
+static void count_summaries(void *context, const struct interval_summary *summaries, size_t count)
 {
-    brief_count += count;
-    statistics_sink(context).briefs(context, briefs, count);
+    summary_count += count;
+    statistics_sink(context).summaries(context, summaries, count);
 }
 
 static void gather(struct statistics *into, bool quickly)
@@ -417,7 +417,7 @@ static void gather(struct statistics *into, bool quickly)
     struct selection selection = {0};
     struct interval_setup setup = {trace, &sites, &translator, true, .selection = &selection};
     struct interval_sink sink = statistics_sink(into);
-    sink.briefs = count_briefs;
+    sink.summaries = count_summaries;
     struct intervals *model = intervals_new(&setup, &sink);
     for (const struct nrm2_hook *hook; (hook = nrm2_next(trace));) {
         assert_true(intervals_take(model, hook));
@@ -430,7 +430,7 @@ static void gather(struct statistics *into, bool quickly)
     nrm2_close(trace);
 }
 
-static void briefs_give_the_statistics_of_the_long_way(void **unused)
+static void summaries_give_the_statistics_of_the_long_way(void **unused)
 {
     (void)unused;
     for (uint64_t seed = 0; seed < 120; seed++) {
@@ -451,7 +451,7 @@ static void briefs_give_the_statistics_of_the_long_way(void **unused)
         statistics_free(&slow);
         statistics_free(&quick);
     }
-    assert_true(brief_count > 100000);
+    assert_true(summary_count > 100000);
 }
 
 static int ascending(const void *a, const void *b)
@@ -509,7 +509,7 @@ int main(void)
         cmocka_unit_test(every_whole_interval_is_a_true_one_despite_losses),
         cmocka_unit_test(the_second_pass_has_true_depths_wherever_the_trace_starts),
         cmocka_unit_test(any_hooks_in_any_order_still_nest),
-        cmocka_unit_test(briefs_give_the_statistics_of_the_long_way),
+        cmocka_unit_test(summaries_give_the_statistics_of_the_long_way),
         cmocka_unit_test(percentiles_are_exact_for_few_values_and_within_a_128th_for_many),
         cmocka_unit_test(a_keymap_equals_an_array_under_random_changes),
     };

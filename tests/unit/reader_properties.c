@@ -335,7 +335,7 @@ static void a_long_index_reads_alike_from_a_temporary_file_and_without_one(void 
     for (int has_folder = 0; has_folder < 2; has_folder++) {
         setenv("TMPDIR", has_folder ? "/tmp" : "/dev/null", 1);
         struct nrm2_trace *trace = open_image(0);
-        assert_int_equal(trace->shelf.size > 0, has_folder);
+        assert_int_equal(trace->spill.size > 0, has_folder);
         check_numbered(trace, 1, last, damaged);
         nrm2_seek(trace, damaged - 500, 0);
         check_numbered(trace, damaged - 500, last, damaged);

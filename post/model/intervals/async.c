@@ -21,7 +21,7 @@ void async_cut(struct intervals *model, uint64_t time, enum ending why)
     keymap_free(&model->async, free);
 }
 
-static struct interval *begin(struct intervals *model, const struct strand *strand,
+static struct interval *begin(struct intervals *model, const struct thread_stack *thread,
                               const struct nrm2_hook *hook, const struct label *label, bool unseen)
 {
     struct interval *open = model_need(model, malloc(sizeof *open));
@@ -37,8 +37,8 @@ static struct interval *begin(struct intervals *model, const struct strand *stra
         .pid = hook->pid,
         .tid = hook->tid,
         .end_tid = hook->tid,
-        .thread = strand->index,
-        .selected = is_selected(model, strand, label, hook),
+        .thread = thread->index,
+        .selected = is_selected(model, thread, label, hook),
         .start_unseen = unseen,
         .lane = hook->lane,
     };
@@ -47,8 +47,8 @@ static struct interval *begin(struct intervals *model, const struct strand *stra
     return open;
 }
 
-void async_take(struct intervals *model, const struct strand *strand, const struct nrm2_hook *hook,
-                const struct label *label)
+void async_take(struct intervals *model, const struct thread_stack *thread,
+                const struct nrm2_hook *hook, const struct label *label)
 {
     uint64_t owner = (uint64_t)hook->pid << 32 | label->name->id, id = hook->values[0];
     struct interval *open = keymap_remove(&model->async, owner, id);
@@ -59,7 +59,7 @@ void async_take(struct intervals *model, const struct strand *strand, const stru
         open = NULL;
     }
     if (hook->minor & NRM2_MINOR_EXIT) {
-        open = open ? open : begin(model, strand, hook, label, true);
+        open = open ? open : begin(model, thread, hook, label, true);
         if (open) {
             open->end_tid = hook->tid;
             end(model, open, hook->time, ENDED_SEEN);
@@ -72,7 +72,7 @@ void async_take(struct intervals *model, const struct strand *strand, const stru
     free(open);
     if (model->async.count == MOST_ASYNC)
         async_cut(model, hook->time, ENDED_LIMIT);
-    open = begin(model, strand, hook, label, false);
+    open = begin(model, thread, hook, label, false);
     if (open && !keymap_put(&model->async, owner, id, open)) {
         model->failed = true;
         free(open);

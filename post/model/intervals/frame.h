@@ -4,38 +4,38 @@
 
 #include "post/model/intervals/model.h"
 
-bool stack_grow(struct intervals *model, struct strand *strand);
-struct interval *stack_enclosing(struct strand *strand, const struct interval *inner);
+bool stack_grow(struct intervals *model, struct thread_stack *thread);
+struct interval *stack_enclosing(struct thread_stack *thread, const struct interval *inner);
 
-static inline uint32_t *latest(struct strand *strand, uint32_t name_id)
+static inline uint32_t *latest(struct thread_stack *thread, uint32_t name_id)
 {
-    return &strand->latest[name_id % NAME_BUCKETS];
+    return &thread->latest[name_id % NAME_BUCKETS];
 }
 
 /* The caller sets the key, the serial, the lane and `selected`, and then announces it. */
-static inline struct interval *push(struct intervals *model, struct strand *strand,
+static inline struct interval *push(struct intervals *model, struct thread_stack *thread,
                                     const struct label *label, uint32_t name_id, uint64_t start)
 {
-    if (unlikely(strand->top == strand->last) && !stack_grow(model, strand))
+    if (unlikely(thread->top == thread->last) && !stack_grow(model, thread))
         return NULL;
-    struct interval *frame = ++strand->top;
+    struct interval *frame = ++thread->top;
     frame->label = label;
-    frame->start = strand->changed = start;
+    frame->start = thread->changed = start;
     frame->tag = frame->object = frame->children = frame->covered = 0;
-    frame->pid = strand->pid;
-    frame->tid = strand->tid;
-    frame->thread = strand->index;
-    frame->depth = frame - strand->frames - 1;
+    frame->pid = thread->pid;
+    frame->tid = thread->tid;
+    frame->thread = thread->index;
+    frame->depth = frame - thread->frames - 1;
     frame->metric_mask = 0;
     frame->start_unseen = frame->has_result = false;
     /* The thread's own frame ends the search, so that recursion costs no branch. */
-    strand->frames->name_id = frame->name_id = name_id;
-    uint32_t outer = frame->same_bucket = *latest(strand, name_id);
-    while (unlikely(strand->frames[outer].name_id != name_id))
-        outer = strand->frames[outer].same_bucket;
+    thread->frames->name_id = frame->name_id = name_id;
+    uint32_t outer = frame->same_bucket = *latest(thread, name_id);
+    while (unlikely(thread->frames[outer].name_id != name_id))
+        outer = thread->frames[outer].same_bucket;
     frame->outer = outer;
-    frame->recursion = strand->frames[outer].recursion + 1;
-    *latest(strand, name_id) = frame->depth + 1;
+    frame->recursion = thread->frames[outer].recursion + 1;
+    *latest(thread, name_id) = frame->depth + 1;
     return frame;
 }
 
@@ -49,24 +49,24 @@ static inline void announce(struct intervals *model, struct interval *frame)
  * `covered` is the time inside a frame that its name's total already has. A frame that is not whole
  * only hands that on, so the whole calls inside it still count.
  */
-static inline void pop(struct intervals *model, struct strand *strand, uint64_t time,
+static inline void pop(struct intervals *model, struct thread_stack *thread, uint64_t time,
                        enum ending why)
 {
-    struct interval *frame = strand->top;
+    struct interval *frame = thread->top;
     uint64_t duration = time - frame->start;
-    frame->end = strand->changed = time;
+    frame->end = thread->changed = time;
     frame->ending = why;
     frame->self = duration - frame->children;
     frame->added =
         interval_is_whole(frame) && duration > frame->covered ? duration - frame->covered : 0;
     frame[-1].children += duration;
-    struct interval *outer = unlikely(strand->stray_count) ? stack_enclosing(strand, frame)
-                                                           : &strand->frames[frame->outer];
+    struct interval *outer = unlikely(thread->crossing_count) ? stack_enclosing(thread, frame)
+                                                              : &thread->frames[frame->outer];
     outer->covered += frame->added + frame->covered;
-    *latest(strand, frame->name_id) = frame->same_bucket;
+    *latest(thread, frame->name_id) = frame->same_bucket;
     if (model->sink.end)
         model->sink.end(model->sink.context, frame);
-    strand->top--;
+    thread->top--;
 }
 
 #endif

@@ -17,12 +17,12 @@ static bool is_over(uint64_t old, uint64_t new, bool same_function)
            (frame_rise(old, new) > 0 || nrm2_frame_copy(old) == nrm2_frame_copy(new));
 }
 
-const struct interval *frames_left(const struct strand *strand, uint64_t place, uint64_t key)
+const struct interval *frames_left(const struct thread_stack *thread, uint64_t place, uint64_t key)
 {
     const struct interval *lowest = NULL;
     int32_t rise = 0;
     unsigned skipped = 0;
-    for (const struct interval *frame = strand->top; frame > strand->frames; frame--) {
+    for (const struct interval *frame = thread->top; frame > thread->frames; frame--) {
         if (!frame->place) {
             if (++skipped == MOST_SKIPPED)
                 break;

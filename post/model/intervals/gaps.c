@@ -10,20 +10,20 @@
 #define EXCURSION_NS 20000
 
 /* `lanes` has a bit for each. An interval's two ends take one lane, so the other lane's stay. */
-static void cut(struct intervals *model, struct strand *strand, unsigned lanes)
+static void cut(struct intervals *model, struct thread_stack *thread, unsigned lanes)
 {
     uint64_t spared = UINT64_MAX;
     for (unsigned lane = 0; lane < LANES; lane++) {
         if (lanes >> lane & 1) {
-            spared = strand->spared[lane] < spared ? strand->spared[lane] : spared;
-            strand->spared[lane] = model->serial;
+            spared = thread->spared[lane] < spared ? thread->spared[lane] : spared;
+            thread->spared[lane] = model->serial;
         }
     }
     /* The thread's own frame and its ancestors have serial 0. */
-    const struct interval *lowest = strand->top + 1;
-    for (const struct interval *frame = strand->top; frame->serial > spared; frame--)
+    const struct interval *lowest = thread->top + 1;
+    for (const struct interval *frame = thread->top; frame->serial > spared; frame--)
         lowest = lanes >> frame->lane & 1 ? frame : lowest;
-    stack_cut(model, strand, lowest, strand->alive, ENDED_LOSS);
+    stack_cut(model, thread, lowest, thread->alive, ENDED_LOSS);
 }
 
 /* Posted hooks are lost on no CPU in particular. */
@@ -49,45 +49,45 @@ bool gaps_since(const struct intervals *model, unsigned lanes, uint64_t time)
                                lanes & lanes_losing(model, NRM2_ANY_CPU, time));
 }
 
-static void expose(struct intervals *model, struct strand *strand)
+static void expose(struct intervals *model, struct thread_stack *thread)
 {
     for (unsigned lane = 0; lane < LANES; lane++) {
-        STRAND_UNLIST(strand, exposed[lane]);
-        LIST_INSERT_HEAD(&losses_of(model, strand->cpu, lane)->exposed, strand, exposed[lane]);
+        THREAD_UNLIST(thread, exposed[lane]);
+        LIST_INSERT_HEAD(&losses_of(model, thread->cpu, lane)->exposed, thread, exposed[lane]);
     }
-    strand->is_exposed = true;
+    thread->is_exposed = true;
 }
 
-void gaps_check(struct intervals *model, struct strand *strand, uint32_t cpu, uint64_t time)
+void gaps_check(struct intervals *model, struct thread_stack *thread, uint32_t cpu, uint64_t time)
 {
-    bool moved = cpu != strand->cpu, paused = time - strand->alive > EXCURSION_NS;
+    bool moved = cpu != thread->cpu, paused = time - thread->alive > EXCURSION_NS;
     unsigned lanes = 0;
-    if ((moved || paused) && strand->alive < model->info->totals->whole_from) {
+    if ((moved || paused) && thread->alive < model->info->totals->whole_from) {
         lanes = (1u << LANES) - 1;
     } else if (moved || paused) {
-        lanes = paused ? lanes_losing(model, NRM2_ANY_CPU, strand->alive) : 0;
+        lanes = paused ? lanes_losing(model, NRM2_ANY_CPU, thread->alive) : 0;
         /* Dispatches show every move, unless they are among what was lost. */
         if (model->follows_threads && !(lanes & 1u << NRM2_LANE_KERNEL))
             lanes = 0;
         /* A loss on the thread's own CPU has been dealt with, if it is over. */
-        lanes |= lanes_losing(model, strand->cpu, time);
+        lanes |= lanes_losing(model, thread->cpu, time);
         if (moved)
-            lanes |= lanes_losing(model, cpu, strand->alive);
+            lanes |= lanes_losing(model, cpu, thread->alive);
     }
     if (lanes)
-        cut(model, strand, lanes);
-    strand->cpu = cpu;
-    strand->alive = time;
-    if (moved || !strand->is_exposed)
-        expose(model, strand);
+        cut(model, thread, lanes);
+    thread->cpu = cpu;
+    thread->alive = time;
+    if (moved || !thread->is_exposed)
+        expose(model, thread);
 }
 
 void gaps_note_dispatch(struct intervals *model, const struct nrm2_hook *hook)
 {
     model->follows_threads = true;
-    struct strand *strand = keymap_get(&model->strands, hook->values[1], 0);
-    if (strand && strand->cpu != hook->cpu)
-        gaps_check(model, strand, hook->cpu, hook->time);
+    struct thread_stack *thread = keymap_get(&model->thread_stacks, hook->values[1], 0);
+    if (thread && thread->cpu != hook->cpu)
+        gaps_check(model, thread, hook->cpu, hook->time);
 }
 
 void gaps_note_loss(struct intervals *model, const struct nrm2_hook *hook)
@@ -95,29 +95,29 @@ void gaps_note_loss(struct intervals *model, const struct nrm2_hook *hook)
     if (hook->lane == NRM2_LANE_STACKS)
         return;
     /* A file's headers can leave a loss out. */
-    struct strand *strand;
-    for (size_t at = 0; !model->has_gaps && (strand = keymap_next(&model->strands, &at));)
-        expose(model, strand);
+    struct thread_stack *thread;
+    for (size_t at = 0; !model->has_gaps && (thread = keymap_next(&model->thread_stacks, &at));)
+        expose(model, thread);
     model->has_gaps = true;
     struct lane_losses *losses = losses_of(model, hook->cpu, hook->lane);
     losses->latest = losses_of(model, NRM2_ANY_CPU, hook->lane)->latest = hook->time;
-    while ((strand = LIST_FIRST(&losses->exposed))) {
-        STRAND_UNLIST(strand, exposed[hook->lane]);
-        strand->is_exposed = false;
-        cut(model, strand, 1u << hook->lane);
+    while ((thread = LIST_FIRST(&losses->exposed))) {
+        THREAD_UNLIST(thread, exposed[hook->lane]);
+        thread->is_exposed = false;
+        cut(model, thread, 1u << hook->lane);
     }
 }
 
 void gaps_stop(struct intervals *model, uint64_t time)
 {
-    for (struct strand *strand; (strand = LIST_FIRST(&model->stirred));) {
-        STRAND_UNLIST(strand, stirred);
-        model->recent[strand->tid % RECENT_THREADS] = NULL;
+    for (struct thread_stack *thread; (thread = LIST_FIRST(&model->stirred));) {
+        THREAD_UNLIST(thread, stirred);
+        model->recent[thread->tid % RECENT_THREADS] = NULL;
         /* A file's headers can understate its end. */
-        uint64_t end = time > strand->alive ? time : strand->alive;
+        uint64_t end = time > thread->alive ? time : thread->alive;
         if (model->has_gaps)
-            gaps_check(model, strand, strand->cpu, end);
-        stack_cut(model, strand, strand->frames + 1, end, ENDED_STOPPED);
+            gaps_check(model, thread, thread->cpu, end);
+        stack_cut(model, thread, thread->frames + 1, end, ENDED_STOPPED);
     }
     async_cut(model, time, ENDED_STOPPED);
 }

@@ -15,61 +15,61 @@ void *model_need(struct intervals *model, void *memory)
     return memory;
 }
 
-static void strand_free(void *value)
+static void thread_stack_free(void *value)
 {
-    struct strand *strand = value;
-    free(strand->frames);
-    free(strand->strays);
-    free(strand);
+    struct thread_stack *thread = value;
+    free(thread->frames);
+    free(thread->crossings);
+    free(thread);
 }
 
-static struct strand *strand_new(struct intervals *model, const struct nrm2_hook *hook)
+static struct thread_stack *thread_stack_new(struct intervals *model, const struct nrm2_hook *hook)
 {
-    struct strand *strand = model_need(model, calloc(1, sizeof *strand));
-    if (!strand)
+    struct thread_stack *thread = model_need(model, calloc(1, sizeof *thread));
+    if (!thread)
         return NULL;
-    strand->frames = calloc(FIRST_FRAMES, sizeof *strand->frames);
-    if (!strand->frames || !keymap_put(&model->strands, hook->tid, 0, strand)) {
-        strand_free(strand);
+    thread->frames = calloc(FIRST_FRAMES, sizeof *thread->frames);
+    if (!thread->frames || !keymap_put(&model->thread_stacks, hook->tid, 0, thread)) {
+        thread_stack_free(thread);
         return model_need(model, NULL);
     }
     const struct selection *selection = model->setup.selection;
-    strand->top = strand->frames;
-    strand->frames->recursion = UINT32_MAX; /* one less than the outermost call has */
-    strand->last = strand->frames + FIRST_FRAMES - 1;
-    strand->pid = hook->pid;
-    strand->tid = hook->tid;
-    strand->index = model->strand_count++;
-    strand->selected =
+    thread->top = thread->frames;
+    thread->frames->recursion = UINT32_MAX; /* one less than the outermost call has */
+    thread->last = thread->frames + FIRST_FRAMES - 1;
+    thread->pid = hook->pid;
+    thread->tid = hook->tid;
+    thread->index = model->thread_count++;
+    thread->selected =
         ranges_have(&selection->pids, hook->pid) && ranges_have(&selection->tids, hook->tid);
-    strand->fresh = true;
-    strand->cpu = hook->cpu;
-    strand->alive = hook->time;
-    return strand;
+    thread->fresh = true;
+    thread->cpu = hook->cpu;
+    thread->alive = hook->time;
+    return thread;
 }
 
-struct strand *strand_find(struct intervals *model, const struct nrm2_hook *hook)
+struct thread_stack *thread_stack_find(struct intervals *model, const struct nrm2_hook *hook)
 {
-    struct strand *strand = keymap_get(&model->strands, hook->tid, 0);
-    strand = strand ? strand : strand_new(model, hook);
-    if (strand && !strand->stirred.le_prev)
-        LIST_INSERT_HEAD(&model->stirred, strand, stirred);
-    return model->recent[hook->tid % RECENT_THREADS] = strand;
+    struct thread_stack *thread = keymap_get(&model->thread_stacks, hook->tid, 0);
+    thread = thread ? thread : thread_stack_new(model, hook);
+    if (thread && !thread->stirred.le_prev)
+        LIST_INSERT_HEAD(&model->stirred, thread, stirred);
+    return model->recent[hook->tid % RECENT_THREADS] = thread;
 }
 
-void strand_remove(struct intervals *model, uint32_t tid, uint64_t time)
+void thread_stack_remove(struct intervals *model, uint32_t tid, uint64_t time)
 {
-    struct strand *strand = keymap_get(&model->strands, tid, 0);
-    if (!strand)
+    struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
+    if (!thread)
         return;
     if (model->has_gaps)
-        gaps_check(model, strand, strand->cpu, time);
-    stack_cut(model, strand, strand->frames + 1, time, ENDED_EXIT);
+        gaps_check(model, thread, thread->cpu, time);
+    stack_cut(model, thread, thread->frames + 1, time, ENDED_EXIT);
     model->recent[tid % RECENT_THREADS] = NULL;
-    STRAND_UNLIST(strand, stirred);
+    THREAD_UNLIST(thread, stirred);
     for (unsigned lane = 0; lane < LANES; lane++)
-        STRAND_UNLIST(strand, exposed[lane]);
-    strand_free(keymap_remove(&model->strands, tid, 0));
+        THREAD_UNLIST(thread, exposed[lane]);
+    thread_stack_free(keymap_remove(&model->thread_stacks, tid, 0));
 }
 
 void model_wake(struct intervals *model)
@@ -78,8 +78,9 @@ void model_wake(struct intervals *model)
     model->sink = *sink;
     model->wakes = UINT64_MAX;
     size_t at = 0;
-    for (struct strand *strand; sink->begin && (strand = keymap_next(&model->strands, &at));) {
-        for (struct interval *frame = strand->frames + 1; frame <= strand->top; frame++)
+    for (struct thread_stack *thread;
+         sink->begin && (thread = keymap_next(&model->thread_stacks, &at));) {
+        for (struct interval *frame = thread->frames + 1; frame <= thread->top; frame++)
             sink->begin(sink->context, frame);
     }
     at = 0;
@@ -89,13 +90,13 @@ void model_wake(struct intervals *model)
 
 static void start_pass(struct intervals *model, const struct interval_sink *sink)
 {
-    keymap_free(&model->strands, strand_free);
+    keymap_free(&model->thread_stacks, thread_stack_free);
     keymap_free(&model->async, free);
     memset(model->recent, 0, sizeof model->recent);
     memset(model->losses, 0, (model->info->cpus + 1) * sizeof *model->losses);
     LIST_INIT(&model->stirred);
     labels_forget(model, 0);
-    model->serial = model->strand_count = 0;
+    model->serial = model->thread_count = 0;
     model->follows_threads = false;
     model->sink = (struct interval_sink){0};
     model->wanted = *sink;
@@ -150,16 +151,16 @@ void intervals_rewind(struct intervals *model, const struct interval_sink *sink)
 
 const struct interval *intervals_stack(const struct intervals *model, uint32_t tid, size_t *depth)
 {
-    const struct strand *strand = keymap_get(&model->strands, tid, 0);
-    *depth = strand ? strand->top - strand->frames : 0;
-    return strand ? strand->frames + 1 : NULL;
+    const struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
+    *depth = thread ? thread->top - thread->frames : 0;
+    return thread ? thread->frames + 1 : NULL;
 }
 
 void intervals_free(struct intervals *model)
 {
     if (!model)
         return;
-    keymap_free(&model->strands, strand_free);
+    keymap_free(&model->thread_stacks, thread_stack_free);
     keymap_free(&model->async, free);
     keymap_free(&model->ancestry, free);
     labels_free(model);

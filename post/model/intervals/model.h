@@ -18,15 +18,15 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #define NAME_BUCKETS 256
-#define MOST_STRAYS 32
+#define MOST_CROSSINGS 32
 #define RECENT_THREADS 256
 #define RECENT_LABELS 16384
-#define BRIEF_NAMES 16384
+#define SUMMARY_NAMES 16384
 #define EPOCHS 256
 #define LANES (NRM2_LANE_POSTED + 1)
 
 /* What the model knows of one thread. */
-struct strand {
+struct thread_stack {
     uint32_t pid, tid, index;
     bool selected;
     bool fresh;       /* nothing has begun or ended since its stack was last unknown */
@@ -41,30 +41,30 @@ struct strand {
     uint32_t ancestors; /* frames at the bottom whose start was not seen */
 
     /* Intervals that a crossing one took off the stack, oldest first. */
-    struct interval *strays;
-    uint32_t stray_count;
-    uint64_t newest_stray; /* its serial, or 0 */
+    struct interval *crossings;
+    uint32_t crossing_count;
+    uint64_t newest_crossing; /* its serial, or 0 */
 
     /* A gap concerns only the threads that were seen since the last of its kind. */
-    LIST_ENTRY(strand) stirred, exposed[LANES];
+    LIST_ENTRY(thread_stack) stirred, exposed[LANES];
     bool is_exposed;        /* in every lane */
     uint64_t spared[LANES]; /* no frame up to this serial is of that lane */
 
     uint32_t latest[NAME_BUCKETS]; /* the topmost frame by its name's ID; `same_bucket` goes on */
 };
 
-LIST_HEAD(strands, strand);
+LIST_HEAD(thread_list, thread_stack);
 
-#define STRAND_UNLIST(strand, link)    \
+#define THREAD_UNLIST(thread, link)    \
     do {                               \
-        if ((strand)->link.le_prev)    \
-            LIST_REMOVE(strand, link); \
-        (strand)->link.le_prev = NULL; \
+        if ((thread)->link.le_prev)    \
+            LIST_REMOVE(thread, link); \
+        (thread)->link.le_prev = NULL; \
     } while (0)
 
 struct lane_losses {
     uint64_t latest;
-    struct strands exposed; /* the threads that came to its CPU, or wrote there, since then */
+    struct thread_list exposed; /* the threads that came to its CPU, or wrote there, since then */
 };
 
 enum route {
@@ -103,21 +103,21 @@ struct intervals {
     const struct nrm2_info *info;
     enum nrm2_arch arch;
 
-    struct keymap strands; /* by tid */
-    struct strand *recent[RECENT_THREADS];
-    uint32_t strand_count;
+    struct keymap thread_stacks; /* by tid */
+    struct thread_stack *recent[RECENT_THREADS];
+    uint32_t thread_count;
     struct keymap async;
     struct keymap ancestry; /* by tid and `since`; the first pass fills it */
     size_t ancestor_count;
     struct lane_losses (*losses)[LANES]; /* by CPU, then those of any */
-    struct strands stirred; /* since tracing last stopped; only these are in `recent` */
+    struct thread_list stirred; /* since tracing last stopped; only these are in `recent` */
 
     struct texts texts;
     struct numbered names, labels;
     const struct label *between_labels[MOST_BETWEEN];
     uint32_t epochs[EPOCHS]; /* by pid; a step forgets that process's recent labels */
     struct recent_label recent_labels[RECENT_LABELS];
-    uint64_t inside[BRIEF_NAMES]; /* by name; all 0 except within summaries.c */
+    uint64_t inside[SUMMARY_NAMES]; /* by name; all 0 except within summaries.c */
 };
 
 /* Both ends of an interval have one key. No key is 0. */
@@ -128,21 +128,22 @@ static inline uint64_t key_of(enum interval_kind kind, uint64_t identity)
 
 /* model.c. What fails for want of memory sets `failed`, here and below. */
 void *model_need(struct intervals *model, void *memory); /* returns `memory` */
-struct strand *strand_find(struct intervals *model, const struct nrm2_hook *hook);
-void strand_remove(struct intervals *model, uint32_t tid, uint64_t time);
+struct thread_stack *thread_stack_find(struct intervals *model, const struct nrm2_hook *hook);
+void thread_stack_remove(struct intervals *model, uint32_t tid, uint64_t time);
 void model_wake(struct intervals *model);
 
-static inline struct strand *strand_of(struct intervals *model, const struct nrm2_hook *hook)
+static inline struct thread_stack *thread_stack_of(struct intervals *model,
+                                                   const struct nrm2_hook *hook)
 {
-    struct strand *strand = model->recent[hook->tid % RECENT_THREADS];
-    return likely(strand && strand->tid == hook->tid) ? strand : strand_find(model, hook);
+    struct thread_stack *thread = model->recent[hook->tid % RECENT_THREADS];
+    return likely(thread && thread->tid == hook->tid) ? thread : thread_stack_find(model, hook);
 }
 
-static inline bool is_selected(const struct intervals *model, const struct strand *strand,
+static inline bool is_selected(const struct intervals *model, const struct thread_stack *thread,
                                const struct label *label, const struct nrm2_hook *hook)
 {
     const struct selection *selection = model->setup.selection;
-    return strand->selected && label->name->selected &&
+    return thread->selected && label->name->selected &&
            (likely(!model->by_hook) || (ranges_have(&selection->cpus, hook->cpu) &&
                                         ranges_have(&selection->minors, hook->minor)));
 }
@@ -186,19 +187,20 @@ static inline const struct recent_label *label_of(struct intervals *model, enum 
  * stack.c. A loose interval is one whose ends the programmer places freely. The others follow the
  * machine's stack, so they cannot cross each other.
  */
-void stack_begin(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook,
+void stack_begin(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
                  const struct label *label, uint64_t key, bool loose);
 /* Ends the interval on top if it is plainly the one. Otherwise, stack_recover() is due. */
-bool stack_end(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook,
+bool stack_end(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
                uint64_t key);
-void stack_recover(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook,
-                   const struct label *label, uint64_t key, bool loose);
+void stack_recover(struct intervals *model, struct thread_stack *thread,
+                   const struct nrm2_hook *hook, const struct label *label, uint64_t key,
+                   bool loose);
 /* Ends `lowest` and every frame above it. */
-void stack_cut(struct intervals *model, struct strand *strand, const struct interval *lowest,
+void stack_cut(struct intervals *model, struct thread_stack *thread, const struct interval *lowest,
                uint64_t time, enum ending why);
 
 /* frames.c: the lowest frame that the entry of a function shows to be over, or NULL. */
-const struct interval *frames_left(const struct strand *strand, uint64_t place, uint64_t key);
+const struct interval *frames_left(const struct thread_stack *thread, uint64_t place, uint64_t key);
 
 /* How many bytes higher on the machine's stack, which grows down, `new` is. */
 static inline int32_t frame_rise(uint64_t old, uint64_t new)
@@ -210,8 +212,8 @@ static inline int32_t frame_rise(uint64_t old, uint64_t new)
 void routes_choose(struct intervals *model);
 
 /* async.c */
-void async_take(struct intervals *model, const struct strand *strand, const struct nrm2_hook *hook,
-                const struct label *label);
+void async_take(struct intervals *model, const struct thread_stack *thread,
+                const struct nrm2_hook *hook, const struct label *label);
 void async_cut(struct intervals *model, uint64_t time, enum ending why);
 
 /* gaps.c */
@@ -219,7 +221,7 @@ void gaps_note_loss(struct intervals *model, const struct nrm2_hook *hook);
 /* Whether any CPU can lack hooks from after `time`, in one of these lanes. */
 bool gaps_since(const struct intervals *model, unsigned lanes, uint64_t time);
 /* The thread is seen on `cpu`. Ends its intervals if hooks may be missing since it last was. */
-void gaps_check(struct intervals *model, struct strand *strand, uint32_t cpu, uint64_t time);
+void gaps_check(struct intervals *model, struct thread_stack *thread, uint32_t cpu, uint64_t time);
 void gaps_note_dispatch(struct intervals *model, const struct nrm2_hook *hook);
 void gaps_stop(struct intervals *model, uint64_t time);
 

@@ -6,28 +6,28 @@
 
 /* In words. Where summaries.c gets less far than the first, it is not asked again for the second.
  */
-#define WORTH_BRIEFS 64
-#define BRIEFS_REST 1024
+#define WORTH_SUMMARIES 64
+#define SUMMARIES_REST 1024
 
-static ALWAYS_INLINE bool begin(struct intervals *model, struct strand *strand,
+static ALWAYS_INLINE bool begin(struct intervals *model, struct thread_stack *thread,
                                 const struct nrm2_run *run, uint64_t key, uint64_t place,
                                 uint64_t time)
 {
-    const struct recent_label *recent = recent_label(model, key, strand->pid);
-    const struct interval *top = strand->top;
-    if (unlikely(recent->code != key || recent->owner != label_owner(model, strand->pid) ||
+    const struct recent_label *recent = recent_label(model, key, thread->pid);
+    const struct interval *top = thread->top;
+    if (unlikely(recent->code != key || recent->owner != label_owner(model, thread->pid) ||
                  !recent->label || top->depth >= MOST_DEPTH - 1))
         return false;
-    if (unlikely(place && top != strand->frames &&
+    if (unlikely(place && top != thread->frames &&
                  !(top->place && frame_rise(top->place, place) < 0)) &&
-        frames_left(strand, place, key))
+        frames_left(thread, place, key))
         return false;
-    enter(model, strand, run, recent, place, time);
+    enter(model, thread, run, recent, place, time);
     return !model->failed;
 }
 
 /* Takes the hooks that start in so many words. False if one of them needs intervals_take(). */
-static ALWAYS_INLINE bool take_singly(struct intervals *model, struct strand *strand,
+static ALWAYS_INLINE bool take_singly(struct intervals *model, struct thread_stack *thread,
                                       struct nrm2_run *run, enum interval_kind kind,
                                       ptrdiff_t words)
 {
@@ -37,11 +37,11 @@ static ALWAYS_INLINE bool take_singly(struct intervals *model, struct strand *st
         uint64_t key = hook_key(at, kind), time = at[1];
         if (!hook_ends(at, kind)) {
             uint64_t place = kind == KIND_FUNCTION && next == at + LONGEST_HOOK ? at[3] : 0;
-            if (!begin(model, strand, run, key, place, time))
+            if (!begin(model, thread, run, key, place, time))
                 break;
-        } else if (likely(strand->top->key == key && !strand->top->metric_mask &&
-                          strand->top->serial > strand->newest_stray)) {
-            pop(model, strand, time, ENDED_SEEN);
+        } else if (likely(thread->top->key == key && !thread->top->metric_mask &&
+                          thread->top->serial > thread->newest_crossing)) {
+            pop(model, thread, time, ENDED_SEEN);
         } else {
             break;
         }
@@ -50,14 +50,14 @@ static ALWAYS_INLINE bool take_singly(struct intervals *model, struct strand *st
     return at - first >= words;
 }
 
-static ALWAYS_INLINE void take(struct intervals *model, struct strand *strand, struct nrm2_run *run,
-                               enum interval_kind kind)
+static ALWAYS_INLINE void take(struct intervals *model, struct thread_stack *thread,
+                               struct nrm2_run *run, enum interval_kind kind)
 {
     /* A short run does not repay the change from one way to the other. */
-    for (ptrdiff_t words = WORTH_BRIEFS; take_singly(model, strand, run, kind, words);) {
+    for (ptrdiff_t words = WORTH_SUMMARIES; take_singly(model, thread, run, kind, words);) {
         const uint64_t *from = run->at;
-        briefs_take(model, strand, run, kind);
-        words = run->at - from < WORTH_BRIEFS && !hook_ends(run->at, kind) ? BRIEFS_REST : 1;
+        summaries_take(model, thread, run, kind);
+        words = run->at - from < WORTH_SUMMARIES && !hook_ends(run->at, kind) ? SUMMARIES_REST : 1;
     }
 }
 
@@ -67,20 +67,20 @@ void intervals_take_run(struct intervals *model, struct nrm2_trace *trace, uint6
     if (model->has_gaps || model->by_hook || model->wakes != UINT64_MAX ||
         !nrm2_run_open(trace, &run))
         return;
-    struct strand *strand = model->recent[(uint32_t)run.ids % RECENT_THREADS];
+    struct thread_stack *thread = model->recent[(uint32_t)run.ids % RECENT_THREADS];
     const uint64_t *first = run.at;
-    if (!strand || nrm2_ids(strand->pid, strand->tid) != run.ids || strand->fresh ||
-        strand->top->key == key_of(KIND_SYSCALL, 0) ||
+    if (!thread || nrm2_ids(thread->pid, thread->tid) != run.ids || thread->fresh ||
+        thread->top->key == key_of(KIND_SYSCALL, 0) ||
         model->routes[nrm2_word_major(*first) % NRM2_MAJORS] != ROUTE_HOOKS)
         return;
     run.limit = run.limit < to ? run.limit : to;
     if (has_shape(*first, KIND_FUNCTION))
-        take(model, strand, &run, KIND_FUNCTION);
+        take(model, thread, &run, KIND_FUNCTION);
     else if (has_shape(*first, KIND_SPAN))
-        take(model, strand, &run, KIND_SPAN);
+        take(model, thread, &run, KIND_SPAN);
     if (run.at == first)
         return;
-    strand->cpu = run.cpu;
-    strand->alive = strand->changed;
+    thread->cpu = run.cpu;
+    thread->alive = thread->changed;
     nrm2_run_close(trace, &run);
 }

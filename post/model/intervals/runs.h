@@ -45,11 +45,11 @@ static ALWAYS_INLINE uint64_t hook_key(const uint64_t *at, enum interval_kind ki
     return key_of(kind, kind == KIND_SPAN ? nrm2_site(nrm2_word_minor(at[0])) : at[2]);
 }
 
-static ALWAYS_INLINE void enter(struct intervals *model, struct strand *strand,
+static ALWAYS_INLINE void enter(struct intervals *model, struct thread_stack *thread,
                                 const struct nrm2_run *run, const struct recent_label *recent,
                                 uint64_t place, uint64_t time)
 {
-    struct interval *frame = push(model, strand, recent->label, recent->name_id, time);
+    struct interval *frame = push(model, thread, recent->label, recent->name_id, time);
     if (unlikely(!frame))
         return;
     frame->key = recent->code;
@@ -57,12 +57,12 @@ static ALWAYS_INLINE void enter(struct intervals *model, struct strand *strand,
     frame->serial = ++model->serial;
     frame->lane = run->lane;
     frame->loose = false;
-    frame->selected = strand->selected & recent->selected;
+    frame->selected = thread->selected & recent->selected;
     announce(model, frame);
 }
 
 /* summaries.c: moves `run->at` on as far as it can, which may be not at all. */
-void briefs_take(struct intervals *model, struct strand *strand, struct nrm2_run *run,
-                 enum interval_kind kind);
+void summaries_take(struct intervals *model, struct thread_stack *thread, struct nrm2_run *run,
+                    enum interval_kind kind);
 
 #endif

@@ -17,68 +17,68 @@ struct ancestry {
     } items[];
 };
 
-bool stack_grow(struct intervals *model, struct strand *strand)
+bool stack_grow(struct intervals *model, struct thread_stack *thread)
 {
-    size_t count = strand->last - strand->frames + 1;
+    size_t count = thread->last - thread->frames + 1;
     struct interval *frames =
-        model_need(model, reallocarray(strand->frames, 2 * count, sizeof *frames));
+        model_need(model, reallocarray(thread->frames, 2 * count, sizeof *frames));
     if (!frames)
         return false;
-    strand->frames = frames;
-    strand->top = frames + count - 1;
-    strand->last = frames + 2 * count - 1;
+    thread->frames = frames;
+    thread->top = frames + count - 1;
+    thread->last = frames + 2 * count - 1;
     return true;
 }
 
 /* The nearest interval of the same name that began earlier, on the stack or off it. */
-struct interval *stack_enclosing(struct strand *strand, const struct interval *inner)
+struct interval *stack_enclosing(struct thread_stack *thread, const struct interval *inner)
 {
-    struct interval *found = strand->top;
-    while (found > strand->frames &&
+    struct interval *found = thread->top;
+    while (found > thread->frames &&
            (found->label->name != inner->label->name || found->serial >= inner->serial))
         found--;
-    for (struct interval *stray = strand->strays; stray < strand->strays + strand->stray_count;
-         stray++) {
-        if (stray->label->name == inner->label->name && stray->serial < inner->serial &&
-            stray->serial > found->serial)
-            found = stray;
+    for (struct interval *crossing = thread->crossings;
+         crossing < thread->crossings + thread->crossing_count; crossing++) {
+        if (crossing->label->name == inner->label->name && crossing->serial < inner->serial &&
+            crossing->serial > found->serial)
+            found = crossing;
     }
     return found;
 }
 
-static void pop_unseen(struct intervals *model, struct strand *strand, uint64_t time,
+static void pop_unseen(struct intervals *model, struct thread_stack *thread, uint64_t time,
                        enum ending why)
 {
-    strand->top->metric_mask = 0;
-    pop(model, strand, time, why);
+    thread->top->metric_mask = 0;
+    pop(model, thread, time, why);
 }
 
-static void keep_strays(struct strand *strand, uint32_t count)
+static void keep_crossings(struct thread_stack *thread, uint32_t count)
 {
-    strand->stray_count = count;
-    strand->newest_stray = 0;
+    thread->crossing_count = count;
+    thread->newest_crossing = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if (strand->strays[i].serial > strand->newest_stray)
-            strand->newest_stray = strand->strays[i].serial;
+        if (thread->crossings[i].serial > thread->newest_crossing)
+            thread->newest_crossing = thread->crossings[i].serial;
     }
 }
 
-void stack_cut(struct intervals *model, struct strand *strand, const struct interval *lowest,
+void stack_cut(struct intervals *model, struct thread_stack *thread, const struct interval *lowest,
                uint64_t time, enum ending why)
 {
-    while (strand->top >= lowest)
-        pop_unseen(model, strand, time, why);
-    keep_strays(strand, 0);
-    strand->execs = false;
-    if (strand->top == strand->frames)
-        strand->ancestors = 0;
-    strand->fresh |= strand->top == strand->frames + strand->ancestors;
+    while (thread->top >= lowest)
+        pop_unseen(model, thread, time, why);
+    keep_crossings(thread, 0);
+    thread->execs = false;
+    if (thread->top == thread->frames)
+        thread->ancestors = 0;
+    thread->fresh |= thread->top == thread->frames + thread->ancestors;
 }
 
-static struct interval *push_unseen(struct intervals *model, struct strand *strand,
+static struct interval *push_unseen(struct intervals *model, struct thread_stack *thread,
                                     const struct ancestor *call, uint64_t start)
 {
-    struct interval *frame = push(model, strand, call->label, call->label->name->id, start);
+    struct interval *frame = push(model, thread, call->label, call->label->name->id, start);
     if (!frame)
         return NULL;
     frame->key = frame->serial = frame->place = 0;
@@ -92,28 +92,29 @@ static struct interval *push_unseen(struct intervals *model, struct strand *stra
     return frame;
 }
 
-static __attribute__((noinline)) void start_afresh(struct intervals *model, struct strand *strand,
-                                                   uint64_t time)
+static __attribute__((noinline)) void start_afresh(struct intervals *model,
+                                                   struct thread_stack *thread, uint64_t time)
 {
-    strand->fresh = false;
-    strand->since = strand->changed = time;
-    strand->frames->children = 0;
+    thread->fresh = false;
+    thread->since = thread->changed = time;
+    thread->frames->children = 0;
     const struct ancestry *known =
-        model->second_pass ? keymap_get(&model->ancestry, strand->tid, time) : NULL;
+        model->second_pass ? keymap_get(&model->ancestry, thread->tid, time) : NULL;
     for (size_t i = known ? known->count : 0; i--;)
-        strand->ancestors += !!push_unseen(model, strand, &known->items[i], time);
+        thread->ancestors += !!push_unseen(model, thread, &known->items[i], time);
 }
 
 /* Notes for the second pass that this call enclosed all that the thread has done. */
-static void note_ancestor(struct intervals *model, struct strand *strand, struct ancestor call)
+static void note_ancestor(struct intervals *model, struct thread_stack *thread,
+                          struct ancestor call)
 {
-    struct ancestry *known = keymap_get(&model->ancestry, strand->tid, strand->since);
+    struct ancestry *known = keymap_get(&model->ancestry, thread->tid, thread->since);
     size_t count = known ? known->count : 0;
     if (count == MOST_ANCESTORS || model->ancestor_count == ALL_ANCESTORS)
         return;
     struct ancestry *longer =
         model_need(model, malloc(sizeof *longer + (count + 1) * sizeof *longer->items));
-    if (!longer || !keymap_put(&model->ancestry, strand->tid, strand->since, longer)) {
+    if (!longer || !keymap_put(&model->ancestry, thread->tid, thread->since, longer)) {
         model->failed = true;
         free(longer);
         return;
@@ -121,7 +122,7 @@ static void note_ancestor(struct intervals *model, struct strand *strand, struct
     if (known)
         memcpy(longer->items, known->items, count * sizeof *known->items);
     free(known);
-    call.self = call.end - strand->since - strand->frames->children;
+    call.self = call.end - thread->since - thread->frames->children;
     longer->items[count] = call;
     longer->count = count + 1;
     model->ancestor_count++;
@@ -142,64 +143,66 @@ static __attribute__((noinline)) void read_metrics(struct interval *frame,
     frame->metric_mask = mask;
 }
 
-static __attribute__((noinline)) void prepare(struct intervals *model, struct strand *strand,
+static __attribute__((noinline)) void prepare(struct intervals *model, struct thread_stack *thread,
                                               const struct label *label, uint64_t time)
 {
     /* A thread that runs its own code, or makes another call, has left the kernel. */
-    if (strand->top->key == key_of(KIND_SYSCALL, 0) && label->name->kind != KIND_BETWEEN)
-        pop_unseen(model, strand, time, ENDED_OUTER);
-    if (strand->execs)
-        stack_cut(model, strand, strand->frames + 1, time, ENDED_EXEC);
-    if (strand->top - strand->frames - strand->ancestors >= MOST_DEPTH)
-        stack_cut(model, strand, strand->frames + 1, time, ENDED_LIMIT);
-    if (strand->fresh)
-        start_afresh(model, strand, time);
+    if (thread->top->key == key_of(KIND_SYSCALL, 0) && label->name->kind != KIND_BETWEEN)
+        pop_unseen(model, thread, time, ENDED_OUTER);
+    if (thread->execs)
+        stack_cut(model, thread, thread->frames + 1, time, ENDED_EXEC);
+    if (thread->top - thread->frames - thread->ancestors >= MOST_DEPTH)
+        stack_cut(model, thread, thread->frames + 1, time, ENDED_LIMIT);
+    if (thread->fresh)
+        start_afresh(model, thread, time);
 }
 
-static void drop_stray(struct strand *strand, struct interval *stray)
+static void drop_crossing(struct thread_stack *thread, struct interval *crossing)
 {
-    memmove(stray, stray + 1, (strand->strays + strand->stray_count - stray - 1) * sizeof *stray);
-    keep_strays(strand, strand->stray_count - 1);
+    memmove(crossing, crossing + 1,
+            (thread->crossings + thread->crossing_count - crossing - 1) * sizeof *crossing);
+    keep_crossings(thread, thread->crossing_count - 1);
 }
 
 /* Ends the frame on top, and keeps it in case its true end is still to come. */
-static void set_aside(struct intervals *model, struct strand *strand, uint64_t time)
+static void set_aside(struct intervals *model, struct thread_stack *thread, uint64_t time)
 {
-    if (!strand->strays)
-        strand->strays = model_need(model, calloc(MOST_STRAYS, sizeof *strand->strays));
-    struct interval *frame = strand->top;
+    if (!thread->crossings)
+        thread->crossings = model_need(model, calloc(MOST_CROSSINGS, sizeof *thread->crossings));
+    struct interval *frame = thread->top;
     uint32_t metric_mask = frame->metric_mask;
-    pop_unseen(model, strand, time, ENDED_OUTER);
-    if (!strand->strays)
+    pop_unseen(model, thread, time, ENDED_OUTER);
+    if (!thread->crossings)
         return;
-    if (strand->stray_count == MOST_STRAYS)
-        drop_stray(strand, strand->strays);
+    if (thread->crossing_count == MOST_CROSSINGS)
+        drop_crossing(thread, thread->crossings);
     frame->metric_mask = metric_mask;
     frame->children = frame->covered; /* which pop() has handed on already */
-    strand->strays[strand->stray_count] = *frame;
-    keep_strays(strand, strand->stray_count + 1);
+    thread->crossings[thread->crossing_count] = *frame;
+    keep_crossings(thread, thread->crossing_count + 1);
 }
 
 /* They are set aside, because a switch between stacks can look the same. */
-static __attribute__((noinline)) void leave_frames(struct intervals *model, struct strand *strand,
-                                                   uint64_t place, uint64_t key, uint64_t time)
+static __attribute__((noinline)) void leave_frames(struct intervals *model,
+                                                   struct thread_stack *thread, uint64_t place,
+                                                   uint64_t key, uint64_t time)
 {
-    const struct interval *lowest = frames_left(strand, place, key);
-    while (lowest && strand->top >= lowest)
-        set_aside(model, strand, time);
+    const struct interval *lowest = frames_left(thread, place, key);
+    while (lowest && thread->top >= lowest)
+        set_aside(model, thread, time);
 }
 
-void stack_begin(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook,
+void stack_begin(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
                  const struct label *label, uint64_t key, bool loose)
 {
     uint64_t place =
         label->name->kind == KIND_FUNCTION && hook->value_count > 1 ? hook->values[1] : 0;
-    if (unlikely(strand->fresh || strand->top->key == key_of(KIND_SYSCALL, 0) ||
-                 strand->top->depth >= MOST_DEPTH - 1))
-        prepare(model, strand, label, hook->time);
-    if (place && !(strand->top->place && frame_rise(strand->top->place, place) < 0))
-        leave_frames(model, strand, place, key, hook->time);
-    struct interval *frame = push(model, strand, label, label->name->id, hook->time);
+    if (unlikely(thread->fresh || thread->top->key == key_of(KIND_SYSCALL, 0) ||
+                 thread->top->depth >= MOST_DEPTH - 1))
+        prepare(model, thread, label, hook->time);
+    if (place && !(thread->top->place && frame_rise(thread->top->place, place) < 0))
+        leave_frames(model, thread, place, key, hook->time);
+    struct interval *frame = push(model, thread, label, label->name->id, hook->time);
     if (unlikely(!frame))
         return;
     frame->key = key;
@@ -207,7 +210,7 @@ void stack_begin(struct intervals *model, struct strand *strand, const struct nr
     frame->serial = ++model->serial;
     frame->lane = hook->lane;
     frame->loose = loose;
-    frame->selected = is_selected(model, strand, label, hook);
+    frame->selected = is_selected(model, thread, label, hook);
     if (hook->major == NRM2_MAJOR_PTHREAD && hook->value_count)
         frame->object = hook->values[0];
     if (unlikely(hook->metric_mask))
@@ -226,99 +229,101 @@ static inline void read_end(struct interval *frame, const struct nrm2_hook *hook
         read_metrics(frame, hook, true);
 }
 
-bool stack_end(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook,
+bool stack_end(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
                uint64_t key)
 {
-    if (unlikely(strand->top->key != key || strand->top->serial < strand->newest_stray ||
-                 strand->execs))
+    if (unlikely(thread->top->key != key || thread->top->serial < thread->newest_crossing ||
+                 thread->execs))
         return false;
-    read_end(strand->top, hook);
-    pop(model, strand, hook->time, ENDED_SEEN);
+    read_end(thread->top, hook);
+    pop(model, thread, hook->time, ENDED_SEEN);
     return true;
 }
 
-static void end_stray(struct intervals *model, struct strand *strand, struct interval *stray,
-                      const struct nrm2_hook *hook)
+static void end_crossing(struct intervals *model, struct thread_stack *thread,
+                         struct interval *crossing, const struct nrm2_hook *hook)
 {
-    uint64_t duration = hook->time - stray->start;
-    read_end(stray, hook);
+    uint64_t duration = hook->time - crossing->start;
+    read_end(crossing, hook);
     /* One that ended before --from was never announced. */
-    bool announced = stray->end >= model->setup.from;
-    stray->end = hook->time;
-    stray->ending = ENDED_SEEN;
-    stray->added = duration > stray->covered ? duration - stray->covered : 0;
-    stack_enclosing(strand, stray)->covered += stray->added + stray->covered - stray->children;
+    bool announced = crossing->end >= model->setup.from;
+    crossing->end = hook->time;
+    crossing->ending = ENDED_SEEN;
+    crossing->added = duration > crossing->covered ? duration - crossing->covered : 0;
+    stack_enclosing(thread, crossing)->covered +=
+        crossing->added + crossing->covered - crossing->children;
     if (model->sink.crossed && announced)
-        model->sink.crossed(model->sink.context, stray);
-    drop_stray(strand, stray);
+        model->sink.crossed(model->sink.context, crossing);
+    drop_crossing(thread, crossing);
 }
 
-static void end_frame(struct intervals *model, struct strand *strand, const struct interval *frame,
-                      const struct nrm2_hook *hook)
+static void end_frame(struct intervals *model, struct thread_stack *thread,
+                      const struct interval *frame, const struct nrm2_hook *hook)
 {
-    while (strand->top > frame) {
-        if (frame->loose || strand->top->loose)
-            set_aside(model, strand, hook->time);
+    while (thread->top > frame) {
+        if (frame->loose || thread->top->loose)
+            set_aside(model, thread, hook->time);
         else
-            pop_unseen(model, strand, hook->time, ENDED_OUTER);
+            pop_unseen(model, thread, hook->time, ENDED_OUTER);
     }
     /* The calls that this one made are over, also those that were set aside. */
-    for (uint32_t i = strand->stray_count; !frame->loose && i--;) {
-        if (!strand->strays[i].loose && strand->strays[i].serial > frame->serial)
-            drop_stray(strand, &strand->strays[i]);
+    for (uint32_t i = thread->crossing_count; !frame->loose && i--;) {
+        if (!thread->crossings[i].loose && thread->crossings[i].serial > frame->serial)
+            drop_crossing(thread, &thread->crossings[i]);
     }
-    read_end(strand->top, hook);
-    pop(model, strand, hook->time, ENDED_SEEN);
+    read_end(thread->top, hook);
+    pop(model, thread, hook->time, ENDED_SEEN);
 }
 
-static void end_orphan(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook,
-                       const struct label *label, bool loose)
+static void end_orphan(struct intervals *model, struct thread_stack *thread,
+                       const struct nrm2_hook *hook, const struct label *label, bool loose)
 {
-    struct ancestor call = {label, hook->time, hook->time - strand->changed,
-                            is_selected(model, strand, label, hook)};
+    struct ancestor call = {label, hook->time, hook->time - thread->changed,
+                            is_selected(model, thread, label, hook)};
     /* Nothing can be inside a system call. */
     bool encloses = !loose && label->name->kind != KIND_SYSCALL &&
-                    strand->top == strand->frames + strand->ancestors;
+                    thread->top == thread->frames + thread->ancestors;
     bool noted = encloses && !model->second_pass;
     if (noted)
-        note_ancestor(model, strand, call);
-    if (encloses && strand->ancestors)
-        strand->ancestors--;
-    else if (!push_unseen(model, strand, &call, strand->changed))
+        note_ancestor(model, thread, call);
+    if (encloses && thread->ancestors)
+        thread->ancestors--;
+    else if (!push_unseen(model, thread, &call, thread->changed))
         return;
-    read_end(strand->top, hook);
-    pop(model, strand, hook->time, ENDED_SEEN);
+    read_end(thread->top, hook);
+    pop(model, thread, hook->time, ENDED_SEEN);
     if (noted)
-        strand->frames->children = hook->time - strand->since;
+        thread->frames->children = hook->time - thread->since;
 }
 
-void stack_recover(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook,
-                   const struct label *label, uint64_t key, bool loose)
+void stack_recover(struct intervals *model, struct thread_stack *thread,
+                   const struct nrm2_hook *hook, const struct label *label, uint64_t key,
+                   bool loose)
 {
-    if (strand->fresh)
-        start_afresh(model, strand, hook->time);
-    struct interval *found = strand->top;
+    if (thread->fresh)
+        start_afresh(model, thread, hook->time);
+    struct interval *found = thread->top;
     /* The end of a loose span has no name. */
-    if (!*latest(strand, label->name->id) && !(loose && label->name->kind == KIND_SPAN) &&
+    if (!*latest(thread, label->name->id) && !(loose && label->name->kind == KIND_SPAN) &&
         found->key != key)
-        found = strand->frames;
-    while (found > strand->frames && found->key != key)
+        found = thread->frames;
+    while (found > thread->frames && found->key != key)
         found--;
-    struct interval *stray = NULL;
-    for (uint32_t i = 0; i < strand->stray_count; i++) {
-        if (strand->strays[i].key == key &&
-            strand->strays[i].serial > (stray ? stray : found)->serial)
-            stray = &strand->strays[i];
+    struct interval *crossing = NULL;
+    for (uint32_t i = 0; i < thread->crossing_count; i++) {
+        if (thread->crossings[i].key == key &&
+            thread->crossings[i].serial > (crossing ? crossing : found)->serial)
+            crossing = &thread->crossings[i];
     }
-    if (stray) {
-        end_stray(model, strand, stray, hook);
-    } else if (found > strand->frames) {
-        end_frame(model, strand, found, hook);
+    if (crossing) {
+        end_crossing(model, thread, crossing, hook);
+    } else if (found > thread->frames) {
+        end_frame(model, thread, found, hook);
     } else {
-        if (strand->top->key == key_of(KIND_SYSCALL, 0))
-            pop_unseen(model, strand, hook->time, ENDED_OUTER);
-        end_orphan(model, strand, hook, label, loose);
+        if (thread->top->key == key_of(KIND_SYSCALL, 0))
+            pop_unseen(model, thread, hook->time, ENDED_OUTER);
+        end_orphan(model, thread, hook, label, loose);
     }
-    if (strand->execs)
-        stack_cut(model, strand, strand->frames + 1, hook->time, ENDED_EXEC);
+    if (thread->execs)
+        stack_cut(model, thread, thread->frames + 1, hook->time, ENDED_EXEC);
 }

@@ -1,8 +1,8 @@
 /*
- * The shortest way, for a sink that takes briefs. Whether a hook begins or ends is a guess for the
- * processor, and the wrong guesses cost more than the work. So each hook does the work of both on a
- * small stack of its own, and masks choose what counts. What is still open when that stops moves to
- * the thread's real stack.
+ * The shortest way, for a sink that takes summaries. Whether a hook begins or ends is a guess for
+ * the processor, and the wrong guesses cost more than the work. So each hook does the work of both
+ * on a small stack of its own, and masks choose what counts. What is still open when that stops
+ * moves to the thread's real stack.
  *
  * For recursion, `inside` sums the time in each name so far, counting none twice. What it gains
  * during a call is that call's `covered`.
@@ -24,7 +24,7 @@ struct open {
 struct batch {
     struct open stack[MOST_OPEN + 2]; /* [1] stands for the real stack, and [0] is its parent */
     struct open *top;
-    struct brief briefs[MOST_OPEN / 2 + 1];
+    struct interval_summary summaries[MOST_OPEN / 2 + 1];
     size_t count;
     uint64_t time; /* of the last hook */
 };
@@ -46,7 +46,7 @@ static ALWAYS_INLINE void pair(struct intervals *model, uint32_t pid, struct nrm
     run.end = run.at + MIN(run.end - run.at, MOST_WORDS);
     const uint64_t *at = run.at, owner = label_owner(model, pid);
     struct open *top = batch->top;
-    struct brief *brief = batch->briefs;
+    struct interval_summary *summary = batch->summaries;
     for (const uint64_t *next; (next = hook_after(&run, at, kind)); at = next) {
         uint64_t ends = hook_ends(at, kind), mask = -ends, key = hook_key(at, kind), time = at[1];
         uint64_t place = kind == KIND_FUNCTION ? at[3] : 0;
@@ -54,25 +54,26 @@ static ALWAYS_INLINE void pair(struct intervals *model, uint32_t pid, struct nrm
         const struct recent_label *recent = recent_label(model, key, pid);
         if (unlikely(((top->key ^ key) & mask) | (doubtful & ~mask)) ||
             unlikely(recent->code != key || recent->owner != owner ||
-                     recent->name_id >= BRIEF_NAMES))
+                     recent->name_id >= SUMMARY_NAMES))
             break;
         uint64_t *inside = &model->inside[recent->name_id], so_far = *inside;
         uint64_t duration = time - top->start, added = duration - (so_far - top->inside);
-        *brief = (struct brief){recent->label, duration, duration - top->children, added};
+        *summary =
+            (struct interval_summary){recent->label, duration, duration - top->children, added};
         top[1] = (struct open){recent, key, place, time, 0, so_far};
         top[-1].children += duration & mask;
         *inside = so_far + (added & mask);
         batch->time = time;
-        brief += ends;
+        summary += ends;
         top += (ptrdiff_t)(mask | 1);
     }
     shared->at = at;
     batch->top = top;
-    batch->count = brief - batch->briefs;
+    batch->count = summary - batch->summaries;
 }
 
-static void hand_over(struct intervals *model, struct strand *strand, const struct nrm2_run *run,
-                      struct batch *batch)
+static void hand_over(struct intervals *model, struct thread_stack *thread,
+                      const struct nrm2_run *run, struct batch *batch)
 {
     struct open *bottom = &batch->stack[1];
     uint64_t covered[MOST_OPEN + 1];
@@ -82,45 +83,45 @@ static void hand_over(struct intervals *model, struct strand *strand, const stru
         *inside = open->inside;
     }
     for (size_t i = 0; i < batch->count; i++) {
-        uint32_t id = batch->briefs[i].label->name->id;
+        uint32_t id = batch->summaries[i].label->name->id;
         if (likely(!model->inside[id]))
             continue;
-        uint32_t outer = *latest(strand, id);
-        while (outer && strand->frames[outer].name_id != id)
-            outer = strand->frames[outer].same_bucket;
-        strand->frames[outer].covered += model->inside[id];
+        uint32_t outer = *latest(thread, id);
+        while (outer && thread->frames[outer].name_id != id)
+            outer = thread->frames[outer].same_bucket;
+        thread->frames[outer].covered += model->inside[id];
         model->inside[id] = 0;
     }
-    strand->top->children += bottom->children;
+    thread->top->children += bottom->children;
     for (struct open *open = bottom + 1; open <= batch->top && !model->failed; open++) {
-        enter(model, strand, run, open->recent, open->place, open->start);
-        strand->top->children = open->children;
-        strand->top->covered = covered[open - bottom];
+        enter(model, thread, run, open->recent, open->place, open->start);
+        thread->top->children = open->children;
+        thread->top->covered = covered[open - bottom];
     }
-    strand->changed = batch->time;
+    thread->changed = batch->time;
 }
 
-void briefs_take(struct intervals *model, struct strand *strand, struct nrm2_run *run,
-                 enum interval_kind kind)
+void summaries_take(struct intervals *model, struct thread_stack *thread, struct nrm2_run *run,
+                    enum interval_kind kind)
 {
-    const struct interval *placed = strand->top;
-    while (placed > strand->frames && !placed->place && strand->top - placed < MOST_PLACELESS)
+    const struct interval *placed = thread->top;
+    while (placed > thread->frames && !placed->place && thread->top - placed < MOST_PLACELESS)
         placed--;
     /* After a failure, a recent label may be NULL. */
-    if (!model->sink.briefs || model->failed || !strand->selected || strand->stray_count ||
-        strand->top - strand->frames >= MOST_DEPTH - MOST_OPEN ||
-        (placed > strand->frames && !placed->place))
+    if (!model->sink.summaries || model->failed || !thread->selected || thread->crossing_count ||
+        thread->top - thread->frames >= MOST_DEPTH - MOST_OPEN ||
+        (placed > thread->frames && !placed->place))
         return;
     struct batch batch;
     batch.stack[0] = batch.stack[1] = (struct open){.place = placed->place};
     batch.top = &batch.stack[1];
     const uint64_t *first = run->at;
     if (kind == KIND_SPAN)
-        pair(model, strand->pid, run, &batch, KIND_SPAN);
+        pair(model, thread->pid, run, &batch, KIND_SPAN);
     else
-        pair(model, strand->pid, run, &batch, KIND_FUNCTION);
+        pair(model, thread->pid, run, &batch, KIND_FUNCTION);
     if (run->at == first)
         return;
-    hand_over(model, strand, run, &batch);
-    model->sink.briefs(model->sink.context, batch.briefs, batch.count);
+    hand_over(model, thread, run, &batch);
+    model->sink.summaries(model->sink.context, batch.summaries, batch.count);
 }

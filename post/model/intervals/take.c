@@ -24,11 +24,11 @@ void routes_choose(struct intervals *model)
 
 static void note_exec(struct intervals *model, uint32_t tid, uint64_t time)
 {
-    struct strand *strand = keymap_get(&model->strands, tid, 0);
-    if (strand && strand->top->key == key_of(KIND_SYSCALL, 0))
-        strand->execs = true;
-    else if (strand)
-        stack_cut(model, strand, strand->frames + 1, time, ENDED_EXEC);
+    struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
+    if (thread && thread->top->key == key_of(KIND_SYSCALL, 0))
+        thread->execs = true;
+    else if (thread)
+        stack_cut(model, thread, thread->frames + 1, time, ENDED_EXEC);
 }
 
 static void note_mte(struct intervals *model, const struct nrm2_hook *hook)
@@ -40,7 +40,7 @@ static void note_mte(struct intervals *model, const struct nrm2_hook *hook)
         labels_forget(model, id);
         break;
     case NRM2_MTE_EXIT:
-        strand_remove(model, id, hook->time);
+        thread_stack_remove(model, id, hook->time);
         break;
     case NRM2_MTE_TASK:
     case NRM2_MTE_MAPPING:
@@ -69,8 +69,8 @@ static __attribute__((noinline)) void note(struct intervals *model, const struct
 }
 
 /* Ends come first, so that one hook can end a step and begin the next. */
-static __attribute__((noinline)) bool take_between(struct intervals *model, struct strand *strand,
-                                                   const struct nrm2_hook *hook)
+static __attribute__((noinline)) bool
+take_between(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook)
 {
     unsigned begins = 0, ends = 0;
     for (size_t i = 0; i < model->setup.between_count; i++) {
@@ -81,45 +81,46 @@ static __attribute__((noinline)) bool take_between(struct intervals *model, stru
     }
     for (size_t i = model->setup.between_count; i--;) {
         uint64_t key = key_of(KIND_BETWEEN, i);
-        if (ends >> i & 1 && !stack_end(model, strand, hook, key))
-            stack_recover(model, strand, hook, model->between_labels[i], key, true);
+        if (ends >> i & 1 && !stack_end(model, thread, hook, key))
+            stack_recover(model, thread, hook, model->between_labels[i], key, true);
     }
     for (size_t i = 0; i < model->setup.between_count; i++) {
         if (begins >> i & 1)
-            stack_begin(model, strand, hook, model->between_labels[i], key_of(KIND_BETWEEN, i),
+            stack_begin(model, thread, hook, model->between_labels[i], key_of(KIND_BETWEEN, i),
                         true);
     }
     return begins || ends;
 }
 
 /* An interval's end mostly needs no name. */
-static inline void take_paired(struct intervals *model, struct strand *strand,
+static inline void take_paired(struct intervals *model, struct thread_stack *thread,
                                const struct nrm2_hook *hook, enum interval_kind kind,
                                uint64_t identity, uint64_t key, bool ends, bool loose)
 {
-    if (ends && likely(stack_end(model, strand, hook, key)))
+    if (ends && likely(stack_end(model, thread, hook, key)))
         return;
     const struct label *label = label_of(model, kind, identity, hook)->label;
     if (unlikely(!label))
         return;
     if (ends)
-        stack_recover(model, strand, hook, label, key, loose);
+        stack_recover(model, thread, hook, label, key, loose);
     else
-        stack_begin(model, strand, hook, label, key, loose);
+        stack_begin(model, thread, hook, label, key, loose);
 }
 
 /* For ends that have only their name in common. */
-static void take_named(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook,
-                       const struct label *label, bool ends, bool loose)
+static void take_named(struct intervals *model, struct thread_stack *thread,
+                       const struct nrm2_hook *hook, const struct label *label, bool ends,
+                       bool loose)
 {
     uint64_t key = key_of(label->name->kind, label->name->id);
     if (!ends)
-        stack_begin(model, strand, hook, label, key, loose);
-    else if (!stack_end(model, strand, hook, key))
-        stack_recover(model, strand, hook, label, key, loose);
+        stack_begin(model, thread, hook, label, key, loose);
+    else if (!stack_end(model, thread, hook, key))
+        stack_recover(model, thread, hook, label, key, loose);
 }
 
-static void take_point(struct intervals *model, const struct strand *strand,
+static void take_point(struct intervals *model, const struct thread_stack *thread,
                        const struct nrm2_hook *hook, enum interval_kind kind, uint64_t identity)
 {
     const struct label *label =
@@ -129,8 +130,8 @@ static void take_point(struct intervals *model, const struct strand *strand,
     struct point point = {
         .label = label,
         .hook = hook,
-        .thread = strand->index,
-        .selected = is_selected(model, strand, label, hook),
+        .thread = thread->index,
+        .selected = is_selected(model, thread, label, hook),
         .flows_in = kind == KIND_FLOW && hook->minor & NRM2_MINOR_EXIT,
         .value = hook->value_count ? (int64_t)hook->values[0] : 0,
         .text = kind == KIND_EVENT && hook->buffer_count ? hook->buffers[0]
@@ -139,71 +140,73 @@ static void take_point(struct intervals *model, const struct strand *strand,
     model->sink.point(model->sink.context, &point);
 }
 
-static void take_plain(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook)
+static void take_plain(struct intervals *model, struct thread_stack *thread,
+                       const struct nrm2_hook *hook)
 {
     if (hook->flags & NRM2_HOOK_ADDRESS && hook->value_count) {
         const struct label *label = label_of(model, KIND_ADDRESS, hook->values[0], hook)->label;
         if (label)
-            take_named(model, strand, hook, label, hook->minor & NRM2_MINOR_EXIT, false);
+            take_named(model, thread, hook, label, hook->minor & NRM2_MINOR_EXIT, false);
     } else {
-        take_point(model, strand, hook, KIND_HOOK, (uint64_t)hook->major << 32 | hook->minor);
+        take_point(model, thread, hook, KIND_HOOK, (uint64_t)hook->major << 32 | hook->minor);
     }
 }
 
-static void take_probe(struct intervals *model, struct strand *strand, const struct nrm2_hook *hook)
+static void take_probe(struct intervals *model, struct thread_stack *thread,
+                       const struct nrm2_hook *hook)
 {
     const struct recent_label *probe = label_of(model, KIND_PROBE, nrm2_site(hook->minor), hook);
     if (probe->role == PROBE_ALONE)
-        take_point(model, strand, hook, KIND_PROBE, nrm2_site(hook->minor));
+        take_point(model, thread, hook, KIND_PROBE, nrm2_site(hook->minor));
     else if (probe->label)
-        take_named(model, strand, hook, probe->label, probe->role == PROBE_ENDS, true);
+        take_named(model, thread, hook, probe->label, probe->role == PROBE_ENDS, true);
 }
 
-static inline void take_mark(struct intervals *model, struct strand *strand,
+static inline void take_mark(struct intervals *model, struct thread_stack *thread,
                              const struct nrm2_hook *hook)
 {
     uint32_t site = nrm2_site(hook->minor), kind = nrm2_mark_kind(hook->minor);
     bool ends = hook->minor & NRM2_MINOR_EXIT;
     if (likely(kind == NRM2_MARK_SPAN)) {
-        take_paired(model, strand, hook, KIND_SPAN, site, key_of(KIND_SPAN, site), ends, false);
+        take_paired(model, thread, hook, KIND_SPAN, site, key_of(KIND_SPAN, site), ends, false);
     } else if (kind == NRM2_MARK_BEGIN) {
-        take_paired(model, strand, hook, KIND_SPAN, site, key_of(KIND_SPAN, UINT32_MAX), ends,
+        take_paired(model, thread, hook, KIND_SPAN, site, key_of(KIND_SPAN, UINT32_MAX), ends,
                     true);
     } else if (kind == NRM2_MARK_ASYNC && hook->value_count) {
         const struct label *label = label_of(model, KIND_ASYNC, site, hook)->label;
         if (label)
-            async_take(model, strand, hook, label);
+            async_take(model, thread, hook, label);
     } else if (kind == NRM2_MARK_FLOW) {
-        take_point(model, strand, hook, KIND_FLOW, site);
+        take_point(model, thread, hook, KIND_FLOW, site);
     } else if (kind == NRM2_MARK_COUNTER) {
-        take_point(model, strand, hook, KIND_COUNTER, site);
+        take_point(model, thread, hook, KIND_COUNTER, site);
     } else if (kind == NRM2_MARK_EVENT) {
-        take_point(model, strand, hook, KIND_EVENT, site);
+        take_point(model, thread, hook, KIND_EVENT, site);
     } else {
-        take_plain(model, strand, hook);
+        take_plain(model, thread, hook);
     }
 }
 
-static inline void take_class(struct intervals *model, struct strand *strand,
+static inline void take_class(struct intervals *model, struct thread_stack *thread,
                               const struct nrm2_hook *hook)
 {
     bool ends = hook->minor & NRM2_MINOR_EXIT;
     if (hook->major == NRM2_MAJOR_FUNCTION && hook->value_count &&
         !(hook->minor & ~(uint32_t)NRM2_FUNCTION_EXIT))
-        take_paired(model, strand, hook, KIND_FUNCTION, hook->values[0],
+        take_paired(model, thread, hook, KIND_FUNCTION, hook->values[0],
                     key_of(KIND_FUNCTION, hook->values[0]), hook->minor, false);
     else if (hook->major == NRM2_MAJOR_MARK)
-        take_mark(model, strand, hook);
+        take_mark(model, thread, hook);
     else if (hook->major == NRM2_MAJOR_PTHREAD)
-        take_paired(model, strand, hook, KIND_PTHREAD, nrm2_site(hook->minor),
+        take_paired(model, thread, hook, KIND_PTHREAD, nrm2_site(hook->minor),
                     key_of(KIND_PTHREAD, nrm2_site(hook->minor)), ends, false);
     else if (hook->major == NRM2_MAJOR_SYSCALL) /* some return under another number */
-        take_paired(model, strand, hook, KIND_SYSCALL, hook->minor & ~NRM2_MINOR_EXIT,
+        take_paired(model, thread, hook, KIND_SYSCALL, hook->minor & ~NRM2_MINOR_EXIT,
                     key_of(KIND_SYSCALL, 0), ends, false);
     else if (hook->major == NRM2_MAJOR_PROBE)
-        take_probe(model, strand, hook);
+        take_probe(model, thread, hook);
     else
-        take_plain(model, strand, hook);
+        take_plain(model, thread, hook);
 }
 
 bool intervals_take(struct intervals *model, const struct nrm2_hook *hook)
@@ -213,15 +216,15 @@ bool intervals_take(struct intervals *model, const struct nrm2_hook *hook)
     unsigned route = model->routes[hook->major % NRM2_MAJORS];
     if (unlikely(route & ROUTE_NOTES))
         note(model, hook);
-    struct strand *strand = route & ~ROUTE_NOTES ? strand_of(model, hook) : NULL;
-    if (!strand)
+    struct thread_stack *thread = route & ~ROUTE_NOTES ? thread_stack_of(model, hook) : NULL;
+    if (!thread)
         return !model->failed;
     if (unlikely(model->has_gaps))
-        gaps_check(model, strand, hook->cpu, hook->time);
-    strand->cpu = hook->cpu;
-    strand->alive = hook->time;
-    if (!(unlikely(route & ROUTE_BETWEEN) && take_between(model, strand, hook)) &&
+        gaps_check(model, thread, hook->cpu, hook->time);
+    thread->cpu = hook->cpu;
+    thread->alive = hook->time;
+    if (!(unlikely(route & ROUTE_BETWEEN) && take_between(model, thread, hook)) &&
         route & ROUTE_HOOKS)
-        take_class(model, strand, hook);
+        take_class(model, thread, hook);
     return !model->failed;
 }
