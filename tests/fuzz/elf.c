@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "elf/fingerprint.h"
+#include "elf/placement.h"
 #include "elf/probing/function_references.h"
 #include "elf/probing/marker_code.h"
 #include "elf/probing/traits.h"
@@ -104,6 +106,8 @@ void fuzz(uint8_t *data, size_t size)
     struct binary_segment code[BINARY_CODE_SEGMENTS];
     REQUIRE(binary_build_id(binary, &id) <= BINARY_BUILD_ID_MAX);
     binary_code_segments(binary, code);
+    binary_load_biases(binary, 0x400000, 0, (uint64_t[BINARY_BIASES]){0});
+    REQUIRE(binary_fingerprint(binary));
     binary_find_debug_file(binary, &(struct binary_search){0}, "/input");
     binary_needs(binary, "libswtrace.");
     read_probes(binary, size);
