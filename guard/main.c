@@ -127,6 +127,8 @@ static bool take_messages(int inbox)
         size_t size = envelope.msg_controllen ? control.header.cmsg_len - CMSG_LEN(0) : 0;
         if (message.order == GUARD_RELEASE)
             release(message.entry, GUARD_FREE);
+        else if (message.order == GUARD_RENEW)
+            release(message.entry, GUARD_DETACHED);
         else
             hold(&message, (const int *)CMSG_DATA(&control.header), (int)(size / sizeof(int)),
                  !(envelope.msg_flags & MSG_CTRUNC));

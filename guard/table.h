@@ -36,7 +36,7 @@
 enum guard_state {
     GUARD_FREE,
     GUARD_ATTACHED,
-    GUARD_DETACHING, /* the guard has begun to, without being asked */
+    GUARD_DETACHING, /* the guard has begun to, though they are still wanted */
     GUARD_DETACHED,  /* and has finished; the facility frees the entry when it has seen that */
 };
 
@@ -45,6 +45,7 @@ struct guard_entry {
     uint32_t state;
     uint32_t purpose;
     uint32_t pid; /* the one process in which they fire, or 0 for all */
+    uint32_t tid; /* the thread by which the kernel knows that process */
     uint64_t device, inode;
     uint64_t overlay_inode; /* the number under which /proc may list it instead */
     uint64_t since;         /* when they were attached; 0 if tracing was off */
@@ -62,6 +63,7 @@ enum guard_order {
     GUARD_HOLD_LEASED,   /* comes with the file's descriptor and then the links' */
     GUARD_HOLD_UNLEASED, /* the same. The guard can only look now and then whether it changed */
     GUARD_RELEASE,
+    GUARD_RENEW, /* let go as for a writer, so that the facility attaches again */
     GUARD_QUIT,
 };
 

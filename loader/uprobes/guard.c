@@ -220,6 +220,11 @@ void guard_release(struct facility *facility, const struct guard_entry *entry)
     send_order(facility, GUARD_RELEASE, entry - facility->guard->table->entries, NULL, 0);
 }
 
+void guard_renew(struct facility *facility, const struct guard_entry *entry)
+{
+    send_order(facility, GUARD_RENEW, entry - facility->guard->table->entries, NULL, 0);
+}
+
 /* Until the entry is let go of or, without one, the guard has ended. */
 static void await(const struct guard *guard, const struct guard_entry *entry)
 {

@@ -31,6 +31,9 @@ int guard_hand_over(struct facility *facility, const struct guard_entry *descrip
 void guard_release(struct facility *facility, const struct guard_entry *entry);
 void guard_await_release(struct facility *facility, const struct guard_entry *entry);
 
+/* Has it detach them and report that as news, upon which reattach.h attaches again. */
+void guard_renew(struct facility *facility, const struct guard_entry *entry);
+
 /* Whether an entry has become GUARD_DETACHING or GUARD_DETACHED since the last call. */
 bool guard_has_news(struct facility *facility);
 

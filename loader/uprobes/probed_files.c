@@ -69,6 +69,7 @@ static int attach(struct facility *facility, const struct probe_request *request
         entry->pid = 0;
     else if (!entry->pid)
         return loader_fail(ENOLCK, "cannot take a lease on %s", entry->path);
+    entry->tid = entry->pid ? live_thread((pid_t)entry->pid) : 0;
     struct file_version version;
     if (!file_version_of(request->located, &version) ||
         !file_versions_match(&version, &request->version))

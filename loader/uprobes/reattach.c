@@ -19,15 +19,20 @@ struct pass {
     bool saw_process;
 };
 
-static void visit(const struct executable *listed, void *context)
+static bool is_wanted(const struct pass *pass, const struct executable *listed)
 {
-    struct pass *pass = context;
-    pass->saw_process = true;
     bool wanted = !pass->files;
     for (size_t i = 0; !wanted && i < pass->count; i++)
         wanted = listed->file.inode == pass->files[i].inode ||
                  listed->file.inode == pass->files[i].overlay_inode;
-    int located = wanted ? mapped_file_locate(pass->facility, listed) : -1;
+    return wanted;
+}
+
+static void visit(const struct executable *listed, void *context)
+{
+    struct pass *pass = context;
+    pass->saw_process = true;
+    int located = is_wanted(pass, listed) ? mapped_file_locate(pass->facility, listed) : -1;
     if (located < 0)
         return;
     struct executable mapping = *listed;
@@ -62,13 +67,38 @@ void reattach_released(struct facility *facility, struct records *records)
     free(files);
 }
 
+static void flag(const struct executable *listed, void *context)
+{
+    const struct pass *pass = context;
+    if (is_wanted(pass, listed))
+        markers_flag_late(pass->facility->state, listed);
+}
+
+/*
+ * The kernel ties a process's own probes to one of its threads, and they may stop firing when that
+ * ends before the process. After another thread's exec they can be tied to the new first thread.
+ */
+static void follow_thread_end(struct facility *facility, const struct guard_entry *entry,
+                              const struct record *record)
+{
+    bool called_exec = nrm2_word_length(record->word) > NRM2_HOOK_HEADER + 8;
+    if (called_exec)
+        guard_renew(facility, entry);
+    else if (entry->tid == (uint32_t)record->ids)
+        each_executable((pid_t)entry->pid, flag,
+                        &(struct pass){facility, .files = entry, .count = 1});
+}
+
 void reattach_follow(struct facility *facility, const struct record *record,
                      struct records *records)
 {
+    /* The recorder's own child is the command, which has its probes before its exec. */
     bool begins = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_TASK) && !record->payload[2] &&
-                  record->time > facility->state->created;
+                  record->time > facility->state->created &&
+                  !(facility->state->settings.private && record->payload[1] == (uint64_t)getpid());
+    bool thread_ends = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXIT);
     bool ends = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXIT | NRM2_MINOR_EXIT);
-    struct guard_table *table = begins || ends ? guard_table(facility) : NULL;
+    struct guard_table *table = begins || thread_ends || ends ? guard_table(facility) : NULL;
     if (!table || !table->has_single_processes || !may_attach(facility))
         return;
     uint32_t pid = record->ids >> 32;
@@ -79,6 +109,8 @@ void reattach_follow(struct facility *facility, const struct record *record,
     {
         if (!entry->pid || guard_state_of(entry) != GUARD_ATTACHED)
             continue;
+        if (thread_ends && entry->pid == pid)
+            follow_thread_end(facility, entry, record);
         if (ends && entry->pid == pid)
             guard_release(facility, entry);
         /* The child has run without probes, and has ended already. */
