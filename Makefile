@@ -1,5 +1,5 @@
 # `make` builds into build/, which is laid out like an installation. It installs nothing.
-# Sources are found by wildcard. docs/development.md lists the targets and variables.
+# Sources are found by wildcard. docs/internals/development.md lists the targets and variables.
 VERSION := 0.1.0
 BUILD ?= build
 PREFIX ?= /usr/local

@@ -12,6 +12,7 @@
 static const struct command *const commands[] = {
 #define COMMAND(name) &command_##name,
 #include "cli/commands.def"
+#undef COMMAND
     NULL,
 };
 
@@ -24,14 +25,24 @@ static const struct command *find(const char *name)
     return NULL;
 }
 
+/* A command without a summary exists only to say that it is not offered. */
+static void print_summary(FILE *out, const struct command *command)
+{
+    if (command->summary)
+        fprintf(out, "  %-9s %s\n", command->name, command->summary);
+}
+
+/* The completion takes each line that starts with two spaces for a command. */
 static void overview(FILE *out)
 {
-    fputs("Usage: swtrace COMMAND [OPTIONS]\n\n", out);
-    for (const struct command *const *command = commands; *command; command++) {
-        if ((*command)->summary)
-            fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
-    }
-    fputs("\n'swtrace COMMAND --help' and swtrace(1) tell more.\n", out);
+    fputs("Usage: swtrace COMMAND [OPTIONS]\n", out);
+#define GROUP(heading) fputs("\n" heading ":\n", out);
+#define COMMAND(name) print_summary(out, &command_##name);
+#include "cli/commands.def"
+#undef COMMAND
+    fputs("\nTo start: sudo swtrace record -- COMMAND\n"
+          "'swtrace COMMAND --help' and swtrace(1) tell more.\n",
+          out);
 }
 
 static int dispatch(int argc, char **argv)

@@ -1,4 +1,4 @@
-# `make fuzz`: the fuzzers of tests/fuzz/, as docs/robustness.md describes them.
+# `make fuzz`: the fuzzers of tests/fuzz/, as docs/internals/robustness.md describes them.
 .PHONY: fuzz fuzzers
 
 ALL_FUZZERS := trace lane text elf cfi rootless remote

@@ -1,4 +1,4 @@
-/* docs/format.md has the layout of a block. Nothing in one is trusted. */
+/* docs/internals/format.md has the layout of a block. Nothing in one is trusted. */
 #include <stdlib.h>
 #include <string.h>
 

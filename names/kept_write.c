@@ -1,4 +1,4 @@
-/* docs/format.md has the layout of a block. */
+/* docs/internals/format.md has the layout of a block. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

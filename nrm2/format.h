@@ -1,7 +1,7 @@
 /*
  * The NRM2 format: sections, hooks, and the codes and payloads that swtrace defines.
- * docs/format.md describes it in full. BPF programs and the marker library include this file, so it
- * uses no libc. Numbers are only ever added.
+ * docs/internals/format.md describes it in full. BPF programs and the marker library include this
+ * file, so it uses no libc. Numbers are only ever added.
  */
 #ifndef NRM2_FORMAT_H
 #define NRM2_FORMAT_H

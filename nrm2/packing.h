@@ -1,6 +1,6 @@
 /*
  * NRM2_PACKING_DELTAS: hooks as small differences, which zstd takes several times faster than whole
- * words, and makes smaller. docs/format.md describes the bytes.
+ * words, and makes smaller. docs/internals/format.md describes the bytes.
  */
 #ifndef NRM2_PACKING_H
 #define NRM2_PACKING_H

@@ -1,5 +1,5 @@
 /*
- * Why intervals took as long as they did. docs/explain.md has the rules.
+ * Why intervals took as long as they did. swtrace-explain(1) has the rules.
  *
  * The first pass chooses the subjects, and the second explains them all at once:
  *

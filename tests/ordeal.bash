@@ -1,4 +1,4 @@
-# For the fault suite, which docs/robustness.md describes; load it after `recording`.
+# For the fault suite, which docs/internals/robustness.md describes; load it after `recording`.
 # shellcheck shell=bash disable=SC2016,SC2034,SC2154 # another shell expands these; audit sets the counts
 
 UNRULY=$PROGRAMS/unruly

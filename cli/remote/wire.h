@@ -1,6 +1,6 @@
 /*
  * What the two ends of `record --target` say to each other, over the standard input and output of
- * ssh. Every release must keep to it; docs/remote.md is its description.
+ * ssh. Every release must keep to it; docs/internals/remote-protocol.md is its description.
  */
 #ifndef CLI_REMOTE_WIRE_H
 #define CLI_REMOTE_WIRE_H

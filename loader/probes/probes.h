@@ -1,6 +1,6 @@
 /*
  * Probes on programs that were not built for swtrace: the functions and USDT probes that a private
- * facility's settings name. docs/probes.md says which binaries are searched.
+ * facility's settings name. swtrace-probes(7) says which binaries are searched.
  */
 #ifndef LOADER_PROBES_PROBES_H
 #define LOADER_PROBES_PROBES_H

@@ -1,5 +1,6 @@
 /*
- * The one model of intervals, under every report, export and view. docs/intervals.md has its rules.
+ * The one model of intervals, under every report, export and view.
+ * swtrace-intervals(7) has its rules.
  *
  * Give it every hook of a trace in time order, and it calls back as intervals begin and end. It
  * keeps only what is open, so its memory does not grow with the trace. A command gets one

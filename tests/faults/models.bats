@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# spin checks the lanes' protocols in tests/models/. docs/robustness.md says what they cover.
+# spin checks the lanes' protocols in tests/models/.
+# docs/internals/robustness.md says what they cover.
 # bats file_tags=host
 
 load ../common

@@ -1,4 +1,4 @@
-/* What the fuzzers share. docs/robustness.md has the method. */
+/* What the fuzzers share. docs/internals/robustness.md has the method. */
 #ifndef TESTS_FUZZ_HARNESS_H
 #define TESTS_FUZZ_HARNESS_H
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The linter that holds the sources to the table of folders in docs/architecture.md.
+# The linter that holds the sources to the table of folders in docs/internals/architecture.md.
 # bats file_tags=host
 
 load ../common
@@ -21,9 +21,9 @@ check() {
 
 @test "an include against the table is refused, with its file and line" {
     run -1 check post/view/new.c '#include "nrm2/format.h"' '#include "loader/drain/drain.h"'
-    [[ $output == 'post/view/new.c:2: post/ may not include loader/drain/drain.h; see Folders in docs/architecture.md' ]]
+    [[ $output == 'post/view/new.c:2: post/ may not include loader/drain/drain.h; see Folders in docs/internals/architecture.md' ]]
     run -1 check nrm2/new.h '#  include <post/text/rows.h>'
-    run -1 check nrm2/new.c '#include "../post/text/rows.h"'
+    run -1 check nrm2/new.c '#include "../post/rows.h"'
     run -1 check loader/new.c '#include "bpf/common.h"'
     run -1 check api/classic/new.c '#include "api/marker/site.h"'
     run -1 check cli/new.c '#include "tests/fixture.h"'

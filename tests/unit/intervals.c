@@ -46,7 +46,7 @@ static uint32_t pick(uint32_t count)
     return (state >> 32) * count >> 32;
 }
 
-/* The rules of docs/intervals.md for spans, one thread at a time and without any shortcut. */
+/* The rules of swtrace-intervals(7) for spans, one thread at a time and without any shortcut. */
 static void reference(struct list *list, uint32_t tid, uint64_t end_time)
 {
     struct found stack[HOOKS];

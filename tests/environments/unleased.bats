@@ -1,9 +1,9 @@
 #!/usr/bin/env bats
 # Files on which the recorder can take no lease, so that each process gets probes of its own.
 
-load common
-load recording
-load deploying
+load ../common
+load ../recording
+load ../deploying
 
 # Another user's files cannot be leased without CAP_LEASE.
 start_unleased() {
