@@ -6,9 +6,14 @@ load ../recording
 
 setup() {
     common_setup
-    local folders=(/usr/lib/postgresql/*/bin)
-    [[ -x ${folders[-1]}/postgres ]] || fail "PostgreSQL is missing; run scripts/packages test"
-    PATH=${folders[-1]}:$PATH
+    local server=${ORIGINAL_BUILD:-$BUILD}/unpacked/postgresql
+    [[ -d $server ]] || fail "PostgreSQL is missing; run scripts/packages test"
+    if ! in_guest; then
+        # The server runs as nobody, who may not reach the checkout.
+        cp -a "$server" postgresql
+        server=$WORK/postgresql
+    fi
+    PATH=$server/usr/lib/postgresql/15/bin:$PATH
     export PGHOST=$WORK/data PGUSER=test PGDATABASE=postgres
     install -d -o 65534 -g 65534 -m 700 data
     as_nobody initdb --no-sync --auth trust --no-locale --username test data >/dev/null
@@ -16,6 +21,9 @@ setup() {
         -c fsync=off -c deadlock_timeout=1min 2>server.log 3>&- &
     SERVER=$!
     wait_until pg_isready --quiet
+    # The program, its modules and its data are all the unpacked ones, whatever is installed.
+    assert_equal "$(sql "SELECT count(*) FROM pg_config WHERE name IN ('BINDIR', 'PKGLIBDIR', 'SHAREDIR')
+        AND starts_with(setting, '$(realpath "$server")/')")" 3
 }
 
 teardown() {
