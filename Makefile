@@ -25,6 +25,8 @@ ELF := $(call objects_below,elf)
 NAMES := $(call objects_below,names)
 LOADER := $(call objects_below,loader)
 POST := $(call objects_below,post)
+CONFIG := $(call objects_below,config)
+REMOTE := $(call objects_below,remote)
 CLI := $(call objects_below,cli)
 MARKER := $(call objects,api/marker/*.c)
 CLASSIC := $(call objects,api/classic/*.c)
@@ -34,7 +36,6 @@ NRM2_LIBS := -lzstd
 ELF_LIBS := -ldw -lelf -liberty -llzma -lZydis
 LOADER_LIBS := -lbpf $(ELF_LIBS) $(NRM2_LIBS) -pthread
 POST_LIBS := -lm -lz
-CLI_LIBS := -linih
 
 MAKEFLAGS += --no-builtin-rules
 .DELETE_ON_ERROR:
@@ -51,9 +52,9 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
-$(BUILD)/bin/swtrace: $(CLI) $(POST) $(LOADER) $(NAMES) $(ELF) $(NRM2)
+$(BUILD)/bin/swtrace: $(CLI) $(CONFIG) $(REMOTE) $(POST) $(LOADER) $(NAMES) $(ELF) $(NRM2)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CLI_LIBS) $(POST_LIBS) $(LOADER_LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(POST_LIBS) $(LOADER_LIBS) -o $@
 
 $(BUILD)/bin/post $(BUILD)/bin/run.tprof: | $(BUILD)/bin/swtrace
 	ln -sf swtrace $@
@@ -77,4 +78,4 @@ $(BUILD)/gen/libdir: FORCE
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/obj -mindepth 2 -name '*.d' 2>/dev/null)

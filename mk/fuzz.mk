@@ -11,7 +11,7 @@ FUZZ_CFLAGS ?= -O1 -gline-tables-only
 FUZZ_CC = $(CLANG) $(FUZZ_CFLAGS) -fsanitize=fuzzer,address,undefined,float-divide-by-zero \
 	-fno-sanitize=pointer-overflow -fno-sanitize-recover=all
 
-FUZZED := $(NRM2) $(NAMES) $(POST) $(ELF) $(LOADER) $(CLI)
+FUZZED := $(NRM2) $(NAMES) $(POST) $(ELF) $(LOADER) $(CONFIG) $(REMOTE) $(CLI)
 FUZZ_WRAPPED := open stat lstat exit cli_need
 FUZZ_ARCHIVE := $(FUZZ_BUILD)/swtrace.a
 
@@ -42,6 +42,6 @@ $(ALL_FUZZERS:%=$(FUZZ_BUILD)/bin/%): $(FUZZ_BUILD)/bin/%: $(FUZZ_BUILD)/obj/tes
 		$(FUZZ_BUILD)/obj/tests/fuzz/harness.o $(FUZZ_ARCHIVE)
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(FUZZ_WRAPPED:%=-Wl,--wrap=%) $(filter %.o,$^) $(FUZZ_ARCHIVE) \
-		$(CLI_LIBS) $(POST_LIBS) $(LOADER_LIBS) -o $@
+		$(POST_LIBS) $(LOADER_LIBS) -o $@
 
 -include $(shell find $(FUZZ_BUILD)/obj -name '*.d' 2>/dev/null)

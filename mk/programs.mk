@@ -2,7 +2,7 @@
 .PHONY: examples test-programs
 
 PROGRAM_FLAGS := $(DEFINES) -I. -Iapi -Inrm2 -pthread
-PROGRAM_DEPENDENCIES = -MMD -MP -MT $@ -MF $(BUILD)/obj/$(subst /,-,$(@:$(BUILD)/%=%)).d
+PROGRAM_DEPENDENCIES = -MMD -MP -MT $@ -MF $(BUILD)/obj/$(subst /,-,$(@:$(BUILD)/%=%)).deps
 PROGRAM_C = $(CC) -std=gnu11 $(PROGRAM_FLAGS) $(WARNINGS) $(PROGRAM_DEPENDENCIES) $(CFLAGS)
 PROGRAM_CXX = $(CXX) -std=gnu++17 $(PROGRAM_FLAGS) $(WARNINGS) $(PROGRAM_DEPENDENCIES) $(CXXFLAGS)
 LINK_SHARED = $(LDFLAGS) -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -Wl,--as-needed $(LIBRARIES:%=-l%)
@@ -21,10 +21,15 @@ $(BUILD)/examples/%: examples/%.c $(SHARED_LIBRARIES)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) $< $(LINK_SHARED) $(OWN_FLAGS) -o $@
 
-# tests/programs/NAME.c gives NAME, and plugin*.c gives plugin*.so. Those named here also get a
+-include $(wildcard $(BUILD)/obj/*.deps)
+
+# tests/programs/*/NAME.c gives NAME, and plugin*.c gives plugin*.so. Those named here also get a
 # NAME-static or NAME-static.so, with its own copy of the marker library.
 STATIC_VARIANTS := plugin_marks plugin_thread_data writer plugin
-WORKLOADS := $(basename $(notdir $(wildcard tests/programs/*.c tests/programs/*.cc)))
+WORKLOAD_FOLDERS := tests/programs/ $(wildcard tests/programs/*/)
+vpath %.c $(WORKLOAD_FOLDERS)
+vpath %.cc $(WORKLOAD_FOLDERS)
+WORKLOADS := $(basename $(notdir $(wildcard $(WORKLOAD_FOLDERS:=*.c) $(WORKLOAD_FOLDERS:=*.cc))))
 WORKLOADS += $(addsuffix -static,$(filter $(STATIC_VARIANTS),$(WORKLOADS)))
 WORKLOADS := $(patsubst plugin%,plugin%.so,$(WORKLOADS))
 WORKLOADS += drawing-spans drawing-instrumented escapes-instrumented
@@ -32,40 +37,40 @@ WORKLOADS += deployed-archive deployed-next
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 test-programs: all examples $(WORKLOADS:%=$(BUILD)/tests/%) $(UNIT_TESTS)
 
-$(BUILD)/tests/%: tests/programs/%.c $(SHARED_LIBRARIES) $(INTERNAL)
+$(BUILD)/tests/%: %.c $(SHARED_LIBRARIES) $(INTERNAL)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) $< $(LINK_SHARED) $(INTERNAL) $(LOADER_LIBS) $(OWN_FLAGS) -o $@
 
-$(BUILD)/tests/%: tests/programs/%.cc $(SHARED_LIBRARIES) $(INTERNAL)
+$(BUILD)/tests/%: %.cc $(SHARED_LIBRARIES) $(INTERNAL)
 	@mkdir -p $(@D)
 	$(PROGRAM_CXX) $< $(LINK_SHARED) $(INTERNAL) $(LOADER_LIBS) $(OWN_FLAGS) -o $@
 
-$(BUILD)/tests/%-spans: tests/programs/%.c $(SHARED_LIBRARIES)
+$(BUILD)/tests/%-spans: %.c $(SHARED_LIBRARIES)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -DWITH_SPANS $< $(LINK_SHARED) $(OWN_FLAGS) -o $@
 
-$(BUILD)/tests/%-instrumented: tests/programs/%.c $(SHARED_LIBRARIES)
+$(BUILD)/tests/%-instrumented: %.c $(SHARED_LIBRARIES)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -finstrument-functions $< $(LINK_SHARED) $(OWN_FLAGS) -o $@
 
-$(BUILD)/tests/%-instrumented: tests/programs/%.cc $(SHARED_LIBRARIES)
+$(BUILD)/tests/%-instrumented: %.cc $(SHARED_LIBRARIES)
 	@mkdir -p $(@D)
 	$(PROGRAM_CXX) -finstrument-functions $< $(LINK_SHARED) $(OWN_FLAGS) -o $@
 
-$(BUILD)/tests/%-static: tests/programs/%.c $(MARKER_ARCHIVE)
+$(BUILD)/tests/%-static: %.c $(MARKER_ARCHIVE)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -static $< $(LDFLAGS) $(MARKER_ARCHIVE) $(OWN_FLAGS) -o $@
 
 # Two builds of one server, which link the archive.
-$(addprefix $(BUILD)/tests/deployed-,archive next): tests/programs/deployed.c $(MARKER_ARCHIVE)
+$(addprefix $(BUILD)/tests/deployed-,archive next): tests/programs/probes/deployed.c $(MARKER_ARCHIVE)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) $(if $(filter %-next,$@),-DNEXT_BUILD) $< $(LDFLAGS) $(MARKER_ARCHIVE) -o $@
 
-$(BUILD)/tests/%.so: tests/programs/%.c $(SHARED_LIBRARIES)
+$(BUILD)/tests/%.so: %.c $(SHARED_LIBRARIES)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -shared -fPIC $< $(LINK_SHARED) $(OWN_FLAGS) -o $@
 
-$(BUILD)/tests/%-static.so: tests/programs/%.c $(MARKER_ARCHIVE)
+$(BUILD)/tests/%-static.so: %.c $(MARKER_ARCHIVE)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -shared -fPIC $< $(LDFLAGS) $(MARKER_ARCHIVE) -Wl,--exclude-libs,ALL $(OWN_FLAGS) -o $@
 

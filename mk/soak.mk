@@ -6,7 +6,7 @@ FAULT_PROGRAMS := $(SANITIZED) $(addprefix $(BUILD)/tests/,attached audit confin
 	plugin_unruly.so plugin_unruly-static.so)
 test-programs: $(FAULT_PROGRAMS)
 
-$(SANITIZED): $(BUILD)/tests/unruly-%: tests/programs/unruly.c $(SHARED_LIBRARIES)
+$(SANITIZED): $(BUILD)/tests/unruly-%: tests/programs/faults/unruly.c $(SHARED_LIBRARIES)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -fsanitize=$*,undefined $< $(LINK_SHARED) -o $@
 

@@ -1,7 +1,7 @@
 # For the tests of calls, stats and filter; load it after `common`.
 # shellcheck shell=bash
 
-# script WORD...: makes swtrace.nrm2, as programs/script_trace.c describes.
+# script WORD...: makes swtrace.nrm2, as programs/reading/script_trace.c describes.
 script() {
     "$PROGRAMS/script_trace" "$@" >swtrace.nrm2
 }

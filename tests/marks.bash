@@ -1,4 +1,4 @@
-# For tests that record programs/marks.c; load it after `recording`.
+# For tests that record programs/markers/marks.c; load it after `recording`.
 # shellcheck shell=bash disable=SC2034,SC2154 # the tests use these variables, and bats sets others
 
 MARKS=$PROGRAMS/marks

@@ -73,7 +73,7 @@ assert_unharmed() {
     fail "untraced: $(<expected)" "traced: $(<outcome)"
 }
 
-# audit [-o EARLIER] LEDGER TRACE...: sets the counts of programs/audit.c.
+# audit [-o EARLIER] LEDGER TRACE...: sets the counts of programs/faults/audit.c.
 audit() {
     COUNTS=$("$PROGRAMS/audit" "$@") || return
     echo "$COUNTS"
@@ -152,7 +152,7 @@ survives() {
     done
 }
 
-# habit NAME AMOUNT [PLUG-IN]: the application survives that habit of programs/unruly.c.
+# habit NAME AMOUNT [PLUG-IN]: the application survives that habit of programs/faults/unruly.c.
 habit() {
     local round
     for ((round = 0; round < SOAK_ROUNDS; round++)); do

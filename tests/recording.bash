@@ -1,4 +1,4 @@
-# For tests that record the numbered hooks of programs/writer.c; load it after `common`.
+# For tests that record the numbered hooks of programs/markers/writer.c; load it after `common`.
 # shellcheck shell=bash disable=SC2034,SC2154 # the tests use these variables, and verify sets others
 
 WRITER=$PROGRAMS/writer

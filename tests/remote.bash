@@ -92,7 +92,7 @@ far_files() {
     checked find "$(far_path /var/tmp)" "$(far_path /dev/shm)" -mindepth 1
 }
 
-# start_relay BYTES [stall]: sets RELAY and RELAYED, a target; see programs/relay.c.
+# start_relay BYTES [stall]: sets RELAY and RELAYED, a target; see programs/faults/relay.c.
 start_relay() {
     background "$PROGRAMS/relay" "$PORT" "$@" >relay.port
     RELAY=$!

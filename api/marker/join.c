@@ -16,6 +16,7 @@
 
 #define PATH_ROOM (HOME_MAX + FACILITY_NAME_MAX + 32)
 
+struct settings swtrace_settings;
 struct process swtrace_process;
 struct registry_page swtrace_registry;
 const uint8_t *swtrace_fast_gate = swtrace_all_closed;

@@ -9,8 +9,6 @@
 
 #define START_WAIT_NS 3000000000ll
 
-struct settings swtrace_settings;
-
 static bool drain_is_alive(const struct registry_entry *entry)
 {
     return READ_ONCE(entry->listening) &&

@@ -8,7 +8,6 @@
 #include <time.h>
 
 #include "cli/classic/facility.h"
-#include "cli/common/invoker.h"
 #include "loader/common/clock.h"
 #include "nrm2/format.h"
 

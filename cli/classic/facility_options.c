@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "cli/classic/facility.h"
-#include "cli/common/invoker.h"
 #include "loader/facility/scope.h"
 
 const char *facility_options(int argc, char **argv)

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "loader/files/invoker.h"
+
 enum status {
     STATUS_OK = 0,
     STATUS_FAILED = 1,
@@ -34,6 +36,9 @@ void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2))); /* STATUS_FAILED */
 _Noreturn void cli_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* cli_say() with "warning: " in front, for libraries to call back. */
+void cli_warn(const char *sentence);
+
 /* On standard error: a path as one word of a shell command, and the line on how to read a trace. */
 void cli_print_word(const char *path);
 void cli_suggest(const char *path);
@@ -42,9 +47,6 @@ void cli_suggest(const char *path);
 _Noreturn void cli_wrong_file(const char *file, unsigned line, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* If set, it sees each message of cli_usage() first, and may pass it to cli_wrong_file(). */
-extern void (*cli_usage_locator)(const char *message);
-
 /* Flushes standard output. Returns `status`, or says why that failed and returns STATUS_FAILED. */
 int cli_finish(int status);
 
@@ -52,11 +54,11 @@ int cli_finish(int status);
 void *cli_need(void *memory);
 
 /*
- * getopt_long(), or getopt_long_only() when `letters` is NULL, for the classic single-dash options.
+ * getopt_long(), or getopt_long_only() when `shorts` is NULL, for the classic single-dash options.
  * It answers -h and --help, and exits on an unknown option or a missing value. A leading + in
- * `letters` stops at the first operand.
+ * `shorts` stops at the first operand.
  */
-int cli_option(int argc, char **argv, const char *letters, const struct option *options);
+int cli_option(int argc, char **argv, const char *shorts, const struct option *options);
 
 /* The one optional operand after the options, or `fallback`. Exits on more than one. */
 const char *cli_operand(int argc, char **argv, const char *fallback);
@@ -68,7 +70,10 @@ uint32_t cli_rate(const char *what, const char *text); /* a count above 0, with 
 uint64_t cli_size(const char *what, const char *text); /* B, K, M, G or T; bytes if bare */
 uint64_t cli_time(const char *what, const char *text); /* 5ms, 1h30m; seconds if bare. Gives ns */
 
-/* Splits a list at commas and blanks, in place. NULL ends it. */
+/* Splits a list at commas and blanks, which it overwrites. NULL after the last word. */
 char *cli_next_word(char **list);
+
+/* The user who typed the command, also under sudo. Exits if sudo's variables are not numbers. */
+const struct invoker *cli_invoker(void);
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cli/common/cli.h"
+#include "cli/config/blame.h"
 #include "post/text/escape.h"
 
 #define MESSAGE_MAX 2048
@@ -39,6 +40,11 @@ void cli_say(const char *format, ...)
     va_start(arguments, format);
     say(format, arguments);
     va_end(arguments);
+}
+
+void cli_warn(const char *sentence)
+{
+    cli_say("warning: %s", sentence);
 }
 
 int cli_fail(const char *format, ...)
@@ -79,33 +85,27 @@ void cli_wrong_file(const char *file, unsigned line, const char *format, ...)
     exit(STATUS_USAGE);
 }
 
-void (*cli_usage_locator)(const char *message);
-
 void cli_usage(const char *format, ...)
 {
+    char message[4 * PATH_MAX];
     va_list arguments;
-    if (cli_usage_locator) {
-        char message[MESSAGE_MAX];
-        va_start(arguments, format);
-        vsnprintf(message, sizeof message, format, arguments);
-        va_end(arguments);
-        cli_usage_locator(message);
-    }
     va_start(arguments, format);
-    say(format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    configuration_exit_if_to_blame(message);
+    cli_say("%s", message);
     fprintf(stderr, "Try 'swtrace %s%s--help'.\n", cli_running ? cli_running->name : "",
             cli_running ? " " : "");
     exit(STATUS_USAGE);
 }
 
-int cli_option(int argc, char **argv, const char *letters, const struct option *options)
+int cli_option(int argc, char **argv, const char *shorts, const struct option *options)
 {
     /* A colon after the optional + makes getopt silent, and tells a missing value apart. */
     char spec[128];
-    bool stop = letters && *letters == '+';
-    snprintf(spec, sizeof spec, "%s:%s", stop ? "+" : "", letters ? letters + stop : "");
-    int option = (letters ? getopt_long : getopt_long_only)(argc, argv, spec, options, NULL);
+    bool stop = shorts && *shorts == '+';
+    snprintf(spec, sizeof spec, "%s:%s", stop ? "+" : "", shorts ? shorts + stop : "");
+    int option = (shorts ? getopt_long : getopt_long_only)(argc, argv, spec, options, NULL);
     if (option == ':')
         cli_usage("%s needs a value", argv[optind - 1]);
     if (option != '?')
@@ -115,7 +115,7 @@ int cli_option(int argc, char **argv, const char *letters, const struct option *
         printf("Usage: %s", cli_running->usage);
         exit(cli_finish(STATUS_OK));
     }
-    if (letters && optopt && strncmp(word, "--", 2) != 0)
+    if (shorts && optopt && strncmp(word, "--", 2) != 0)
         cli_usage("unknown option -%c", optopt);
     cli_usage("unknown option %s", word);
 }

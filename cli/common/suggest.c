@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "cli/common/cli.h"
-#include "cli/common/invoker.h"
 #include "loader/files/path.h"
 #include "nrm2/format.h"
 #include "nrm2/nrm2.h"

@@ -5,8 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/common/cli.h"
+#include "config/configuration.h"
 
 #define BLANKS " \t"
 #define DIGITS "0123456789."
@@ -137,5 +139,15 @@ uint64_t cli_time(const char *what, const char *text)
 
 char *cli_next_word(char **list)
 {
-    return strtok_r(*list, ", \t\r\n", list);
+    return strtok_r(*list, LIST_SEPARATORS, list);
+}
+
+const struct invoker *cli_invoker(void)
+{
+    const char *user = getenv("SUDO_UID"), *group = getenv("SUDO_GID");
+    if (!geteuid() && user && group) {
+        cli_number("SUDO_UID", user, 0, UINT32_MAX - 1);
+        cli_number("SUDO_GID", group, 0, UINT32_MAX - 1);
+    }
+    return invoker_of_process();
 }

@@ -1,13 +1,11 @@
-/*
- * Puts the file and the line in front of a message about a configuration's setting, so that the
- * options' setters and checks need not know where a value came from.
- */
+#include "cli/config/blame.h"
+
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/config/configuration.h"
+#include "cli/common/cli.h"
 
 static const struct configuration *loaded;
 static const struct setting *blamed;
@@ -18,7 +16,7 @@ static size_t starts_with(const char *text, const struct record_option *option)
     size_t length = strlen(option->name);
     if (!strncmp(text, "--", 2) && !strncmp(text + 2, option->name, length))
         length += 2;
-    else if (option->letter && text[0] == '-' && text[1] == option->letter)
+    else if (option->short_name && text[0] == '-' && text[1] == option->short_name)
         length = 2;
     else
         return 0;
@@ -51,9 +49,9 @@ static const struct setting *mentioned(const char *message)
     return found;
 }
 
-static void locate(const char *message)
+void configuration_exit_if_to_blame(const char *message)
 {
-    const struct setting *setting = blamed ? blamed : mentioned(message);
+    const struct setting *setting = loaded ? blamed ?: mentioned(message) : NULL;
     if (!setting || !setting->line)
         return;
     size_t name = starts_with(message, setting->option);
@@ -74,7 +72,6 @@ int configuration_fail(const char *message)
 void configuration_take_blame(const struct configuration *configuration)
 {
     loaded = configuration;
-    cli_usage_locator = locate;
 }
 
 void configuration_blame(const struct setting *setting)

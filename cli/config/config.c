@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/config/store.h"
+#include "cli/config/files.h"
 #include "cli/reading/reading.h"
 #include "cli/record/options.h"
 #include "post/text/escape.h"
@@ -21,11 +21,9 @@ struct choice {
 
 static const struct configuration *load_checked(struct choice choice)
 {
-    static struct configuration configuration;
-    if (choice.stored)
-        configuration_load_stored(&configuration, choice.stored);
-    else
-        configuration_load(&configuration, choice.name);
+    static struct configuration configuration = {.table = record_table};
+    config_need(choice.stored ? store_load_entry(&configuration, choice.stored)
+                              : store_load(config_store(), &configuration, choice.name));
     record_check(&configuration);
     return &configuration;
 }
@@ -57,19 +55,21 @@ static int list(enum row_format format)
                                          {0}};
     static struct output out;
     struct rows rows;
-    size_t count;
+    struct store *store = config_store();
     output_open(&out, STDOUT_FILENO);
     rows_open(&rows, &out, format, format == FORMAT_TEXT ? text : data);
-    for (const struct stored_configuration *entry = configuration_list(&count); count--; entry++) {
-        char description[DESCRIPTION_SHOWN], place[32];
+    config_need(store_list(store));
+    for (size_t i = 0; i < store->count; i++) {
+        const struct stored_configuration *entry = &store->entries[i];
+        char description[DESCRIPTION_SHOWN], source[32];
         bool valid = is_valid((struct choice){.stored = entry}, description);
-        snprintf(place, sizeof place, "%s%s", entry->place,
+        snprintf(source, sizeof source, "%s%s", entry->source,
                  entry->hidden && format == FORMAT_TEXT ? ", hidden" : "");
         row_string(&rows, entry->name);
-        row_string(&rows, place);
+        row_string(&rows, source);
         row_string(&rows, valid || format != FORMAT_TEXT ? description : "(has an error)");
         if (format != FORMAT_TEXT) {
-            row_optional(&rows, entry->path);
+            row_optional(&rows, *entry->path ? entry->path : NULL);
             row_bool(&rows, entry->hidden);
             row_bool(&rows, valid);
         }
@@ -84,9 +84,9 @@ static int list(enum row_format format)
 /* The values stay unchecked: a trace's may name groups and files of another machine. */
 static int show(const char *name)
 {
-    static struct configuration configuration;
-    configuration_load(&configuration, name);
-    char *text = configuration_text(&configuration);
+    static struct configuration configuration = {.table = record_table};
+    config_need(store_load(config_store(), &configuration, name));
+    char *text = cli_need(configuration_text(&configuration));
     fputs(text, stdout);
     free(text);
     return STATUS_OK;
@@ -103,10 +103,12 @@ static int check_one(struct choice choice)
 static int check(char **names)
 {
     int status = STATUS_OK;
-    size_t count = 0;
-    const struct stored_configuration *entry = *names ? NULL : configuration_list(&count);
-    for (; count--; entry++)
-        status |= check_one((struct choice){entry->path ? entry->path : entry->name, entry});
+    struct store *store = config_store();
+    config_need(*names || store_list(store));
+    for (size_t i = 0; i < store->count; i++) {
+        const struct stored_configuration *entry = &store->entries[i];
+        status |= check_one((struct choice){*entry->path ? entry->path : entry->name, entry});
+    }
     for (; *names; names++)
         status |= check_one((struct choice){.name = *names});
     return status;

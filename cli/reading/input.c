@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/common/invoker.h"
 #include "cli/reading/reading.h"
 #include "loader/files/path.h"
 #include "nrm2/reader/compressors.h"
@@ -28,8 +27,9 @@ static void suggest_unpacking(const char *name, const char *path, const char *pr
     fprintf(stderr, "  %s -dc", program);
     if (path)
         cli_print_word(path);
-    /* These two would need more options. */
-    bool needs_output = cli_running == &command_filter || cli_running == &command_export;
+    /* These two commands would need more options. */
+    bool needs_output =
+        !strcmp(cli_running->name, "filter") || !strcmp(cli_running->name, "export");
     fprintf(stderr, " | swtrace %s -\n", needs_output ? "dump" : cli_running->name);
 }
 

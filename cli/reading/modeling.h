@@ -1,6 +1,5 @@
 /*
- * A reading with the model of intervals on it (post/model/intervals.h), for the commands that need
- * one:
+ * The options and messages of the commands that read intervals (post/model/modeling.h):
  *
  *     struct modeling modeling = {0};
  *     while ((option = cli_option(argc, argv, "", options)) != -1)
@@ -15,20 +14,7 @@
 #define CLI_READING_MODELING_H
 
 #include "cli/reading/reading.h"
-#include "post/model/intervals.h"
-
-struct modeling {
-    struct reading reading; /* for the output, the format and the tables of names */
-    struct intervals *model;
-
-    /* The user's, once open. The reading's own are then empty, since the model needs every hook. */
-    struct selection selection;
-    uint64_t from, to; /* on the trace's clock, and no later than its end */
-
-    struct interval_setup setup;
-    bool between_seen[2 * MOST_BETWEEN];
-    bool finished;
-};
+#include "post/model/modeling.h"
 
 /* A command's own long options take values from OPTION_MODELING_OWN on. */
 enum {
@@ -50,21 +36,6 @@ void modeling_option(struct modeling *modeling, int option, int argc, char **arg
 bool modeling_open(struct modeling *modeling, const char *path, const struct interval_sink *sink);
 
 /*
- * Gives the model the next hook and returns it: every hook up to `to`, selected or not, losses and
- * those before `from` too. At the end it ends all open intervals and returns NULL.
- */
-const struct nrm2_hook *modeling_next(struct modeling *modeling);
-
-/* modeling_next() to the end. False if the reading has failed. */
-bool modeling_run(struct modeling *modeling);
-
-/* The same, faster, where the order between threads does not matter; see intervals_take_run(). */
-bool modeling_run_by_thread(struct modeling *modeling);
-
-/* Back to the start for a second pass; see intervals_rewind() and reading_rewind(). */
-void modeling_rewind(struct modeling *modeling, const struct interval_sink *sink);
-
-/*
  * After reading: fails it, with the nearest names, if a --name matched nothing in this trace or in
  * `other`, which may be NULL.
  */
@@ -72,9 +43,6 @@ bool modeling_check_names(struct modeling *modeling, const struct modeling *othe
 
 /* Says that there was nothing to report, and what would give something. */
 void modeling_say_empty(const struct modeling *modeling);
-
-/* Says that memory ran out, once, and fails the reading. For use in callbacks too. */
-void modeling_out_of_memory(struct modeling *modeling);
 
 /* As reading_close(). */
 int modeling_close(struct modeling *modeling);

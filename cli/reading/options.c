@@ -2,7 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/config/files.h"
 #include "cli/reading/reading.h"
+#include "cli/record/table.h"
 
 enum row_format reading_format(const char *name)
 {
@@ -115,8 +117,28 @@ void reading_option(struct reading *reading, int option, char *value)
         cli_usage("--from is later than --to");
 }
 
-void reading_free_options(struct reading *reading)
+void reading_configure(struct reading *reading)
 {
-    translation_options_free(&reading->translation);
-    selection_free(&reading->selection);
+    static const struct option known[] = {TRANSLATION_OPTIONS, {0}};
+    /* `stats` reads two traces with one file, and each reading changes and keeps its values. */
+    static struct configuration configuration = {.table = record_table}, copies;
+    if (!reading->configuration)
+        return;
+    if (!configuration.origin)
+        config_need(store_load(config_store(), &configuration, reading->configuration));
+    configuration_take_blame(&configuration);
+    reading->configuration = NULL;
+    for (size_t i = 0; i < configuration.count; i++) {
+        const struct setting *setting = &configuration.settings[i];
+        const struct option *option = known;
+        while (option->name && strcmp(option->name, setting->option->name) != 0)
+            option++;
+        if (!option->name || !setting->on || reading->symbols_given & SYMBOL_BIT(option->val))
+            continue;
+        configuration_blame(setting);
+        config_need(configuration_add(&copies, *setting));
+        translation_option(&reading->translation, option->val,
+                           copies.settings[copies.count - 1].value);
+    }
+    configuration_take_blame(NULL);
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "cli/classic/facility.h"
-#include "cli/common/invoker.h"
 #include "cli/reading/reading.h"
 #include "loader/files/outfile.h"
 

@@ -2,45 +2,8 @@
 #ifndef CLI_READING_READING_H
 #define CLI_READING_READING_H
 
-#include <sys/stat.h>
-
 #include "cli/common/cli.h"
-#include "nrm2/nrm2.h"
-#include "post/model/profile.h"
-#include "post/model/selection.h"
-#include "post/model/threads.h"
-#include "post/model/translate.h"
-#include "post/text/rows.h"
-
-/* Start from a zeroed one, give it the options, then open, read and close it. */
-struct reading {
-    enum row_format format;
-    struct selection selection;
-    struct translator_options translation;
-    const char *configuration; /* of --config, until the trace is opened */
-    unsigned symbols_given;    /* SYMBOL_BIT() of the options that it is not asked for */
-    bool has_from, has_to;
-    uint64_t from, to; /* since the start; on the trace's clock once it is open */
-
-    const char *name; /* of the file, for messages */
-    struct stat input;
-    struct nrm2_trace *trace;
-    const struct nrm2_info *info;
-    struct threads threads; /* as of the last hook read */
-    struct kernel_names kernel;
-    struct sites sites;
-    struct translator *translator; /* the same */
-    uint64_t generation;           /* steps with each hook that can change those tables */
-    struct profile *profile;       /* the caller's, or NULL; it counts the selected ticks */
-    bool failed;
-
-    bool wants_progress, shows_progress;
-    uint32_t hooks_read;
-    uint64_t next_progress;
-
-    const char *out_name;
-    struct output out;
-};
+#include "post/model/reading.h"
 
 /* A command's own long options take values from OPTION_OWN on. */
 enum reading_option {
@@ -106,14 +69,10 @@ enum reading_option {
 /* Takes one of the options above, and keeps pointers into `value`. Exits when that is wrong. */
 void reading_option(struct reading *reading, int option, char *value);
 
-/* For a reading that is never opened. */
-void reading_free_options(struct reading *reading);
-
 /* The part of reading_option() for the options of translation. */
 void translation_option(struct translator_options *options, int option, char *value);
 /* Adds what --config's file says and the command line does not. Exits when that is wrong. */
-void translation_configure(struct reading *reading);
-void translation_options_free(struct translator_options *options);
+void reading_configure(struct reading *reading);
 
 /* Exits on an unknown name. NULL is text. */
 enum row_format reading_format(const char *name);
@@ -127,7 +86,7 @@ const char *reading_operand(int argc, char **argv);
  */
 bool reading_open(struct reading *reading, const char *path, unsigned flags);
 
-/* Its first step, which sets `name`, `input` and `trace`. */
+/* The first step of reading_open(), which sets `name`, `input` and `trace`. */
 bool reading_open_input(struct reading *reading, const char *path, unsigned flags);
 
 void reading_output_standard(struct reading *reading);
@@ -141,17 +100,7 @@ bool reading_output_to(struct reading *reading, const char *path);
  */
 const char *reading_output_end(struct reading *reading);
 
-/* The next selected hook. NULL at the end, and when the output is gone. */
-const struct nrm2_hook *reading_next(struct reading *reading);
-
-/* Reads on to the end, for the sake of `profile`. */
-void reading_finish(struct reading *reading);
-
-/* Back to the first hook. The translator is replaced, and its places go with it. */
-void reading_rewind(struct reading *reading);
-
-/* Before printing: the first after reading, the second if reading goes on meanwhile. */
-void reading_clear_progress(struct reading *reading);
+/* Call it before printing while reading goes on. */
 void reading_will_list(struct reading *reading);
 
 /* Writes a row for every selected hook. */
@@ -166,7 +115,7 @@ int reading_close(struct reading *reading);
  */
 int reading_warn(const char *name, const struct nrm2_trace *trace);
 
-/* The first half of that, for a recording that is not open as a trace. */
+/* The first half of reading_warn(), for a recording that is not open as a trace. */
 void reading_warn_totals(const struct nrm2_totals *totals, uint64_t start_time);
 
 #endif

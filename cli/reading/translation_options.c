@@ -5,16 +5,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/config/store.h"
 #include "cli/reading/reading.h"
 #include "post/text/escape.h"
 
 static void *grown(void *array, size_t count, size_t size)
 {
-    array = reallocarray(array, count + 1, size);
-    if (!array)
-        exit(cli_fail("out of memory"));
-    return array;
+    return cli_need(reallocarray(array, count + 1, size));
 }
 
 static bool is_folder(const char *path)
@@ -81,37 +77,4 @@ void translation_option(struct translator_options *options, int option, char *va
     } else if (option == OPTION_NO_TRANSLATE || option == OPTION_TRANSLATE) {
         options->off = option == OPTION_NO_TRANSLATE;
     }
-}
-
-void translation_configure(struct reading *reading)
-{
-    static const struct option known[] = {TRANSLATION_OPTIONS, {0}};
-    /* `stats` reads two traces with one file, and each reading changes and keeps its values. */
-    static struct configuration configuration, copies;
-    if (!reading->configuration)
-        return;
-    if (!configuration.origin)
-        configuration_load(&configuration, reading->configuration);
-    configuration_take_blame(&configuration);
-    reading->configuration = NULL;
-    for (size_t i = 0; i < configuration.count; i++) {
-        const struct setting *setting = &configuration.settings[i];
-        const struct option *option = known;
-        while (option->name && strcmp(option->name, setting->option->name) != 0)
-            option++;
-        if (!option->name || !setting->on || reading->symbols_given & SYMBOL_BIT(option->val))
-            continue;
-        configuration_blame(setting);
-        configuration_add(&copies, *setting);
-        translation_option(&reading->translation, option->val,
-                           copies.settings[copies.count - 1].value);
-    }
-    cli_usage_locator = NULL;
-}
-
-void translation_options_free(struct translator_options *options)
-{
-    free(options->folders);
-    free(options->pins);
-    free(options->maps);
 }

@@ -11,39 +11,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/common/invoker.h"
-#include "cli/config/store.h"
+#include "cli/config/files.h"
 #include "cli/remote/record.h"
 #include "loader/files/outfile.h"
 #include "loader/files/path.h"
 #include "post/text/escape.h"
 
-static struct configuration merged, given;
-static struct record_setting *effective;
+static struct configuration merged = {.table = record_table}, given = {.table = record_table};
 
 static void unset(const char *key)
 {
-    const struct record_option *option = record_option_named(key);
+    const struct record_option *option = option_named(record_table, key);
     if (!option || option->traits & COMMAND_LINE_ONLY)
         cli_usage("--unset takes a key of the configuration, such as duration, not '%s'", key);
     configuration_drop(&merged, option->name);
-}
-
-static void list_effective(const struct configuration *configuration)
-{
-    free(effective);
-    struct record_setting *next = effective =
-        cli_need(calloc(configuration->count + 1, sizeof *effective));
-    for (size_t i = 0; i < configuration->count; i++) {
-        const struct setting *setting = &configuration->settings[i];
-        if (setting->on && setting->option->set && !(setting->option->traits & SYMBOLS))
-            *next++ = (struct record_setting){setting->option->name, setting->value};
-    }
-}
-
-const struct record_setting *record_effective_settings(void)
-{
-    return effective;
 }
 
 struct configuration *record_gather(int argc, char **argv)
@@ -52,13 +33,12 @@ struct configuration *record_gather(int argc, char **argv)
     for (const struct record_option *option; (option = record_next_option(argc, argv, &on));) {
         if (!strcmp(option->name, "config") && configuration_find(&given, "config"))
             cli_usage("--config can be given only once");
-        configuration_add(&given, (struct setting){.option = option,
-                                                   .value = option->argument ? optarg : NULL,
-                                                   .on = on});
+        config_need(configuration_add(
+            &given, (struct setting){option, option->argument ? optarg : NULL, .on = on}));
     }
     const struct setting *file = configuration_find(&given, "config");
     if (file) {
-        configuration_load(&merged, file->value);
+        config_need(store_load(config_store(), &merged, file->value));
         configuration_take_blame(&merged);
     }
     for (size_t i = 0; i < given.count; i++) {
@@ -73,7 +53,7 @@ struct configuration *record_gather(int argc, char **argv)
     /* The ID in a file is soon stale, and a command says what to record instead. */
     if (optind < argc)
         configuration_drop(&merged, "pid");
-    configuration_override(&merged, &given);
+    config_need(configuration_override(&merged, &given));
     return &merged;
 }
 
@@ -106,8 +86,8 @@ static bool only_sudo_writes(const struct location *location)
              errno == EACCES));
 }
 
-/* Only root's own file may choose a place where the invoker could not write. */
-static void check_output_place(const struct configuration *configuration, const char *path)
+/* Only root's own file may choose a folder where the invoker could not write. */
+static void check_output_location(const struct configuration *configuration, const char *path)
 {
     char absolute[PATH_MAX];
     struct location location;
@@ -142,10 +122,10 @@ static void check_output(const struct configuration *configuration)
     struct stat file;
     configuration_blame(output);
     if (output && output->line)
-        check_output_place(configuration, output->value);
+        check_output_location(configuration, output->value);
     else if (!output && configuration->from_file && !configuration_find(configuration, "trigger") &&
              !lstat(DEFAULT_TRACE, &file) && S_ISLNK(file.st_mode))
-        check_output_place(configuration, DEFAULT_TRACE);
+        check_output_location(configuration, DEFAULT_TRACE);
 }
 
 /* Whether only the machine that records can tell if this is right. */
@@ -164,11 +144,11 @@ void record_apply(struct configuration *configuration, struct record_options *op
     /* What goes to a target is still checked here, where its line is known. */
     static struct record_options sent;
     sent = *options;
-    list_effective(configuration);
+    options->configuration = configuration;
     bool saving = configuration_find(configuration, "save-config");
     for (size_t i = 0; i < configuration->count; i++) {
         struct setting *setting = &configuration->settings[i];
-        bool far = remote_takes(setting->option);
+        bool far = remote_takes(configuration, setting->option);
         struct record_options *to = far ? &sent : options;
         if (!setting->on || !setting->option->set || (far && depends_on_machine(setting)))
             continue;
@@ -225,9 +205,8 @@ static void announce(const struct configuration *configuration)
 static void add_default(struct configuration *to, const char *name, const char *value)
 {
     if (!configuration_find(to, name))
-        configuration_add(to, (struct setting){.option = record_option_named(name),
-                                               .value = (char *)value,
-                                               .on = true});
+        config_need(configuration_add(
+            to, (struct setting){option_named(record_table, name), (char *)value, .on = true}));
 }
 
 static void add_default_size(struct configuration *to, const char *name, uint64_t size)
@@ -245,8 +224,8 @@ static void add_default_size(struct configuration *to, const char *name, uint64_
 static void keep_in_trace(const struct configuration *configuration,
                           struct facility_settings *settings)
 {
-    static struct configuration kept;
-    configuration_override(&kept, configuration);
+    static struct configuration kept = {.table = record_table};
+    config_need(configuration_override(&kept, configuration));
     configuration_drop(&kept, "output");
     configuration_drop(&kept, "pid");
     add_default(&kept, "events", DEFAULT_EVENTS);
@@ -258,7 +237,7 @@ static void keep_in_trace(const struct configuration *configuration,
     if (settings->majors.has[NRM2_MAJOR_TPROF])
         add_default(&kept, settings->profiler.counter ? "count" : "rate", period);
 
-    char *text = configuration_text(&kept);
+    char *text = cli_need(configuration_text(&kept));
     if ((size_t)snprintf(settings->configuration, sizeof settings->configuration, "%s", text) >=
         sizeof settings->configuration)
         cli_usage("the settings take more than the %zu KB that a trace keeps of them; use fewer or "

@@ -2,8 +2,8 @@
 #ifndef CLI_RECORD_CONFIGURATION_H
 #define CLI_RECORD_CONFIGURATION_H
 
-#include "cli/config/configuration.h"
 #include "cli/record/options.h"
+#include "config/configuration.h"
 
 /* Reads the options up to the command, and lays them over the configuration that they name. */
 struct configuration *record_gather(int argc, char **argv);
@@ -14,8 +14,7 @@ void record_apply(struct configuration *configuration, struct record_options *op
 /* Does what --save-config asks for, if anything. Exits when there is no command to record. */
 void record_save(const struct configuration *configuration, const struct record_options *options);
 
-/* For a recording that will start: says what the file widens, and puts the settings in the trace.
- */
+/* Before recording: announces the file's far-reaching settings, and puts all into the trace. */
 void record_declare(const struct configuration *configuration, struct record_options *options);
 
 #endif

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/classic/facility.h"
+#include "cli/config/blame.h"
 #include "cli/record/configuration.h"
 #include "cli/record/events.h"
 #include "cli/record/flight.h"

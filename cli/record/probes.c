@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "cli/common/cli.h"
-#include "cli/config/configuration.h"
+#include "cli/config/blame.h"
 #include "loader/probes/globs.h"
 
 /*
@@ -84,11 +84,6 @@ void record_add_usdt(struct record_options *options, char *text)
            file_end);
 }
 
-static void warn(const char *text)
-{
-    cli_say("warning: %s", text);
-}
-
 int probes_status(int result)
 {
     return result ? configuration_fail(loader_error()) : STATUS_OK;
@@ -98,7 +93,8 @@ struct probes *prepare_probes(const struct facility_settings *settings, char **c
 {
     struct probes *probes;
     /* With -p, a command only says how long to record. */
-    int result = probes_new(settings, command && !settings->pid ? *command : NULL, warn, &probes);
+    int result =
+        probes_new(settings, command && !settings->pid ? *command : NULL, cli_warn, &probes);
     if (result == -EINVAL)
         cli_usage("%s", loader_error());
     if (result)

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "cli/classic/facility.h"
-#include "cli/config/configuration.h"
+#include "cli/config/blame.h"
 #include "cli/record/child.h"
 #include "cli/record/flight.h"
 #include "cli/record/limits.h"

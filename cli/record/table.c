@@ -107,7 +107,8 @@ __attribute__((constructor)) static void write_usage(void)
           "       swtrace record [OPTIONS] -p PID | -a\n\n",
           out);
     for (const struct record_option *row = record_table; row->name; row++) {
-        int column = row->letter ? fprintf(out, "  -%c, ", row->letter) : fprintf(out, "      ");
+        int column =
+            row->short_name ? fprintf(out, "  -%c, ", row->short_name) : fprintf(out, "      ");
         column += fprintf(out, "--%s %s ", row->name, row->argument ? row->argument : "");
         for (const char *line = row->help; *line; column = 0) {
             int length = (int)strcspn(line, "\n");
@@ -128,30 +129,21 @@ static const char *opposite_of(const struct record_option *row)
     return strncmp(row->name, "no-", 3) ? opposite : row->name + 3;
 }
 
-const struct record_option *record_option_named(const char *name)
-{
-    for (const struct record_option *row = record_table; row->name; row++) {
-        if (!strcmp(name, row->name) || (!row->argument && !strcmp(name, opposite_of(row))))
-            return row;
-    }
-    return NULL;
-}
-
 const struct record_option *record_next_option(int argc, char **argv, bool *on)
 {
     struct option known[2 * ROWS + 1] = {0}, *next = known;
-    char letters[2 * ROWS + 2] = "+", *letter = letters + 1;
+    char shorts[2 * ROWS + 2] = "+", *next_short = shorts + 1;
     for (const struct record_option *row = record_table; row->name; row++) {
         *next++ = (struct option){row->name, row->argument != NULL, NULL, CODE(row)};
         if (!row->argument)
             *next++ = (struct option){opposite_of(row), no_argument, NULL, CODE(row) + 1};
-        if (row->letter)
-            letter += sprintf(letter, "%c%s", row->letter, row->argument ? ":" : "");
+        if (row->short_name)
+            next_short += sprintf(next_short, "%c%s", row->short_name, row->argument ? ":" : "");
     }
-    int code = cli_option(argc, argv, letters, known);
+    int code = cli_option(argc, argv, shorts, known);
     for (const struct record_option *row = record_table; row->name; row++) {
         *on = code != CODE(row) + 1;
-        if (code == row->letter || code == CODE(row) || !*on)
+        if (code == row->short_name || code == CODE(row) || !*on)
             return row;
     }
     return NULL;

@@ -2,8 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/common/cli.h"
-#include "cli/remote/remote.h"
+#include "cli/remote/record.h"
 
 enum {
     PART = 256,
@@ -32,19 +31,19 @@ static int run(int argc, char **argv)
         {"quiet", no_argument, NULL, 'q'},
         {0},
     };
-    struct remote_options remote = {0};
-    struct remote_job job = {.remote = &remote, .collect = "fetch", .output = DEFAULT_TRACE};
+    static struct record_options options;
+    struct remote_job job = {&options.remote, "fetch", DEFAULT_TRACE, .say = cli_say};
     for (int option; (option = cli_option(argc, argv, "o:q", known)) != -1;) {
         if (option == 'o')
             job.output = optarg;
         else if (option == PART)
             job.part = optarg;
         else if (option == SWTRACE)
-            remote_set_swtrace(&remote, optarg);
+            record_set_target_swtrace(&options, optarg);
         else if (option == SUDO)
-            remote.sudo = true;
+            options.remote.sudo = true;
         else if (option == TIMEOUT)
-            remote_set_timeout(&remote, optarg);
+            record_set_target_timeout(&options, optarg);
         else
             job.quiet = true;
     }
@@ -52,8 +51,8 @@ static int run(int argc, char **argv)
         cli_usage("name the target and its folder, as the broken recording's message does");
     if (!strcmp(job.output, "-") && isatty(STDOUT_FILENO))
         cli_usage("a trace is not text; redirect standard output, or name a file with -o");
-    remote_set_target(&remote, argv[optind]);
-    remote.folder = argv[optind + 1];
+    record_set_target(&options, argv[optind]);
+    options.remote.folder = argv[optind + 1];
     return remote_run(&job);
 }
 

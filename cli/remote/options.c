@@ -3,14 +3,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "cli/common/cli.h"
-#include "cli/remote/remote.h"
+#include "cli/remote/record.h"
 #include "loader/common/clock.h"
 
 #define SCHEME "ssh://"
 #define NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
-/* A ProxyCommand hands these to a shell, and a shared configuration may have chosen them. */
+/* A ProxyCommand hands the user and the host to a shell, and a shared configuration may have chosen
+ * them. */
 static void take(char to[256], const char *what, const char *from, size_t length,
                  const char *allowed)
 {
@@ -20,8 +20,11 @@ static void take(char to[256], const char *what, const char *from, size_t length
     snprintf(to, 256, "%.*s", (int)length, from);
 }
 
-void remote_set_target(struct remote_options *remote, const char *url)
+/* NOLINTBEGIN(readability-non-const-parameter): the table's type */
+void record_set_target(struct record_options *options, char *value)
 {
+    struct remote_options *remote = &options->remote;
+    const char *url = value;
     if (strncasecmp(url, SCHEME, strlen(SCHEME)) != 0)
         cli_usage("a target is " SCHEME "[USER@]HOST[:PORT], not '%s'", url);
     remote->url = url;
@@ -52,28 +55,42 @@ void remote_set_target(struct remote_options *remote, const char *url)
         cli_usage("unexpected '%s' in a target, which is " SCHEME "[USER@]HOST[:PORT]", at);
 }
 
-void remote_set_collect(struct remote_options *remote, const char *text)
+void record_set_collect(struct record_options *options, char *value)
 {
     static const char *const ways[] = {"stream", "file", "memory"};
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
-        if (!strcasecmp(text, ways[i])) {
-            remote->collect = ways[i];
+        if (!strcasecmp(value, ways[i])) {
+            options->remote.collect = ways[i];
             return;
         }
     }
-    cli_usage("--collect takes stream, file or memory, not '%s'", text);
+    cli_usage("--collect takes stream, file or memory, not '%s'", value);
 }
 
-void remote_set_swtrace(struct remote_options *remote, const char *path)
+void record_set_target_swtrace(struct record_options *options, char *value)
 {
-    if (!*path || *path == '-' || strchr(path, '\n') || strlen(path) >= PATH_MAX)
+    if (!*value || *value == '-' || strchr(value, '\n') || strlen(value) >= PATH_MAX)
         cli_usage("--target-swtrace takes the path of swtrace on the target");
-    remote->swtrace = path;
+    options->remote.swtrace = value;
 }
 
-void remote_set_timeout(struct remote_options *remote, const char *text)
+void record_set_target_timeout(struct record_options *options, char *value)
 {
-    remote->timeout = cli_time("--target-timeout", text);
-    if (remote->timeout < NS_PER_SECOND || remote->timeout > 86400 * NS_PER_SECOND)
-        cli_usage("--target-timeout takes 1s to 24h, not '%s'", text);
+    options->remote.timeout = cli_time("--target-timeout", value);
+    if (options->remote.timeout < NS_PER_SECOND || options->remote.timeout > 86400 * NS_PER_SECOND)
+        cli_usage("--target-timeout takes 1s to 24h, not '%s'", value);
 }
+
+void record_set_target_dir(struct record_options *options, char *value)
+{
+    if (!*value)
+        cli_usage("--target-dir takes a folder on the target");
+    options->remote.folder = value;
+}
+
+void record_set_target_sudo(struct record_options *options, char *value)
+{
+    (void)value;
+    options->remote.sudo = true;
+}
+/* NOLINTEND(readability-non-const-parameter) */

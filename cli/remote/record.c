@@ -4,52 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* NOLINTBEGIN(readability-non-const-parameter): the table's type */
-void record_set_target(struct record_options *options, char *value)
+static bool is_given(const struct configuration *configuration, const char *name)
 {
-    remote_set_target(&options->remote, value);
+    const struct setting *setting = configuration_find(configuration, name);
+    return setting && setting->on;
 }
 
-void record_set_collect(struct record_options *options, char *value)
+bool remote_takes(const struct configuration *configuration, const struct record_option *row)
 {
-    remote_set_collect(&options->remote, value);
-}
-
-void record_set_target_dir(struct record_options *options, char *value)
-{
-    if (!*value)
-        cli_usage("--target-dir takes a folder on the target");
-    options->remote.folder = value;
-}
-
-void record_set_target_swtrace(struct record_options *options, char *value)
-{
-    remote_set_swtrace(&options->remote, value);
-}
-
-void record_set_target_sudo(struct record_options *options, char *value)
-{
-    (void)value;
-    options->remote.sudo = true;
-}
-
-void record_set_target_timeout(struct record_options *options, char *value)
-{
-    remote_set_timeout(&options->remote, value);
-}
-/* NOLINTEND(readability-non-const-parameter) */
-
-static bool is_given(const char *name)
-{
-    const struct record_setting *setting = record_effective_settings();
-    while (setting && setting->name && strcmp(setting->name, name) != 0)
-        setting++;
-    return setting && setting->name;
-}
-
-bool remote_takes(const struct record_option *row)
-{
-    return !(row->traits & STAYS_LOCAL) && is_given("target");
+    return !(row->traits & STAYS_LOCAL) && is_given(configuration, "target");
 }
 
 void remote_check(const struct record_options *options)
@@ -58,7 +21,7 @@ void remote_check(const struct record_options *options)
     if (!remote->url &&
         (remote->collect || remote->swtrace || remote->folder || remote->timeout || remote->sudo))
         cli_usage("--collect and the --target-* options need --target");
-    if (!remote->url || !is_given("trigger"))
+    if (!remote->url || !is_given(options->configuration, "trigger"))
         return;
     if (remote->collect && !strcmp(remote->collect, "stream"))
         cli_usage(
@@ -67,23 +30,18 @@ void remote_check(const struct record_options *options)
         cli_usage("snapshots are files of their own; name a file with -o");
 }
 
-static char **far_arguments(char **command)
+/* As --NAME=VALUE or --NAME, the settings make the same recording without the configuration. */
+static char **far_arguments(const struct configuration *configuration, char **command)
 {
-    const struct record_setting *settings = record_effective_settings();
-    size_t room = 2;
-    for (const struct record_setting *setting = settings; setting->name; setting++)
-        room++;
+    size_t room = configuration->count + 2;
     for (char **word = command; word && *word; word++)
         room++;
-    char **arguments = calloc(room, sizeof *arguments), **next = arguments;
-    if (!arguments)
-        exit(cli_fail("out of memory"));
-    for (const struct record_setting *setting = settings; setting->name; setting++) {
-        const struct record_option *row = record_table;
-        while (strcmp(row->name, setting->name) != 0)
-            row++;
-        const char *value = setting->value;
-        if (remote_takes(row) &&
+    char **arguments = cli_need(calloc(room, sizeof *arguments)), **next = arguments;
+    for (size_t i = 0; i < configuration->count; i++) {
+        const struct record_option *row = configuration->settings[i].option;
+        const char *value = configuration->settings[i].value;
+        if (configuration->settings[i].on && row->set && !(row->traits & SYMBOLS) &&
+            remote_takes(configuration, row) &&
             asprintf(next++, "--%s%s%s", row->name, value ? "=" : "", value ? value : "") < 0)
             exit(cli_fail("out of memory"));
     }
@@ -100,10 +58,11 @@ int remote_record(const struct record_options *options)
         .remote = &options->remote,
         .collect = options->remote.collect,
         .output = options->settings.output,
-        .arguments = far_arguments(options->command),
+        .arguments = far_arguments(options->configuration, options->command),
         .has_command = options->command != NULL,
-        .snapshots = is_given("trigger"),
-        .quiet = is_given("quiet"),
+        .snapshots = is_given(options->configuration, "trigger"),
+        .quiet = is_given(options->configuration, "quiet"),
+        .say = cli_say,
     };
     if (!job.collect)
         job.collect = job.snapshots ? "file" : "stream";

@@ -1,10 +1,10 @@
-/* `record --target`: which options stay here, and the far recorder's command line. */
+/* The commands' part of `record --target` and `fetch`: the options and the entry points. */
 #ifndef CLI_REMOTE_RECORD_H
 #define CLI_REMOTE_RECORD_H
 
 #include "cli/record/options.h"
 
-/* For the table of options. */
+/* The options' setters, which `fetch` shares. They exit on a wrong value. */
 void record_set_target(struct record_options *options, char *value);
 void record_set_collect(struct record_options *options, char *value);
 void record_set_target_dir(struct record_options *options, char *value);
@@ -13,12 +13,19 @@ void record_set_target_sudo(struct record_options *options, char *value);
 void record_set_target_timeout(struct record_options *options, char *value);
 
 /* Whether the option is left to a target, which alone knows its processes, groups and counters. */
-bool remote_takes(const struct record_option *row);
+bool remote_takes(const struct configuration *configuration, const struct record_option *row);
 
 /* Exits on options that do not go together. */
 void remote_check(const struct record_options *options);
 
-/* Returns the exit status. */
+/* The near side, from login to the last file. These return the exit status. */
 int remote_record(const struct record_options *options);
+int remote_run(const struct remote_job *job);
+
+/*
+ * Does nothing unless the arguments ask for the far side. Then it returns only in the recorder, a
+ * child process, with the arguments that the near side has sent.
+ */
+void remote_serve(int *argc, char ***argv);
 
 #endif

@@ -1,7 +1,8 @@
 #include <stdlib.h>
 
-#include "cli/report/explaining.h"
+#include "cli/reading/modeling.h"
 #include "cli/report/offenders.h"
+#include "post/explain/pass.h"
 #include "post/explain/report.h"
 #include "post/text/escape.h"
 

@@ -126,7 +126,7 @@ static void read_ticks(struct reading *reading, struct profile *profile)
     if (profile->stacks.failed || profile->ticks)
         return;
     conclude_profile(reading, true);
-    if (!reading->selection.narrowed && !reading->has_from && !reading->has_to)
+    if (!reading_is_narrowed(reading))
         cli_say("record with 'swtrace record -e tprof', and raise the rate with -F");
     reading->failed = true;
 }

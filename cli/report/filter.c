@@ -131,8 +131,7 @@ static void save(struct filter *filter)
     char message[TRANSLATE_MESSAGE_SIZE];
     struct translator *translator = translate_open(reading->trace, &reading->translation, message);
     if (!translator) {
-        cli_say("%s", message);
-        reading->failed = true;
+        reading_fail(reading, "%s", message);
         return;
     }
     struct subset subset;

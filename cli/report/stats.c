@@ -115,7 +115,7 @@ static int run(int argc, char **argv)
     baseline.modeling.setup = own.modeling.setup;
     bool opened = open_run(&own, path);
     if (!opened || !baseline_path)
-        reading_free_options(&baseline.modeling.reading);
+        reading_free(&baseline.modeling.reading);
     if (!opened)
         return STATUS_FAILED;
     if (baseline_path && !open_run(&baseline, baseline_path)) {

@@ -33,8 +33,7 @@ void conclude_profile(struct reading *reading, bool printed)
         cli_say("cannot profile %s: out of memory; select a part with --pid, --from or --to",
                 reading->name);
         reading->failed = true;
-    } else if (!reading->profile->ticks &&
-               (reading->selection.narrowed || reading->has_from || reading->has_to)) {
+    } else if (!reading->profile->ticks && reading_is_narrowed(reading)) {
         cli_say("no profiler ticks of %s match the selection", reading->name);
     } else if (!reading->profile->ticks) {
         cli_say("%s has no profiler ticks: tprof was not among its events, the recorder lacked "

@@ -4,7 +4,7 @@
  *
  * Give it every hook of a trace in time order, and it calls back as intervals begin and end. It
  * keeps only what is open, so its memory does not grow with the trace. A command gets one
- * ready-made from cli/reading/modeling.h.
+ * ready-made from post/model/modeling.h.
  *
  * On each thread, `begin` and `end` come in pairs, properly nested and in time order, whatever the
  * trace lacks. Pointers to intervals last only for the callback; names and labels last until

@@ -153,3 +153,10 @@ void translate_use(struct translator *translator, const struct nrm2_hook *hook)
     if (hook->frame_count)
         translate_stack(translator, hook, places);
 }
+
+void translation_options_free(struct translator_options *options)
+{
+    free(options->folders);
+    free(options->pins);
+    free(options->maps);
+}

@@ -39,4 +39,7 @@ int translate_write_names(struct translator *translator, uint64_t time,
  */
 void translate_warn(const struct translator *translator, void (*say)(const char *sentence));
 
+/* Frees the arrays, whose strings are the caller's. */
+void translation_options_free(struct translator_options *options);
+
 #endif

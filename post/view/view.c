@@ -2,47 +2,6 @@
 
 #include <stdlib.h>
 
-bool view_grow(struct view *view, void *array, size_t *capacity, size_t index, size_t size)
-{
-    if (index < *capacity)
-        return true;
-    size_t wanted = index + index / 2 + 16;
-    char *items;
-    memcpy(&items, array, sizeof items);
-    if (!(items = reallocarray(items, wanted, size))) {
-        view->failed = true;
-        return false;
-    }
-    memset(items + *capacity * size, 0, (wanted - *capacity) * size);
-    memcpy(array, &items, sizeof items);
-    *capacity = wanted;
-    return true;
-}
-
-void *view_record(struct view *view, struct keymap *map, uint64_t a, uint64_t b, size_t size)
-{
-    void *record = keymap_get(map, a, b);
-    if (record || ((record = calloc(1, size)) && keymap_put(map, a, b, record)))
-        return record;
-    free(record);
-    view->failed = true;
-    return NULL;
-}
-
-struct view_thread *view_thread(struct view *view, uint32_t pid, uint32_t tid)
-{
-    static struct view_thread stand_in;
-    size_t count = view->threads.count;
-    struct view_thread *thread = view_record(view, &view->threads, pid, tid, sizeof *thread);
-    if (!thread)
-        return &stand_in;
-    if (view->threads.count > count) {
-        struct nrm2_buffer name = threads_name(view->setup.threads, tid);
-        *thread = (struct view_thread){count, pid, tid, view_text(view, name.data, name.size), 0};
-    }
-    return thread;
-}
-
 static void begin_pass(struct view *view)
 {
     struct state_sink sink = view_state_sink(view);

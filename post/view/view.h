@@ -1,7 +1,8 @@
 /*
  * Inside the page's writer. take.c turns the models' callbacks into items, log.c lists the hooks,
  * rows.c keeps items and merges short ones, plan.c decides between the passes what will fit, and
- * write.c puts it all into the page, where page/data.js reads it.
+ * write.c puts it all into the page, where page/data.js reads it. view.c runs the passes, and
+ * tables.c has the records and texts that the other files share.
  */
 #ifndef POST_VIEW_VIEW_H
 #define POST_VIEW_VIEW_H
@@ -119,7 +120,7 @@ struct view {
 
 /* What fails for want of memory sets `failed`, here and below. */
 
-/* view.c. Makes room for item `index` in the array at `*array`, zeroing what is new. */
+/* tables.c. Makes room for item `index` in the array at `*array`, zeroing what is new. */
 bool view_grow(struct view *view, void *array, size_t *capacity, size_t index, size_t size);
 /* Finds or adds a zeroed record. */
 void *view_record(struct view *view, struct keymap *map, uint64_t a, uint64_t b, size_t size);
@@ -137,7 +138,7 @@ static inline size_t activity_bin(const struct view *view, uint64_t time)
     return share < 1 ? (size_t)(share * FINE_BINS) : FINE_BINS - 1;
 }
 
-/* words.c. The number of a traced text, and of what has been written to `scratch`. */
+/* tables.c. The number of a traced text, and of what has been written to `scratch`. */
 uint32_t view_text(struct view *view, const void *text, size_t size);
 uint32_t view_string(struct view *view, const char *text); /* accepts NULL */
 uint32_t view_scratch(struct view *view);

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Applications that make a tracer's life hard. Each runs as it does untraced, each of its hooks is
-# accounted for, and nothing stays attached. programs/unruly.c has the habits.
+# accounted for, and nothing stays attached. programs/faults/unruly.c has the habits.
 # shellcheck disable=SC2016,SC2154 # other shells expand these variables; audit sets the counts
 
 load ../common

@@ -19,10 +19,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/remote/folder.h"
-#include "cli/remote/ssh.h"
-#include "cli/remote/wire.h"
+#include "cli/remote/record.h"
 #include "nrm2/nrm2.h"
+#include "remote/folder.h"
+#include "remote/ssh.h"
+#include "remote/wire.h"
 #include "tests/fuzz/harness.h"
 
 #define MOST_PIECES 48
@@ -121,7 +122,9 @@ static void run_near_end(void *context)
     /* What the command prints on the target is passed on to descriptor 2. */
     __sanitizer_set_report_fd((void *)(intptr_t)dup(STDERR_FILENO)); // NOLINT(*-no-int-to-ptr)
     dup2(nothing, STDERR_FILENO);
-    remote_run(&jobs[*(uint8_t *)context / 2 % LENGTH_OF(jobs)]);
+    struct remote_job job = jobs[*(uint8_t *)context / 2 % LENGTH_OF(jobs)];
+    job.say = cli_say;
+    remote_run(&job);
 }
 
 static pid_t start_end(uint8_t choice)

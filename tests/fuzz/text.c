@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/config/configuration.h"
+#include "cli/config/files.h"
 #include "cli/record/options.h"
 #include "elf/probing/usdt_arguments.h"
 #include "loader/attach/events.h"
@@ -67,8 +67,8 @@ struct parsing {
 static void parse_configuration(void *context)
 {
     struct parsing *parsing = context;
-    parsing->configuration.origin = "input";
-    configuration_parse(&parsing->configuration, parsing->text, parsing->size);
+    parsing->configuration = (struct configuration){record_table, .origin = "input"};
+    config_need(configuration_parse(&parsing->configuration, parsing->text, parsing->size));
 }
 
 /* This reaches the parser of every option's value: times, sizes, probes, triggers and targets. */
@@ -92,14 +92,17 @@ static void check_configuration(const uint8_t *data, size_t size)
     memcpy(first.text, data, size);
     if (!attempt(parse_configuration, &first)) {
         require_text(&messages);
+        configuration_free(&first.configuration);
         return;
     }
-    const char *saved = configuration_text(&first.configuration);
+    const char *saved = cli_need(configuration_text(&first.configuration));
     second.text = cli_need(strdup(saved));
     second.size = strlen(saved);
     REQUIRE(attempt(parse_configuration, &second));
-    REQUIRE(!strcmp(configuration_text(&second.configuration), saved));
+    REQUIRE(!strcmp(cli_need(configuration_text(&second.configuration)), saved));
     attempt(set_options, &first.configuration);
+    configuration_free(&first.configuration);
+    configuration_free(&second.configuration);
 }
 
 void fuzz(uint8_t *data, size_t size)

@@ -102,7 +102,7 @@ assert_shares() {
     assert_equal "$(rows '.[0] | [.symbol, .inlined]' --inline)" '["inner",true]'
     assert_between "$(rows '.[] | select(.symbol == "outer").total_percent | round' --inline)" 90 100
     assert_equal "$(rows '.[0] | "\(.file | sub(".*/"; "")):\(.line)"' --by line)" \
-        "profiled.c:$(grep -n 'the hot line' "$ROOT/tests/programs/profiled.c" | cut -d: -f1)"
+        "profiled.c:$(grep -n 'the hot line' "$ROOT/tests/programs/kernel/profiled.c" | cut -d: -f1)"
 }
 
 @test "a trace without ticks gets a sentence, and wrong usage names the option" {

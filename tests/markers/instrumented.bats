@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Programs built with -finstrument-functions, and the recursion of programs/drawing.c.
+# Programs built with -finstrument-functions, and the recursion of programs/markers/drawing.c.
 # shellcheck disable=SC2016,SC2046 # another shell expands these; pkg-config prints several words
 
 load ../common
@@ -66,7 +66,7 @@ function_hooks() {
 
 # bats test_tags=host
 @test "a program gets the library's hooks from the archive, or from LD_PRELOAD" {
-    local source=$ROOT/tests/programs/drawing.c
+    local source=$ROOT/tests/programs/markers/drawing.c
     cc -static -finstrument-functions "$source" $(pkg-config --static --cflags --libs swtrace) -o static
     swtrace record --no-function display -- ./static
     assert_equal "$(function_hooks)" $((5 * 2))

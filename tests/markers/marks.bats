@@ -37,7 +37,7 @@ load ../marks
     strip -o stripped "$MARKS"
     LD_LIBRARY_PATH=$BUILD/lib swtrace record -- ./stripped one
     local place
-    place=tests/programs/marks.c:$(sed -n '/SWTRACE_SPAN("one")/=' "$ROOT/tests/programs/marks.c")
+    place=tests/programs/markers/marks.c:$(sed -n '/SWTRACE_SPAN("one")/=' "$ROOT/tests/programs/markers/marks.c")
     assert_marks "span one $place,/span one $place" -s swtrace.nrm2
 }
 
@@ -101,12 +101,12 @@ load ../marks
     done
     list -s swtrace.nrm2
     assert_lines 2 'pthread_rwlock_rdlock :0 '
-    assert_lines 12 ' tests/programs/primitives.c:[1-9]'
+    assert_lines 12 ' tests/programs/markers/primitives.c:[1-9]'
 }
 
 # bats test_tags=host
 @test "a file can replace its name, leave out its source, or do without the library" {
-    local source=$ROOT/tests/programs/marks.c
+    local source=$ROOT/tests/programs/markers/marks.c
     cc -DSWTRACE_SOURCE_FILE='"other.c"' "$source" $(pkg-config --cflags --libs swtrace) -o renamed
     swtrace record -- ./renamed one
     list -s swtrace.nrm2

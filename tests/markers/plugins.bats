@@ -53,7 +53,7 @@ assert_intervals() {
     local linker archive=$BUILD/lib/libswtrace.a
     for linker in bfd gold lld mold; do
         cc -fuse-ld=$linker -D_GNU_SOURCE -I"$ROOT"{,/api,/nrm2} -shared -fPIC -Wl,--gc-sections \
-            "$ROOT/tests/programs/plugin_thread_data.c" "$archive" -o $linker.so
+            "$ROOT/tests/programs/plugins/plugin_thread_data.c" "$archive" -o $linker.so
     done
     record_without_root -- "$HOST" each 5 ./{bfd,gold,lld,mold}.so
     assert_whole 400 direct=400

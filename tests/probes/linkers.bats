@@ -61,7 +61,7 @@ make_host() {
 
 # bats test_tags=host
 @test "a guarded probe fires whatever linked the program or library" {
-    local linker flags source=$ROOT/tests/programs/guarded.c
+    local linker flags source=$ROOT/tests/programs/probes/guarded.c
     cc -O2 -fPIC -ffunction-sections -c "$source"
     for linker in bfd gold lld mold; do
         for flags in -pie '-no-pie -Wl,-z,now' -static -shared; do
@@ -78,7 +78,7 @@ make_host() {
 
 # bats test_tags=host
 @test "a discarded site is no probe, and one that cannot fire is reported before the start" {
-    local linker source=$ROOT/tests/programs/guarded.c
+    local linker source=$ROOT/tests/programs/probes/guarded.c
     for linker in lld mold; do
         cc -O2 -ffunction-sections -fuse-ld=$linker -Wl,--gc-sections "$source" -o collected
         assert_equal "$(swtrace list --format jsonl collected 'door:*' | jq -r .name | xargs)" \

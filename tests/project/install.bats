@@ -60,7 +60,7 @@ END
 }
 
 @test "a fully static program traces itself with the classic calls" {
-    cc -static -D_GNU_SOURCE -I"$ROOT" "$ROOT/tests/programs/classic.c" \
+    cc -static -D_GNU_SOURCE -I"$ROOT" "$ROOT/tests/programs/markers/classic.c" \
         $(pkg-config --static --cflags --libs perfutil) -o classic
     ./classic TraceSetScope TraceOn TraceEnable:0 mixes TraceWriteBufferToFile:trace TraceTerminate
     assert_equal "$(swtrace dump --major 0x77 --format jsonl trace | wc -l)" 6

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The reading commands, on the made-up traces of tests/programs/make_trace.c.
+# The reading commands, on the made-up traces of tests/programs/reading/make_trace.c.
 # bats file_tags=host
 # shellcheck disable=SC2154 # `run --separate-stderr` sets $stderr
 

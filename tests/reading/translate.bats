@@ -1,11 +1,11 @@
 #!/usr/bin/env bats
-# Address translation, on recordings of programs/places.c.
+# Address translation, on recordings of programs/reading/places.c.
 # shellcheck disable=SC2154 # bats sets $stderr
 
 load ../common
 
 PLACES=$PROGRAMS/places
-SOURCE=$ROOT/tests/programs/places.c
+SOURCE=$ROOT/tests/programs/reading/places.c
 
 record() {
     swtrace record -e user "$@"
@@ -64,7 +64,7 @@ assert_warning() {
     assert_equal "$(<warnings)" ""
     assert_equal "$(show .pid | sort -u | wc -l)" 2
     assert_matches "$(show '"\(.file):\(.line)+\(.offset)"' | head -n 1)" \
-        "/tests/programs/places.c:($(line_of landmark)|$(($(line_of landmark) + 1)))\+0$"
+        "/tests/programs/reading/places.c:($(line_of landmark)|$(($(line_of landmark) + 1)))\+0$"
 }
 
 # bats test_tags=host

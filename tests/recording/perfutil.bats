@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The classic calls. programs/classic.c explains the steps.
+# The classic calls. programs/markers/classic.c explains the steps.
 # shellcheck disable=SC2154 # verify sets the counts
 
 load ../common

@@ -24,7 +24,8 @@ void async_cut(struct intervals *model, uint64_t time, enum ending why)
 static struct interval *begin(struct intervals *model, const struct thread_stack *thread,
                               const struct nrm2_hook *hook, const struct label *label, bool unseen)
 {
-    struct interval *open = model_need(model, malloc(sizeof *open));
+    struct interval *open = malloc(sizeof *open);
+    model->failed |= !open;
     if (!open)
         return NULL;
     *open = (struct interval){

@@ -24,8 +24,8 @@ static void *add_numbered(struct intervals *model, struct numbered *all, uint64_
 {
     /* The array doubles whenever the count is a power of two. */
     if (!(all->count & (all->count - 1))) {
-        void **items =
-            model_need(model, reallocarray(all->items, 2 * all->count + 1, sizeof *items));
+        void **items = reallocarray(all->items, 2 * all->count + 1, sizeof *items);
+        model->failed |= !items;
         if (!items)
             return NULL;
         all->items = items;
@@ -33,7 +33,8 @@ static void *add_numbered(struct intervals *model, struct numbered *all, uint64_
     void *item = calloc(1, size);
     if (!item || !keymap_put(&all->map, a, b, item)) {
         free(item);
-        return model_need(model, NULL);
+        model->failed = true;
+        return NULL;
     }
     return all->items[all->count++] = item;
 }

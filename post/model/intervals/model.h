@@ -1,7 +1,8 @@
 /*
  * Inside the model. take.c sorts the hooks, labels.c names them, stack.c pairs them on a thread and
- * async.c across threads, gaps.c and frames.c find what can no longer be paired, and model.c holds
- * it together. runs.c and summaries.c are short ways past take.c.
+ * async.c across threads, gaps.c and frames.c find what can no longer be paired, threads.c keeps
+ * each thread's stack, and model.c makes and frees the model. runs.c and summaries.c are fast paths
+ * that bypass take.c.
  */
 #ifndef POST_MODEL_INTERVALS_MODEL_H
 #define POST_MODEL_INTERVALS_MODEL_H
@@ -126,11 +127,10 @@ static inline uint64_t key_of(enum interval_kind kind, uint64_t identity)
     return (uint64_t)(kind + 1) << 56 ^ identity;
 }
 
-/* model.c. What fails for want of memory sets `failed`, here and below. */
-void *model_need(struct intervals *model, void *memory); /* returns `memory` */
+/* threads.c. What fails for want of memory sets `failed`, here and below. */
 struct thread_stack *thread_stack_find(struct intervals *model, const struct nrm2_hook *hook);
 void thread_stack_remove(struct intervals *model, uint32_t tid, uint64_t time);
-void model_wake(struct intervals *model);
+void thread_stack_free(void *value);
 
 static inline struct thread_stack *thread_stack_of(struct intervals *model,
                                                    const struct nrm2_hook *hook)

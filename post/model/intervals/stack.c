@@ -20,8 +20,8 @@ struct ancestry {
 bool stack_grow(struct intervals *model, struct thread_stack *thread)
 {
     size_t count = thread->last - thread->frames + 1;
-    struct interval *frames =
-        model_need(model, reallocarray(thread->frames, 2 * count, sizeof *frames));
+    struct interval *frames = reallocarray(thread->frames, 2 * count, sizeof *frames);
+    model->failed |= !frames;
     if (!frames)
         return false;
     thread->frames = frames;
@@ -112,8 +112,7 @@ static void note_ancestor(struct intervals *model, struct thread_stack *thread,
     size_t count = known ? known->count : 0;
     if (count == MOST_ANCESTORS || model->ancestor_count == ALL_ANCESTORS)
         return;
-    struct ancestry *longer =
-        model_need(model, malloc(sizeof *longer + (count + 1) * sizeof *longer->items));
+    struct ancestry *longer = malloc(sizeof *longer + (count + 1) * sizeof *longer->items);
     if (!longer || !keymap_put(&model->ancestry, thread->tid, thread->since, longer)) {
         model->failed = true;
         free(longer);
@@ -168,7 +167,8 @@ static void drop_crossing(struct thread_stack *thread, struct interval *crossing
 static void set_aside(struct intervals *model, struct thread_stack *thread, uint64_t time)
 {
     if (!thread->crossings)
-        thread->crossings = model_need(model, calloc(MOST_CROSSINGS, sizeof *thread->crossings));
+        thread->crossings = calloc(MOST_CROSSINGS, sizeof *thread->crossings);
+    model->failed |= !thread->crossings;
     struct interval *frame = thread->top;
     uint32_t metric_mask = frame->metric_mask;
     pop_unseen(model, thread, time, ENDED_OUTER);

@@ -22,6 +22,23 @@ void routes_choose(struct intervals *model)
         model->routes[NRM2_MAJOR_SCHED] |= ROUTE_NOTES;
 }
 
+/* At --from, the sink starts to listen, and hears of the intervals that are open. */
+static __attribute__((noinline)) void wake(struct intervals *model)
+{
+    const struct interval_sink *sink = &model->wanted;
+    model->sink = *sink;
+    model->wakes = UINT64_MAX;
+    size_t at = 0;
+    for (struct thread_stack *thread;
+         sink->begin && (thread = keymap_next(&model->thread_stacks, &at));) {
+        for (struct interval *frame = thread->frames + 1; frame <= thread->top; frame++)
+            sink->begin(sink->context, frame);
+    }
+    at = 0;
+    for (struct interval *open; sink->async_begin && (open = keymap_next(&model->async, &at));)
+        sink->async_begin(sink->context, open);
+}
+
 static void note_exec(struct intervals *model, uint32_t tid, uint64_t time)
 {
     struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
@@ -212,7 +229,7 @@ static inline void take_class(struct intervals *model, struct thread_stack *thre
 bool intervals_take(struct intervals *model, const struct nrm2_hook *hook)
 {
     if (unlikely(hook->time >= model->wakes))
-        model_wake(model);
+        wake(model);
     unsigned route = model->routes[hook->major % NRM2_MAJORS];
     if (unlikely(route & ROUTE_NOTES))
         note(model, hook);
@@ -227,4 +244,11 @@ bool intervals_take(struct intervals *model, const struct nrm2_hook *hook)
         route & ROUTE_HOOKS)
         take_class(model, thread, hook);
     return !model->failed;
+}
+
+void intervals_finish(struct intervals *model, uint64_t time)
+{
+    if (time >= model->wakes)
+        wake(model);
+    gaps_stop(model, time);
 }

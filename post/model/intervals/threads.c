@@ -1,0 +1,63 @@
+/* Makes, finds and removes the stacks of the model's threads. */
+#include <stdlib.h>
+
+#include "post/model/intervals/model.h"
+
+#define FIRST_FRAMES 8
+
+void thread_stack_free(void *value)
+{
+    struct thread_stack *thread = value;
+    free(thread->frames);
+    free(thread->crossings);
+    free(thread);
+}
+
+static struct thread_stack *thread_stack_new(struct intervals *model, const struct nrm2_hook *hook)
+{
+    struct thread_stack *thread = calloc(1, sizeof *thread);
+    struct interval *frames = calloc(FIRST_FRAMES, sizeof *frames);
+    if (!thread || !frames || !keymap_put(&model->thread_stacks, hook->tid, 0, thread)) {
+        free(thread);
+        free(frames);
+        model->failed = true;
+        return NULL;
+    }
+    const struct selection *selection = model->setup.selection;
+    thread->top = thread->frames = frames;
+    thread->frames->recursion = UINT32_MAX; /* one less than the outermost call has */
+    thread->last = thread->frames + FIRST_FRAMES - 1;
+    thread->pid = hook->pid;
+    thread->tid = hook->tid;
+    thread->index = model->thread_count++;
+    thread->selected =
+        ranges_have(&selection->pids, hook->pid) && ranges_have(&selection->tids, hook->tid);
+    thread->fresh = true;
+    thread->cpu = hook->cpu;
+    thread->alive = hook->time;
+    return thread;
+}
+
+struct thread_stack *thread_stack_find(struct intervals *model, const struct nrm2_hook *hook)
+{
+    struct thread_stack *thread = keymap_get(&model->thread_stacks, hook->tid, 0);
+    thread = thread ? thread : thread_stack_new(model, hook);
+    if (thread && !thread->stirred.le_prev)
+        LIST_INSERT_HEAD(&model->stirred, thread, stirred);
+    return model->recent[hook->tid % RECENT_THREADS] = thread;
+}
+
+void thread_stack_remove(struct intervals *model, uint32_t tid, uint64_t time)
+{
+    struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
+    if (!thread)
+        return;
+    if (model->has_gaps)
+        gaps_check(model, thread, thread->cpu, time);
+    stack_cut(model, thread, thread->frames + 1, time, ENDED_EXIT);
+    model->recent[tid % RECENT_THREADS] = NULL;
+    THREAD_UNLIST(thread, stirred);
+    for (unsigned lane = 0; lane < LANES; lane++)
+        THREAD_UNLIST(thread, exposed[lane]);
+    thread_stack_free(keymap_remove(&model->thread_stacks, tid, 0));
+}

@@ -1,0 +1,47 @@
+/* A reading that feeds the model of intervals. cli/reading/modeling.h shows how a command uses it.
+ */
+#ifndef POST_MODEL_MODELING_H
+#define POST_MODEL_MODELING_H
+
+#include "post/model/intervals.h"
+#include "post/model/reading.h"
+
+struct modeling {
+    struct reading reading; /* for the output, the format and the tables of names */
+    struct intervals *model;
+
+    /* The user's selection moves here from the reading, since the model needs every hook. */
+    struct selection selection;
+    uint64_t from, to; /* on the trace's clock, and no later than its end */
+
+    struct interval_setup setup;
+    bool between_seen[2 * MOST_BETWEEN];
+    bool finished;
+};
+
+/* After reading_start(), on a trace opened with NRM2_OPEN_LOSSES. False if the reading has failed.
+ */
+bool modeling_start(struct modeling *modeling, const struct interval_sink *sink);
+
+/*
+ * Gives the model the next hook and returns it: every hook up to `to`, selected or not, losses and
+ * those before `from` too. At the end it ends all open intervals and returns NULL.
+ */
+const struct nrm2_hook *modeling_next(struct modeling *modeling);
+
+/* modeling_next() to the end. False if the reading has failed. */
+bool modeling_run(struct modeling *modeling);
+
+/* The same, faster, where the order between threads does not matter; see intervals_take_run(). */
+bool modeling_run_by_thread(struct modeling *modeling);
+
+/* Back to the start for a second pass; see intervals_rewind() and reading_rewind(). */
+void modeling_rewind(struct modeling *modeling, const struct interval_sink *sink);
+
+/* Fails the reading for want of memory. For use in callbacks too. */
+void modeling_out_of_memory(struct modeling *modeling);
+
+/* Frees all but the reading. */
+void modeling_free(struct modeling *modeling);
+
+#endif

@@ -1,0 +1,151 @@
+#include "post/model/reading.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+#define HOOKS_PER_CHECK 1024
+#define PROGRESS_AFTER_MS 500
+#define PROGRESS_EVERY_MS 100
+
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static uint64_t after_start(const struct reading *reading, uint64_t span)
+{
+    uint64_t time;
+    return __builtin_add_overflow(reading->info->start_time, span, &time) ? UINT64_MAX : time;
+}
+
+void reading_fail(struct reading *reading, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!reading->failed)
+        vsnprintf(reading->error, sizeof reading->error, format, arguments);
+    va_end(arguments);
+    reading->failed = true;
+}
+
+static bool renew_translator(struct reading *reading)
+{
+    char message[TRANSLATE_MESSAGE_SIZE];
+    struct translator *fresh = translate_open(reading->trace, &reading->translation, message);
+    if (!fresh) {
+        reading_fail(reading, "%s", message);
+        return false;
+    }
+    translator_free(reading->translator);
+    reading->translator = fresh;
+    return true;
+}
+
+bool reading_start(struct reading *reading)
+{
+    if (!renew_translator(reading))
+        return false;
+    reading->info = nrm2_get_info(reading->trace);
+    reading->kernel.arch = nrm2_arch_of(reading->info->architecture);
+    reading->selection.kernel = &reading->kernel;
+    reading->selection.sites = &reading->sites;
+    reading->selection.translator = &reading->translator;
+    reading->from = reading->has_from ? after_start(reading, reading->from) : 0;
+    reading->to = reading->has_to ? after_start(reading, reading->to) : UINT64_MAX;
+    if (reading->has_from)
+        nrm2_seek(reading->trace, reading->from, NRM2_SEEK_KEEP_MTE);
+    reading->next_progress = now_ms() + PROGRESS_AFTER_MS;
+    return true;
+}
+
+bool reading_is_narrowed(const struct reading *reading)
+{
+    return reading->selection.narrowed || reading->has_from || reading->has_to;
+}
+
+static void show_progress(struct reading *reading)
+{
+    uint64_t now = now_ms();
+    if (now < reading->next_progress)
+        return;
+    reading->next_progress = now + PROGRESS_EVERY_MS;
+    reading->progress_shown = true;
+    reading->show_progress((int)(100 * reading->info->bytes_read / reading->info->file_size));
+}
+
+void reading_clear_progress(struct reading *reading)
+{
+    if (reading->progress_shown)
+        reading->show_progress(-1);
+    reading->progress_shown = false;
+}
+
+static __attribute__((noinline)) bool note_names(struct reading *reading,
+                                                 const struct nrm2_hook *hook)
+{
+    bool is_fact = hook->major == NRM2_MAJOR_FACT;
+    reading->generation++;
+    if (!is_fact)
+        translator_note(reading->translator, hook);
+    if (is_fact ? kernel_names_note(&reading->kernel, hook)
+                : threads_note(&reading->threads, hook) && sites_note(&reading->sites, hook))
+        return true;
+    reading_fail(reading, "cannot read %s: out of memory for the names of %s", reading->name,
+                 is_fact ? "events" : "threads and markers");
+    return false;
+}
+
+const struct nrm2_hook *reading_next(struct reading *reading)
+{
+    for (const struct nrm2_hook *hook; (hook = nrm2_next(reading->trace));) {
+        if (++reading->hooks_read % HOOKS_PER_CHECK == 0) {
+            if (reading->out.error)
+                return NULL;
+            if (reading->show_progress)
+                show_progress(reading);
+        }
+        if (hook->time > reading->to)
+            return NULL;
+        if ((hook->major == NRM2_MAJOR_MTE || hook->major == NRM2_MAJOR_FACT) &&
+            !note_names(reading, hook))
+            return NULL;
+        if (hook->time >= reading->from &&
+            (!reading->selection.narrowed || selection_matches(&reading->selection, hook))) {
+            if (hook->major == NRM2_MAJOR_TPROF && reading->profile)
+                profile_note(reading->profile, reading->translator, &reading->threads, hook);
+            return hook;
+        }
+    }
+    return NULL;
+}
+
+void reading_finish(struct reading *reading)
+{
+    while (reading_next(reading))
+        continue;
+    reading_clear_progress(reading);
+}
+
+void reading_rewind(struct reading *reading)
+{
+    if (!renew_translator(reading))
+        return;
+    threads_free(&reading->threads);
+    sites_free(&reading->sites);
+    selection_forget_names(&reading->selection);
+    nrm2_seek(reading->trace, reading->from, NRM2_SEEK_KEEP_MTE);
+}
+
+void reading_free(struct reading *reading)
+{
+    nrm2_close(reading->trace);
+    translator_free(reading->translator);
+    threads_free(&reading->threads);
+    sites_free(&reading->sites);
+    kernel_names_free(&reading->kernel);
+    translation_options_free(&reading->translation);
+    selection_free(&reading->selection);
+}

@@ -1,0 +1,41 @@
+/*
+ * The near side of `record --target` and `fetch`. It saves the traces that arrive, and relays the
+ * far side's standard output and error to this process's own.
+ */
+#ifndef REMOTE_NEAR_H
+#define REMOTE_NEAR_H
+
+#include "remote/arrivals.h"
+#include "remote/ssh.h"
+#include "remote/wire.h"
+
+/* Start from a zeroed one. A process can have only one, since it catches the signals. */
+struct near {
+    const struct remote_job *job;
+    struct ssh ssh;
+    struct wire_reader reader;
+    struct arrivals arrivals;
+    char folder[PATH_MAX]; /* on the target, or empty */
+    uint64_t timeout, heard;
+    int status;      /* the far side's, once `saved` */
+    const char *cut; /* after near_close(): the file that was cut short, or NULL */
+    bool line_shown; /* the caller has drawn a live line, which relayed text must erase */
+    bool failed;     /* loader_error() says why */
+    bool greeted, wants_input, saved, removed, silent, gave_up, output_failed;
+};
+
+/* Opens the output and starts ssh. On failure loader_error() says why, and nothing is open. */
+bool near_open(struct near *near, const struct remote_job *job);
+
+/* Waits a moment for the far side, and handles what it has sent. False once the job is over. */
+bool near_round(struct near *near);
+
+void near_clear_line(struct near *near);
+
+/* The signal that asked for a stop, or 0. */
+int near_stop_signal(void);
+
+/* Closes the output and ends ssh. Returns ssh's exit status, or -1 if it had none. */
+int near_close(struct near *near);
+
+#endif

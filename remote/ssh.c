@@ -1,0 +1,122 @@
+#include "remote/ssh.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "loader/common/error.h"
+#include "remote/wire.h"
+
+/* The only text that the far login shell reads, quoted in the way that sh, csh and fish share. */
+static void far_command(const struct remote_options *remote, char *to)
+{
+    const char *path = remote->swtrace ? remote->swtrace : "swtrace";
+    if (remote->sudo)
+        to = stpcpy(to, "sudo -n -- ");
+    if (!strncmp(path, "~/", 2)) {
+        to = stpcpy(to, "~/");
+        path += 2;
+    }
+    /* Bare where it can be, for the sake of whoever matches it in a forced command. */
+    bool bare = !path[strspn(path, "abcdefghijklmnopqrstuvwxyz0123456789/._-")];
+    to = stpcpy(to, bare ? "" : "'");
+    for (; *path; path++)
+        to += sprintf(to, strchr("'\\!", *path) ? "'\\%c'" : "%c", *path);
+    sprintf(to, "%s record " WIRE_SERVE, bare ? "" : "'");
+}
+
+/*
+ * Ctrl-C reaches ssh too, which has to outlive it to bring the trace. A client of a shared
+ * connection catches signals that were ignored, and a ProxyCommand's shell unblocks those that were
+ * blocked, so these signals are both ignored and blocked.
+ */
+static int spawn_deaf(pid_t *pid, const char **argv, int input, int output)
+{
+    static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction actions[sizeof stops / sizeof *stops];
+    sigset_t blocked, before;
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < sizeof stops / sizeof *stops; i++) {
+        sigaddset(&blocked, stops[i]);
+        sigaction(stops[i], &(struct sigaction){.sa_handler = SIG_IGN}, &actions[i]);
+    }
+    sigprocmask(SIG_BLOCK, &blocked, &before);
+
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+    int code = posix_spawnp(pid, *argv, &files, NULL, (char **)argv, environ);
+    posix_spawn_file_actions_destroy(&files);
+
+    for (size_t i = 0; i < sizeof stops / sizeof *stops; i++)
+        sigaction(stops[i], &actions[i], NULL);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return code;
+}
+
+bool ssh_start(struct ssh *ssh, const struct remote_options *remote)
+{
+    char command[4 * PATH_MAX + 64];
+    far_command(remote, command);
+    /* A shared connection is used but never started, as its master would stay, deaf to signals. */
+    const char *argv[16] = {"ssh", "-T", "-oControlMaster=no", "-oRemoteCommand=none"};
+    const char **word = argv + 4;
+    if (*remote->user) {
+        *word++ = "-l";
+        *word++ = remote->user;
+    }
+    if (*remote->port) {
+        *word++ = "-p";
+        *word++ = remote->port;
+    }
+    *word++ = "--";
+    *word++ = remote->host;
+    *word = command;
+
+    ssh->terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    tcgetattr(ssh->terminal, &ssh->modes);
+    int to[2], from[2];
+    if (pipe2(to, O_CLOEXEC) || pipe2(from, O_CLOEXEC))
+        return !loader_fail(errno, "cannot run ssh: %s", strerror(errno));
+    int code = spawn_deaf(&ssh->pid, argv, to[0], from[1]);
+    close(to[0]);
+    close(from[1]);
+    ssh->to = to[1];
+    ssh->from = from[0];
+    if (code)
+        loader_fail(
+            code,
+            "cannot run ssh: %s; --target needs an OpenSSH client on PATH, such as Debian's "
+            "openssh-client",
+            strerror(code));
+    return !code;
+}
+
+int ssh_end(struct ssh *ssh, int patience_ms)
+{
+    close(ssh->to);
+    close(ssh->from);
+    int status = 0;
+    for (; patience_ms > 0; patience_ms--, usleep(1000)) {
+        if (waitpid(ssh->pid, &status, WNOHANG))
+            return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    }
+    kill(ssh->pid, SIGKILL);
+    while (waitpid(ssh->pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    return -1;
+}
+
+void ssh_interrupt(struct ssh *ssh)
+{
+    ssh_end(ssh, 0);
+    if (tcgetpgrp(ssh->terminal) == getpgrp())
+        tcsetattr(ssh->terminal, TCSAFLUSH, &ssh->modes);
+}

@@ -1,0 +1,26 @@
+/* The user's own ssh, as a child process with a pipe each way. */
+#ifndef REMOTE_SSH_H
+#define REMOTE_SSH_H
+
+#include <sys/types.h>
+#include <termios.h>
+
+#include "remote/remote.h"
+
+struct ssh {
+    pid_t pid;
+    int to, from;
+    int terminal; /* or -1 */
+    struct termios modes;
+};
+
+/* On failure, loader_error() says why. */
+bool ssh_start(struct ssh *ssh, const struct remote_options *remote);
+
+/* Closes the pipes, and gives ssh that long to end. Returns its exit status, or else -1. */
+int ssh_end(struct ssh *ssh, int patience_ms);
+
+/* Ends ssh during the login, when a prompt may have turned the terminal's echo off. */
+void ssh_interrupt(struct ssh *ssh);
+
+#endif
