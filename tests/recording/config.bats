@@ -51,14 +51,14 @@ under_sudo() {
 
 # bats test_tags=host
 @test "a saved configuration loads as exactly the same settings" {
-    local long odd=$' a;b #c "d" \\e\tf\xff\e[1m é '
+    local long odd=$' a;b #c "d" \\e\vf\xff\e[1m é '
     long=$(printf 'x%.0s' {1..1500})
     swtrace record -a -e sched:wide,syscall/openat -e irq:off --no-stacks --no-quiet -s '8 MB' \
         --function "$odd" --function "$long" --function "'q'" --sympath '#x' --no-translate \
         --save-config one.ini
     swtrace record --config one.ini --save-config two.ini
     cmp one.ini two.ini
-    assert_equal "$(flat <one.ini)" '[record]|all = yes|buffer-size = 8 MB|stacks = no|function = " a;b #c \"d\" \\e\x09f\xff\x1b[1m \xc3\xa9 "|function = '"$long|function = \"'q'\""'|quiet = no|[events]|sched = wide|syscall/openat = on|irq = off|[symbols]|sympath = "#x"|translate = no'
+    assert_equal "$(flat <one.ini)" '[record]|all = yes|buffer-size = 8 MB|stacks = no|function = " a;b #c \"d\" \\e\x0bf\xff\x1b[1m \xc3\xa9 "|function = '"$long|function = \"'q'\""'|quiet = no|[events]|sched = wide|syscall/openat = on|irq = off|[symbols]|sympath = "#x"|translate = no'
     [[ ! -e swtrace.nrm2 ]]
 }
 
