@@ -15,7 +15,7 @@ LINT_SHELL := $(call lint_targets,%.bash %.bats %.sh \
 	$(shell awk 'FNR == 1 && /^.!.*sh$$/ { print FILENAME } { nextfile }' $(LINT_FILES) </dev/null))
 
 lint: $(LINT_C) $(LINT_CXX) $(LINT_BPF) $(LINT_HEADERS) $(LINT_MANUAL) $(LINT_SHELL)
-lint: lint/folders $(if $(LINT_SCRIPTS),lint/eslint) $(if $(filter post/view/page/%,$(LINT_SCRIPTS)),lint/tsc)
+lint: lint/folders lint/circles $(if $(LINT_SCRIPTS),lint/eslint) $(if $(filter post/view/page/%,$(LINT_SCRIPTS)),lint/tsc)
 
 FORMAT = clang-format --dry-run --Werror $*
 # Quiet unless it fails, when it would only count the warnings that it hid in system headers. The
@@ -54,6 +54,11 @@ $(LINT_SHELL): lint/%:
 
 lint/folders:
 	scripts/check-folders $(filter %.c %.h,$(LINT_FILES))
+
+# The circles are found in the objects' symbols, so this builds each folder of which a file is linted.
+CIRCLE_FOLDERS := api cli config elf guard nrm2 post remote
+lint/circles: $(foreach folder,$(CIRCLE_FOLDERS),$(if $(filter $(folder)/%.c,$(LINT_FILES)),$(call objects_below,$(folder))))
+	$(if $^,scripts/check-circles $^)
 
 lint/eslint:
 	node_modules/.bin/eslint $(LINT_SCRIPTS)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The linter that holds the sources to the table of folders in docs/internals/architecture.md.
+# The linters of the layering: the table of folders in docs/internals/architecture.md, and circles.
 # bats file_tags=host
 
 load ../common
@@ -41,4 +41,25 @@ check() {
 
 @test "scripts/lint runs the check" {
     make -C "$ROOT" --dry-run lint LINT_FILES=nrm2/format.h | grep -x 'scripts/check-folders nrm2/format.h'
+}
+
+# circle COUNT: checks that many objects, of which each calls the next and the last the first.
+circle() {
+    local i
+    for ((i = 0; i < $1; i++)); do
+        echo "void f$(((i + 1) % $1))(void); void f$i(void) { f$(((i + 1) % $1))(); }" |
+            cc -x c -c - -o "$1-$i.o"
+    done
+    "$ROOT/scripts/check-circles" "$1"-*.o
+}
+
+@test "three files may call each other in a circle, and four may not" {
+    circle 3
+    run -1 circle 4
+    [[ ${lines[0]} == '4 files call each other in a circle, and at most 3 may:' ]]
+    [[ ${lines[4]} == '  4-3.c calls f0 in 4-0.c' ]]
+}
+
+@test "scripts/lint looks for circles in the whole folder of a file" {
+    make -C "$ROOT" --dry-run lint LINT_FILES=nrm2/stack.c | grep '^scripts/check-circles .*/nrm2/reader/merge.o'
 }
