@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "names/kept.h"
+#include "nrm2/varint.h"
 
 #define PIECES 3 /* in one hook, which Performance Inspector's reader takes up to 8 KB */
 
@@ -16,9 +17,9 @@ struct block {
 
 static void put_number(struct block *block, uint64_t number)
 {
-    for (; number >= 0x80; number >>= 7)
-        putc_unlocked((int)(number & 0x7F) | 0x80, block->out);
-    putc_unlocked((int)number, block->out);
+    char bytes[VARINT_MAX], *end = varint_store(bytes, number);
+    for (const char *at = bytes; at < end; at++)
+        putc_unlocked(*at, block->out);
 }
 
 static void put_bytes(struct block *block, const void *data, size_t size)

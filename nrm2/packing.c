@@ -2,17 +2,10 @@
 
 #include <string.h>
 
+#include "nrm2/varint.h"
+
 #define SLOT_BITS 7
 #define NEW_WORD (1u << SLOT_BITS)
-
-static inline uint8_t *put_difference(uint8_t *at, uint64_t difference)
-{
-    uint64_t rest = difference << 1 ^ -(difference >> 63);
-    for (; rest >= 0x80; rest >>= 7)
-        *at++ = rest | 0x80;
-    *at++ = rest;
-    return at;
-}
 
 struct part {
     const uint8_t *at, *end;
@@ -25,7 +18,7 @@ static inline bool get_difference(struct part *part, uint64_t base, uint64_t *va
         uint8_t byte = *part->at++;
         number |= (uint64_t)(byte & 0x7F) << shift;
         if (byte < 0x80) {
-            *value = base + (number >> 1 ^ -(number & 1));
+            *value = base + unzigzag(number);
             return true;
         }
     }
@@ -67,13 +60,13 @@ size_t nrm2_pack(const uint64_t *hooks, size_t size, uint8_t *packed)
         *bodies++ = model ? slot : slot | NEW_WORD;
         if (!model)
             bodies = mempcpy(bodies, &word, sizeof word);
-        times = put_difference(times, hook[1] - time);
+        times = varint_store(times, zigzag(hook[1] - time));
         time = hook[1];
         if (nrm2_word_type(word) != NRM2_TYPE_VALUES) {
             bodies = mempcpy(bodies, hook + 2, (words - 2) * 8);
         } else {
             for (size_t i = 2; i < words; i++)
-                bodies = put_difference(bodies, hook[i] - (model ? model[i] : 0));
+                bodies = varint_store(bodies, zigzag(hook[i] - (model ? model[i] : 0)));
         }
         slots[slot] = hook;
         hook += words;

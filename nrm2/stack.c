@@ -1,30 +1,19 @@
 /* Each address is the zigzag LEB128 of its difference from the one before it. */
 #include "nrm2/stack.h"
 
+#include "nrm2/varint.h"
 #include "nrm2/writer.h"
-
-#define LONGEST_NUMBER 10
-
-static size_t put_difference(unsigned char *to, uint64_t difference)
-{
-    uint64_t number = difference << 1 ^ -(difference >> 63);
-    size_t size = 0;
-    for (; number >= 0x80; number >>= 7)
-        to[size++] = number | 0x80;
-    to[size++] = number;
-    return size;
-}
 
 size_t nrm2_encode_stack(uint64_t *out, uint64_t time, const uint64_t *addresses, size_t count,
                          size_t kernel_frames, uint32_t flags)
 {
-    unsigned char bytes[NRM2_MAX_BUFFER_SIZE + LONGEST_NUMBER];
+    unsigned char bytes[NRM2_MAX_BUFFER_SIZE + VARINT_MAX];
     size_t size = 0, kept = 0;
     for (uint64_t previous = 0; kept < count && kept < NRM2_MAX_FRAMES; kept++) {
-        size_t longer = size + put_difference(bytes + size, addresses[kept] - previous);
-        if (longer > NRM2_MAX_BUFFER_SIZE)
+        unsigned char *end = varint_store(bytes + size, zigzag(addresses[kept] - previous));
+        if (end > bytes + NRM2_MAX_BUFFER_SIZE)
             break;
-        size = longer;
+        size = end - bytes;
         previous = addresses[kept];
     }
     if (kept < count)
@@ -46,7 +35,7 @@ size_t nrm2_decode_stack(const struct nrm2_buffer *stack, uint64_t *addresses, s
             number |= (uint64_t)(bytes[i] & 0x7F) << shift;
         shift += 7;
         if (bytes[i] < 0x80) {
-            address += number >> 1 ^ -(number & 1);
+            address += unzigzag(number);
             addresses[count++] = address;
             number = shift = 0;
         }

@@ -2,7 +2,7 @@
 
 void proto_item(struct proto *proto, uint64_t value)
 {
-    proto->size = proto_store(proto->bytes + proto->size, value) - proto->bytes;
+    proto->size = (char *)varint_store(proto->bytes + proto->size, value) - proto->bytes;
 }
 
 static void tag(struct proto *proto, unsigned field, enum proto_wire wire)
@@ -45,9 +45,9 @@ void proto_open(struct proto *proto, unsigned field)
 
 void proto_close(struct proto *proto)
 {
-    char *start = proto->bytes + proto->opened[--proto->depth], length[10];
+    char *start = proto->bytes + proto->opened[--proto->depth], length[VARINT_MAX];
     size_t size = proto->bytes + proto->size - start;
-    size_t extra = proto_store(length, size) - length - 1;
+    size_t extra = (char *)varint_store(length, size) - length - 1;
     if (extra)
         memmove(start + extra, start, size);
     memcpy(start - 1, length, extra + 1);

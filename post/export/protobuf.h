@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "nrm2/varint.h"
 #include "post/text/output.h"
 
 #define PROTO_SIZE (256 << 10) /* the callers bound their strings to stay within it */
@@ -23,23 +24,14 @@ struct proto {
     char bytes[PROTO_SIZE];
 };
 
-/* Stores at most 10 bytes, and returns their end. */
-static inline char *proto_store(char *at, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *at++ = (char)(value | 0x80);
-    *at = (char)value;
-    return at + 1;
-}
-
 static inline char *proto_store_tag(char *at, unsigned field, enum proto_wire wire)
 {
-    return proto_store(at, field << 3 | wire);
+    return varint_store(at, field << 3 | wire);
 }
 
 static inline char *proto_store_number(char *at, unsigned field, uint64_t value)
 {
-    return proto_store(proto_store_tag(at, field, PROTO_VARINT), value);
+    return varint_store(proto_store_tag(at, field, PROTO_VARINT), value);
 }
 
 void proto_number(struct proto *proto, unsigned field, uint64_t value);

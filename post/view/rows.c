@@ -5,6 +5,7 @@
 /*
  * Five bits for each character, lowest first, with a sixth that says more follow. The characters
  * run from ? to ~, so none means anything to HTML, and the page needs no step of decoding before.
+ * The bytes of nrm2/varint.h would have to be wrapped in base64.
  */
 void series_add(struct view *view, struct series *series, const uint64_t *numbers, size_t count)
 {
