@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "post/explain/words.h"
+#include "post/model/growing.h"
 
 static void add_wait(struct explainer *explainer, struct evidence *evidence,
                      const struct wait *wait, uint64_t start, uint64_t length)
@@ -265,14 +266,11 @@ static void want(struct explainer *explainer, const struct occurrence *occurrenc
 {
     if (evidence_of(explainer, occurrence))
         return;
-    struct evidence *evidence = calloc(1, sizeof *evidence);
-    if (!evidence ||
-        !keymap_put(&explainer->evidence, occurrence->start,
-                    identity(occurrence->label, occurrence->pid, occurrence->tid), evidence)) {
-        free(evidence);
-        explainer->failed = true;
+    uint64_t owner = identity(occurrence->label, occurrence->pid, occurrence->tid);
+    struct evidence *evidence = table_add(&explainer->evidence, occurrence->start, owner,
+                                          sizeof *evidence, &explainer->failed);
+    if (!evidence)
         return;
-    }
     evidence->of = *occurrence;
     evidence->who = (struct who){occurrence->pid, occurrence->tid, "", false};
     explainer->wanted[occurrence->start % WANTED_BUCKETS] = true;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "post/explain/evidence.h"
+#include "post/model/growing.h"
 
 #define NOTES (1u << 20)
 #define FIRST_NOTES 64
@@ -49,12 +50,8 @@ struct track *track_of(struct explainer *explainer, uint32_t tid)
         return explainer->recent;
     struct track *track = keymap_get(&explainer->tracks, tid, 0);
     if (!track) {
-        track = calloc(1, sizeof *track);
-        if (!track || !keymap_put(&explainer->tracks, tid, 0, track)) {
-            free(track);
-            explainer->failed = true;
+        if (!(track = table_add(&explainer->tracks, tid, 0, sizeof *track, &explainer->failed)))
             return NULL;
-        }
         track->tid = tid;
         track->cpu = STATES_NO_CPU;
     }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "post/explain.h"
+#include "post/model/growing.h"
 
 /* The typical interval is the nearest to the median in a random sample of this size. */
 #define SAMPLE 64
@@ -10,7 +11,7 @@
 
 struct pile {
     struct occurrence *items;
-    uint32_t count, capacity;
+    size_t count, capacity;
 };
 
 struct shortlist {
@@ -27,15 +28,9 @@ static uint64_t length(const struct occurrence *occurrence)
 
 static bool extend(struct shortlists *shortlists, struct pile *pile)
 {
-    if (pile->count == pile->capacity) {
-        uint32_t capacity = pile->capacity ? 2 * pile->capacity : 1;
-        struct occurrence *items = reallocarray(pile->items, capacity, sizeof *items);
-        shortlists->failed |= !items;
-        if (!items)
-            return false;
-        pile->items = items;
-        pile->capacity = capacity;
-    }
+    if (!array_extend(&pile->items, &pile->capacity, pile->count, sizeof *pile->items,
+                      &shortlists->failed))
+        return false;
     pile->count++;
     return true;
 }
@@ -70,25 +65,13 @@ static void keep_slow(struct shortlists *shortlists, struct shortlist *list, str
     list->bar = length(heap->items);
 }
 
-static bool make_room(struct shortlists *shortlists, size_t id)
-{
-    size_t count = 2 * id + 16;
-    struct shortlist *lists = reallocarray(shortlists->lists, count, sizeof *lists);
-    shortlists->failed |= !lists;
-    if (!lists)
-        return false;
-    memset(lists + shortlists->count, 0, (count - shortlists->count) * sizeof *lists);
-    shortlists->lists = lists;
-    shortlists->count = count;
-    return true;
-}
-
 static void consider(struct shortlists *shortlists, const struct interval *interval)
 {
     size_t id = interval->label->name->id;
     shortlists->failed |= shortlists->statistics.failed;
     if (!interval->selected || !interval_is_whole(interval) || interval->start < shortlists->from ||
-        (id >= shortlists->count && !make_room(shortlists, id)))
+        (id >= shortlists->count && !array_extend(&shortlists->lists, &shortlists->count, id,
+                                                  sizeof *shortlists->lists, &shortlists->failed)))
         return;
     struct shortlist *list = &shortlists->lists[id];
     if (list->seen++ < shortlists->most || interval->end - interval->start > list->bar)

@@ -1,19 +1,13 @@
 #include <stdlib.h>
 
 #include "post/explain/evidence.h"
+#include "post/model/growing.h"
 
 struct sum *sum_of(struct explainer *explainer, struct sums *sums, uint64_t a, uint64_t b)
 {
     struct sum *sum = keymap_get(&sums->map, a, b);
-    if (sum)
-        return sum;
-    sum = malloc(sizeof *sum);
-    if (!sum || !keymap_put(&sums->map, a, b, sum)) {
-        free(sum);
-        explainer->failed = true;
-        return NULL;
-    }
-    *sum = (struct sum){.a = a, .b = b};
+    if (!sum && (sum = table_add(&sums->map, a, b, sizeof *sum, &explainer->failed)))
+        *sum = (struct sum){.a = a, .b = b};
     return sum;
 }
 

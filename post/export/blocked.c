@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "post/model/growing.h"
+
 struct wait {
     uint64_t since;
     uint32_t node; /* TICK_ROOT without a stack */
@@ -64,18 +66,13 @@ void blocked_take(struct blocked *blocked, struct translator *translator,
     if (*failed || hook->major != NRM2_MAJOR_SCHED || hook->minor != NRM2_SCHED_DISPATCH ||
         hook->value_count < 3 || !wants(blocked, hook->pid, hook->tid))
         return;
-    struct wait *wait = keymap_get(&blocked->waits, hook->tid, 0);
     if (hook->values[2] == NRM2_TASK_DEAD) {
         free(keymap_remove(&blocked->waits, hook->tid, 0));
         return;
     }
-    if (!wait &&
-        (!(wait = malloc(sizeof *wait)) || !keymap_put(&blocked->waits, hook->tid, 0, wait))) {
-        free(wait);
-        *failed = true;
-        return;
-    }
-    *wait = (struct wait){hook->time, node_of(blocked, translator, hook), hook->cpu};
+    struct wait *wait = table_need(&blocked->waits, hook->tid, 0, sizeof *wait, failed);
+    if (wait)
+        *wait = (struct wait){hook->time, node_of(blocked, translator, hook), hook->cpu};
 }
 
 void blocked_close(struct blocked *blocked, uint64_t time)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "post/export/text.h"
+#include "post/model/growing.h"
 #include "post/report/call_rows.h"
 
 #define MOST_FLOWS 200000 /* that have gone out and not come in */
@@ -11,17 +12,10 @@
 static __attribute__((noinline)) void *
 remember(struct timeline *timeline, struct shortcuts *shortcuts, size_t index, void *item)
 {
-    if (index >= shortcuts->count) {
-        size_t count = 2 * index + 1;
-        void **items = reallocarray(shortcuts->items, count, sizeof *items);
-        if (!items) {
-            timeline->tracks.failed = true;
-            return item;
-        }
-        memset(items + shortcuts->count, 0, (count - shortcuts->count) * sizeof *items);
-        *shortcuts = (struct shortcuts){items, count};
-    }
-    return shortcuts->items[index] = item;
+    if (array_extend(&shortcuts->items, &shortcuts->count, index, sizeof item,
+                     &timeline->tracks.failed))
+        shortcuts->items[index] = item;
+    return item;
 }
 
 static inline void *recall(const struct shortcuts *shortcuts, size_t index)

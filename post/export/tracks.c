@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "post/export/text.h"
+#include "post/model/growing.h"
 
 static struct track no_track = {.kind = TRACK_MACHINE, .name = ""};
 static struct title no_title = {.name = "", .category = ""};
@@ -28,13 +29,7 @@ const char *tracks_thread_name(struct tracks *tracks, uint32_t tid)
 
 static struct track *add(struct tracks *tracks, struct track model)
 {
-    /* The list doubles at each power of two. */
-    if (!(tracks->count & (tracks->count - 1))) {
-        struct track **list =
-            reallocarray(tracks->list, 2 * (size_t)tracks->count + 1, sizeof(void *));
-        tracks->failed |= !list;
-        tracks->list = list ? list : tracks->list;
-    }
+    array_extend(&tracks->list, &tracks->capacity, tracks->count, sizeof(void *), &tracks->failed);
     struct track *track = tracks->failed ? NULL : malloc(sizeof *track);
     if (!track) {
         tracks->failed = true;
@@ -123,12 +118,9 @@ void track_give_back(struct tracks *tracks, struct track *track)
 static struct title *add_title(struct tracks *tracks, uint64_t key, uint64_t which,
                                const char *name, const char *category)
 {
-    struct title *title = malloc(sizeof *title);
-    if (!title || !keymap_put(&tracks->titles, key, which, title)) {
-        free(title);
-        tracks->failed = true;
+    struct title *title = table_add(&tracks->titles, key, which, sizeof *title, &tracks->failed);
+    if (!title)
         return &no_title;
-    }
     *title = (struct title){.id = ++tracks->title_count, .name = name, .category = category};
     return title;
 }

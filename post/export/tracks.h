@@ -18,6 +18,7 @@ struct tracks {
     struct texts texts;
     struct keymap tracks, titles;
     struct track **list;
+    size_t capacity;
     uint32_t count, title_count;
 };
 

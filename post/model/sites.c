@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "names/shared_map.h"
+#include "post/model/growing.h"
 
 static void release(void *table)
 {
@@ -23,15 +24,9 @@ static struct site *site_of(struct sites *sites, const struct nrm2_hook *hook)
     /* Addresses leave their top 16 bits to the line. */
     uint64_t a = (uintptr_t)wanted.name | (uint64_t)wanted.line << 48;
     uint64_t b = (uintptr_t)wanted.file | (uint64_t)(wanted.line >> 16) << 48;
-    struct site *site = keymap_get(&sites->all, a, b);
+    struct site *site = table_need(&sites->all, a, b, sizeof *site, &(bool){0});
     if (site)
-        return site;
-    site = malloc(sizeof *site);
-    if (!site || !keymap_put(&sites->all, a, b, site)) {
-        free(site);
-        return NULL;
-    }
-    *site = wanted;
+        *site = wanted;
     return site;
 }
 

@@ -5,6 +5,7 @@
 #include "names/keymap.h"
 #include "nrm2/format.h"
 #include "nrm2/reader/gaps.h"
+#include "post/model/growing.h"
 
 /* A direct hook's time can fall this far on the wrong side of a dispatch. */
 #define CLOCK_SLACK_NS 20000
@@ -165,12 +166,8 @@ static struct task *task_of(struct states *model, uint32_t pid, uint32_t tid, ui
     struct task *task = keymap_get(&model->tasks, tid, 0);
     if (task || !tid || !states_in_scope(model, pid))
         return task;
-    task = calloc(1, sizeof *task);
-    if (!task || !keymap_put(&model->tasks, tid, 0, task)) {
-        free(task);
-        model->failed = true;
+    if (!(task = table_add(&model->tasks, tid, 0, sizeof *task, &model->failed)))
         return NULL;
-    }
     task->open =
         blank(&(struct state_slice){.pid = pid, .tid = tid}, THREAD_UNKNOWN, time, STATES_NO_CPU);
     return task;

@@ -3,20 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "post/model/growing.h"
+
 static __attribute__((noinline)) struct tally *first_tally(struct statistics *statistics,
                                                            const struct label *label)
 {
     size_t id = label->name->id;
-    if (id >= statistics->count) {
-        size_t count = id + id / 2 + 16;
-        struct tally *tallies = reallocarray(statistics->tallies, count, sizeof *tallies);
-        statistics->failed |= !tallies;
-        if (!tallies)
-            return NULL;
-        memset(tallies + statistics->count, 0, (count - statistics->count) * sizeof *tallies);
-        statistics->tallies = tallies;
-        statistics->count = count;
-    }
+    if (!array_extend(&statistics->tallies, &statistics->count, id, sizeof *statistics->tallies,
+                      &statistics->failed))
+        return NULL;
     statistics->tallies[id].label = label;
     return &statistics->tallies[id];
 }
@@ -37,15 +32,9 @@ add_metrics(struct statistics *statistics, struct tally *tally, const struct int
     uint64_t *inner = keymap_remove(&statistics->nested, owner, interval->recursion);
     uint32_t mask = interval_is_whole(interval) ? interval->metric_mask : 0;
     uint64_t *outer = NULL;
-    if (interval->recursion && (mask || inner)) {
-        outer = keymap_get(&statistics->nested, owner, interval->recursion - 1);
-        if (!outer && (outer = calloc(INTERVAL_METRICS, sizeof *outer)) &&
-            !keymap_put(&statistics->nested, owner, interval->recursion - 1, outer)) {
-            free(outer);
-            outer = NULL;
-        }
-        statistics->failed |= !outer;
-    }
+    if (interval->recursion && (mask || inner))
+        outer = table_need(&statistics->nested, owner, interval->recursion - 1,
+                           INTERVAL_METRICS * sizeof *outer, &statistics->failed);
     for (unsigned i = 0; i < INTERVAL_METRICS; i++) {
         uint64_t before = inner ? inner[i] : 0, now = mask >> i & 1 ? interval->metrics[i] : before;
         tally->metrics[i] += now - before;

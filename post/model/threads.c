@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "nrm2/format.h"
+#include "post/model/growing.h"
 
 struct thread {
     bool exited;
@@ -14,14 +15,7 @@ struct thread {
 /* NULL without memory. */
 static struct thread *thread_of(struct threads *threads, uint32_t tid)
 {
-    struct thread *thread = keymap_get(&threads->by_tid, tid, 0);
-    if (thread)
-        return thread;
-    thread = calloc(1, sizeof *thread);
-    if (thread && keymap_put(&threads->by_tid, tid, 0, thread))
-        return thread;
-    free(thread);
-    return NULL;
+    return table_need(&threads->by_tid, tid, 0, sizeof(struct thread), &(bool){0});
 }
 
 static void set_name(struct thread *thread, struct nrm2_buffer name)

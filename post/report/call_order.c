@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "post/model/growing.h"
+
 /* An end that comes this many rows after its start is late. Rows wait for twice as long. */
 #define LATE_ROWS (1u << 16)
 
@@ -34,16 +36,10 @@ static void set_end(struct call *call, const struct interval *interval)
 
 static struct call_thread *thread_of(struct call_order *order, const struct interval *interval)
 {
-    if (interval->thread >= order->thread_count) {
-        size_t count = 2 * (size_t)interval->thread + 1;
-        struct call_thread *threads = reallocarray(order->threads, count, sizeof *threads);
-        order->failed |= !threads;
-        if (!threads)
-            return NULL;
-        memset(threads + order->thread_count, 0, (count - order->thread_count) * sizeof *threads);
-        order->threads = threads;
-        order->thread_count = count;
-    }
+    if (interval->thread >= order->thread_count &&
+        !array_extend(&order->threads, &order->thread_count, interval->thread,
+                      sizeof *order->threads, &order->failed))
+        return NULL;
     return &order->threads[interval->thread];
 }
 
@@ -71,16 +67,9 @@ static void note_late(void *context, const struct interval *interval)
     struct call_order *order = context;
     if (!interval->selected || interval->start_unseen || order->count - interval->tag < LATE_ROWS)
         return;
-    struct call *call = keymap_get(&order->late, interval->serial, 0);
-    if (!call) {
-        call = calloc(1, sizeof *call);
-        if (!call || !keymap_put(&order->late, interval->serial, 0, call)) {
-            free(call);
-            order->failed = true;
-            return;
-        }
-    }
-    set_end(call, interval);
+    struct call *call = table_need(&order->late, interval->serial, 0, sizeof *call, &order->failed);
+    if (call)
+        set_end(call, interval);
 }
 
 static void note_end(void *context, const struct interval *interval)
@@ -91,15 +80,8 @@ static void note_end(void *context, const struct interval *interval)
         (interval->ending != ENDED_EXIT && interval->ending != ENDED_STOPPED))
         return;
     struct call_thread *thread = thread_of(order, interval);
-    if (thread && thread->depth == thread->capacity) {
-        struct call *stack = reallocarray(thread->stack, 2 * thread->capacity + 4, sizeof *stack);
-        order->failed |= !stack;
-        if (!stack)
-            return;
-        thread->stack = stack;
-        thread->capacity = 2 * thread->capacity + 4;
-    }
-    if (thread) {
+    if (thread && array_extend(&thread->stack, &thread->capacity, thread->depth,
+                               sizeof *thread->stack, &order->failed)) {
         thread->stack[thread->depth] = begun(interval);
         set_end(&thread->stack[thread->depth++], interval);
     }

@@ -107,7 +107,7 @@ static uint64_t spare_slowest(struct view *view)
              bin <= last; bin++)
             inside += view->activity[bin];
         if (inside > limit / ONE_SPARED_SHARE || hooks + inside > limit / SPARED_SHARE ||
-            !view_grow(view, &view->spared, &capacity, count, sizeof *view->spared))
+            !array_extend(&view->spared, &capacity, count, sizeof *view->spared, &view->failed))
             continue;
         view->spared[count++] = (struct stretch){slow->start, slow->end};
         hooks += inside;

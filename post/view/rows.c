@@ -9,7 +9,8 @@
  */
 void series_add(struct view *view, struct series *series, const uint64_t *numbers, size_t count)
 {
-    if (!view_grow(view, &series->digits, &series->capacity, series->size + count * MOST_DIGITS, 1))
+    if (!array_extend(&series->digits, &series->capacity, series->size + count * MOST_DIGITS, 1,
+                      &view->failed))
         return;
     char *at = series->digits + series->size;
     for (size_t i = 0; i < count; i++) {
@@ -50,7 +51,7 @@ void row_add(struct view *view, enum row_kind kind, uint32_t owner, uint32_t dep
              struct item item, bool precious)
 {
     struct row *row =
-        view_record(view, &view->rows, (uint64_t)kind << 32 | owner, depth, sizeof *row);
+        table_need(&view->rows, (uint64_t)kind << 32 | owner, depth, sizeof *row, &view->failed);
     if (!row)
         return;
     row->kind = kind;

@@ -1,41 +1,13 @@
-/* The page's records, threads and texts. Each text is kept once, escaped as for a terminal. */
-#include <stdlib.h>
-
+/* The page's threads and texts. Each text is kept once, escaped as for a terminal. */
 #include "post/text/escape.h"
 #include "post/view/view.h"
-
-bool view_grow(struct view *view, void *array, size_t *capacity, size_t index, size_t size)
-{
-    if (index < *capacity)
-        return true;
-    size_t wanted = index + index / 2 + 16;
-    char *items;
-    memcpy(&items, array, sizeof items);
-    if (!(items = reallocarray(items, wanted, size))) {
-        view->failed = true;
-        return false;
-    }
-    memset(items + *capacity * size, 0, (wanted - *capacity) * size);
-    memcpy(array, &items, sizeof items);
-    *capacity = wanted;
-    return true;
-}
-
-void *view_record(struct view *view, struct keymap *map, uint64_t a, uint64_t b, size_t size)
-{
-    void *record = keymap_get(map, a, b);
-    if (record || ((record = calloc(1, size)) && keymap_put(map, a, b, record)))
-        return record;
-    free(record);
-    view->failed = true;
-    return NULL;
-}
 
 struct view_thread *view_thread(struct view *view, uint32_t pid, uint32_t tid)
 {
     static struct view_thread stand_in;
     size_t count = view->threads.count;
-    struct view_thread *thread = view_record(view, &view->threads, pid, tid, sizeof *thread);
+    struct view_thread *thread =
+        table_need(&view->threads, pid, tid, sizeof *thread, &view->failed);
     if (!thread)
         return &stand_in;
     if (view->threads.count > count) {
@@ -55,11 +27,12 @@ uint32_t view_scratch(struct view *view)
     const char *text = texts_add(&view->pool, scratch->buffer, scratch->at - scratch->buffer);
     output_open(scratch, -1);
     view->failed |= !text;
-    uint32_t *id = view_record(view, &view->text_ids, (uintptr_t)text, 0, sizeof *id);
+    uint32_t *id = table_need(&view->text_ids, (uintptr_t)text, 0, sizeof *id, &view->failed);
     if (view->failed)
         return 0;
     if (view->text_ids.count > view->text_count &&
-        view_grow(view, &view->texts, &view->text_capacity, view->text_count, sizeof text)) {
+        array_extend(&view->texts, &view->text_capacity, view->text_count, sizeof text,
+                     &view->failed)) {
         *id = view->text_count++;
         view->texts[*id] = text;
     }

@@ -61,8 +61,8 @@ static void async_end(void *context, const struct interval *interval)
     if (!interval->selected)
         return;
     add_interval(view, interval, ROW_ASYNC, 0, lane);
-    if (view_grow(view, &view->free_lanes, &view->lane_capacity, view->free_lane_count,
-                  sizeof lane))
+    if (array_extend(&view->free_lanes, &view->lane_capacity, view->free_lane_count, sizeof lane,
+                     &view->failed))
         view->free_lanes[view->free_lane_count++] = lane;
 }
 
@@ -91,7 +91,7 @@ static void add_flow(struct view *view, const struct point *point)
                    here.depth);
     free(out);
     if (!point->flows_in && view->flows_out.count < view->setup.limit &&
-        (out = view_record(view, &view->flows_out, point->value, 0, sizeof *out)))
+        (out = table_need(&view->flows_out, point->value, 0, sizeof *out, &view->failed)))
         *out = here;
 }
 
@@ -205,7 +205,8 @@ struct state_sink view_state_sink(struct view *view)
 static void name_new_frames(struct view *view)
 {
     const struct tick_tree *stacks = &view->profile.stacks;
-    if (!view_grow(view, &view->frame_of, &view->frame_capacity, stacks->count, sizeof(uint32_t)))
+    if (!array_extend(&view->frame_of, &view->frame_capacity, stacks->count, sizeof(uint32_t),
+                      &view->failed))
         return;
     for (; view->framed < stacks->count; view->framed++) {
         const struct tick_node *node = &stacks->nodes[view->framed];

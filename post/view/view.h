@@ -2,11 +2,12 @@
  * Inside the page's writer. take.c turns the models' callbacks into items, log.c lists the hooks,
  * rows.c keeps items and merges short ones, plan.c decides between the passes what will fit, and
  * write.c puts it all into the page, where page/data.js reads it. view.c runs the passes, and
- * tables.c has the records and texts that the other files share.
+ * tables.c has the threads and texts that the other files share.
  */
 #ifndef POST_VIEW_VIEW_H
 #define POST_VIEW_VIEW_H
 
+#include "post/model/growing.h"
 #include "post/model/profile.h"
 #include "post/model/states.h"
 #include "post/text/texts.h"
@@ -120,10 +121,7 @@ struct view {
 
 /* What fails for want of memory sets `failed`, here and below. */
 
-/* tables.c. Makes room for item `index` in the array at `*array`, zeroing what is new. */
-bool view_grow(struct view *view, void *array, size_t *capacity, size_t index, size_t size);
-/* Finds or adds a zeroed record. */
-void *view_record(struct view *view, struct keymap *map, uint64_t a, uint64_t b, size_t size);
+/* tables.c */
 struct view_thread *view_thread(struct view *view, uint32_t pid, uint32_t tid); /* never NULL */
 
 static inline uint64_t page_time(const struct view *view, uint64_t time)
@@ -138,7 +136,7 @@ static inline size_t activity_bin(const struct view *view, uint64_t time)
     return share < 1 ? (size_t)(share * FINE_BINS) : FINE_BINS - 1;
 }
 
-/* tables.c. The number of a traced text, and of what has been written to `scratch`. */
+/* The number of a traced text, and of what has been written to `scratch`. */
 uint32_t view_text(struct view *view, const void *text, size_t size);
 uint32_t view_string(struct view *view, const char *text); /* accepts NULL */
 uint32_t view_scratch(struct view *view);

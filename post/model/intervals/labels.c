@@ -5,6 +5,7 @@
 
 #include "names/translator.h"
 #include "post/decode/hooks.h"
+#include "post/model/growing.h"
 #include "post/model/intervals/model.h"
 
 const char *interval_kind_name(enum interval_kind kind)
@@ -22,21 +23,11 @@ const char *interval_kind_name(enum interval_kind kind)
 static void *add_numbered(struct intervals *model, struct numbered *all, uint64_t a, uint64_t b,
                           size_t size)
 {
-    /* The array doubles whenever the count is a power of two. */
-    if (!(all->count & (all->count - 1))) {
-        void **items = reallocarray(all->items, 2 * all->count + 1, sizeof *items);
-        model->failed |= !items;
-        if (!items)
-            return NULL;
-        all->items = items;
-    }
-    void *item = calloc(1, size);
-    if (!item || !keymap_put(&all->map, a, b, item)) {
-        free(item);
-        model->failed = true;
-        return NULL;
-    }
-    return all->items[all->count++] = item;
+    void *item = NULL;
+    if (array_extend(&all->items, &all->capacity, all->count, sizeof item, &model->failed) &&
+        (item = table_add(&all->map, a, b, size, &model->failed)))
+        all->items[all->count++] = item;
+    return item;
 }
 
 static const char *keep(struct intervals *model, const char *text)

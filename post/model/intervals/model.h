@@ -84,7 +84,7 @@ struct recent_label {
 
 struct numbered {
     void **items;
-    size_t count;
+    size_t count, capacity;
     struct keymap map;
 };
 
