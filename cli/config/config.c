@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/classic/facility.h"
 #include "cli/config/files.h"
 #include "cli/reading/reading.h"
 #include "cli/record/options.h"
@@ -122,8 +123,7 @@ static int run(int argc, char **argv)
         format = optarg;
     const char *action = optind < argc ? argv[optind++] : "list";
     if (!strcmp(action, "list")) {
-        if (optind < argc)
-            cli_usage("unexpected argument '%s'", argv[optind]);
+        no_operands(argc, argv);
         return list(reading_format(format));
     }
     if (format)

@@ -6,11 +6,6 @@
 
 #define DEFAULT_QUEUE (64u << 20)
 
-void record_set_sections(struct record_options *options, char *value);
-void record_set_max_size(struct record_options *options, char *value);
-void record_set_queue_size(struct record_options *options, char *value);
-void record_set_compress(struct record_options *options, char *value);
-
 /* For facility_set_patience(): only signals make the recorder give up. */
 bool record_gives_up(uint64_t stalled, bool regular);
 

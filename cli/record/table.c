@@ -3,38 +3,181 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/classic/facility.h"
+#include "cli/reading/reading.h"
 #include "cli/record/events.h"
 #include "cli/record/flight.h"
-#include "cli/record/limits.h"
 #include "cli/record/options.h"
 #include "cli/record/probes.h"
-#include "cli/record/values.h"
 #include "cli/remote/record.h"
+#include "loader/output/limits.h"
+
+/* NOLINTBEGIN(readability-non-const-parameter): the table's type */
+static uint64_t positive(const char *what, uint64_t value)
+{
+    if (!value)
+        cli_usage("%s must be above 0", what);
+    return value;
+}
+
+static void add_pids(struct record_options *options, char *value)
+{
+    parse_pids(&options->settings, "-p", value);
+}
+
+static void set_all(struct record_options *options, char *value)
+{
+    (void)value;
+    options->settings.whole_machine = true;
+}
+
+static void set_output(struct record_options *options, char *value)
+{
+    if (snprintf(options->settings.output, PATH_MAX, "%s", value) >= PATH_MAX)
+        cli_usage("the output file's name is too long");
+}
+
+static void set_mode(struct record_options *options, char *value)
+{
+    options->settings.mode = parse_mode(value);
+    options->mode_given = true;
+}
+
+static void set_buffer_size(struct record_options *options, char *value)
+{
+    options->settings.lane_size = positive("-s", cli_size("-s", value));
+}
+
+static void set_section_size(struct record_options *options, char *value)
+{
+    options->settings.section_size = positive("--section-size", cli_size("--section-size", value));
+}
+
+static void set_duration(struct record_options *options, char *value)
+{
+    options->duration = positive("-d", cli_time("-d", value));
+}
+
+static void set_rate(struct record_options *options, char *value)
+{
+    options->settings.profiler.rate = cli_rate("-F", value);
+    options->rate_given = true;
+}
+
+static void set_tprof_event(struct record_options *options, char *value)
+{
+    options->settings.profiler.counter = parse_counter(value);
+}
+
+static void set_count(struct record_options *options, char *value)
+{
+    options->settings.profiler.count = cli_count("-c", value, 1, INT64_MAX);
+}
+
+static void set_no_stacks(struct record_options *options, char *value)
+{
+    (void)value;
+    options->settings.profiler.stacks = false;
+}
+
+static void set_lane(struct record_options *options, char *value)
+{
+    options->settings.direct = strcasecmp(value, "usdt") != 0;
+    options->insist_on_direct = !strcasecmp(value, "direct");
+    if (options->settings.direct && !options->insist_on_direct && strcasecmp(value, "auto") != 0)
+        cli_usage("--lane takes auto, direct or usdt, not '%s'", value);
+}
+
+static void set_group(struct record_options *options, char *value)
+{
+    options->settings.group = parse_group(value);
+}
+
+static void set_quiet(struct record_options *options, char *value)
+{
+    (void)value;
+    options->quiet = true;
+}
+
+/* The folders need to exist only where the trace is read. */
+static void check_sympath(struct record_options *options, char *value)
+{
+    (void)options;
+    if (!*value)
+        cli_usage("--sympath needs a folder");
+}
+
+static void check_symbol_option(int option, char *value)
+{
+    struct translator_options unused = {0};
+    translation_option(&unused, option, value);
+    translation_options_free(&unused);
+}
+
+static void check_map(struct record_options *options, char *value)
+{
+    (void)options;
+    check_symbol_option(OPTION_MAP, value);
+}
+
+static void check_maps(struct record_options *options, char *value)
+{
+    (void)options;
+    check_symbol_option(OPTION_MAPS, value);
+}
+
+static void check_limits(const struct record_options *options)
+{
+    if (limits_check(&options->settings.limits))
+        cli_usage("%s", loader_error());
+}
+
+static void set_sections(struct record_options *options, char *value)
+{
+    options->settings.limits.sections = cli_count("--sections", value, 1, INT64_MAX);
+}
+
+static void set_max_size(struct record_options *options, char *value)
+{
+    options->settings.limits.size = positive("--max-size", cli_size("--max-size", value));
+    check_limits(options);
+}
+
+static void set_queue_size(struct record_options *options, char *value)
+{
+    options->settings.limits.queue_size = positive("--queue-size", cli_size("--queue-size", value));
+    check_limits(options);
+}
+
+static void set_compress(struct record_options *options, char *value)
+{
+    (void)value;
+    options->settings.limits.compress = true;
+}
+/* NOLINTEND(readability-non-const-parameter) */
 
 /* In the order of the help. Names are kept for ever: they are also the keys of configurations. */
 const struct record_option record_table[] = {
-    {"pid", 'p', "LIST", "running processes and their descendants, such as 12 or 12,34",
-     record_add_pids, REPEATS | ANNOUNCED},
-    {"all", 'a', NULL, "the whole machine; with a COMMAND, while that runs", record_set_all,
-     ANNOUNCED},
-    {"output", 'o', "FILE", "the trace (swtrace.nrm2); - for standard output", record_set_output,
+    {"pid", 'p', "LIST", "running processes and their descendants, such as 12 or 12,34", add_pids,
+     REPEATS | ANNOUNCED},
+    {"all", 'a', NULL, "the whole machine; with a COMMAND, while that runs", set_all, ANNOUNCED},
+    {"output", 'o', "FILE", "the trace (swtrace.nrm2); - for standard output", set_output,
      STAYS_LOCAL},
     {"events", 'e', "LIST",
      "CLASS[/EVENT][:off|fast|wide] or major codes; see 'swtrace list'\n(" DEFAULT_EVENTS ")",
      record_add_events, REPEATS},
     {"mode", 't', "MODE", "cont writes all (the default), norm keeps the oldest, wrap the newest",
-     record_set_mode, 0},
-    {"buffer-size", 's', "SIZE", "of each lane (8M; less with more than 32 CPUs)",
-     record_set_buffer_size, 0},
-    {"section-size", 0, "SIZE", "of one write (64K)", record_set_section_size, 0},
-    {"duration", 'd', "TIME", "stop after this long, such as 500ms or 10s", record_set_duration, 0},
-    {"sections", 0, "N", "stop once the hooks would fill this many sections", record_set_sections,
+     set_mode, 0},
+    {"buffer-size", 's', "SIZE", "of each lane (8M; less with more than 32 CPUs)", set_buffer_size,
      0},
+    {"section-size", 0, "SIZE", "of one write (64K)", set_section_size, 0},
+    {"duration", 'd', "TIME", "stop after this long, such as 500ms or 10s", set_duration, 0},
+    {"sections", 0, "N", "stop once the hooks would fill this many sections", set_sections, 0},
     {"max-size", 0, "SIZE", "stop at this file size; wrap mode keeps the newest that fit",
-     record_set_max_size, 0},
-    {"compress", 'z', NULL, "compress the trace with zstd", record_set_compress, 0},
-    {"queue-size", 0, "SIZE", "for what a slow disk or pipe has yet to take (64M)",
-     record_set_queue_size, 0},
+     set_max_size, 0},
+    {"compress", 'z', NULL, "compress the trace with zstd", set_compress, 0},
+    {"queue-size", 0, "SIZE", "for what a slow disk or pipe has yet to take (64M)", set_queue_size,
+     0},
     {"trigger", 0, "WHEN",
      "write nothing until 'span:NAME>TIME', hook:MAJOR[/MINOR], crash or\nsignal; then save the "
      "buffers as FILE.1.nrm2 and on",
@@ -44,11 +187,11 @@ const struct record_option record_table[] = {
      0},
     {"trigger-gap", 0, "TIME", "the least between two snapshots of one trigger (1s)",
      record_set_trigger_gap, 0},
-    {"rate", 'F', "HZ", "profiler ticks a second (997)", record_set_rate, 0},
+    {"rate", 'F', "HZ", "profiler ticks a second (997)", set_rate, 0},
     {"tprof-event", 0, "NAME", "tick on a counter instead; see 'swtrace event list'",
-     record_set_tprof_event, 0},
-    {"count", 'c', "N", "that counter's events for each tick", record_set_count, 0},
-    {"no-stacks", 0, NULL, "ticks without stacks", record_set_no_stacks, 0},
+     set_tprof_event, 0},
+    {"count", 'c', "N", "that counter's events for each tick", set_count, 0},
+    {"no-stacks", 0, NULL, "ticks without stacks", set_no_stacks, 0},
     {"metrics", 0, "LIST", "up to 7 counters beside the time of each of the application's hooks",
      record_add_metrics, REPEATS},
     {"metrics-on", 0, "LIST", "the major codes whose hooks carry them instead",
@@ -58,10 +201,8 @@ const struct record_option record_table[] = {
     {"no-function", 0, "GLOB", "leave these functions out", record_add_no_function, REPEATS},
     {"usdt", 0, "PROVIDER:NAME", "record these USDT probes; NAME/sd reads argument 1 as a string",
      record_add_usdt, REPEATS},
-    {"lane", 0, "LANE", "the way in for application hooks: auto, direct or usdt", record_set_lane,
-     0},
-    {"group", 0, "NAME", "let this group's programs use the direct lanes", record_set_group,
-     ANNOUNCED},
+    {"lane", 0, "LANE", "the way in for application hooks: auto, direct or usdt", set_lane, 0},
+    {"group", 0, "NAME", "let this group's programs use the direct lanes", set_group, ANNOUNCED},
     {"target", 0, "URL", "record on ssh://[USER@]HOST[:PORT]", record_set_target,
      STAYS_LOCAL | ANNOUNCED},
     {"collect", 0, "WAY", "stream (the default), file or memory; those are fetched at the end",
@@ -74,18 +215,17 @@ const struct record_option record_table[] = {
      STAYS_LOCAL | COMMAND_LINE_ONLY},
     {"target-timeout", 0, "TIME", "of silence, after which the connection counts as broken (60s)",
      record_set_target_timeout, STAYS_LOCAL},
-    {"quiet", 'q', NULL, "no live line and no summary; warnings stay", record_set_quiet, 0},
+    {"quiet", 'q', NULL, "no live line and no summary; warnings stay", set_quiet, 0},
     {"config", 0, "NAME|FILE", "start from a log configuration; see 'swtrace config'", NULL,
      COMMAND_LINE_ONLY},
     {"unset", 0, "KEY", "ignore this key of the configuration", NULL, REPEATS | COMMAND_LINE_ONLY},
     {"save-config", 0, "NAME|FILE", "save the options as one; without a COMMAND, do nothing else",
      NULL, COMMAND_LINE_ONLY},
     {"sympath", 0, "DIRS", "saved for the reading commands: more folders with binaries",
-     record_check_sympath, REPEATS | SYMBOLS},
-    {"map", 0, "[PID:]FILE@ADDRESS", "likewise: where a binary is loaded", record_check_map,
+     check_sympath, REPEATS | SYMBOLS},
+    {"map", 0, "[PID:]FILE@ADDRESS", "likewise: where a binary is loaded", check_map,
      REPEATS | SYMBOLS},
-    {"maps", 0, "[PID:]FILE", "likewise: a copy of /proc/PID/maps", record_check_maps,
-     REPEATS | SYMBOLS},
+    {"maps", 0, "[PID:]FILE", "likewise: a copy of /proc/PID/maps", check_maps, REPEATS | SYMBOLS},
     {"no-translate", 0, NULL, "likewise: leave addresses as numbers", NULL, SYMBOLS},
     {0},
 };
