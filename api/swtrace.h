@@ -73,7 +73,7 @@ enum {
                     SWTRACE_SECOND_(SWTRACE_SECOND_(__VA_ARGS__, SWTRACE_ALONE_, ~)(), \
                                     SWTRACE_APPLY_, ~)(__VA_ARGS__))
 
-/* What the macros hand to the library, one for each place in the source. It never changes. */
+/* What the macros hand to the library, one for each marker in the source. It never changes. */
 struct swtrace_site {
     uint64_t stamp; /* the library's, like `number` and the sizes; they start as zero */
     uint32_t number, line;
@@ -114,7 +114,7 @@ SWTRACE_API_ void swtrace_snapshot(const char *reason);
 /*
  * The rest serves the macros. Built programs depend on it, so it never changes.
  *
- * swtrace_listening is a pointer because the kernel raises the semaphore at its place in the
+ * swtrace_listening is a pointer because the kernel raises the semaphore at its offset in the
  * library's file: a variable that the linker had copied into the program would stay zero.
  */
 extern __attribute__((visibility("default"))) const volatile uint32_t *const swtrace_listening;
@@ -227,7 +227,7 @@ SWTRACE_INLINE_ struct swtrace_site *swtrace_open_(struct swtrace_site *site)
     return SWTRACE_ACTIVE() ? swtrace_span_begin(site) : SWTRACE_NULL_;
 }
 
-/* After a tail call the span would end outside its function, as a probe on that sees it. */
+/* After a tail call the span would end outside its function, as seen by a probe on the function. */
 #define SWTRACE_NO_TAIL_CALL_() __asm__ __volatile__("")
 
 SWTRACE_INLINE_ void swtrace_close_(struct swtrace_site *const *span)

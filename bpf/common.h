@@ -111,7 +111,7 @@ struct task_name {
 
 int write_name(uint64_t ids, const struct task_name *name);
 
-/* Gives a task's name to the trace, unless it has it. */
+/* Gives a task's name to the trace, unless the trace has it already. */
 static __always_inline void name_once(struct gate *state, struct task_struct *task, uint64_t ids)
 {
     if (!(uint32_t)ids || bit_test(state->named, ids))
@@ -137,7 +137,7 @@ enum claim_result {
     CLAIM_AGAIN
 };
 
-/* One try fails only when this writer closed a section or another one got in between. */
+/* One try fails only when this writer closed a section or another writer got in between. */
 #define CLAIM_TRIES 8
 
 int lane_try(struct claim *claim, uint32_t kind, uint64_t ids, uint32_t length, uint32_t last);
@@ -157,7 +157,7 @@ static __always_inline int lane_claim(struct claim *claim, uint32_t kind, uint64
 }
 int lane_count_loss(void);
 
-/* The same, and puts the current thread's metrics behind the caller's bytes. */
+/* Like lane_claim(), and puts the current thread's metrics behind the caller's bytes. */
 int metrics_claim(struct claim *claim, uint32_t kind, uint64_t ids, uint32_t length);
 
 /* Room for a hook of `major`, which gets metrics if that code carries them. */
@@ -182,8 +182,7 @@ static __always_inline uint64_t *claim_at(const struct claim *claim, uint64_t of
     return (uint64_t *)((char *)slot->data + offset);
 }
 
-/* The result is used so that the add is one that orders the stores before it, on every processor.
- */
+/* The result is used so that the add orders the stores before it, on every processor. */
 static __always_inline void slot_commit(struct slot *slot, uint64_t length)
 {
     uint64_t before = __sync_fetch_and_add(&slot->committed, length);
@@ -204,8 +203,7 @@ static __always_inline void spoil(uint64_t *out, const struct claim *claim)
     lane_count_loss();
 }
 
-/* Stores a buffer from user memory, with its length, at `offset`. Returns 0 when it could be read.
- */
+/* Stores a buffer from user memory, with its length, at `offset`. Returns 0 on success. */
 static __always_inline long store_buffer(const struct claim *claim, uint64_t offset,
                                          uint64_t address, uint64_t size)
 {

@@ -3,8 +3,8 @@
  *
  * A call that ends in a jump to another function lasts until that one returns. The stack pointer is
  * the same at the jump, at the next entry and at the last return, so it identifies the frame, under
- * which the jump leaves a note. A jump back to the function's own start leaves one too, so that the
- * entry is not taken for a new call.
+ * which the jump leaves a note. A jump back to the function's own start leaves a note too, so that
+ * the entry is not taken for a new call.
  */
 #include "bpf/common.h"
 #include "bpf/probes.h"

@@ -69,7 +69,7 @@ enum lane_kind {
     LANE_KERNEL = NRM2_LANE_KERNEL,
     LANE_DIRECT = NRM2_LANE_DIRECT,
     LANE_STACKS = NRM2_LANE_STACKS, /* written by the drain alone, like a direct lane */
-    LANE_POSTED = NRM2_LANE_POSTED, /* the same, from the messages of shared.h */
+    LANE_POSTED = NRM2_LANE_POSTED, /* written by the drain too, from shared.h's messages */
     /* The lanes from here on never wrap, and are emptied in every mode. */
     LANE_MTE,
     LANE_RAW, /* hooks with a struct raw_stack, on their way to LANE_STACKS */
@@ -96,7 +96,7 @@ static inline uint64_t lane_stride(uint32_t section_size)
     return sizeof(struct slot) + section_size + LANE_SLACK;
 }
 
-/* More than a section holds, so that closing a full one still adds to `committed`. */
+/* More than a section holds, so that closing a full section still adds to `committed`. */
 static inline uint64_t lane_lap(uint32_t section_size)
 {
     return (uint64_t)section_size + 8;
@@ -138,8 +138,7 @@ static inline uint32_t kernel_first_slot(const volatile struct geometry *geometr
 #define RAW_REGISTERS 15
 #define RAW_RED_ZONE 128 /* the copy starts so far below sp, where a function may keep data */
 
-/* An opaque hook. The kernel's frames, with zeros after the last, are followed by the user stack.
- */
+/* An opaque hook. The kernel's frames, with zeros after the last, precede the user stack. */
 struct raw_stack {
     uint64_t word, time;
     uint64_t ip, sp, bp, first_sp;
@@ -187,7 +186,7 @@ struct gate {
     uint64_t registry_id;
     uint64_t changed;     /* when the gate was last set */
     uint64_t tick_period; /* nanoseconds of any thread's CPU time for each tick; 0 if not by time */
-    uint64_t wake_up_ns;  /* of that time, so much for each wake-up may pass without ticks */
+    uint64_t wake_up_ns;  /* the CPU time that may pass without ticks, for each wake-up */
     uint64_t skipped_ticks, unseen_dispatches;
     uint64_t refused[NRM2_REFUSALS], refused_major[NRM2_REFUSALS];
     uint64_t in_scope[TASK_IDS / 64]; /* by process; every fork sets or clears the child's bit */
@@ -218,7 +217,7 @@ struct probe_site {
     struct probe_buffer name, file; /* the file's address is 0 when there is none */
 };
 
-/* Which of a thread's open intervals were recorded. A signal handler leaves it as it found it. */
+/* Which of a thread's open intervals were recorded. A signal handler leaves this unchanged. */
 struct nest {
     uint64_t depth;
     uint64_t unrecorded; /* a bit for each of the innermost 64; the others count as recorded */

@@ -1,5 +1,4 @@
-/* The trap: application hooks, and the marker library's messages. Nothing it is given is trusted.
- */
+/* The trap: application hooks, and the marker library's messages. No input is trusted. */
 #include "bpf/common.h"
 
 /* The library puts the arguments in fixed registers, so the probe's note need not be parsed. */

@@ -27,8 +27,7 @@ struct {
     __uint(value_size, sizeof(struct counts));
 } arrivals SEC(".maps");
 
-/* Only threads that have written a hook with metrics. Preallocated: the scheduler cannot allocate.
- */
+/* Only threads that wrote a hook with metrics. Preallocated: the scheduler cannot allocate. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 1);
@@ -74,8 +73,7 @@ int BPF_PROG(metrics_switch, bool preempted, struct task_struct *previous, struc
     return 0;
 }
 
-/* A thread's counts start at its first hook. A uprobe's program can be preempted, hence the tries.
- */
+/* A thread's counts start at its first hook. A uprobe's program can be preempted, so it retries. */
 static __always_inline bool read_own(const struct gate *state, struct counts *result)
 {
     uint32_t tid = bpf_get_current_pid_tgid();

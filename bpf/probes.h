@@ -10,17 +10,18 @@
 /* Functions and USDT sites in one recording. */
 #define PROBES_MAX 20000
 
-/* A function's place, in its uprobe's cookie. One instruction can be an entry and an exit. */
+/*
+ * A probed instruction's role, in its uprobe's cookie. One instruction can be an entry and an exit.
+ */
 union function_site {
     uint64_t cookie;
     struct {
         int32_t distance; /* from the function's start */
         uint8_t is_entry : 1;
-        uint8_t is_traced : 1; /* otherwise only the calls that have jumped to this function are */
+        uint8_t is_traced : 1; /* if not, only calls that jumped to this function are traced */
         uint8_t exit : 6;      /* enum site_exit */
         int8_t condition;      /* as in struct function_exit */
-        /* In a part that was split off a function: the size of that function, if it calls the part.
-         */
+        /* In a part split off a function: that function's size, if it calls the part. */
         uint16_t caller_size;
     };
 };
@@ -30,7 +31,7 @@ enum site_exit {
     SITE_LEAVES,
     SITE_LOOPS,           /* to its own entry, or that of a part that was split off it */
     SITE_JUMPS,           /* to a function whose exits are probed */
-    SITE_JUMPS_TO_TRACED, /* to one whose entry is probed too */
+    SITE_JUMPS_TO_TRACED, /* to a function whose entry is probed too */
 };
 
 /* A USDT site's cookie is its index in the `usdt_sites` map. */

@@ -34,7 +34,7 @@ static __always_inline enum nrm2_task_state task_state(bool preempted, uint32_t 
 
 /*
  * A kernel may pass over the tracepoint without counting that. It shows at a later dispatch: the
- * task that leaves is not the one that came, or has left in between. Only those in scope matter,
+ * task that leaves is not the task that came, or has left in between. Only tasks in scope matter,
  * and no kernel threads: a CPU that goes offline never reports the last one's departure.
  */
 static __always_inline void count_unseen(struct gate *state, struct task_struct *previous,
@@ -108,7 +108,8 @@ int BPF_PROG(sched_soft_exit)
 /*
  * The kernel's own count of nested interrupts is out of reach without CONFIG_KALLSYMS_ALL. But an
  * interrupt runs on a stack of its own, unless it came in from user mode, where no call is in
- * progress. Of the soft ones only the network's does a thread's work: it delivers over loopback.
+ * progress. Of the soft interrupts only the network's does a thread's work: it delivers over
+ * loopback.
  */
 static __always_inline uint64_t waking_context(void *context, struct task_struct *waker)
 {

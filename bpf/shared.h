@@ -9,9 +9,10 @@
  * at a time, who takes `holder`, stores a message at `head`, moves the head and lets go. The drain
  * moves `tail`.
  *
- * A writer never waits for a mailbox. If it is held or full, the writer tries the next, and after
- * the last it counts a loss. One that is killed leaves nothing half written below the head, and the
- * drain frees the mailbox that it held, unless its ID is of another PID namespace or lives on.
+ * A writer never waits for a mailbox. If it is taken or full, the writer tries the next, and after
+ * the last it counts a loss. A writer that is killed leaves nothing half written below the head,
+ * and the drain frees that writer's mailbox, unless the writer's ID is of another PID namespace or
+ * lives on.
  *
  * A thread's messages may lie in several mailboxes. The drain therefore takes only those older than
  * the moment before it looked at the first mailbox: all earlier messages of their threads were
@@ -59,7 +60,7 @@ enum {
     NOTICE_THREAD = 0x1021, /* none */
 };
 
-/* The process got its IDs from claim_foreign_ids(), which those built against 0.1.0 lack. */
+/* The process got its IDs from claim_foreign_ids(), which programs built against 0.1.0 lack. */
 #define HELLO_CLAIMED (1ull << 32)
 
 struct shared {
@@ -68,7 +69,7 @@ struct shared {
             uint32_t version;
             uint32_t ended;
             uint64_t pid_namespace, time_namespace; /* the recorder's, as inode numbers */
-            uint64_t clock_offset;                  /* of the latter */
+            uint64_t clock_offset;                  /* of that time namespace */
             uint64_t unix_offset;                   /* CLOCK_REALTIME less the trace's clock */
             uint32_t polls;       /* the recorder follows processes through /proc */
             uint32_t displaced;   /* a recorder in the command has pointed the variable elsewhere */

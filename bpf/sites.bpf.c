@@ -1,7 +1,7 @@
 /* Writes each site of the named markers once, however often a process announces it. */
 #include "bpf/common.h"
 
-/* A site that has been pushed out is only written again. */
+/* A site that is evicted from this map is merely written again. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 16384);

@@ -19,8 +19,7 @@ struct user_stack {
 int stack_measure(struct user_stack *stack);
 int stack_copy(const struct claim *claim, uint64_t offset, const struct user_stack *stack);
 
-/* `skip` is the number of kernel frames that belong to the probe, or negative for no kernel frames.
- */
+/* `skip` counts the kernel frames that belong to the probe, or negative for no kernel frames. */
 static __always_inline void write_with_stack(void *context, int skip, uint64_t ids, uint32_t major,
                                              uint32_t minor, const uint64_t *values, uint32_t count)
 {

@@ -19,7 +19,9 @@ struct {
     __uint(value_size, NRM2_MAX_BUFFER_SIZE + 8);
 } path_room SEC(".maps");
 
-/* Linux 6.1 has too little stack for it. A tracepoint's program never runs twice at once on a CPU.
+/*
+ * Linux 6.1 has too little stack for this. A tracepoint's program never runs twice at once on a
+ * CPU.
  */
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -28,7 +30,7 @@ struct {
     __uint(value_size, sizeof(struct wide_call));
 } entering SEC(".maps");
 
-/* Threads whose call has a path that was in no resident page at its entry, and is by its exit. */
+/* Threads whose call has a path that was in no resident page at its entry, but is by the exit. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 1024);
@@ -109,7 +111,10 @@ static __always_inline uint64_t either(bool first, uint64_t a, uint64_t b)
 static __always_inline void read_arguments(uint64_t *to, const struct pt_regs *from, bool is_32_bit)
 {
 #if defined(__TARGET_ARCH_x86)
-    /* All are loaded: the verifier wants each load from the registers at one fixed offset. */
+    /*
+     * All registers are loaded: the verifier wants each load from the registers at one fixed
+     * offset.
+     */
     uint64_t di = READ_ONCE(from->di), si = READ_ONCE(from->si);
     to[0] = either(is_32_bit, READ_ONCE(from->bx), di);
     to[1] = either(is_32_bit, READ_ONCE(from->cx), si);

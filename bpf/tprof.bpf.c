@@ -2,7 +2,7 @@
  * Profiler ticks, from a timer or from a counter's overflow.
  *
  * The kernel skips ticks without telling: it throttles a timer that fires too often, drops the
- * periods that pass while the interrupt is held up, and runs no program inside another. So each
+ * periods that pass while the interrupt is delayed, and runs no program inside another. So each
  * thread's ticks are compared with its CPU time, and a tick says how many were skipped before it.
  */
 #include "bpf/stacks.h"
@@ -14,10 +14,9 @@
 #define SETTLED_TICKS 1000
 #define YOUNG_NS 20000000
 
-/* One thread's ticks since its CPU time was `start`. Another thread may take it over at any time.
- */
+/* One thread's ticks since its CPU time was `start`. Another thread may take it over any time. */
 struct account {
-    uint64_t check; /* tells whose it is, and that `start` is that thread's */
+    uint64_t check; /* identifies the thread, and vouches that `start` is its own */
     uint64_t start, ticks;
     uint64_t sleeps;   /* the kernel's count of them, at the start */
     uint64_t latest;   /* the CPU time at the previous tick */

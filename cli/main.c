@@ -73,7 +73,10 @@ static int dispatch(int argc, char **argv)
     return cli_running->run(argc - 1, argv + 1);
 }
 
-/* Or a trace could get a closed stream's number, and with it the messages. They still fail. */
+/*
+ * Keeps a trace from getting a closed standard stream's number, and so the messages. Reading or
+ * writing such a stream still fails.
+ */
 static void hold_standard_streams(void)
 {
     int fd;

@@ -10,7 +10,7 @@
 #define QUOTED_(number) #number
 #define QUOTED(number) QUOTED_(number)
 
-/* The length of that one of the blank-separated `words` with which the text starts, or 0. */
+/* If the text starts with one of the blank-separated `words`, that word's length. Otherwise 0. */
 static size_t starts_with_one(const char *text, const char *words)
 {
     for (size_t length; (length = strcspn(words, " ")); words += length + (words[length] != 0)) {
@@ -20,7 +20,7 @@ static size_t starts_with_one(const char *text, const char *words)
     return 0;
 }
 
-/* Pasted text has these in place of blanks, and joined files have a byte-order mark inside. */
+/* Pasted text has these instead of blanks, and joined files have a byte-order mark inside. */
 static void mend_blanks(char *line)
 {
     char *to = line;
@@ -106,7 +106,7 @@ static const char *unquote(const char *from, char *to)
                  "several";
 }
 
-/* Takes off the quotes or the comment, in place. Returns what is wrong, or NULL. */
+/* Takes the quotes or the comment off `value`. Returns what is wrong, or NULL. */
 static const char *take_value(char *value)
 {
     if (*value == '"' || *value == '\'')

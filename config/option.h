@@ -1,5 +1,4 @@
-/* An option of `record`. The commands own the table of them, and configurations refer to its rows.
- */
+/* An option of `record`. cli/ owns the table of options, and configurations refer to its rows. */
 #ifndef CONFIG_OPTION_H
 #define CONFIG_OPTION_H
 
@@ -13,8 +12,7 @@ enum option_trait {
     STAYS_LOCAL = 64,      /* with --target: applied here, while all others are only sent there */
 };
 
-/* An option without an argument is a flag, and has an opposite: --x has --no-x, and --no-x has --x.
- */
+/* An option without an argument is a flag. --x and --no-x are each other's opposites. */
 struct record_option {
     const char *name;
     char short_name;      /* or 0 */

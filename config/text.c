@@ -44,13 +44,13 @@ static const char *key_of(const struct record_option *option)
     return !option->argument && !strncmp(option->name, "no-", 3) ? option->name + 3 : option->name;
 }
 
-/* Keys are unique across sections, so those before any heading are not ambiguous. */
+/* Keys are unique across sections, so keys before any heading are not ambiguous. */
 static bool is_in(const struct ini *entry, const char *section)
 {
     return !*entry->section || !strcmp(entry->section, section);
 }
 
-/* Before all else, since a later version may have keys and syntax that this one lacks. */
+/* Before all else, since a later version may have keys and syntax that this release lacks. */
 static bool check_version(const struct configuration *configuration, const struct ini *entry)
 {
     if (!is_in(entry, OWN) || strcmp(entry->key, "version") != 0)

@@ -1,5 +1,5 @@
 /*
- * One ELF executable or shared library. Everything in elf/ names places in it by file offset,
+ * One ELF executable or shared library. Everything in elf/ names positions in it by file offset,
  * which is what a mapping gives (address - start + offset) and what uprobes take.
  *
  * The file is read, never mapped, so one that is corrupt or changes only loses its own answers.
@@ -35,7 +35,7 @@ void binary_close(struct binary *binary);
 /* Returns the length: 0 when there is none, and at most BINARY_BUILD_ID_MAX. */
 size_t binary_build_id(struct binary *binary, const uint8_t **id);
 
-/* Of its file. False for an image in memory. */
+/* The status of the binary's file. False for an image in memory. */
 bool binary_status(const struct binary *binary, struct stat *status);
 
 struct binary_segment {

@@ -22,7 +22,7 @@ void binary_free_unpacked(struct binary *binary)
     }
 }
 
-/* The content takes the place of the compressed bytes in libelf, where libdw finds it too. */
+/* The content replaces the compressed bytes in libelf, where libdw finds it too. */
 static enum debug_problem unpack_zstd(struct binary *binary, Elf_Scn *section, GElf_Shdr *header,
                                       size_t size)
 {

@@ -16,7 +16,7 @@
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
 
-/* Each is built by one file on first use. */
+/* Each part of a binary is built by one source file, on first use. */
 enum binary_part_id {
     PART_USDT,
     PART_SYMBOLS,
@@ -49,8 +49,8 @@ struct binary {
     uint8_t build_id[BINARY_BUILD_ID_MAX];
     size_t build_id_size;
     struct binary_part parts[PART_COUNT];
-    struct binary *debug_file;       /* owned, or NULL */
-    struct binary *shared_dwarf;     /* the same; what dwz moved out of several files' DWARF */
+    struct binary *debug_file;   /* owned, or NULL */
+    struct binary *shared_dwarf; /* likewise owned; what dwz moved out of several files' DWARF */
     char *origin_root, *origin_path; /* owned, or NULL; see binary_set_origin() */
     struct unpacked_section *unpacked;
     enum debug_problem problem;
@@ -86,8 +86,8 @@ Elf_Scn *binary_section(struct binary *binary, const char *name, GElf_Shdr *head
 Elf_Data *binary_section_data(Elf_Scn *section, uint64_t limit);
 
 /*
- * The same for debug sections and symbol tables, which tools compress in more ways. When there is
- * content and it cannot be had, the binary notes why.
+ * The same for debug sections and symbol tables, which tools compress in more ways. If a section
+ * cannot be read, the binary notes why.
  */
 Elf_Data *binary_debug_data(struct binary *binary, Elf_Scn *section, uint64_t limit);
 void binary_free_unpacked(struct binary *binary);
@@ -97,8 +97,7 @@ static inline void binary_note_problem(struct binary *binary, enum debug_problem
     binary->problem = binary->problem ?: problem;
 }
 
-/* The debug file with unwinding rules near the binary's origin, for the caller to close; or NULL.
- */
+/* The debug file with unwinding rules near the origin, for the caller to close; or NULL. */
 struct binary *binary_find_rules_file(struct binary *binary);
 
 struct strings binary_strings(struct binary *binary, size_t section_index);

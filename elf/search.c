@@ -191,7 +191,7 @@ struct binary *binary_find(const struct binary_search *search, const char *path,
         try_folders(&hunt, path, basename(path), "");
     if (search->root)
         try_file(&hunt, search->root, "%s", path);
-    /* Only a build ID can tell that this root's file is the one that another root had. */
+    /* Only a build ID can tell that a file in this root equals the one mapped in another. */
     if (!search->root || build_id_size)
         try_file(&hunt, NULL, "%s", path);
     if (build_id_size) {
@@ -321,10 +321,10 @@ static struct binary *find_shared_dwarf(struct binary *file, const struct binary
         return hunt.found;
     }
     /* A relative link starts from where the file really is. */
-    char descriptor[sizeof("/proc/self/fd/-2147483648")], place[PATH_MAX] = "";
+    char descriptor[sizeof("/proc/self/fd/-2147483648")], real_path[PATH_MAX] = "";
     snprintf(descriptor, sizeof(descriptor), "/proc/self/fd/%d", file->fd);
-    if (readlink(descriptor, place, sizeof(place) - 1) > 0)
-        TRY_IN_ROOTS(&hunt, "%.*s%s", (int)(basename(place) - place), place, link);
+    if (readlink(descriptor, real_path, sizeof(real_path) - 1) > 0)
+        TRY_IN_ROOTS(&hunt, "%.*s%s", (int)(basename(real_path) - real_path), real_path, link);
     return hunt.found;
 }
 

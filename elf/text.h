@@ -17,7 +17,7 @@ struct text {
 /* Reads to the end. Returns 0 or a negative errno: EFBIG past TEXT_MAX, EILSEQ for UTF-16. */
 int text_read(int fd, struct text *text);
 
-/* The next line that is not blank, terminated in place and without white space around it. */
+/* The next line that is not blank, terminated within `text` and stripped of white space. */
 char *text_line(struct text *text);
 
 /* Takes a number, with or without 0x in base 16, and then `separator`. A space means any run. */

@@ -43,7 +43,7 @@ static void set_state(struct guard_entry *entry, enum guard_state state)
         __atomic_add_fetch(&table->changes, 1, __ATOMIC_RELEASE);
 }
 
-/* The file is closed last, since that lets its writer go on. */
+/* The file is closed last, since that lets a waiting writer open it. */
 static void *detach(void *context)
 {
     struct holding *holding = context;
@@ -76,8 +76,7 @@ static void release(uint32_t index, enum guard_state outcome)
     pthread_attr_destroy(&attributes);
 }
 
-/* A killed process's files are released from the highest descriptor down, and links must go first.
- */
+/* A killed process's files are released from the highest descriptor down; links must go first. */
 static int move_above(int fd, int lowest)
 {
     int moved = fd > lowest ? -1 : fcntl(fd, F_DUPFD, lowest);
@@ -100,7 +99,7 @@ static void hold(const struct guard_message *message, const int *fds, int count,
     fstat(holding->file, &holding->before);
     if (holding->leased)
         fcntl(holding->file, F_SETOWN, getpid());
-    /* The sender does this too, unless it is killed first. */
+    /* The sender also marks the entry, but may be killed before it does. */
     __atomic_compare_exchange_n(&holding->entry->state, &(uint32_t){GUARD_FREE}, GUARD_ATTACHED,
                                 false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
     holdings[message->entry] = holding;
@@ -110,7 +109,7 @@ static void hold(const struct guard_message *message, const int *fds, int count,
         release(message->entry, GUARD_DETACHED);
 }
 
-/* Returns false when it is told to quit. */
+/* Returns false when the guard is told to quit. */
 static bool take_messages(int inbox)
 {
     for (;;) {
@@ -145,7 +144,9 @@ static bool is_being_changed(const struct holding *holding)
            now.st_mtim.tv_nsec != holding->before.st_mtim.tv_nsec;
 }
 
-/* Until it is told to quit, the recorder ends, or somebody removes the folder by hand. */
+/*
+ * Runs until the guard is told to quit, the recorder ends, or somebody removes the folder by hand.
+ */
 static void serve(int table_fd, int inbox, int signals, int recorder)
 {
     struct stat file;
@@ -208,7 +209,7 @@ int main(int argc, char **argv)
         return errno;
     fcntl(inbox, F_SETOWN, getpid());
     serve(table_fd, inbox, signals, recorder);
-    /* The process ends when the last of the threads that detach has. */
+    /* The process ends with the last of the detaching threads. */
     close(inbox);
     pthread_exit(NULL);
 }

@@ -36,8 +36,8 @@
 enum guard_state {
     GUARD_FREE,
     GUARD_ATTACHED,
-    GUARD_DETACHING, /* the guard has begun to, though they are still wanted */
-    GUARD_DETACHED,  /* and has finished; the facility frees the entry when it has seen that */
+    GUARD_DETACHING, /* the guard is detaching probes that are still wanted */
+    GUARD_DETACHED,  /* the facility frees the entry once it has seen this state */
 };
 
 /* Some probes on one file. The guard uses only the state; the rest is under the facility's lock. */
@@ -48,20 +48,20 @@ struct guard_entry {
     uint32_t tid; /* the thread by which the kernel knows that process */
     uint64_t device, inode;
     uint64_t overlay_inode; /* the number under which /proc may list it instead */
-    uint64_t since;         /* when they were attached; 0 if tracing was off */
+    uint64_t since;         /* when the probes were attached; 0 if tracing was off */
     char path[208];
 };
 
 struct guard_table {
     uint32_t changes, changes_seen; /* count the steps to GUARD_DETACHING and GUARD_DETACHED */
-    uint32_t used;                  /* entries that have ever been */
+    uint32_t used;                  /* how many entries have ever been in use */
     uint32_t has_single_processes;  /* an entry has had a pid */
     struct guard_entry entries[GUARD_ENTRIES];
 };
 
 enum guard_order {
     GUARD_HOLD_LEASED,   /* comes with the file's descriptor and then the links' */
-    GUARD_HOLD_UNLEASED, /* the same. The guard can only look now and then whether it changed */
+    GUARD_HOLD_UNLEASED, /* likewise, but the guard can only poll the file for changes */
     GUARD_RELEASE,
     GUARD_RENEW, /* let go as for a writer, so that the facility attaches again */
     GUARD_QUIT,

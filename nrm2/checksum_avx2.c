@@ -1,4 +1,7 @@
-/* XXH3 once more, compiled for AVX2, which halves its cost. The library picks by a macro. */
+/*
+ * XXH3 once more, compiled for AVX2, which halves its cost. xxHash picks its vector code by a
+ * macro.
+ */
 #include "nrm2/writer.h"
 
 #ifdef __x86_64__

@@ -4,7 +4,7 @@
 
 #include "nrm2/writer.h"
 
-/* Working memory, made at the first use and kept for the next. Zero is a new one. */
+/* Working memory, made at the first use and kept for the next. Start from a zeroed one. */
 struct nrm2_codec {
     struct ZSTD_CCtx_s *compressor;
     struct ZSTD_DCtx_s *expander;
@@ -18,7 +18,7 @@ struct nrm2_codec {
  */
 struct nrm2_section nrm2_compress(struct nrm2_codec *codec, struct nrm2_section section);
 
-/* Of a compressed section. Returns its hooks, valid as long, or NULL with ENOMEM or EBADMSG. */
+/* A compressed section's hooks, until the codec's next use; or NULL with ENOMEM or EBADMSG. */
 uint64_t *nrm2_expand(struct nrm2_codec *codec, const struct nrm2_section *section);
 
 void nrm2_codec_free(struct nrm2_codec *codec);

@@ -69,7 +69,7 @@ struct nrm2_section_header {
     uint64_t header_checksum; /* XXH3-64 of these 512 bytes, with this field zero */
     uint64_t data_checksum;   /* XXH3-64 of the data as stored */
     uint64_t lost;            /* hooks lost so far in this stream */
-    uint64_t sequence;        /* the section's place in the file, from 0 */
+    uint64_t sequence;        /* the section's position in the file, from 0 */
     uint32_t packing;         /* enum nrm2_packing */
     uint8_t unused_460[52];
 };
@@ -187,7 +187,7 @@ enum nrm2_book {
     NRM2_BOOK_STACK = 10,  /* count of kernel frames, flags; the addresses, as stack.c has them */
     NRM2_BOOK_CALLER = 11, /* address */
     /* In final sections, before the totals. */
-    NRM2_BOOK_NAMES = 12, /* place in one module's block of names, its size; the next bytes of it */
+    NRM2_BOOK_NAMES = 12, /* offset in a module's block of names, its size; the next bytes */
     /* A total. The file reached its limit of size or sections, and for that reason lacks these. */
     NRM2_BOOK_LIMIT = 16, /* lost hooks, lost MTE hooks, modules without their names */
     /* Totals. */
@@ -231,7 +231,7 @@ enum nrm2_trigger_kind {
     NRM2_TRIGGER_SPAN = 1,
     NRM2_TRIGGER_HOOK = 2,   /* the number is major << 32 | minor */
     NRM2_TRIGGER_CRASH = 3,  /* the number is the signal's */
-    NRM2_TRIGGER_SIGNAL = 4, /* here too */
+    NRM2_TRIGGER_SIGNAL = 4, /* the number is the signal's */
     NRM2_TRIGGER_CALL = 5,   /* swtrace_snapshot() */
 };
 #define NRM2_TRIGGER_OPEN 1u /* the span had not ended by the trigger's time */

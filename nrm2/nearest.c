@@ -9,7 +9,7 @@ static unsigned least(unsigned a, unsigned b)
     return a < b ? a : b;
 }
 
-/* Twice the edit distance, letter case aside. A name that holds the wrong one counts as near. */
+/* Twice the edit distance, letter case aside. A name that contains `wrong` counts as near. */
 static unsigned distance(const char *wrong, const char *name)
 {
     size_t length = strnlen(name, NEAREST_LENGTH - 1);

@@ -7,7 +7,7 @@
 #define NEAREST_NAMES 3
 #define NEAREST_LENGTH 96
 
-/* Start from one with only `wrong` set, and offer it every valid name. */
+/* Set `wrong` and zero the rest, then offer every valid name. */
 struct nearest {
     const char *wrong;
     unsigned count, distances[NEAREST_NAMES];

@@ -1,5 +1,4 @@
-/* Numbers as unsigned LEB128: seven bits in each byte, lowest first, and a bit for "more follow".
- */
+/* Numbers as unsigned LEB128: seven bits in each byte, lowest first, and a bit for "more". */
 #ifndef NRM2_VARINT_H
 #define NRM2_VARINT_H
 

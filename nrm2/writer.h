@@ -56,6 +56,6 @@ struct nrm2_section_header nrm2_header_for(const struct nrm2_writer *writer,
 int nrm2_write_section(struct nrm2_writer *writer, int fd, const struct nrm2_section *section);
 
 uint64_t nrm2_checksum(const void *data, size_t size);
-uint64_t nrm2_checksum_avx2(const void *data, size_t size); /* which that calls where it can */
+uint64_t nrm2_checksum_avx2(const void *data, size_t size); /* used where the processor has AVX2 */
 
 #endif

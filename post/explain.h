@@ -18,7 +18,7 @@
 #include "post/model/states.h"
 #include "post/model/statistics.h"
 
-/* One interval, as both passes know it. The first may take hooks in runs. */
+/* One interval, as both passes know it. The first pass may take hooks in runs. */
 struct occurrence {
     const struct label *label;
     uint64_t start, end;
@@ -27,14 +27,14 @@ struct occurrence {
 
 struct subject {
     struct occurrence slow;
-    struct occurrence typical; /* one that is near the median; without a label if there is none */
+    struct occurrence typical; /* an interval near the median; it has no label if none was found */
     uint64_t median, count;    /* of the whole intervals of its name */
 };
 
-/* The slowest and the typical intervals of each name. Start from one with only `most` set. */
+/* The slowest and the typical intervals of each name. Set `most`, and zero the rest. */
 struct shortlists {
-    size_t most;   /* of the slowest, for each name */
-    uint64_t from; /* may be set too: what began earlier is not chosen */
+    size_t most;   /* how many of the slowest are kept for each name */
+    uint64_t from; /* optional: intervals that began earlier are not chosen */
     struct statistics statistics;
     struct shortlist *lists; /* by the name's ID */
     size_t count;
@@ -55,8 +55,8 @@ const struct name *shortlists_main_name(const struct shortlists *shortlists);
 struct subject shortlists_subject(struct shortlists *shortlists, struct occurrence slow);
 
 /*
- * The `most` slowest of one name, or with NULL of every selected name, slowest first. The caller
- * frees `*subjects`. Without memory it returns 0 and sets `failed`.
+ * The `most` slowest intervals of one name, or with NULL of every selected name, slowest first. The
+ * caller frees `*subjects`. Without memory it returns 0 and sets `failed`.
  */
 size_t shortlists_choose(struct shortlists *shortlists, const struct name *name,
                          struct subject **subjects);
@@ -66,14 +66,14 @@ void shortlists_free(struct shortlists *shortlists);
 /* In these texts, what came from the trace is escaped as for a terminal, but not for a page. */
 struct explanation {
     struct subject subject;
-    uint64_t parts[THREAD_STATES]; /* they add up to the duration */
+    uint64_t parts[THREAD_STATES]; /* the times in each state, which add up to the duration */
     uint32_t waker_tid;            /* who ended the longest wait; 0 if no thread did */
     char *sentence;
     char *details; /* lines for a fixed-width font, each with its newline */
-    char *advice;  /* the same: how to record more. May be empty */
+    char *advice;  /* such lines on how to record more; may be empty */
 };
 
-/* What it points to stays the caller's, who keeps the tables up to date with the hooks. */
+/* The caller owns these tables, and keeps them up to date with the hooks. */
 struct explain_setup {
     const struct nrm2_trace *trace; /* opened with NRM2_OPEN_LOSSES */
     const struct intervals *intervals;
@@ -82,15 +82,15 @@ struct explain_setup {
     struct translator *const *translator;
 };
 
-/* NULL without memory. It copies the subjects, and has a model of states of its own. */
+/* NULL without memory. The explainer copies the subjects, and has its own model of states. */
 struct explainer *explainer_new(const struct explain_setup *setup, const struct subject *subjects,
                                 size_t count);
 void explainer_free(struct explainer *explainer); /* accepts NULL */
 
-/* For the model of intervals. It leaves `tag` alone, so another sink can pass its calls on. */
+/* For the model of intervals. This sink leaves `tag` alone, so another sink can forward to it. */
 struct interval_sink explainer_sink(struct explainer *explainer);
 
-/* Every hook, after the model of intervals has had it. False when memory has run out. */
+/* Takes each hook after the model of intervals has. False when memory has run out. */
 bool explainer_take(struct explainer *explainer, const struct nrm2_hook *hook);
 
 /* Up to this time the order between threads does not matter, and marks need not be given. */

@@ -12,7 +12,7 @@
 #define VIEW_DEFAULT_LIMIT 2000000
 #define VIEW_SLOWEST 10 /* of each name */
 
-/* What it points to stays the caller's, who keeps the tables up to date with the hooks. */
+/* The caller owns these tables, and keeps them up to date with the hooks. */
 struct view_setup {
     const struct nrm2_trace *trace; /* opened with NRM2_OPEN_LOSSES */
     const struct threads *threads;

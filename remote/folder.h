@@ -29,13 +29,13 @@ struct folder_file {
 bool folder_make(struct folder *folder, const char *parent);
 bool folder_open(struct folder *folder, const char *path);
 
-/* Fails while a recorder or another fetch has it. Closing `fd` unlocks. */
+/* Fails while a recorder or another fetch has the lock. Closing `fd` unlocks. */
 bool folder_lock(const struct folder *folder);
 
 /* Whether a file of that name is a recording's. */
 bool folder_identify(const char *name, struct folder_file *file);
 
-/* Those files, oldest first, as scandir() gives them. */
+/* The recording's files, oldest first, as scandir() gives them. */
 int folder_list(const struct folder *folder, struct dirent ***entries);
 
 /* As openat(), with the invoker's rights. It follows no link, and waits for no FIFO. */

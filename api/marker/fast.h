@@ -6,12 +6,12 @@
  * A fork cannot wait that long: it wipes `anchor_life`, which returns once the parent's anchor is
  * too old.
  *
- * Nor does it ask whether the state is in thread-local storage: its first test is of
- * swtrace_fast_gate, which opens only if so. A copy of the library that keeps the states in a table
- * (threads.c) therefore always fails here, and then tries the functions of fast.c.
+ * The fast path also does not ask whether the state is in thread-local storage: its first test is
+ * of swtrace_fast_gate, which opens only if so. A copy of the library that keeps the states in a
+ * table (threads.c) therefore always fails here, and then tries the functions of fast.c.
  *
- * Nor does it compare a time with the thread's last. Anchored times lag the clock, so the next
- * anchor starts later, and the drain keeps each lane's times rising.
+ * Nor does the fast path compare a time with the thread's last. Anchored times lag the clock, so
+ * the next anchor starts later, and the drain keeps each lane's times rising.
  */
 #ifndef MARKER_FAST_H
 #define MARKER_FAST_H

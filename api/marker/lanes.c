@@ -1,11 +1,10 @@
 /* The process's one mapping of direct lanes. Only the thread that is joining calls these. */
 #include "api/marker/system.h"
 
-/* A page costs a third as much at once as by a fault among the hooks; this bounds the wait to 12
- * ms. */
+/* Populating a page costs a third of a later fault. This limit bounds the wait to 12 ms. */
 #define POPULATE_MAX (72 << 20)
 
-/* It outlives a fork, as the mapping does: a child may have lost the right to map it again. */
+/* This outlives a fork, as the mapping does: a child may have lost the right to map the lanes. */
 struct lanes swtrace_mapped;
 
 static size_t size_of(const struct lanes *lanes, size_t front)

@@ -55,7 +55,7 @@ enum route {
 /* A mapping of the direct lanes. The sizes are a private, checked copy: others can write there. */
 struct lanes {
     struct direct *header;
-    struct shared *shared; /* NULL unless they are in a shared file */
+    struct shared *shared; /* NULL unless the lanes are in a shared file */
     uint64_t facility_id, cycle_scale;
     uint32_t cpus, section_size, sections;
 };
@@ -88,7 +88,7 @@ struct registry_page {
 /* A thread's open SWTRACE_BEGINs, from the outermost recorded one inwards. */
 struct begun {
     struct nest nest;
-    uint64_t facility_id; /* the only one that has them, or 0 when that is not known */
+    uint64_t facility_id; /* the only facility that recorded them, or 0 if not known */
 };
 
 struct thread {
@@ -190,8 +190,8 @@ HIDDEN void swtrace_refuse(enum nrm2_refusal why, uint32_t major);
 HIDDEN struct shared *swtrace_thread_shared(struct thread *thread);
 
 /*
- * join.c: brings swtrace_process up to date, unless another thread is at it. Returns a bit for each
- * facility that listens and gave no verdict.
+ * join.c: brings swtrace_process up to date, unless another thread is doing so. Returns a bit for
+ * each facility that listens and gave no verdict.
  */
 HIDDEN uint32_t swtrace_join(void);
 HIDDEN bool swtrace_map_registry(void);

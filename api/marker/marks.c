@@ -33,7 +33,7 @@ static bool send_mark(struct swtrace_site *site, struct hook hook, uint64_t firs
     return true;
 }
 
-/* In one register, so that the fast path can jump to the slow one and needs no frame. */
+/* In one register, so that the fast path can jump to the slow path and needs no frame. */
 struct shape {
     uint16_t major, count;
     uint32_t minor;
@@ -110,7 +110,7 @@ void swtrace_primitive_end(struct swtrace_site *site, int64_t result)
 
 /*
  * Between two recordings the markers are idle, so the open SWTRACE_BEGINs that are left from the
- * first are out of date.
+ * earlier recording are out of date.
  */
 INLINE struct nest open_begins(fast_thread *thread)
 {

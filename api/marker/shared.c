@@ -1,5 +1,4 @@
-/* Joins a recorder that has no trap, and posts messages to it. bpf/shared.h explains the protocol.
- */
+/* Joins a recorder that has no trap, and posts messages to it. bpf/shared.h has the protocol. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -15,13 +14,13 @@
 /* Far more than the error of measured_offset(). */
 #define SHIFT_NS 100000
 
-/* These outlive a fork, which tells the child who made it. */
+/* These outlive a fork, so the child can read its maker's ID here. */
 static struct {
     uint32_t pid, foreign;
     uint64_t clock_offset;
 } self;
 
-/* As under a limit on the address space. The first page may still fit. */
+/* The lanes did not fit, as under a limit on the address space. The first page still may. */
 static void report_unmapped(long fd)
 {
     struct shared *shared =
@@ -38,7 +37,7 @@ void swtrace_shared_open(const char *path)
     long fd = path ? syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
     if (fd < 0)
         return;
-    /* Its owner could shorten it and so crash this process, but has also set its environment. */
+    /* The file's owner could shorten it and crash this process, but chose its environment too. */
     struct stat file;
     if (!syscall(SYS_newfstatat, fd, "", &file, AT_EMPTY_PATH) && S_ISREG(file.st_mode) &&
         file.st_size > (off_t)sizeof(struct shared)) {
@@ -70,7 +69,10 @@ static int64_t measured_offset(const struct shared *shared)
     return best;
 }
 
-/* Other threads may be reading, so each field is stored once. Without /proc, the maker's stay. */
+/*
+ * Other threads may be reading, so each field is stored once. Without /proc, the values inherited
+ * from the process's maker stay.
+ */
 static void compare_namespaces(struct shared *shared, bool has_maker)
 {
     uint64_t own = namespace_of("/proc/self/ns/pid");
@@ -83,7 +85,7 @@ static void compare_namespaces(struct shared *shared, bool has_maker)
         self.clock_offset = READ_ONCE(shared->clock_offset);
 }
 
-/* One that is in its maker's namespaces, and so is spared calls that a sandbox may forbid. */
+/* A child in its maker's namespaces is spared system calls that a sandbox may forbid. */
 static bool is_plain_child(const struct shared *shared, uint32_t parent, uint32_t maker)
 {
     return maker && parent + self.foreign == maker &&

@@ -31,7 +31,7 @@ static int find_prefix(struct dl_phdr_info *file, size_t size, void *unused)
     return 0;
 }
 
-/* The search takes the dynamic linker's lock, so only a marker that runs even earlier does it. */
+/* The search takes the dynamic linker's lock, so a marker searches only if it runs before this. */
 static __attribute__((constructor(101))) void identify_copy(void)
 {
     if (__atomic_load_n(&copy, __ATOMIC_ACQUIRE))

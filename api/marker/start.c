@@ -71,8 +71,7 @@ static void meet_facilities(void)
         swtrace_tell(PROBE_STARTED, 0, (uintptr_t)swtrace_join);
 }
 
-/* A recorder without BPF learns of mappings only from /proc, and so only while the process lives.
- */
+/* A recorder without BPF reads mappings from /proc, so the process must still be alive. */
 static void show_process(void)
 {
     const struct shared *shared = swtrace_mapped.shared;
@@ -105,8 +104,7 @@ static __attribute__((destructor)) void note_unloading(void)
     unloading = reloaded && !exiting;
 }
 
-/* Before the program's own constructors. With nothing being recorded, it only opens the registry.
- */
+/* Runs before the program's constructors. Unless somebody records, it only opens the registry. */
 static __attribute__((constructor(101))) void start(void)
 {
     int saved_errno = errno;

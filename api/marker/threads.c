@@ -19,7 +19,10 @@
 #define LEVELS 8
 #define FIRST_BUCKETS 8
 #define BUCKET_ENTRIES 8
-/* Up to some thousands of entries the table just grows. After that, ended threads' are reused. */
+/*
+ * Up to some thousands of entries the table just grows. After that, the entries of ended threads
+ * are reused.
+ */
 #define FIRST_LARGE_LEVEL 4
 /* An owner is a control block's address above a thread ID. A new thread often gets an old block. */
 #define TID_BITS __builtin_ctz(TASK_IDS)
@@ -40,7 +43,7 @@ const uint8_t swtrace_all_closed[NRM2_MAJORS];
 struct thread swtrace_stateless = {NEW_THREAD, .changing = 1};
 intptr_t swtrace_tls_offset;
 
-/* Never named in C, which would allocate it. Every copy has it, as site.c needs. */
+/* C code never names this, which would allocate it. site.c needs every library copy to have it. */
 HIDDEN __attribute__((used, retain)) __thread struct thread swtrace_tls = {NEW_THREAD};
 
 static struct bucket first_level[FIRST_BUCKETS];

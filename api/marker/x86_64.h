@@ -60,8 +60,8 @@ INLINE uint64_t read_cycles_in_order(void)
 #define OWN_OPERAND(field) [field] "i"(offsetof(struct thread, field))
 
 /*
- * Leaves %rax at the place for the hook and %rcx at the lane, if this thread wrote the lane's last
- * hook, in the section that it knows. The place is bounded by private state alone, so a spoiled
+ * Leaves %rax at the hook's address and %rcx at the lane, if this thread wrote the lane's last
+ * hook, in the section that it knows. That address is bounded by private state alone, so a spoiled
  * lane cannot make the application store outside the mapping.
  */
 #define APPEND_BEGIN                                                                               \

@@ -29,7 +29,7 @@ enum state {
 };
 
 struct cpu_times {
-    uint64_t sample; /* the last one in which the CPU was online, from 1 */
+    uint64_t sample; /* the last sample in which the CPU was online, from 1 */
     uint64_t ticks[STATES];
 };
 
@@ -151,7 +151,7 @@ static bool begin_log(const struct meter *meter, struct outfile *file)
         outfile_remove(file);
     else
         saved_name(file, meter->log_name);
-    file->renamed = false; /* that has been said */
+    file->renamed = false; /* the warning has been given */
     return !status;
 }
 

@@ -17,7 +17,7 @@ const char *facility_options(int argc, char **argv);
 /* Exits on operands. */
 void no_operands(int argc, char **argv);
 
-/* Exits, saying why, when it cannot. */
+/* Opens the facility, or exits and says why. */
 struct facility *facility_need(const char *name);
 
 /* The exit status for a loader's result, whose message it prints. */
@@ -42,14 +42,13 @@ gid_t parse_group(const char *text);
 /* Adds a list of process IDs to the scope. */
 void parse_pids(struct facility_settings *settings, const char *what, const char *text);
 
-/* Under sudo, gives the invoking user the direct lanes, and writes files with that user's rights.
- */
+/* Under sudo, gives the invoker the direct lanes, and writes files with that user's rights. */
 void own_as_invoker(struct facility_settings *settings);
 
 /* Names the enabled sources that this kernel lacks. */
 void warn_of_lacking(struct facility *facility);
 
-/* Exits, with the nearest names, for an unknown one. */
+/* Exits, with the nearest names, for an unknown counter. */
 int parse_counter(const char *name);
 
 /* The warnings that a reader of the file will get. */

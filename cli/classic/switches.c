@@ -47,8 +47,7 @@ static int run_discard(int argc, char **argv)
 static int run_free(int argc, char **argv)
 {
     const char *name = name_only(argc, argv);
-    /* Freeing may complete a file. A damaged facility cannot be opened, and is freed all the same.
-     */
+    /* Freeing may complete a file. A damaged facility cannot be opened, yet is freed. */
     struct facility *facility;
     facility_open(name, &facility);
     int result = facility_free(name);

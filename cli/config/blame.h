@@ -13,8 +13,7 @@ void configuration_take_blame(const struct configuration *configuration);
 /* Until the next call, cli_usage() is about this setting. NULL ends that. */
 void configuration_blame(const struct setting *setting);
 
-/* For cli_usage(): if the message is about a setting of the file, says it with the line and exits.
- */
+/* For cli_usage(): says a message about one of the file's settings with its line, and exits. */
 void configuration_exit_if_to_blame(const char *message);
 
 /* As cli_fail(), with the file and line of the setting that the message is about, if any. */

@@ -75,8 +75,7 @@ static size_t list_probes(struct rows *rows, struct binary *binary, const char *
     return listed;
 }
 
-/* Folded functions get a row each, and a function that the glob finds by an alias gets that name.
- */
+/* Folded functions get a row each. A function that the glob finds by an alias gets that name. */
 static void list_function(struct rows *rows, struct binary *binary, const struct symbol *symbol,
                           const char *glob, const char *problem)
 {

@@ -54,7 +54,7 @@ static void add_majors(struct selection *selection, char *list)
     }
 }
 
-/* Only commas part these, since a name can hold blanks. */
+/* Only commas part the globs, since a name can hold blanks. */
 static void add_globs(struct selection *selection, char *list)
 {
     size_t before = selection->glob_count;

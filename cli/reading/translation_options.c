@@ -20,7 +20,7 @@ static bool is_folder(const char *path)
     return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
-/* A folder's own name may hold a separator. One that is missing may be so only on this machine. */
+/* A folder's own name may hold a separator. A missing folder may exist on other machines. */
 static void add_folders(struct translator_options *options, char *list)
 {
     if (!*list)

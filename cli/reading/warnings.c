@@ -4,9 +4,9 @@
 #include "cli/reading/reading.h"
 #include "post/text/escape.h"
 
-/* Of each kind, so that a ruined file does not flood the terminal. */
+/* Warnings of each kind, so that a ruined file does not flood the terminal. */
 #define MOST_WARNINGS 10
-/* Fewer are told only where they matter: by record's summary, info, explain and view. */
+/* Fewer unseen dispatches are reported only by record's summary, info, explain and view. */
 #define MANY_DISPATCHES 10
 
 static const char *were(uint64_t count)

@@ -15,7 +15,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-/* The last two would kill the recorder for a closed pipe or a file size limit. */
+/* The last two signals would kill the recorder for a closed pipe or a file size limit. */
 static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
 static struct sigaction inherited[COUNT(caught)];
 static volatile sig_atomic_t stop, stops, running_child, relay = -1;
@@ -131,8 +131,7 @@ bool child_start(struct child *child, char **argv, uid_t user, gid_t group, bool
 
 bool child_check(struct child *child, bool wait)
 {
-    /* Not reaped until the handler has let go of its ID, which could otherwise be another's by
-     * then. */
+    /* Not reaped until the handler has dropped the child's ID, which another process could get. */
     siginfo_t info = {0};
     if (child->ended ||
         waitid(P_PID, child->pid, &info, WEXITED | WNOWAIT | (wait ? 0 : WNOHANG)) || !info.si_pid)

@@ -21,7 +21,7 @@ void descriptors_raise_limit(void);
 /* From here on SIGINT, SIGTERM and SIGHUP ask for a stop, and are passed on to the command. */
 void signals_catch(void);
 
-/* That process stands in for the terminal, so its signals are not passed on either. */
+/* Signals from `pid` reach the command anyway, like the terminal's, and are not passed on. */
 void signals_relayed_by(pid_t pid);
 
 /* From here on SIGUSR1 calls `handler`. */
@@ -30,7 +30,7 @@ void signals_catch_request(void (*handler)(int));
 /* The signal that asked for a stop, or 0. */
 int signals_stop(void);
 
-/* How many of those have arrived. */
+/* How many signals have asked for a stop. */
 int signals_count(void);
 
 /*

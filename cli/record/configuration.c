@@ -187,7 +187,7 @@ void record_save(const struct configuration *configuration, const struct record_
         exit(cli_finish(STATUS_OK));
 }
 
-/* Not even `quiet` hides this, since the same file can say that. */
+/* Not even `quiet` hides these lines, since the same file could set `quiet`. */
 static void announce(const struct configuration *configuration)
 {
     for (size_t i = 0; i < configuration->count; i++) {

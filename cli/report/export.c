@@ -14,7 +14,7 @@ enum {
     OPTION_INLINE,
 };
 
-/* Each has one of the two functions. The first is the default. */
+/* Each format has either `open` or `write`. The first format is the default. */
 static const struct format {
     const char *name;
     const char *files; /* the names that choose it */

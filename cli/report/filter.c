@@ -14,7 +14,7 @@ struct filter {
     uint64_t edge;
     uint32_t edge_tid;
     struct keymap spanning; /* the selected intervals that are open at --from, by their serial */
-    bool begins_spanning;   /* the latest hook does */
+    bool begins_spanning;   /* the latest hook begins one of those intervals */
     bool compress;
 };
 
@@ -104,8 +104,7 @@ static bool check_names(struct filter *filter, const struct interval_sink *sink)
     return true;
 }
 
-/* A loss is told at its end, so one that began before --to is the first hook of its lane after it.
- */
+/* A loss is reported at its end, so one that spans --to is its lane's first hook after --to. */
 static void keep_open_losses(struct filter *filter, struct subset *subset,
                              const struct nrm2_hook *hook)
 {

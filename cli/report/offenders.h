@@ -19,7 +19,10 @@ struct interval_sink offenders_sink(struct offenders *offenders);
 /* Says what the triggers were. Returns the name of the first one's interval, or NULL. */
 const struct name *offenders_announce(const struct offenders *offenders, bool narrowed);
 
-/* Puts them in front of the subjects, of which it keeps at most `most`. Returns the new count. */
+/*
+ * Puts the triggers' intervals in front of the subjects, of which it keeps at most `most`. Returns
+ * the new count.
+ */
 size_t offenders_lead(struct offenders *offenders, struct subject **subjects, size_t count);
 
 #endif

@@ -89,7 +89,7 @@ static int run(int argc, char **argv)
         {"histogram", no_argument, NULL, OPTION_HISTOGRAM},
         {0},
     };
-    /* Options are split in place, so the baseline gets copies of its own. */
+    /* Splitting an option's value changes it, so the baseline gets copies of its own. */
     struct run own = {0}, baseline = {0};
     struct statistics_report report = {.sort = FIGURE_TOTAL};
     const char *baseline_path = NULL;

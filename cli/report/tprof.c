@@ -4,7 +4,7 @@
 
 #include "post/report/profile_rows.h"
 
-/* Without it, a tree in text is mostly paths with a tick or two. */
+/* Without this default for --clip, a tree in text is mostly paths with a tick or two. */
 #define TREE_CLIP 0.5
 
 enum {

@@ -62,7 +62,7 @@ static const char *collect(struct scan *scan, struct function_bounds *bounds)
     GElf_Shdr header;
     size_t capacity = 0;
     const struct jump *next = scan->jumps;
-    /* Switches and exceptions arrive at places that no jump names. */
+    /* Switches and exceptions arrive at instructions that no jump names. */
     bool has_hidden_targets =
         scan->has_inner_indirect_jump || binary_section(scan->binary, ".gcc_except_table", &header);
     for (const struct part *part = scan->parts; part < scan->parts + scan->part_count; part++) {

@@ -24,7 +24,7 @@ static bool is_any_reference(uint8_t before)
 }
 
 static bool refers(struct binary *binary, const struct symbol *function, bool (*counts)(uint8_t),
-                   const uint64_t *places, size_t count)
+                   const uint64_t *addresses, size_t count)
 {
     uint64_t address, size = function->size < CODE_MAX ? function->size : CODE_MAX;
     uint8_t *code = count && binary_address_of(binary, function->offset, &address)
@@ -37,7 +37,7 @@ static bool refers(struct binary *binary, const struct symbol *function, bool (*
             continue;
         memcpy(&distance, code + at, sizeof distance);
         for (size_t i = 0; i < count; i++)
-            found |= address + at + sizeof distance + distance == places[i];
+            found |= address + at + sizeof distance + distance == addresses[i];
     }
     free(code);
     return found;
@@ -52,8 +52,9 @@ bool function_calls(struct binary *binary, const struct symbol *caller, const st
 
 static void add_if_hook(struct instrumentation *hooks, const char *name, uint64_t address)
 {
-    if (!strncmp(name, HOOK_PREFIX, strlen(HOOK_PREFIX)) && hooks->count < INSTRUMENTATION_PLACES)
-        hooks->places[hooks->count++] = address;
+    if (!strncmp(name, HOOK_PREFIX, strlen(HOOK_PREFIX)) &&
+        hooks->count < INSTRUMENTATION_ADDRESSES)
+        hooks->addresses[hooks->count++] = address;
 }
 
 void binary_instrumentation(struct binary *binary, struct instrumentation *hooks)
@@ -66,7 +67,7 @@ void binary_instrumentation(struct binary *binary, struct instrumentation *hooks
         if (binary_address_of(binary, symbols[i].offset, &address))
             add_if_hook(hooks, symbols[i].name, address);
     }
-    /* Their slots in the GOT, for code that was compiled with -fno-plt. */
+    /* The hooks' slots in the GOT, for code that was compiled with -fno-plt. */
     struct symbol_section table;
     GElf_Shdr header;
     GElf_Rela relocation;
@@ -84,5 +85,5 @@ void binary_instrumentation(struct binary *binary, struct instrumentation *hooks
 bool function_is_instrumented(struct binary *binary, const struct symbol *function,
                               const struct instrumentation *hooks)
 {
-    return refers(binary, function, is_any_reference, hooks->places, hooks->count);
+    return refers(binary, function, is_any_reference, hooks->addresses, hooks->count);
 }

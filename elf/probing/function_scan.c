@@ -53,7 +53,7 @@ static uint8_t *origin_of(struct scan *scan, const ZydisDecodedOperand *operand)
     return index < COUNT_OF(scan->origins) ? &scan->origins[index] : NULL;
 }
 
-/* A fixed array of code addresses is a switch when its first one is in the function. */
+/* A fixed array of code addresses is a switch when its first address is in the function. */
 static enum origin value_of(struct scan *scan, const ZydisDecodedOperand *operand)
 {
     const uint8_t *origin = origin_of(scan, operand);
@@ -86,8 +86,9 @@ static void follow_values(struct scan *scan, const ZydisDecodedInstruction *inst
     }
     *origin = source;
     if (instruction->mnemonic == ZYDIS_MNEMONIC_LEA && operands[1].mem.base == ZYDIS_REGISTER_RIP) {
-        uint64_t place = next + operands[1].mem.disp.value;
-        scan->takes_own_address |= place != scan->parts[0].offset && mark_at(scan, place);
+        uint64_t operand_offset = next + operands[1].mem.disp.value;
+        scan->takes_own_address |=
+            operand_offset != scan->parts[0].offset && mark_at(scan, operand_offset);
     }
 }
 
@@ -213,7 +214,8 @@ static const char *decode_part(struct scan *scan, struct part *part)
                                                &instruction, operands)))
             return "it holds bytes that are not instructions";
         part->marks[at] |= MARK_START;
-        if (part->code[at] == LOCK_PREFIX) /* libc jumps over it while there is one thread */
+        /* Libc jumps over the prefix while there is one thread. */
+        if (part->code[at] == LOCK_PREFIX)
             part->marks[at + 1] |= MARK_START | MARK_FALLEN_INTO;
         if (instruction.meta.category != ZYDIS_CATEGORY_RET &&
             instruction.mnemonic != ZYDIS_MNEMONIC_JMP)
@@ -247,8 +249,7 @@ static const char *add_jump_target(struct scan *scan, struct jump jump)
     return reason ? reason : decode_part(scan, &scan->parts[scan->part_count - 1]);
 }
 
-/* Nothing but a function's own cold part is entered with its frame in use, or jumps back into it.
- */
+/* Only a function's own cold part is entered with its frame in use, or jumps back into it. */
 static void claim_cold_parts(struct scan *scan, struct jump jump)
 {
     const struct part *body = scan->parts;

@@ -16,7 +16,10 @@ static bool has_prefix(const char *name)
     return !strncmp(name, "swtrace_", strlen("swtrace_")) && name[length - 1] != '_';
 }
 
-/* A version script can make these local, and a linker may then list them under another file. */
+/*
+ * A version script can make the exported functions local, and a linker may then list them under
+ * another file.
+ */
 static bool is_exported(const char *name)
 {
     return has_prefix(name) || !fnmatch("[A-Z_]*", name, 0);

@@ -8,7 +8,7 @@
 
 bool binary_is_go(struct binary *binary);
 
-/* Whether it is linked with a library whose name starts so. */
+/* Whether the binary is linked with a library whose name starts with `prefix`. */
 bool binary_needs(struct binary *binary, const char *prefix);
 
 #endif

@@ -14,9 +14,9 @@ static bool holds(const GElf_Phdr *segment, uint64_t address)
     return address - segment->p_vaddr < segment->p_filesz;
 }
 
-static uint64_t page_of(uint64_t place)
+static uint64_t page_of(uint64_t position)
 {
-    return place / getpagesize();
+    return position / getpagesize();
 }
 
 static bool maps_page_of(const GElf_Phdr *segment, uint64_t offset)

@@ -15,7 +15,7 @@
 
 #include "elf/probing/usdt.h"
 
-/* False when the file has no aligned, writable place for it. */
+/* False when the file has no aligned, writable word for the semaphore. */
 bool semaphore_locate(const struct binary *binary, uint64_t address, uint64_t *offset);
 
 /* Whether the kernel would miscount the probe's semaphore in that way. */

@@ -11,7 +11,7 @@ static bool is_made_up(const char *name)
 
 /*
  * Among exported names the shortest is the one that programs call (open, not open64). Among the
- * others, perf takes the longest, and the two should agree.
+ * others, perf takes the longest, and swtrace should agree with perf.
  */
 int compare_aliases(const char *a, const char *b, bool exported)
 {

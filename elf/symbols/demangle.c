@@ -87,8 +87,8 @@ static size_t stack_needed(const char *name)
 }
 
 /*
- * Whether it could take exponential time before it prints anything, as it does when it searches
- * back references for a parameter pack, or parses nested conversion operators.
+ * Whether libiberty could take exponential time before printing anything, as when it searches back
+ * references for a parameter pack, or parses nested conversion operators.
  */
 static bool may_stall(const char *name)
 {

@@ -11,7 +11,7 @@
  */
 char *demangle(const char *name, bool with_parameters);
 
-/* Removes each "[abi:TAG]", in place. */
+/* Removes each "[abi:TAG]" from `text`. */
 void remove_abi_tags(char *text);
 
 #endif

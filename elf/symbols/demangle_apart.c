@@ -48,7 +48,9 @@ void run_apart(void (*work)(void *context), void *context, size_t stack_size)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    /* No signal announces its end, so the program's own handling of children does not see it. */
+    /*
+     * The child ends without a signal, so the program's own handling of children does not see it.
+     */
     pid_t child = clone(run_job, stack + stack_size / ALIGNMENT * ALIGNMENT,
                         CLONE_VM | CLONE_VFORK | CLONE_FILES, &(struct job){work, context});
     int status;

@@ -32,7 +32,7 @@ struct unit {
     struct range_map ranges;
     Dwarf_Files *files;
     size_t file_count;
-    char **full_paths; /* of the files whose own are relative */
+    char **full_paths; /* of the files whose paths are relative */
 };
 
 struct lines {
@@ -57,7 +57,7 @@ static bool is_needed(const char *name)
 /*
  * libdw loads every debug section that it knows, whatever its size, and opens the path in
  * .gnu_debugaltlink unchecked. So all but the needed ones lose their names in libelf's copy of the
- * headers, until it has started.
+ * headers, until libdw has started.
  */
 static Dwarf *open_dwarf(struct binary *file)
 {
@@ -255,7 +255,7 @@ static const char *path_of(struct unit *unit, size_t index)
     return unit->full_paths[index] = full;
 }
 
-static struct source_frame place_of(struct unit *unit, uint64_t address)
+static struct source_frame line_at(struct unit *unit, uint64_t address)
 {
     Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
     Dwarf_Files *files;
@@ -285,7 +285,7 @@ size_t source_frames(struct binary *binary, uint64_t offset, struct source_frame
     if (!unit->is_read)
         read_unit(lines, unit);
 
-    struct source_frame frame = place_of(unit, address);
+    struct source_frame frame = line_at(unit, address);
     if (!range_map_find(&unit->ranges, address, &index)) {
         frames[0] = frame;
         return frame.file ? 1 : 0;

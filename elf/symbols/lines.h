@@ -14,8 +14,8 @@ struct source_frame {
 /*
  * Stores the frames at an instruction and returns how many: first the innermost inlined function,
  * last the one that was really called, each with the line that it is at. Returns 0 without DWARF
- * for the place, or when it cannot be read (debug_problem.h). A compilation unit is read when it is
- * first hit.
+ * for the instruction, or when it cannot be read (debug_problem.h). A compilation unit is read when
+ * it is first hit.
  */
 size_t source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
                      size_t capacity);

@@ -18,7 +18,7 @@ size_t length_without_clone_suffixes(const char *symbol);
 /* The first `length` bytes of a symbol, demangled, for the caller to free. */
 char *source_name(const char *symbol, size_t length);
 
-/* That name with its notes. `twin` may be NULL. */
+/* source_name() with the notes above. `twin` may be NULL. */
 char *noted_name(const char *symbol, size_t length, const char *twin);
 
 /* Whether the symbol is of the rest of a function, whose start may be inlined into its callers. */

@@ -106,7 +106,10 @@ static bool gather_table(struct binary *binary, struct binary *file, uint32_t ty
         source_file += GELF_ST_TYPE(symbol.st_info) == STT_FILE;
         if (!describe(binary, file, &symbol, &candidate))
             continue;
-        /* Its start is enough to outline it, and keeps the time for each symbol bounded. */
+        /*
+         * The start of a huge name is enough to outline it, and keeps the time for each symbol
+         * bounded.
+         */
         if (strnlen(candidate.name, BINARY_NAME_MAX) == BINARY_NAME_MAX &&
             !(candidate.name =
                   candidates_make_name(candidates, candidate.name, BINARY_NAME_MAX - 1, "")))

@@ -46,7 +46,7 @@ struct symbol_section {
 };
 bool symbol_section_open(struct binary *file, uint32_t type, struct symbol_section *section);
 
-/* Of data or code. Returns 0, -ENOENT, or -ENOTUNIQ when several places have the name. */
+/* Finds data or code. Returns 0, -ENOENT, or -ENOTUNIQ when several addresses have the name. */
 int symbol_address(struct binary *binary, const char *name, uint64_t *address);
 
 /* A number for the object file of a local symbol, rising in the table's order. 0 for others. */

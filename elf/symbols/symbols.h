@@ -39,19 +39,18 @@ size_t binary_symbols(struct binary *binary, const struct symbol **symbols);
 /* NULL between symbols. */
 const struct symbol *symbol_at(struct binary *binary, uint64_t offset);
 
-/* Where the function around an instruction starts, by the unwinding tables, which stripping keeps.
- */
+/* The start of the function at an instruction, by the unwinding tables, which stripping keeps. */
 bool function_start(struct binary *binary, uint64_t offset, uint64_t *start);
 
 /* The name that the source has, without parameters (see source_name.h). Worked out once. */
 const char *symbol_readable_name(struct binary *binary, const struct symbol *symbol);
 
-/* The same for any of its names, for the caller to free. */
+/* symbol_readable_name() for any of the symbol's names, for the caller to free. */
 char *symbol_source_name(struct binary *binary, const struct symbol *symbol, size_t index);
 
 /*
  * A compiler or linker may fold functions with the same code into one. Returns the source name of
- * another function than name `index` that is at this place, for the caller to free, or NULL.
+ * another function than name `index` that is at this address, for the caller to free, or NULL.
  */
 char *symbol_twin(struct binary *binary, const struct symbol *symbol, size_t index);
 

@@ -63,7 +63,7 @@ enum cfi_call {
 
 enum cfi_call cfi_call_before(struct binary *binary, uint64_t offset);
 
-/* The three questions of a walk, through the binary's cache. A rule is good until the next one. */
+/* The three questions of a walk, through the binary's cache. A rule is good until the next call. */
 const struct unwind_rule *cached_rule(struct binary *binary, uint64_t offset);
 const struct unwind_rule *cached_inferred_rule(struct binary *binary, uint64_t offset,
                                                bool is_return_address);
@@ -74,7 +74,7 @@ const struct cfi_row *cached_row(const struct binary *binary, const struct unwin
 struct cfi_frame {
     const struct unwind_sample *sample;
     uint64_t registers[UNWIND_REGISTERS + 1]; /* and the CFA */
-    uint32_t known;                           /* a bit for each */
+    uint32_t known;                           /* a bit for each register */
     bool left_copy;                           /* a load failed */
 };
 

@@ -190,7 +190,9 @@ static void put_aside(struct search *search, const struct path *path, uint64_t o
     }
 }
 
-/* The path with the fewest calls is the surest. Of those, the newest is nearest to a return. */
+/*
+ * The path with the fewest calls is the surest. Of such paths, the newest is nearest to a return.
+ */
 static struct path take_best(struct search *search)
 {
     struct path *best = search->paths, *end = search->paths + search->path_count--;

@@ -108,14 +108,14 @@ static bool read_cie(struct cursor cie, struct cfi_entry *entry, struct fde_layo
     *layout = (struct fde_layout){DW_EH_PE_absptr, augmentation[0] == 'z'};
 
     struct cursor data = cursor_take(&cie, layout->augmented ? cursor_leb(&cie, false) : 0);
-    for (const char *letter = augmentation + layout->augmented; *letter; letter++) {
-        if (*letter == 'R')
+    for (const char *code = augmentation + layout->augmented; *code; code++) {
+        if (*code == 'R')
             layout->encoding = cursor_fixed(&data, 1);
-        else if (*letter == 'P')
+        else if (*code == 'P')
             read_pointer(&data, cursor_fixed(&data, 1) & ENCODING_FORMAT, 0);
-        else if (*letter == 'L')
+        else if (*code == 'L')
             cursor_take(&data, 1);
-        else if (*letter == 'S')
+        else if (*code == 'S')
             entry->is_signal_frame = true;
         else
             return false;
@@ -184,7 +184,7 @@ static void read_eh_frame(struct binary *binary, struct cfi *cfi)
         address = section.sh_addr;
         size = section.sh_size;
     }
-    /* Without section headers, all that is known is that it ends within its segment. */
+    /* Without section headers, all that is known is that .eh_frame ends within its segment. */
     for (size_t i = 0; address && !size && i < binary->segment_count; i++) {
         const GElf_Phdr *segment = &binary->segments[i];
         if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)

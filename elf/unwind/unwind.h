@@ -30,7 +30,7 @@ enum unwind_register {
 
 enum unwind_kind {
     UNWIND_NONE,        /* the binary says nothing about the address */
-    UNWIND_UNSUPPORTED, /* it does, but what it says is corrupt or incomplete */
+    UNWIND_UNSUPPORTED, /* the binary's rule is corrupt or incomplete */
     UNWIND_OUTERMOST,
     UNWIND_CALL,
     UNWIND_SIGNAL, /* the next frame was interrupted, and made no call */
@@ -44,14 +44,14 @@ enum unwind_kind {
  */
 struct unwind_rule {
     uint8_t kind, cfa_base;
-    bool cfa_loaded; /* an expression gives the CFA, in place of cfa_base and cfa_offset */
+    bool cfa_loaded; /* an expression gives the CFA, instead of cfa_base and cfa_offset */
     uint8_t saved_count;
     int32_t cfa_offset;
     struct unwind_saved {
         uint8_t number;
         int8_t words; /* from the CFA */
     } saved[UNWIND_SAVED_MAX];
-    uint16_t saved_set; /* a bit for each of those */
+    uint16_t saved_set; /* a bit for each saved register */
     uint16_t row;       /* its number in the binary's cache, from 1; 0 for a plain rule */
 };
 

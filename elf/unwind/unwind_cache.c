@@ -6,7 +6,7 @@
 
 #define FIRST_BITS 7
 #define LAST_BITS 18   /* 8 MB; a table that outgrows it starts again */
-#define ROWS_MAX 16384 /* 5 MB; the same */
+#define ROWS_MAX 16384 /* 5 MB; outgrowing it also restarts the cache */
 #define RECENT_ROWS 16 /* the instructions of one function mostly share a row */
 
 /*

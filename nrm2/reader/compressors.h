@@ -2,8 +2,7 @@
 #ifndef NRM2_READER_COMPRESSORS_H
 #define NRM2_READER_COMPRESSORS_H
 
-/* The text of that NRM2_DAMAGE_FOREIGN. The program's name follows, and its -dc unpacks the file.
- */
+/* The text of that NRM2_DAMAGE_FOREIGN. The program's name follows; its -dc unpacks the file. */
 #define NRM2_COMPRESSED_WITH "not an NRM2 trace: it is compressed with "
 
 #endif

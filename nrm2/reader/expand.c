@@ -1,7 +1,7 @@
 /*
- * Starts a stream on a compressed section. One that is larger than the stream's window is expanded
- * once, into a temporary file, and read from there like a plain one. So memory stays flat, and
- * time linear, however many streams there are.
+ * Starts a stream on a compressed section. A section that is larger than the stream's window is
+ * expanded once, into a temporary file, and read from there like a plain one. So memory stays flat,
+ * and time linear, however many streams there are.
  */
 #include <errno.h>
 #include <string.h>
@@ -19,7 +19,7 @@ static bool hold(struct nrm2_stream *stream, const uint64_t *hooks, size_t size)
     return true;
 }
 
-/* Each stream has a place of its own in the file, and moves to one twice as large if it must. */
+/* Each stream has its own region of the file, and moves to one twice as large if it must. */
 static bool spill(struct nrm2_trace *trace, struct nrm2_stream *stream, const uint64_t *hooks,
                   size_t size)
 {

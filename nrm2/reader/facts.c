@@ -23,7 +23,7 @@ static uint64_t value(const struct nrm2_hook *hook, unsigned index)
     return index < hook->value_count ? hook->values[index] : 0;
 }
 
-/* Blanks take the place of NULs, which may part the words of a command line. */
+/* Blanks replace NULs, which may part the words of a command line. */
 static char *text(struct facts *facts, const struct nrm2_hook *hook, unsigned index)
 {
     struct nrm2_buffer buffer =

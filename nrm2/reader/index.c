@@ -18,7 +18,7 @@ struct found {
 
 struct walk {
     struct nrm2_trace *trace;
-    uint32_t *slots; /* 1 + the place in `found`, or 0 */
+    uint32_t *slots; /* 1 + the index in `found`, or 0 */
     struct found *found;
     size_t found_count;
     uint64_t end;      /* of the sections */
@@ -284,7 +284,7 @@ static int by_slot(const void *left, const void *right)
     return (int)((const struct found *)left)->slot - (int)((const struct found *)right)->slot;
 }
 
-/* Takes the sections from `walk`. Streams without any would only deepen the merge. */
+/* Takes the sections from `walk`. Streams without sections would only deepen the merge. */
 static bool make_streams(struct walk *walk, struct nrm2_damage *why)
 {
     struct nrm2_trace *trace = walk->trace;

@@ -17,7 +17,7 @@
 
 struct nrm2_block {
     struct nrm2_indexed *sections; /* NULL once they are in the file, */
-    uint64_t offset;               /* at this place */
+    uint64_t offset;               /* at this offset */
 };
 
 static void put_away(struct nrm2_index_spill *spill, struct nrm2_block *block)
@@ -49,21 +49,21 @@ void nrm2_index_spill_close(struct nrm2_index_spill *spill)
 bool nrm2_sections_add(struct nrm2_index_spill *spill, struct nrm2_sections *list,
                        struct nrm2_indexed section)
 {
-    size_t number = list->count / BLOCK_SECTIONS, place = list->count % BLOCK_SECTIONS;
+    size_t number = list->count / BLOCK_SECTIONS, slot = list->count % BLOCK_SECTIONS;
     struct nrm2_block *blocks =
-        place ? list->blocks : nrm2_grow(list->blocks, number, sizeof *blocks);
+        slot ? list->blocks : nrm2_grow(list->blocks, number, sizeof *blocks);
     if (!blocks)
         return false;
     list->blocks = blocks;
     struct nrm2_indexed *sections =
-        nrm2_grow(place ? blocks[number].sections : NULL, place, sizeof *sections);
+        nrm2_grow(slot ? blocks[number].sections : NULL, slot, sizeof *sections);
     if (!sections)
         return false;
     list->newest_time = section.newest_time = MAX(list->newest_time, section.newest_time);
     list->largest =
         MAX(list->largest, section.expanded_size ? section.expanded_size : section.size);
     blocks[number].sections = sections;
-    sections[place] = section;
+    sections[slot] = section;
     if (++list->count % BLOCK_SECTIONS == 0)
         put_away(spill, &blocks[number]);
     return true;
@@ -73,11 +73,11 @@ bool nrm2_sections_get(const struct nrm2_index_spill *spill, const struct nrm2_s
                        size_t number, struct nrm2_indexed *section, struct nrm2_damage *why)
 {
     const struct nrm2_block *block = &list->blocks[number / BLOCK_SECTIONS];
-    size_t place = number % BLOCK_SECTIONS;
+    size_t slot = number % BLOCK_SECTIONS;
     if (!block->sections)
         return nrm2_read_at(spill->fd, section, sizeof *section,
-                            block->offset + place * sizeof *section, why);
-    *section = block->sections[place];
+                            block->offset + slot * sizeof *section, why);
+    *section = block->sections[slot];
     return true;
 }
 

@@ -9,7 +9,7 @@
  * for the tree, not for the streams' bytes, which is most of the speed.
  *
  * A stream that keeps winning goes solo: its hooks are given without the tree, up to the time of
- * the next best stream. The stream then stands still, and `trace->hook` marks the place in it.
+ * the next best stream. The stream then stands still, and `trace->hook` marks the position in it.
  */
 #include "nrm2/reader/reader.h"
 #include "nrm2/reader/run.h"
@@ -59,7 +59,7 @@ static inline bool is_plain(uint64_t word)
                                             rest - (1 << 16) < (NRM2_MAJOR_METRICS - 1) << 16);
 }
 
-/* Clears what a plain hook lacks, so that giving one need not. */
+/* Clears what a plain hook lacks, so that giving out a plain hook need not. */
 static inline void forget_hook(struct nrm2_trace *trace)
 {
     trace->hook.flags = trace->hook.buffer_count = 0;
@@ -73,11 +73,12 @@ static inline uint64_t peek(const struct nrm2_trace *trace, struct nrm2_stream *
 {
     const unsigned char *at = stream->at + (uint16_t)stream->word;
     const uint64_t *hook = (const uint64_t *)at;
-    size_t held = (size_t)(stream->end - at);
+    size_t available = (size_t)(stream->end - at);
     /* With hundreds of streams, the processor no longer sees that each is read in order. */
     __builtin_prefetch(at + 128);
-    if (!likely(held >= NRM2_HOOK_HEADER && is_plain(hook[0]) && (uint16_t)hook[0] <= held &&
-                hook[1] >= stream->time && hook[1] - trace->base < FAR))
+    if (!likely(available >= NRM2_HOOK_HEADER && is_plain(hook[0]) &&
+                (uint16_t)hook[0] <= available && hook[1] >= stream->time &&
+                hook[1] - trace->base < FAR))
         return UNKNOWN;
     stream->following_word = hook[0];
     return (hook[1] - trace->base) << STREAM_BITS | number;
@@ -115,7 +116,7 @@ static uint64_t alone_until(const struct nrm2_trace *trace, size_t number)
     return __builtin_add_overflow(trace->base, others >> STREAM_BITS, &time) ? UINT64_MAX : time;
 }
 
-/* All in which two plain hooks of one thread can differ. */
+/* Sets the members in which two plain hooks of one thread can differ. */
 static inline void show_plain(struct nrm2_hook *hook, const unsigned char *at, uint64_t word,
                               uint64_t time)
 {
@@ -198,7 +199,7 @@ static __attribute__((noinline)) const struct nrm2_hook *next_by_tree(struct nrm
 {
     uint64_t key = trace->tree[1];
     size_t number = key & STREAM_MASK;
-    /* Without a branch, which two busy streams would make a guess. */
+    /* Without a branch, which two busy streams would make unpredictable. */
     trace->wins = (trace->wins + 1) & -(uint32_t)(number == trace->winner);
     trace->winner = number;
     if (likely(!trace->given && trace->wins < SOLO_AFTER && key < FAR << STREAM_BITS &&

@@ -12,7 +12,7 @@
 #include "nrm2/reader/reader.h"
 #include "nrm2/temporary.h"
 
-static bool spool_failed(struct nrm2_damage *why, const char *folder)
+static bool copy_failed(struct nrm2_damage *why, const char *folder)
 {
     int error = errno;
     nrm2_describe(why, NRM2_DAMAGE_SYSTEM, 0,
@@ -22,13 +22,13 @@ static bool spool_failed(struct nrm2_damage *why, const char *folder)
     return false;
 }
 
-/* The merge reads at many places at once, which a pipe can't do. */
-static bool spool(struct nrm2_trace *trace, int from, struct nrm2_damage *why)
+/* The merge reads at many offsets at once, which a pipe can't do. */
+static bool copy_to_temporary(struct nrm2_trace *trace, int from, struct nrm2_damage *why)
 {
     const char *folder = nrm2_temporary_folder();
     trace->fd = nrm2_temporary_file();
     if (trace->fd < 0)
-        return spool_failed(why, folder);
+        return copy_failed(why, folder);
 
     /* Endless foreign input must not fill the disk. A read can split the first magic number. */
     bool plausible = false;
@@ -46,7 +46,7 @@ static bool spool(struct nrm2_trace *trace, int from, struct nrm2_damage *why)
         for (ssize_t done = 0; done < got;) {
             ssize_t put = write(trace->fd, chunk + done, got - done);
             if (put < 0 && errno != EINTR)
-                return spool_failed(why, folder);
+                return copy_failed(why, folder);
             done += put > 0 ? put : 0;
         }
         *size += got;
@@ -62,7 +62,7 @@ static bool take_file(struct nrm2_trace *trace, int fd, struct nrm2_damage *why)
     if (S_ISDIR(status.st_mode))
         return nrm2_system_error(why, 0, EISDIR);
     if (!S_ISREG(status.st_mode))
-        return spool(trace, fd, why);
+        return copy_to_temporary(trace, fd, why);
     trace->info.file_size = status.st_size;
     trace->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     return trace->fd >= 0 || nrm2_system_error(why, 0, errno);

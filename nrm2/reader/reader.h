@@ -28,7 +28,7 @@ struct nrm2_sections {
     size_t count;
     uint64_t newest_time;
     uint32_t largest;  /* size, once expanded */
-    uint8_t *reported; /* a bit for each whose damage is in the list, or NULL */
+    uint8_t *reported; /* a bit for each section whose damage is in the list, or NULL */
 };
 
 /* Where the streams of a long trace keep their sections. */
@@ -43,8 +43,9 @@ struct nrm2_stream {
     uint64_t time;                 /* of the head hook, in ticks; never goes back */
     uint64_t ids;
     uint32_t cpu, lane;
-    uint32_t flags;                /* of the head hook */
-    uint64_t word, following_word; /* the first of the head hook, and of the next; see merge.c */
+    uint32_t flags; /* of the head hook */
+    /* The first word of the head hook and of the next; see merge.c. */
+    uint64_t word, following_word;
 
     uint32_t type;
     bool ended;
@@ -52,7 +53,7 @@ struct nrm2_stream {
     struct nrm2_stream *next_suspect;
     unsigned char *buffer;
     size_t capacity;
-    bool owns_buffer; /* or it is a part of the trace's `windows` */
+    bool owns_buffer; /* otherwise `buffer` is part of the trace's `windows` */
     struct nrm2_sections sections;
     struct nrm2_indexed section; /* the current one */
     size_t next_section;
@@ -60,7 +61,7 @@ struct nrm2_stream {
     uint64_t spill_at, spill_room; /* see expand.c */
 } __attribute__((aligned(64)));
 
-/* What spares gaps.c a look at every stream. It brings this up to date when it is asked. */
+/* Spares gaps.c a look at every stream. gaps.c updates it only when asked about losses. */
 struct nrm2_outlook {
     struct nrm2_stream *suspects[NRM2_MAX_LANES]; /* lists with every stream whose head is a loss */
     size_t first_live; /* no kernel lane before this stream has hooks left */
@@ -68,8 +69,8 @@ struct nrm2_outlook {
 
 /* See merge.c. */
 struct nrm2_solo {
-    const unsigned char *at;   /* the next hook, whose header is held and plain; NULL if none */
-    const unsigned char *last; /* the last place in the window for a header */
+    const unsigned char *at;   /* the next hook, whose header is buffered and plain; NULL if none */
+    const unsigned char *last; /* the last position in the window for a header */
     uint64_t until;
 };
 

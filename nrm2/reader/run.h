@@ -1,6 +1,6 @@
 /*
- * Reading one stream's hooks in place, many at a time, for a reader that needs time order only
- * within each thread. Not part of libnrm2's public interface.
+ * Reading one stream's hooks straight from its buffer, many at a time, for a reader that needs time
+ * order only within each thread. Not part of libnrm2's public interface.
  */
 #ifndef NRM2_READER_RUN_H
 #define NRM2_READER_RUN_H
@@ -16,14 +16,14 @@ struct nrm2_run {
     uint64_t ids;             /* their thread, up to the first bookkeeping hook */
     uint32_t cpu, lane;
     uint64_t alone; /* before this time, no other stream has a hook */
-    uint64_t limit; /* before this time, only those of other CPUs have, and no MTE stream */
+    uint64_t limit; /* before this time, only other CPUs' streams have hooks, and no MTE stream */
 };
 
 /* False when the next hook needs nrm2_next(). Either way, the last hook is no longer valid. */
 bool nrm2_run_open(struct nrm2_trace *trace, struct nrm2_run *run);
 
 /*
- * Makes `run->at` the stream's next hook. That one and all before it must be whole, in time order,
+ * Makes `run->at` the stream's next hook. That hook and all before it must be whole, in time order,
  * with values only, and neither bookkeeping nor metrics.
  */
 void nrm2_run_close(struct nrm2_trace *trace, const struct nrm2_run *run);

@@ -45,7 +45,7 @@ void nrm2_stream_rewind(struct nrm2_stream *stream, size_t section)
     stream->ended = false;
 }
 
-static size_t held(const struct nrm2_stream *stream)
+static size_t buffered(const struct nrm2_stream *stream)
 {
     return (size_t)(stream->end - stream->at);
 }
@@ -62,9 +62,9 @@ static void report_head(struct nrm2_trace *trace, struct nrm2_stream *stream,
 {
     /* A hook that began in an earlier section is reported at the start of this one. */
     const struct nrm2_indexed *section = &stream->section;
-    uint64_t offset = section->expanded_size || stream->offset - section->offset < held(stream)
+    uint64_t offset = section->expanded_size || stream->offset - section->offset < buffered(stream)
                           ? section->offset
-                          : stream->offset - held(stream);
+                          : stream->offset - buffered(stream);
     struct nrm2_damage damage;
     nrm2_describe(&damage, kind, offset, "%s", text);
     report(trace, stream, &damage);
@@ -76,11 +76,11 @@ static void abandon_section(struct nrm2_stream *stream)
     stream->left = 0;
 }
 
-/* Appends to the held bytes from the current section: up to a window, or `wanted` if more. */
+/* Appends to the buffered bytes from the current section: up to a window, or `wanted` if more. */
 static bool fill(struct nrm2_trace *trace, struct nrm2_stream *stream, size_t wanted,
                  struct nrm2_damage *why)
 {
-    size_t kept = held(stream), room = (wanted > trace->window ? wanted : trace->window) - kept;
+    size_t kept = buffered(stream), room = (wanted > trace->window ? wanted : trace->window) - kept;
     size_t size = stream->left < room ? stream->left : room;
     if (kept)
         memmove(stream->buffer, stream->at, kept);
@@ -129,13 +129,15 @@ static bool start_section(struct nrm2_trace *trace, struct nrm2_stream *stream,
     return false;
 }
 
-/* One step towards holding `wanted` bytes. It may drop what is held, so look again afterwards. */
+/*
+ * One step towards holding `wanted` bytes. It may drop what is buffered, so look again afterwards.
+ */
 static void read_more(struct nrm2_trace *trace, struct nrm2_stream *stream, size_t wanted)
 {
     bool last = stream->next_section == stream->sections.count;
     struct nrm2_damage damage;
     /* Only Performance Inspector continues a hook in the next section. */
-    if (!stream->left && held(stream) && (trace->info.version || last)) {
+    if (!stream->left && buffered(stream) && (trace->info.version || last)) {
         report_head(trace, stream, NRM2_DAMAGE_TRUNCATED, "a section ends inside a hook");
         abandon_section(stream);
     } else if (!stream->left && last) {
@@ -214,14 +216,14 @@ static bool is_sound(uint64_t word)
 void nrm2_stream_settle(struct nrm2_trace *trace, struct nrm2_stream *stream, bool bookkeeping)
 {
     while (!stream->ended) {
-        if (held(stream) < NRM2_HOOK_HEADER) {
+        if (buffered(stream) < NRM2_HOOK_HEADER) {
             read_more(trace, stream, NRM2_HOOK_HEADER);
             continue;
         }
         const uint64_t *head = nrm2_stream_head(stream);
         uint32_t length = nrm2_word_length(*head);
         bool sound = is_sound(*head);
-        if (sound && held(stream) < length) {
+        if (sound && buffered(stream) < length) {
             read_more(trace, stream, length);
             continue;
         }
@@ -243,11 +245,11 @@ void nrm2_stream_settle(struct nrm2_trace *trace, struct nrm2_stream *stream, bo
     }
 }
 
-/* Reads on without dropping what is held. A failure is reported when settling gets there. */
+/* Reads on without dropping what is buffered. A failure is reported when settling gets there. */
 static bool look_ahead(struct nrm2_trace *trace, struct nrm2_stream *stream, size_t wanted)
 {
     struct nrm2_damage later;
-    while (held(stream) < wanted) {
+    while (buffered(stream) < wanted) {
         bool joined = !trace->info.version && stream->next_section < stream->sections.count;
         if (stream->left ? !fill(trace, stream, wanted, &later)
                          : !joined || !start_section(trace, stream, &later))
@@ -256,7 +258,7 @@ static bool look_ahead(struct nrm2_trace *trace, struct nrm2_stream *stream, siz
     return true;
 }
 
-/* The length of the head hook with its companions, at most one of each kind, all now held. */
+/* The length of the head hook with its companions, at most one of each kind, all now buffered. */
 static size_t hold_companions(struct nrm2_trace *trace, struct nrm2_stream *stream)
 {
     size_t length = nrm2_word_length(*nrm2_stream_head(stream));

@@ -4,7 +4,7 @@
 
 #include "nrm2/nrm2.h"
 
-/* Gives each to `take`, and leaves the trace at its start. */
+/* Gives each such hook to `take`, and leaves the trace at its start. */
 void nrm2_each_final_hook(struct nrm2_trace *trace,
                           void (*take)(void *context, const struct nrm2_hook *hook), void *context);
 

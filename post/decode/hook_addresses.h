@@ -6,14 +6,14 @@
 #include "post/model/translate.h"
 #include "post/text/rows.h"
 
-/* Most hooks have none, and a listing of those should not pay for the calls below. */
+/* Most hooks have no address, and listing them should not pay for the calls below. */
 static inline bool has_places(const struct nrm2_hook *hook)
 {
     return major_has_address(hook->major) || hook->flags & NRM2_HOOK_ADDRESS ||
            hook->companions_length;
 }
 
-/* Writes the payload of a tick, an address hook or a function hook. False for any other. */
+/* Writes the payload of a tick, an address hook or a function hook. False for other hooks. */
 bool places_describe(struct output *out, struct translator *translator,
                      const struct nrm2_hook *hook);
 

@@ -87,7 +87,7 @@ static const struct kind *const classes[NRM2_MAJORS] = {
 };
 
 static const struct word {
-    char letter;
+    char conversion;
     uint64_t value;
     const char *text;
 } vocabularies[] = {
@@ -165,21 +165,21 @@ static void put_thread(struct output *out, const struct threads *threads, uint64
     output_char(out, ']');
 }
 
-static void put_word(struct output *out, char letter, uint64_t value)
+static void put_word(struct output *out, char conversion, uint64_t value)
 {
     const struct word *word = vocabularies;
-    while (word->letter && (word->letter != letter || word->value != value))
+    while (word->conversion && (word->conversion != conversion || word->value != value))
         word++;
-    if (word->letter)
+    if (word->conversion)
         output_words(out, word->text);
     else
         output_format(out, "(%#" PRIx64 ")", value);
 }
 
-static void put_value(struct output *out, const struct threads *threads, char letter,
+static void put_value(struct output *out, const struct threads *threads, char conversion,
                       uint64_t value)
 {
-    switch (letter) {
+    switch (conversion) {
     case '_':
         break;
     case 'd':
@@ -201,15 +201,15 @@ static void put_value(struct output *out, const struct threads *threads, char le
         output_words(out, nrm2_mode_name((enum nrm2_mode)value));
         break;
     default:
-        put_word(out, letter, value);
+        put_word(out, conversion, value);
     }
 }
 
-static void put_buffer(struct output *out, char letter, const struct nrm2_buffer *buffer)
+static void put_buffer(struct output *out, char conversion, const struct nrm2_buffer *buffer)
 {
     if (!buffer->size)
         output_words(out, "(none)");
-    else if (letter == 'h')
+    else if (conversion == 'h')
         output_hex_bytes(out, buffer->data, buffer->size);
     else
         escape_text(out, buffer->data, buffer->size, ESCAPE_PLAIN);

@@ -11,7 +11,7 @@
 /* Stores `sched/dispatch`, or `0x77/0x1` for codes without names. Returns the length. */
 size_t hook_name(char name[HOOK_NAME_SIZE], uint32_t major, uint32_t minor);
 
-/* The part before the slash. */
+/* The part of hook_name() before the slash. */
 size_t hook_class(char name[HOOK_NAME_SIZE], uint32_t major);
 
 /* The name of the hook's own thread, with size 0 if it has none. */

@@ -194,7 +194,10 @@ static bool describe_entry(struct output *out, enum nrm2_arch arch, const struct
 
 static void describe_error(struct output *out, int error)
 {
-    /* Programs never see the first four: the kernel restarts the call, or returns EINTR. */
+    /*
+     * Programs never see the first four of these errors: the kernel restarts the call, or returns
+     * EINTR.
+     */
     static const char *const kernel_errors[] = {
         [512 - FIRST_KERNEL_ERRNO] = " ERESTARTSYS (interrupted; restarts with SA_RESTART)",
         [513 - FIRST_KERNEL_ERRNO] = " ERESTARTNOINTR (interrupted; restarts)",

@@ -7,7 +7,7 @@
 
 #define MOST_METRICS 32 /* the bits of a mask */
 
-/* What the facts so far call things. Start from a zeroed one, with `arch` set. */
+/* The names that the trace's facts have given so far. Set `arch`, and zero the rest. */
 struct kernel_names {
     enum nrm2_arch arch;
     void *interrupts; /* a tsearch(3) tree */

@@ -5,7 +5,7 @@
 #include "post/model/sites.h"
 #include "post/text/output.h"
 
-/* Its site's name, or `mark/end` for SWTRACE_END(). NULL for any other hook, or an unnamed site. */
+/* The site's name, or `mark/end` for SWTRACE_END(). NULL for a hook without a named site. */
 const char *site_hook_name(const struct site *site, const struct nrm2_hook *hook);
 
 /* "begin", "end", "async_begin", "counter", "probe" and so on. NULL for any other hook. */

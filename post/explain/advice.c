@@ -1,4 +1,4 @@
-/* What to record so that the explanation can say more. Each line is the same for every interval. */
+/* What to record so that the explanation can say more. No line depends on the interval. */
 #include "nrm2/codes.h"
 #include "post/explain/words.h"
 

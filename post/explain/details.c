@@ -2,7 +2,7 @@
 #include "post/explain/words.h"
 
 #define MOST_LINES 5
-/* What is less than this share of the interval gets no line of its own. */
+/* A part below this share of the interval gets no line of its own. */
 #define SMALL_SHARE 100
 #define NO_FIGURE UINT64_MAX
 

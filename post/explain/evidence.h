@@ -53,14 +53,14 @@ struct activity {
     uint64_t length, parts[THREAD_STATES];
     const struct name *path[MOST_PATH]; /* the spans that cover most of it, innermost first */
     size_t depth;
-    const char *text;             /* of a probe among them, or NULL */
+    const char *text;             /* the string of a probe among those spans, or NULL */
     const struct place *function; /* with most of the samples, or NULL */
     uint64_t samples, function_samples, faulting;
-    struct wait wait; /* its longest */
+    struct wait wait; /* the thread's longest */
     uint64_t wait_start, wait_end;
 };
 
-/* Waits in one call, at one place. The chain is the longest one's. */
+/* The waits in one call and one span. The chain of wakers is that of the longest wait. */
 struct waits {
     struct wait longest;
     uint64_t total, count, longest_length;
@@ -71,7 +71,7 @@ struct waits {
 struct evidence {
     struct occurrence of;
     uint64_t serial;       /* in this pass, once it has begun */
-    struct evidence *next; /* that is open on its thread */
+    struct evidence *next; /* among the subjects that are open on the same thread */
     bool open;
     struct who who;
     const char *text; /* of the probe that began it, or NULL */
@@ -88,7 +88,7 @@ struct evidence {
     size_t wait_count;
     uint64_t longest_wait, longest_queue;
     uint32_t waker_tid, queue_cpu;
-    struct activity rival; /* who had the CPU for most of the longest wait for it */
+    struct activity rival; /* who ran for most of the subject's longest wait for a CPU */
 };
 
 enum note_kind {
@@ -116,7 +116,7 @@ struct note {
 
 struct track {
     uint32_t tid, cpu; /* where it last ran */
-    uint64_t newest;   /* note */
+    uint64_t newest;   /* the number of the thread's latest note */
     struct evidence *open;
     uint64_t text_serial; /* of the latest interval that a probe with a string began */
     char text[PROBE_TEXT + sizeof "..."];
@@ -149,7 +149,7 @@ struct explainer {
 /* sums.c. What fails for want of memory sets `failed`, here and below. */
 struct sum *sum_of(struct explainer *explainer, struct sums *sums, uint64_t a, uint64_t b);
 const struct sum *sum_find(const struct sums *sums, uint64_t a, uint64_t b);
-/* Stores the `most` with the largest amounts, in order, and returns how many. */
+/* Stores the `most` sums with the largest amounts, in order, and returns how many. */
 size_t sums_top(const struct sums *sums, const struct sum **top, size_t most);
 void sums_free(struct sums *sums);
 void sums_add_sample(struct explainer *explainer, struct sums *functions, struct sample sample);

@@ -72,7 +72,7 @@ static void add_slice(struct explainer *explainer, const struct track *track,
         struct wait wait = wait_of(explainer, slice);
         add_wait(explainer, evidence, &wait, start, length);
     } else if (slice->state == THREAD_RUNNABLE) {
-        /* A preempted thread queues where it ran, even if another CPU takes it in the end. */
+        /* A preempted thread queues on the CPU where it ran, even if it moves in the end. */
         uint32_t cpu = slice->preempted && track->cpu != STATES_NO_CPU ? track->cpu : slice->cpu;
         if (cpu != STATES_NO_CPU)
             journal_rivals(explainer, evidence, cpu, start, start + length);
@@ -220,7 +220,7 @@ static void take_tick(struct explainer *explainer, struct track *track,
     }
 }
 
-/* A probe's string, such as the text of a query, says which interval of its name this is. */
+/* A probe's string, such as the text of a query, tells this interval from others of its name. */
 static void take_text(struct explainer *explainer, struct track *track, struct nrm2_buffer text)
 {
     const char *bytes = text.data;

@@ -83,7 +83,10 @@ struct who who_is(struct explainer *explainer, uint32_t pid, uint32_t tid)
 struct wait wait_of(const struct explainer *explainer, const struct state_slice *slice)
 {
     struct wait wait = {.call = slice->call, .task_state = slice->task_state, .wake = slice->wake};
-    /* A soft interrupt that ends a wait for the disk has only borrowed its thread. */
+    /*
+     * A soft interrupt that ends a wait for the disk is not the work of the thread that it
+     * interrupted.
+     */
     if (slice->wake == WAKE_SOFT && slice->task_state == NRM2_TASK_UNINTERRUPTIBLE) {
         wait.wake = WAKE_INTERRUPT;
     } else {
@@ -241,7 +244,10 @@ static const struct sum *add_rival(struct explainer *explainer, struct evidence 
 {
     if (!time || slice->use == CPU_UNKNOWN)
         return NULL;
-    /* Of outsiders the trace shows the first and the last; the first may be long gone. */
+    /*
+     * Of the threads outside the scope, the trace shows the first and the last; the first may be
+     * long gone.
+     */
     uint32_t tid = slice->start >= start && slice->tid ? slice->tid : slice->last_tid;
     struct sum *sum = sum_of(explainer, &evidence->rivals, tid, tid && slice->use == CPU_OUTSIDE);
     if (!sum)

@@ -12,7 +12,7 @@ static bool handles_fault(const struct place *place)
     return false;
 }
 
-/* Its caller says more than memcpy() or clock_gettime() does. */
+/* The caller of memcpy() or clock_gettime() tells the user more than those functions do. */
 static bool is_runtime(const struct module *module)
 {
     static const char *const prefixes[] = {"[vdso]",    "libc.so",  "libm.so",    "ld-",

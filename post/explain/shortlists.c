@@ -1,4 +1,4 @@
-/* The first pass: which intervals to explain, and which to hold them against. */
+/* The first pass: which intervals to explain, and which to compare them with. */
 #include <stdlib.h>
 
 #include "post/explain.h"
@@ -6,7 +6,7 @@
 
 /* The typical interval is the nearest to the median in a random sample of this size. */
 #define SAMPLE 64
-/* Fewer are a program's phases rather than its requests. */
+/* A name with fewer intervals is one of a program's phases rather than a request. */
 #define REPEATED 5
 
 struct pile {
@@ -77,11 +77,11 @@ static void consider(struct shortlists *shortlists, const struct interval *inter
     if (list->seen++ < shortlists->most || interval->end - interval->start > list->bar)
         keep_slow(shortlists, list, occurrence_of(interval));
     shortlists->random = shortlists->random * 6364136223846793005ull + 1442695040888963407ull;
-    uint64_t place = (unsigned __int128)shortlists->random * list->seen >> 64;
+    uint64_t slot = (unsigned __int128)shortlists->random * list->seen >> 64;
     if (list->sample.count < SAMPLE && extend(shortlists, &list->sample))
-        place = list->sample.count - 1;
-    if (place < list->sample.count)
-        list->sample.items[place] = occurrence_of(interval);
+        slot = list->sample.count - 1;
+    if (slot < list->sample.count)
+        list->sample.items[slot] = occurrence_of(interval);
 }
 
 void shortlists_end(void *context, const struct interval *interval)
@@ -98,7 +98,7 @@ void shortlists_crossed(void *context, const struct interval *interval)
     consider(shortlists, interval);
 }
 
-/* What the user asked for comes first, then what the program names, and last what it calls. */
+/* Ranks a name: pairs that the user chose, then the program's spans, and last its calls. */
 static unsigned standing(const struct tally *tally)
 {
     enum interval_kind kind = tally->label->name->kind;

@@ -11,7 +11,7 @@ struct words {
     const struct explainer *explainer;
     const struct subject *subject;
     const struct evidence *slow;
-    const struct evidence *typical; /* all zero without one */
+    const struct evidence *typical; /* all zero without a typical interval */
 };
 
 void write_sentence(const struct words *words);
@@ -34,7 +34,7 @@ void say_irq(const struct words *words, const struct sum *irq);
 /* "for mutex 0x10 held by worker [7]". `waker` is NULL if the chain ends here; `pid` waited. */
 void say_wait(const struct words *words, const struct wait *wait, const struct activity *waker,
               uint32_t pid);
-/* The same for the subject's longest of these, with the span that it was in. */
+/* say_wait() for the longest of the subject's `waits`, with the span around that wait. */
 void say_own_wait(const struct words *words, const struct waits *waits);
 /* "in compact, running merge()". False, with nothing said, if the trace does not tell. */
 bool say_activity(const struct words *words, const char *lead, const struct activity *activity,

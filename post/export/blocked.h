@@ -8,8 +8,8 @@
 #include "post/model/states.h"
 
 /*
- * Start from one with only the first group set. The profile counts nanoseconds for ticks, and time
- * without a stack falls on its thread.
+ * Set the first group of members, and zero the rest. The profile counts nanoseconds for ticks, and
+ * time without a stack falls on its thread.
  */
 struct blocked {
     struct profile *profile;

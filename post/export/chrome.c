@@ -8,7 +8,7 @@
 #define OWN_IDS 0x40000000u
 
 struct chrome {
-    struct timeline_writer writer; /* first, so that the two have one address */
+    struct timeline_writer writer; /* first, so that a pointer to it is one to this structure */
     struct output *out;
     uint64_t start_time;
     bool has_events, has_machine;
@@ -126,7 +126,10 @@ static void close_event(struct output *out, const struct slice *slice)
     output_words(out, title->file || slice->detail_count ? "}}" : "}");
 }
 
-/* Pairs of events, unlike complete ones, keep the nesting of slices that start together. */
+/*
+ * Pairs of events, unlike the format's complete events, keep the nesting of slices that start
+ * together.
+ */
 static void write_edge(struct timeline_writer *writer, const char phases[2],
                        const struct slice *slice, uint64_t time)
 {
@@ -154,7 +157,7 @@ static void end(struct timeline_writer *writer, const struct slice *slice)
     write_edge(writer, "Ee", &ending, slice->end);
 }
 
-/* Only a slice can hold an arrow, so the end of a flow is an empty one. */
+/* Only a slice can hold an arrow, so the end of a flow is an empty slice. */
 static void instant(struct timeline_writer *writer, const struct slice *slice)
 {
     struct output *out = open_timed((struct chrome *)writer, slice->flow ? 'X' : 'i',

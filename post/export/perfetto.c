@@ -15,7 +15,7 @@ struct proto *packet_open(struct perfetto *perfetto)
     return &perfetto->proto;
 }
 
-/* A difference cannot be negative, so what lies in the past names its clock. */
+/* A difference cannot be negative, so an event in the past gets an absolute time and its clock. */
 static inline char *store_time(struct perfetto *perfetto, char *at, uint64_t time)
 {
     if (__builtin_expect(time < perfetto->clock, 0))
@@ -84,7 +84,7 @@ static void describe(struct perfetto *perfetto, const struct track *track, bool 
     packet_write(perfetto);
 }
 
-/* Perfetto keeps a process's first name, so it is told only the last. */
+/* Perfetto keeps a process's first name, so only the process's last name is written. */
 static void add_track(struct timeline_writer *writer, const struct track *track)
 {
     describe(perfetto_of(writer), track, false);
@@ -113,7 +113,10 @@ static __attribute__((noinline)) void intern(struct perfetto *perfetto, struct t
     title->code_size = at - title->code;
 }
 
-/* Nearly every packet. It is short enough for lengths of one byte, and goes straight out. */
+/*
+ * Writes nearly every packet. These are short enough for lengths of one byte, so they bypass
+ * `proto`.
+ */
 static inline void write_edge(struct perfetto *perfetto, const struct track *track,
                               const struct title *begun, uint64_t time)
 {

@@ -9,7 +9,7 @@
 #include "post/model/tick_tree.h"
 
 struct perfetto {
-    struct timeline_writer writer; /* first, so that the two have one address */
+    struct timeline_writer writer; /* first, so that a pointer to it is one to this structure */
     struct output *out;
     uint64_t clock; /* the time from which the next packet counts */
     bool failed;
@@ -23,7 +23,7 @@ static inline struct perfetto *perfetto_of(struct timeline_writer *writer)
     return (struct perfetto *)writer;
 }
 
-/* A packet is built in `proto` between one of the first two and the last. */
+/* A packet is built in `proto` after one of the first two calls, and ended by the third. */
 struct proto *packet_open(struct perfetto *perfetto);
 struct proto *packet_open_at(struct perfetto *perfetto, uint64_t time);
 void packet_write(struct perfetto *perfetto);

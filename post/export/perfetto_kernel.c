@@ -58,7 +58,7 @@ void perfetto_wake(struct timeline_writer *writer, uint32_t cpu, uint64_t time, 
     packet_write(perfetto_of(writer));
 }
 
-/* True only the first time. */
+/* Whether this entry of an interned table is met for the first time. */
 static bool is_new(struct perfetto *perfetto, unsigned table, uint64_t id)
 {
     if (keymap_get(&perfetto->interned, table, id))

@@ -63,7 +63,7 @@ static bool number(struct pprof *pprof, struct keymap *table, uint64_t a, uint64
     return true;
 }
 
-/* These may write a field, so they are called before the caller opens its own. */
+/* The functions that give IDs may write a field, so call them before opening one. */
 static uint64_t string_id(struct pprof *pprof, const char *text)
 {
     uint64_t id = 0;
@@ -79,7 +79,7 @@ static uint64_t string_id(struct pprof *pprof, const char *text)
     return id;
 }
 
-/* A module is as if loaded at 0. It claims all that there is to know, so pprof opens no binary. */
+/* A module's mapping starts at 0, and claims to have all symbols, so pprof opens no binary. */
 static uint64_t mapping_id(struct pprof *pprof, const struct module *module)
 {
     uint64_t id;
@@ -158,7 +158,7 @@ static uint64_t no_stack_id(struct pprof *pprof)
     return id;
 }
 
-/* A thread's ticks share those that the kernel skipped, so that they add up to its CPU time. */
+/* Skipped ticks are spread over the thread's samples, so that these add up to its CPU time. */
 static uint64_t amount_of(const struct tick_node *leaf, uint64_t period)
 {
     const struct profile_task *thread = leaf->label.task;

@@ -44,7 +44,7 @@ void proto_open(struct proto *proto, unsigned field);
 void proto_item(struct proto *proto, uint64_t value);
 void proto_close(struct proto *proto);
 
-/* Closes all that is open and empties it. Returns how many of `bytes` are to be written. */
+/* Closes all open messages and empties `proto`. Returns how many of `bytes` are to be written. */
 size_t proto_finish(struct proto *proto);
 
 #endif

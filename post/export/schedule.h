@@ -6,7 +6,7 @@
 #include "post/model/selection.h"
 #include "post/model/states.h"
 
-/* Start from one with only the first group set. Unless it is opened, it writes nothing. */
+/* Set the first group of members, and zero the rest. An unopened schedule writes nothing. */
 struct schedule {
     struct tracks *tracks;
     const struct selection *selection;
@@ -18,7 +18,7 @@ struct schedule {
     struct last_runner {
         struct runner runner;
         uint32_t task_state;
-        uint64_t until; /* 0 before the CPU's first */
+        uint64_t until; /* 0 before the CPU's first slice */
     } * cpus;
 };
 

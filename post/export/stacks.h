@@ -11,8 +11,8 @@ struct stacks_export {
     struct translator *translator;
     const struct kernel_names *kernel;
     const struct nrm2_info *info;
-    uint64_t from, to; /* the time that it covers */
-    bool off_cpu;      /* it is from blocked.h */
+    uint64_t from, to; /* the time that the profile covers */
+    bool off_cpu;      /* the profile is from blocked.h */
     bool inlined;      /* folded stacks have frames for inlined functions, as pprof always has */
 };
 

@@ -136,7 +136,7 @@ static void async_end(void *context, const struct interval *interval)
         track_give_back(&timeline->tracks, track_of(interval));
 }
 
-/* It lies in the past, so it goes on the first track that was free by its start. */
+/* A crossed interval lies in the past, so it goes on the first track that was free at its start. */
 static void crossed(void *context, const struct interval *interval)
 {
     struct timeline *timeline = context;
@@ -197,7 +197,7 @@ static void point(void *context, const struct point *point)
     struct tracks *tracks = &timeline->tracks;
     const struct nrm2_hook *hook = point->hook;
     enum interval_kind kind = point->label->name->kind;
-    /* These have forms of their own. */
+    /* Hooks of these classes are exported in other forms. */
     if (!point->selected || hook->major == NRM2_MAJOR_SCHED || hook->major == NRM2_MAJOR_TPROF)
         return;
     timeline->points++;

@@ -8,7 +8,7 @@
 #include "post/export/schedule.h"
 #include "post/model/intervals.h"
 
-/* Start from one with only the first group set, and `writer` and `threads` in `tracks`. */
+/* Set the first group of members, with `writer` and `threads` in `tracks`, and zero the rest. */
 struct timeline {
     struct selection *selection;
     const struct kernel_names *kernel;

@@ -96,7 +96,7 @@ struct track *track_named(struct tracks *tracks, enum track_kind kind, const str
     return track ? track : add_under(tracks, key, (uintptr_t)name, child_of(parent, kind, name));
 }
 
-/* The table holds the first of the free ones. */
+/* The table holds the head of the list of free tracks. */
 struct track *track_borrow(struct tracks *tracks, const struct track *parent, const char *name)
 {
     uint64_t key = key_of(TRACK_ASYNC, parent->id);

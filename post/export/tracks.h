@@ -7,8 +7,8 @@
 #include "post/text/texts.h"
 
 /*
- * Start from one with only `writer` and `threads` set. Without memory the calls set `failed` and
- * give stand-ins, so that no caller has to check.
+ * Set `writer` and `threads`, and zero the rest. Without memory the calls set `failed` and give
+ * stand-ins, so that no caller has to check.
  */
 struct tracks {
     struct timeline_writer *writer;

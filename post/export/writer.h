@@ -12,7 +12,7 @@ enum track_kind {
     TRACK_PROCESS,
     TRACK_THREAD,
     TRACK_ASIDE,   /* beside a thread: its states, or its intervals that cross others */
-    TRACK_ASYNC,   /* one of as many as a process has intervals of one name open at once */
+    TRACK_ASYNC,   /* async intervals of one name; a process gets more as they overlap */
     TRACK_COUNTER, /* of a process */
     TRACK_MACHINE, /* a CPU, or the losses */
 };
@@ -24,7 +24,7 @@ struct track {
     const struct track *parent; /* NULL for a process and the machine */
     const char *name;           /* a process's or thread's is final only at `name_track` */
 
-    /* The timeline's own. */
+    /* Private to tracks.c. */
     struct track *next_free;
     uint64_t busy_until;
 };
@@ -36,7 +36,7 @@ struct title {
     const char *name, *category;
     const char *file; /* NULL if unknown */
 
-    /* The writer's, and zero at first. */
+    /* For the writer's use, and zero at first. */
     uint8_t code_size;
     char code[24];
 };

@@ -4,7 +4,7 @@
 
 #include "names/translator.h"
 
-/* Of those among the places that have been translated so far. */
+/* Covers the functions of the places that have been translated so far. */
 void warn_of_folded_functions(const struct translator *translator,
                               void (*say)(const char *sentence));
 

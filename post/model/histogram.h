@@ -39,7 +39,7 @@ static inline unsigned histogram_bucket(uint64_t value, unsigned row)
     return value >> (row - (row > 0)) & (HISTOGRAM_BUCKETS - 1);
 }
 
-/* False, with nothing added, where it takes histogram_add(). */
+/* The fast path. If it returns false, nothing was added and histogram_add() is due. */
 static inline bool histogram_add_quickly(struct histogram *histogram, uint64_t value)
 {
     unsigned row = histogram_row(value);

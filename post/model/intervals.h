@@ -34,7 +34,7 @@ enum interval_kind {
 /* "span", "pthread", "function" and so on. */
 const char *interval_kind_name(enum interval_kind kind);
 
-/* One for each kind and text. */
+/* The model has one name for each kind and text. */
 struct name {
     const char *text;
     uint32_t id; /* from 0, without holes */
@@ -42,7 +42,7 @@ struct name {
     bool selected; /* by --name */
 };
 
-/* A name at one place in the source. */
+/* A name at one line of the source. */
 struct label {
     const struct name *name;
     const char *file; /* NULL if unknown */
@@ -50,7 +50,7 @@ struct label {
     uint32_t id; /* from 0, without holes */
 };
 
-/* What ended an interval. After any but the first, its true end was not seen. */
+/* What ended an interval. Only with ENDED_SEEN was its true end seen. */
 enum ending {
     ENDED_SEEN,
     ENDED_OUTER,   /* an outer one ended first: longjmp, an exception, a tail call */
@@ -90,11 +90,13 @@ struct interval {
     uint32_t
         metric_mask; /* bit N: metrics[N] is how far the counter kernel_names.metrics[N] moved */
 
-    /* The model's own. */
+    /* Private to the model. */
     uint8_t lane;
     bool loose;
     uint32_t outer, same_bucket;
-    uint64_t key, place, children, covered;
+    uint64_t key;
+    uint64_t position; /* on the machine's stack, as nrm2_frame() gives it; or 0 */
+    uint64_t children, covered;
 
     uint64_t metrics[INTERVAL_METRICS];
 };
@@ -141,7 +143,7 @@ struct interval_sink {
      */
     void (*crossed)(void *context, const struct interval *interval);
     void (*point)(void *context, const struct point *point);
-    /* intervals_take_run() may give intervals here, in place of `begin`, `end` and a serial. */
+    /* intervals_take_run() may give intervals here, instead of `begin`, `end` and a serial. */
     void (*summaries)(void *context, const struct interval_summary *summaries, size_t count);
     bool from_start; /* report what comes before --from as well */
 };
@@ -154,7 +156,7 @@ struct between_end {
 
 #define MOST_BETWEEN 16
 
-/* What it points to stays the caller's, who keeps the tables up to date with the hooks. */
+/* The caller owns these tables, and keeps them up to date with the hooks. */
 struct interval_setup {
     const struct nrm2_trace *trace; /* opened with NRM2_OPEN_LOSSES */
     const struct sites *sites;

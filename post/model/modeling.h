@@ -1,5 +1,4 @@
-/* A reading that feeds the model of intervals. cli/reading/modeling.h shows how a command uses it.
- */
+/* A reading that feeds the model of intervals. cli/reading/modeling.h has an example. */
 #ifndef POST_MODEL_MODELING_H
 #define POST_MODEL_MODELING_H
 
@@ -19,8 +18,7 @@ struct modeling {
     bool finished;
 };
 
-/* After reading_start(), on a trace opened with NRM2_OPEN_LOSSES. False if the reading has failed.
- */
+/* After reading_start(), on a trace opened with NRM2_OPEN_LOSSES. False on failure. */
 bool modeling_start(struct modeling *modeling, const struct interval_sink *sink);
 
 /*

@@ -40,7 +40,7 @@ static struct nrm2_buffer name_of(const struct threads *threads, uint32_t tid)
     return tid ? threads_name(threads, tid) : (struct nrm2_buffer){"idle", 4};
 }
 
-/* The name parts the programs that one ID runs in turn. */
+/* The name tells apart the programs that one process ID runs in turn. */
 uint32_t profile_thread(struct profile *profile, const struct threads *threads, uint32_t pid,
                         uint32_t tid)
 {
@@ -117,7 +117,7 @@ static uint64_t source_key(const struct tick_label *label, bool by_line)
     return by_line && source->file ? mixed(key, source->file, source->line) : key;
 }
 
-/* Takes the path in `calls` on from `at` by what a node of the stacks adds to it. */
+/* Extends the path in `calls` from node `at`, by the frames of one node of the stacks. */
 static uint32_t follow(struct translator *translator, const struct profile_query *query,
                        const struct tick_node *node, struct tick_tree *calls, uint32_t at)
 {

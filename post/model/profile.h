@@ -9,12 +9,12 @@
 #include "post/model/tick_tree.h"
 #include "post/model/translate.h"
 
-/* A process under one name, or a thread of that under its latest. */
+/* A process under one name, or one of its threads under the thread's latest name. */
 struct profile_task {
-    const struct profile_task *process; /* a process's is itself */
+    const struct profile_task *process; /* a process points to itself */
     uint32_t pid, tid;
     uint64_t ticks,
-        skipped;   /* of a thread: those in the profile, and those that they say were skipped */
+        skipped;   /* of a thread: its ticks in the profile, and those that the kernel skipped */
     char name[64]; /* as traced, so not safe to print; empty if the trace has none */
 };
 

@@ -60,7 +60,7 @@ static const char *own_name(const struct selection *selection, const struct nrm2
     return site_hook_name(sites_find(selection->sites, hook), hook);
 }
 
-/* Of `own`, or of the hook's codes if that is NULL. */
+/* Whether a glob matches `own`, or the name of the hook's codes if `own` is NULL. */
 static bool verdict_on(struct selection *selection, const struct nrm2_hook *hook, const char *own)
 {
     uint64_t code = own ? 1ull << 63 | (uintptr_t)own : (uint64_t)hook->major << 32 | hook->minor;

@@ -1,4 +1,4 @@
-/* Which hooks a reading command works on. A zeroed selection takes them all. */
+/* Which hooks a reading command works on. A zeroed selection takes every hook. */
 #ifndef POST_MODEL_SELECTION_H
 #define POST_MODEL_SELECTION_H
 
@@ -23,7 +23,7 @@ struct selection {
     const char **globs; /* the strings stay the caller's */
     size_t glob_count;
     const struct kernel_names *kernel; /* needed with globs */
-    const struct sites *sites;         /* the same */
+    const struct sites *sites;         /* also needed with globs */
     struct translator *const *translator;
     struct {
         uint64_t code;

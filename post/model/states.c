@@ -12,8 +12,11 @@
 
 struct task {
     struct state_slice open;
-    uint64_t misplaced_at; /* when it first wrote a hook where `open` says that it was not, or 0 */
-    /* A wake-up can come while its thread is still on the way to sleep, and no other follows. */
+    uint64_t contradicted_at; /* of the task's first hook that contradicts `open`, or 0 */
+    /*
+     * A wake-up can come while its thread is still on the way to sleep, and then no second wake-up
+     * follows.
+     */
     bool woken_early;
 };
 
@@ -96,7 +99,7 @@ static bool has_gap(const struct states *model, uint32_t cpu, uint64_t start)
 {
     if (!model->has_gaps)
         return false;
-    /* A lane is whole from its oldest hook on, but another may have overwritten that time. */
+    /* A lane is whole from its oldest hook on, but another lane may have overwritten that time. */
     bool any = cpu == NRM2_ANY_CPU;
     if (any && start < model->info->totals->whole_from)
         return true;
@@ -119,7 +122,8 @@ static struct state_slice blank(const struct state_slice *of, enum thread_state 
 static struct state_slice ended(const struct states *model, const struct task *task, uint64_t time)
 {
     struct state_slice slice = task->open;
-    if (!model->has_sched || (task->misplaced_at && time > task->misplaced_at + CLOCK_SLACK_NS) ||
+    if (!model->has_sched ||
+        (task->contradicted_at && time > task->contradicted_at + CLOCK_SLACK_NS) ||
         has_gap(model, is_on_cpu(&slice) ? slice.cpu : NRM2_ANY_CPU, slice.start))
         slice = blank(&slice, THREAD_UNKNOWN, slice.start, STATES_NO_CPU);
     slice.end = time > slice.start ? time : slice.start;
@@ -141,7 +145,7 @@ static void change(struct states *model, struct task *task, enum thread_state st
     if (is_on_cpu(&task->open) && model->cpus[task->open.cpu].task == task)
         model->cpus[task->open.cpu].task = NULL;
     task->open = blank(&slice, state, slice.end, cpu);
-    task->misplaced_at = 0;
+    task->contradicted_at = 0;
     if (is_on_cpu(&task->open)) {
         struct task *other = model->cpus[cpu].task;
         if (other)
@@ -173,7 +177,7 @@ static struct task *task_of(struct states *model, uint32_t pid, uint32_t tid, ui
     return task;
 }
 
-/* The hook's thread is on the hook's CPU, where the model did not have it. */
+/* The hook's thread is on the hook's CPU, although the model had the thread elsewhere. */
 static __attribute__((noinline)) void take_sign_of_life(struct states *model,
                                                         const struct nrm2_hook *hook)
 {
@@ -182,9 +186,9 @@ static __attribute__((noinline)) void take_sign_of_life(struct states *model,
         return;
     if (task->open.state != THREAD_UNKNOWN &&
         (hook->lane == NRM2_LANE_DIRECT || hook->lane == NRM2_LANE_POSTED)) {
-        if (!task->misplaced_at && hook->time > task->open.start + CLOCK_SLACK_NS)
-            task->misplaced_at = hook->time;
-        if (!task->misplaced_at || hook->time <= task->misplaced_at + CLOCK_SLACK_NS)
+        if (!task->contradicted_at && hook->time > task->open.start + CLOCK_SLACK_NS)
+            task->contradicted_at = hook->time;
+        if (!task->contradicted_at || hook->time <= task->contradicted_at + CLOCK_SLACK_NS)
             return;
     }
     disbelieve(model, task);
@@ -341,7 +345,7 @@ void states_finish(struct states *model, uint64_t time)
     }
 }
 
-/* After an exec the thread has its process's ID, so no dispatch ever ends it under its own. */
+/* After an exec the thread has its process's ID, so no dispatch ends the slice under its old ID. */
 static void take_new_id(struct states *model, const struct nrm2_hook *hook)
 {
     struct task *task = keymap_remove(&model->tasks, hook->values[0], 0);

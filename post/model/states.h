@@ -37,7 +37,7 @@ struct state_slice {
     uint64_t start, end; /* on the clock of the hooks; never empty */
     uint32_t pid, tid;
     enum thread_state state;
-    uint32_t cpu; /* where it ran, or the one that it got after waiting; or STATES_NO_CPU */
+    uint32_t cpu; /* where it ran, or the CPU that it got after waiting; or STATES_NO_CPU */
 
     /* Waiting for a CPU. */
     bool preempted; /* and not just woken */
@@ -88,7 +88,7 @@ void states_finish(struct states *model, uint64_t time);
 bool states_peek(const struct states *model, uint32_t tid, uint64_t time,
                  struct state_slice *slice);
 
-/* The same for a CPU, but never empty. */
+/* states_peek() for a CPU, whose slice is never empty. */
 bool states_peek_cpu(const struct states *model, uint32_t cpu, uint64_t time,
                      struct cpu_slice *slice);
 

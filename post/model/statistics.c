@@ -24,7 +24,7 @@ static inline struct tally *tally_of(struct statistics *statistics, const struct
     return first_tally(statistics, label);
 }
 
-/* An outer call's metrics replace those of the calls inside it, unless it has none. */
+/* An outer call's metrics replace those of the calls inside it, unless the outer call has none. */
 static __attribute__((noinline)) void
 add_metrics(struct statistics *statistics, struct tally *tally, const struct interval *interval)
 {

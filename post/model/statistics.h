@@ -6,7 +6,7 @@
 #include "post/model/histogram.h"
 #include "post/model/intervals.h"
 
-/* Of a name's selected intervals. Only `open` takes in those that are not whole. */
+/* The figures of a name's selected intervals. Those that are not whole count only in `open`. */
 struct tally {
     const struct label *label; /* the first; NULL if nothing of this name was selected */
     uint64_t total;            /* the time inside them, where recursion counts once */
@@ -26,10 +26,13 @@ struct statistics {
     struct keymap nested; /* the metrics of recursive calls, until their outer call ends */
 };
 
-/* A sink that does nothing else. */
+/* A sink that only gathers these statistics. */
 struct interval_sink statistics_sink(struct statistics *statistics);
 
-/* Its parts, for other sinks: for `end` and `async_end`, for `crossed`, and for `point`. */
+/*
+ * That sink's callbacks, for use in others: for `end` and `async_end`, for `crossed`, and for
+ * `point`.
+ */
 void statistics_end(void *context, const struct interval *interval);
 void statistics_crossed(void *context, const struct interval *interval);
 void statistics_point(void *context, const struct point *point);

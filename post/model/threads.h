@@ -12,7 +12,7 @@ struct threads {
 /* Takes in an MTE hook. False without memory. */
 bool threads_note(struct threads *threads, const struct nrm2_hook *hook);
 
-/* Its size is 0 when the trace has not named the thread. */
+/* The name's size is 0 when the trace has not named the thread. */
 struct nrm2_buffer threads_name(const struct threads *threads, uint32_t tid);
 
 void threads_free(struct threads *threads);

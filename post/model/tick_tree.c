@@ -67,7 +67,7 @@ struct rank {
     uint32_t node;
 };
 
-/* Of equals, the one that was seen first ends up in front. */
+/* Of nodes with equal totals, the one that was seen first ends up in front. */
 static int last_to_first(const void *one, const void *other)
 {
     const struct rank *a = one, *b = other;

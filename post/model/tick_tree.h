@@ -15,7 +15,7 @@
 struct tick_label {
     const struct profile_task *task;
     const struct place *place;
-    const struct source_frame *source; /* one of the place's */
+    const struct source_frame *source; /* one of the place's source frames */
     bool inlined;                      /* `source` is not the place's own function */
 };
 
@@ -37,7 +37,7 @@ struct tick_tree {
     bool failed;     /* memory ran out; later calls do nothing */
 };
 
-/* Finds or adds a child, and returns its index. A new one gets the label. */
+/* Finds or adds a child, and returns its index. A new child gets the label. */
 uint32_t tick_tree_child(struct tick_tree *tree, uint32_t parent, uint64_t key,
                          const struct tick_label *label);
 
@@ -46,8 +46,7 @@ void tick_tree_add(struct tick_tree *tree, uint32_t node, uint64_t ticks);
 /* Adds up the totals and links the children, largest first. False if memory ever ran out. */
 bool tick_tree_finish(struct tick_tree *tree);
 
-/* Depth first, from TICK_ROOT back to it. With `descend` false it passes over the node's children.
- */
+/* Depth first, from TICK_ROOT back to it. With `descend` false it skips the node's children. */
 uint32_t tick_tree_next(const struct tick_tree *tree, uint32_t node, bool descend);
 
 /*

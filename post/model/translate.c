@@ -27,8 +27,7 @@ static uint64_t read_clock(clockid_t clock)
     return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
-/* The kernel's addresses and process IDs hold only until a restart, which moves the clocks apart.
- */
+/* The kernel's addresses and process IDs hold until a restart, which moves the clocks apart. */
 static void compare_machines(struct names *names, const struct nrm2_info *info)
 {
     struct utsname host;

@@ -102,7 +102,7 @@ static bool is_nowhere(const struct image *image)
     return image->kind == IMAGE_JIT && !image->is_mapped && image->unnamed;
 }
 
-/* These are all the module [unknown], and so get one warning. */
+/* Addresses outside every mapping all belong to the module [unknown], and get one warning. */
 static void warn_of_nowhere(const struct names *names, void (*say)(const char *sentence))
 {
     uint64_t addresses = 0;
@@ -132,7 +132,7 @@ struct warning {
     const char *rest; /* follows "N more modules" */
 };
 
-/* By ticks and other hooks, and where those are equal by addresses. */
+/* A module weighs by its ticks and other hooks. Its count of addresses settles ties. */
 static double weigh_unnamed(const struct image *image)
 {
     if (!image->unnamed || image->pin_refused || image->kind == IMAGE_NONE || is_nowhere(image))
@@ -150,7 +150,10 @@ static void word_unnamed(const struct image *image, char sentence[TRANSLATE_MESS
              image->kind == IMAGE_JIT ? process : SAFE(image->module.path), cause);
 }
 
-/* By the places that the report used. A warning about names has given the cause already. */
+/*
+ * A module weighs by the places that the report used. A warning about names has given the cause
+ * already.
+ */
 static double weigh_unread(const struct image *image)
 {
     size_t places = 0;

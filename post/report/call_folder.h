@@ -10,7 +10,7 @@
 /* A call with more rows than a quarter of this, once folded inside, may be left as it is. */
 #define FOLDER_ROWS 16384
 
-/* Start from one with only `sink` set. */
+/* Set `sink`, and zero the rest. */
 struct call_folder {
     struct call_sink sink;
     struct call rows[FOLDER_ROWS];

@@ -6,7 +6,7 @@
 
 #include "nrm2/temporary.h"
 
-#define MOST_HELD (1u << 18)
+#define MOST_BUFFERED (1u << 18)
 #define READ_AT_ONCE 512
 
 struct call_group {
@@ -64,9 +64,9 @@ bool call_groups_take(void *context, const struct call *call)
         group->capacity = 2 * group->capacity + 1;
     }
     group->calls[group->count++] = *call;
-    if (++groups->held < MOST_HELD)
+    if (++groups->buffered < MOST_BUFFERED)
         return true;
-    groups->held = 0;
+    groups->buffered = 0;
     for (size_t i = 0; i <= groups->threads; i++) {
         if (groups->groups[i].count && !file_group(groups, &groups->groups[i]))
             return false;

@@ -102,7 +102,7 @@ static struct call *row_at(const struct call_order *order, uint64_t position)
     return &order->window[position & (order->capacity - 1)];
 }
 
-/* One that an outer interval ended waits on, since its true end may yet come. */
+/* A call that an outer interval cut short keeps waiting, since its true end may yet come. */
 static void give(struct call_order *order, bool all)
 {
     for (; order->first < order->next && !order->stopped; order->first++) {
@@ -130,7 +130,7 @@ static bool widen(struct call_order *order)
 }
 
 /* The tag is the row's position plus 1, or 0 when the row needs nothing more. */
-static void place(void *context, struct interval *interval)
+static void add_row(void *context, struct interval *interval)
 {
     struct call_order *order = context;
     if (!interval->selected || order->stopped)
@@ -168,9 +168,9 @@ struct interval_sink call_order_second_pass(struct call_order *order, struct cal
 {
     order->sink = sink;
     return (struct interval_sink){.context = order,
-                                  .begin = place,
+                                  .begin = add_row,
                                   .end = complete,
-                                  .async_begin = place,
+                                  .async_begin = add_row,
                                   .async_end = complete,
                                   .crossed = complete};
 }

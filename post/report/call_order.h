@@ -1,6 +1,7 @@
 /*
- * Intervals in the order of their starts, each with its end, in flat memory. Most end soon, and
- * wait for that in a window of recent rows. A first pass notes the ends of the few that outlast it.
+ * Intervals in the order of their starts, each with its end, in flat memory. Most intervals end
+ * soon, and wait for their ends in a window of recent rows. A first pass notes the ends of the few
+ * that outlast the window.
  */
 #ifndef POST_REPORT_CALL_ORDER_H
 #define POST_REPORT_CALL_ORDER_H
@@ -11,8 +12,8 @@
 /* What the first pass found on one thread. */
 struct call_thread {
     uint32_t pid, tid;
-    bool selected;      /* any of its intervals was */
-    struct call *stack; /* what was open when it ended or tracing did, innermost first */
+    bool selected;      /* one of its intervals is selected */
+    struct call *stack; /* open when the thread or tracing ended, innermost first */
     size_t depth, capacity;
 };
 

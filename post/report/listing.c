@@ -97,8 +97,7 @@ void listing_describe(const struct listing *listing, struct output *out, const s
         places_describe_rest(out, listing->translator, hook);
 }
 
-/* Prints the cells that the memo has for this key. If it has none, memo_keep() is due after them.
- */
+/* Prints the cells that the memo has for this key. On a miss, print them and call memo_keep(). */
 static inline bool memo_recall(struct listing *listing, struct memo *memo, uint64_t first,
                                uint64_t second)
 {
@@ -133,8 +132,8 @@ static void writer_cells(struct listing *listing, const struct nrm2_hook *hook)
     struct memo *memo = &listing->thread_memos[hook->tid % MEMOS];
     bool lost = hook->flags & NRM2_HOOK_LOSS;
     /* Thread 0 has its name from the class of the hook. */
-    uint64_t place = (uint64_t)hook->cpu << 32 | (hook->tid ? 0 : hook->major) << 1 | lost;
-    if (memo_recall(listing, memo, nrm2_ids(hook->pid, hook->tid), place))
+    uint64_t origin = (uint64_t)hook->cpu << 32 | (hook->tid ? 0 : hook->major) << 1 | lost;
+    if (memo_recall(listing, memo, nrm2_ids(hook->pid, hook->tid), origin))
         return;
     const char *start = rows->out->at;
     row_number(rows, hook->cpu);

@@ -23,7 +23,7 @@ struct listing {
     const struct threads *threads;
     const struct kernel_names *kernel;
     struct translator *translator; /* the caller sets it before adding a hook */
-    const struct sites *sites;     /* the same */
+    const struct sites *sites;     /* the caller sets this too */
     uint64_t start_time;
     uint64_t generation; /* the caller steps it when a name in those tables may have changed */
     struct memo thread_memos[MEMOS], name_memos[MEMOS];

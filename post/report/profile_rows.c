@@ -3,7 +3,7 @@
 #include "post/text/escape.h"
 
 /*
- * A table's columns are a string of these letters. Capitals are for text: N is the name of the
+ * A table's columns are a string of these codes. Capitals are for text: N is the name of the
  * row's unit, indented in a tree.
  */
 static const struct field {
@@ -32,7 +32,7 @@ struct printer {
     struct rows rows;
     const struct profile_table *table;
     uint64_t ticks;
-    char letters[16];
+    char codes[16];
 };
 
 void describe_sampling(struct output *out, const struct kernel_names *kernel)
@@ -71,13 +71,13 @@ static void open_rows(struct printer *printer, struct output *out, enum row_form
                          : table->query.callers                ? "uq"
                          : table->tree                         ? "uqtp"
                                                                : "tpuq";
-    char *end = stpcpy(stpcpy(printer->letters, counts), text ? layout->text : layout->data);
+    char *end = stpcpy(stpcpy(printer->codes, counts), text ? layout->text : layout->data);
     stpcpy(end, table->tree && !text ? "d" : "");
 
-    struct column columns[sizeof printer->letters] = {0};
-    for (size_t i = 0; printer->letters[i]; i++) {
-        const struct field *field = &fields[(int)printer->letters[i]];
-        const char *heading = printer->letters[i] == 'N' ? layout->heading : field->heading;
+    struct column columns[sizeof printer->codes] = {0};
+    for (size_t i = 0; printer->codes[i]; i++) {
+        const struct field *field = &fields[(int)printer->codes[i]];
+        const char *heading = printer->codes[i] == 'N' ? layout->heading : field->heading;
         columns[i] = (struct column){text ? heading : field->key, field->width};
     }
     rows_open(&printer->rows, out, format, columns);
@@ -115,14 +115,14 @@ static void percent_cell(struct printer *printer, uint64_t ticks)
     output_format(printer->rows.out, "%*.2f", width, percent_of(ticks, printer->ticks));
 }
 
-static void print_cell(struct printer *printer, char letter, const struct tick_node *node)
+static void print_cell(struct printer *printer, char code, const struct tick_node *node)
 {
     struct rows *rows = &printer->rows;
     const struct profile_query *query = &printer->table->query;
     const struct tick_label *label = &node->label;
     /* Among callers, every tick of a row belongs to the function at the top. */
     uint64_t self = query->callers ? node->total : node->self;
-    switch (letter) {
+    switch (code) {
     case 's':
         return text_cell(rows, query->unit >= PROFILE_SYMBOL ? profile_function(label) : NULL);
     case 'm':
@@ -167,8 +167,8 @@ static void print_rows(struct printer *printer, const struct tick_tree *tree)
         uint64_t ticks = table->tree || table->order_by_total ? node->total : node->self;
         if (!(shown = percent_of(ticks, printer->ticks) >= table->clip))
             continue;
-        for (const char *letter = printer->letters; *letter; letter++)
-            print_cell(printer, *letter, node);
+        for (const char *code = printer->codes; *code; code++)
+            print_cell(printer, *code, node);
         row_end(&printer->rows);
     }
 }

@@ -130,8 +130,8 @@ static void add_column(struct table *table, const char *prefix, const char *word
     char *key = table->keys[table->column_count];
     snprintf(key, KEY_SIZE, "%s%s%s", prefix, word, suffix);
     for (char *at = key; *at; at++) {
-        int letter = (unsigned char)*at < 128 && isalnum(*at) ? *at : '_';
-        *at = (char)(table->report->format == FORMAT_TEXT ? toupper(letter) : letter);
+        int character = (unsigned char)*at < 128 && isalnum(*at) ? *at : '_';
+        *at = (char)(table->report->format == FORMAT_TEXT ? toupper(character) : character);
     }
     int length = (int)strlen(key);
     table->columns[table->column_count++] =

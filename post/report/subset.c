@@ -41,11 +41,11 @@ static void flush(struct subset *subset, struct stream *stream)
 static struct stream *stream_for(struct subset *subset, uint32_t type, uint32_t cpu, uint32_t lane,
                                  size_t size)
 {
-    uint64_t place = (uint64_t)cpu << 32 | lane;
-    struct stream *stream = keymap_get(&subset->streams, place, type);
+    uint64_t cpu_and_lane = (uint64_t)cpu << 32 | lane;
+    struct stream *stream = keymap_get(&subset->streams, cpu_and_lane, type);
     if (!stream) {
         stream = malloc(sizeof *stream);
-        if (!stream || !keymap_put(&subset->streams, place, type, stream)) {
+        if (!stream || !keymap_put(&subset->streams, cpu_and_lane, type, stream)) {
             free(stream);
             subset->error = ENOMEM;
             return NULL;
@@ -99,13 +99,13 @@ void subset_open(struct subset *subset, int fd, const struct nrm2_info *info,
         stream_for(subset, NRM2_SECTION_TRACE, cpu, NRM2_LANE_KERNEL, 0);
 }
 
-/* Stored times can go back, where the reader's do not. */
+/* The times in a file can go back, although the reader's never do. */
 static uint64_t in_order(const struct stream *stream, uint64_t ticks)
 {
     return ticks > stream->section.newest_time ? ticks : stream->section.newest_time;
 }
 
-/* As the reader took them: without the malformed, and with a mask even if the file had none. */
+/* Companions as the reader took them: none malformed, and metrics always with their mask. */
 static void put_companions(struct stream *stream, const struct nrm2_hook *hook, uint64_t ticks)
 {
     if (hook->metric_count)

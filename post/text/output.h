@@ -18,7 +18,10 @@ struct output {
 void output_open(struct output *out, int fd);
 int output_flush(struct output *out); /* returns `error` */
 
-/* Where up to OUTPUT_ROOM bytes may be stored. The caller then moves `at` past those it means. */
+/*
+ * Where up to OUTPUT_ROOM bytes may be stored. The caller then moves `at` past the bytes that
+ * count.
+ */
 static inline char *output_room(struct output *out)
 {
     if (__builtin_expect(out->at > out->buffer + OUTPUT_SIZE, 0))

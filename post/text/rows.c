@@ -52,7 +52,7 @@ void rows_open(struct rows *rows, struct output *out, enum row_format format,
     row_end(rows);
 }
 
-/* Branches, which a column makes predictable, so that the next cell need not wait for this one. */
+/* Uses branches: they are predictable within a column, so the next cell need not wait. */
 static inline int decimal_length(uint64_t value)
 {
     int length = 1;
@@ -61,7 +61,7 @@ static inline int decimal_length(uint64_t value)
     return length;
 }
 
-/* Numbers are formatted in place: copying bytes that were just stored stalls the processor. */
+/* Numbers go straight into the output: copying bytes that were just stored stalls the processor. */
 void row_number(struct rows *rows, uint64_t value)
 {
     int width = row_cell(rows);

@@ -5,7 +5,7 @@
 
 #include "nrm2/writer.h"
 
-/* Texts with one hash are numbered from 0. Leaves `*number` at the first free one. */
+/* Texts with one hash are numbered from 0. Leaves `*number` at the first free number. */
 static const char *find(const struct texts *texts, const char *data, size_t size, uint64_t hash,
                         uint64_t *number)
 {

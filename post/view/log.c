@@ -9,9 +9,9 @@ static uint32_t details_text(struct view *view, const struct listing *listing,
 {
     struct output *out = &view->scratch;
     /* The source has a column of its own. */
-    struct site unplaced = site ? *site : (struct site){0};
-    unplaced.file = NULL;
-    listing_describe(listing, out, site ? &unplaced : NULL, hook);
+    struct site without_file = site ? *site : (struct site){0};
+    without_file.file = NULL;
+    listing_describe(listing, out, site ? &without_file : NULL, hook);
     if (out->at > out->buffer + LONGEST_DETAILS) {
         out->at = out->buffer + LONGEST_DETAILS;
         while (out->at > out->buffer && (*out->at & 0xC0) == 0x80)

@@ -44,7 +44,7 @@ static void end(void *context, const struct interval *interval)
     add_interval(context, interval, ROW_NEST, thread->number, --thread->depth);
 }
 
-/* The tag is its lane: a row that is free while it lasts. */
+/* The interval's tag is its lane: a row that no other interval uses while it lasts. */
 static void async_begin(void *context, struct interval *interval)
 {
     struct view *view = context;

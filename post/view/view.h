@@ -96,7 +96,7 @@ struct view {
     uint64_t grain;            /* shorter items are merged; 0 if all fit */
     struct stretch *spared; /* around the slowest intervals, where nothing is left out; in order */
     size_t spared_count;
-    uint64_t log_room; /* for hooks outside those */
+    uint64_t log_room; /* for hooks outside the spared stretches */
     uint64_t stride;   /* one sample in this many is kept */
     char omission[512];
 

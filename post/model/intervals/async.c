@@ -53,7 +53,7 @@ void async_take(struct intervals *model, const struct thread_stack *thread,
 {
     uint64_t owner = (uint64_t)hook->pid << 32 | label->name->id, id = hook->values[0];
     struct interval *open = keymap_remove(&model->async, owner, id);
-    /* IDs are used again, so its end and another's begin may be among what is missing. */
+    /* IDs are used again, so this interval's end and another's begin may both have been lost. */
     if (open && gaps_since(model, 1u << open->lane | 1u << hook->lane, open->start)) {
         end(model, open, hook->time, ENDED_LOSS);
         free(open);

@@ -12,7 +12,7 @@ static inline uint32_t *latest(struct thread_stack *thread, uint32_t name_id)
     return &thread->latest[name_id % NAME_BUCKETS];
 }
 
-/* The caller sets the key, the serial, the lane and `selected`, and then announces it. */
+/* The caller sets the key, the serial, the lane and `selected`, and then calls announce(). */
 static inline struct interval *push(struct intervals *model, struct thread_stack *thread,
                                     const struct label *label, uint32_t name_id, uint64_t start)
 {
@@ -47,7 +47,7 @@ static inline void announce(struct intervals *model, struct interval *frame)
 
 /*
  * `covered` is the time inside a frame that its name's total already has. A frame that is not whole
- * only hands that on, so the whole calls inside it still count.
+ * only passes that time outwards, so the whole calls inside it still count.
  */
 static inline void pop(struct intervals *model, struct thread_stack *thread, uint64_t time,
                        enum ending why)

@@ -9,7 +9,10 @@
 /* In less time than this, a thread does not go to another CPU and come back. */
 #define EXCURSION_NS 20000
 
-/* `lanes` has a bit for each. An interval's two ends take one lane, so the other lane's stay. */
+/*
+ * `lanes` has a bit for each lane. Both ends of an interval take one lane, so the intervals of
+ * other lanes stay open.
+ */
 static void cut(struct intervals *model, struct thread_stack *thread, unsigned lanes)
 {
     uint64_t spared = UINT64_MAX;

@@ -60,11 +60,11 @@ const struct label *label_add(struct intervals *model, enum interval_kind kind, 
     if (!name)
         return NULL;
     file = file ? keep(model, file) : NULL;
-    uint64_t place = (uint64_t)name->id << 32 | line;
-    struct label *label = keymap_get(&model->labels.map, place, (uintptr_t)file);
+    uint64_t name_and_line = (uint64_t)name->id << 32 | line;
+    struct label *label = keymap_get(&model->labels.map, name_and_line, (uintptr_t)file);
     if (label)
         return label;
-    label = add_numbered(model, &model->labels, place, (uintptr_t)file, sizeof *label);
+    label = add_numbered(model, &model->labels, name_and_line, (uintptr_t)file, sizeof *label);
     if (label)
         *label = (struct label){name, file, line, model->labels.count - 1};
     return label;

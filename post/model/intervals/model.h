@@ -35,18 +35,18 @@ struct thread_stack {
     uint32_t cpu;     /* where it was last seen, */
     uint64_t alive;   /* and when */
     uint64_t changed; /* its last begin or end */
-    uint64_t since;   /* its first, since it was fresh */
+    uint64_t since;   /* its first begin or end since it was `fresh` */
 
     /* frames[0] stands for the thread itself, so that every interval has a parent. */
     struct interval *frames, *top, *last;
     uint32_t ancestors; /* frames at the bottom whose start was not seen */
 
-    /* Intervals that a crossing one took off the stack, oldest first. */
+    /* Intervals that a crossing interval took off the stack, oldest first. */
     struct interval *crossings;
     uint32_t crossing_count;
     uint64_t newest_crossing; /* its serial, or 0 */
 
-    /* A gap concerns only the threads that were seen since the last of its kind. */
+    /* A gap concerns only the threads that were seen since the last such gap. */
     LIST_ENTRY(thread_stack) stirred, exposed[LANES];
     bool is_exposed;        /* in every lane */
     uint64_t spared[LANES]; /* no frame up to this serial is of that lane */
@@ -77,7 +77,7 @@ enum route {
 struct recent_label {
     uint64_t code, owner;
     const struct label *label;
-    uint32_t name_id; /* this and the next are its name's */
+    uint32_t name_id; /* this and `selected` are copied from the label's name */
     bool selected;
     uint8_t role; /* enum probe_role */
 };
@@ -184,12 +184,12 @@ static inline const struct recent_label *label_of(struct intervals *model, enum 
 }
 
 /*
- * stack.c. A loose interval is one whose ends the programmer places freely. The others follow the
+ * stack.c. A loose interval is one whose ends the programmer puts anywhere. The others follow the
  * machine's stack, so they cannot cross each other.
  */
 void stack_begin(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
                  const struct label *label, uint64_t key, bool loose);
-/* Ends the interval on top if it is plainly the one. Otherwise, stack_recover() is due. */
+/* Ends the interval on top if the hook is plainly its end. Otherwise, stack_recover() is due. */
 bool stack_end(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
                uint64_t key);
 void stack_recover(struct intervals *model, struct thread_stack *thread,
@@ -200,7 +200,8 @@ void stack_cut(struct intervals *model, struct thread_stack *thread, const struc
                uint64_t time, enum ending why);
 
 /* frames.c: the lowest frame that the entry of a function shows to be over, or NULL. */
-const struct interval *frames_left(const struct thread_stack *thread, uint64_t place, uint64_t key);
+const struct interval *frames_left(const struct thread_stack *thread, uint64_t position,
+                                   uint64_t key);
 
 /* How many bytes higher on the machine's stack, which grows down, `new` is. */
 static inline int32_t frame_rise(uint64_t old, uint64_t new)
@@ -220,7 +221,9 @@ void async_cut(struct intervals *model, uint64_t time, enum ending why);
 void gaps_note_loss(struct intervals *model, const struct nrm2_hook *hook);
 /* Whether any CPU can lack hooks from after `time`, in one of these lanes. */
 bool gaps_since(const struct intervals *model, unsigned lanes, uint64_t time);
-/* The thread is seen on `cpu`. Ends its intervals if hooks may be missing since it last was. */
+/*
+ * The thread is seen on `cpu`. Ends its intervals if hooks may be missing since it was last seen.
+ */
 void gaps_check(struct intervals *model, struct thread_stack *thread, uint32_t cpu, uint64_t time);
 void gaps_note_dispatch(struct intervals *model, const struct nrm2_hook *hook);
 void gaps_stop(struct intervals *model, uint64_t time);

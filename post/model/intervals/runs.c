@@ -4,13 +4,15 @@
  */
 #include "post/model/intervals/runs.h"
 
-/* In words. Where summaries.c gets less far than the first, it is not asked again for the second.
+/*
+ * In words. If summaries.c takes fewer than WORTH_SUMMARIES, it is skipped for the next
+ * SUMMARIES_REST.
  */
 #define WORTH_SUMMARIES 64
 #define SUMMARIES_REST 1024
 
 static ALWAYS_INLINE bool begin(struct intervals *model, struct thread_stack *thread,
-                                const struct nrm2_run *run, uint64_t key, uint64_t place,
+                                const struct nrm2_run *run, uint64_t key, uint64_t position,
                                 uint64_t time)
 {
     const struct recent_label *recent = recent_label(model, key, thread->pid);
@@ -18,11 +20,11 @@ static ALWAYS_INLINE bool begin(struct intervals *model, struct thread_stack *th
     if (unlikely(recent->code != key || recent->owner != label_owner(model, thread->pid) ||
                  !recent->label || top->depth >= MOST_DEPTH - 1))
         return false;
-    if (unlikely(place && top != thread->frames &&
-                 !(top->place && frame_rise(top->place, place) < 0)) &&
-        frames_left(thread, place, key))
+    if (unlikely(position && top != thread->frames &&
+                 !(top->position && frame_rise(top->position, position) < 0)) &&
+        frames_left(thread, position, key))
         return false;
-    enter(model, thread, run, recent, place, time);
+    enter(model, thread, run, recent, position, time);
     return !model->failed;
 }
 
@@ -36,8 +38,8 @@ static ALWAYS_INLINE bool take_singly(struct intervals *model, struct thread_sta
          at = next) {
         uint64_t key = hook_key(at, kind), time = at[1];
         if (!hook_ends(at, kind)) {
-            uint64_t place = kind == KIND_FUNCTION && next == at + LONGEST_HOOK ? at[3] : 0;
-            if (!begin(model, thread, run, key, place, time))
+            uint64_t position = kind == KIND_FUNCTION && next == at + LONGEST_HOOK ? at[3] : 0;
+            if (!begin(model, thread, run, key, position, time))
                 break;
         } else if (likely(thread->top->key == key && !thread->top->metric_mask &&
                           thread->top->serial > thread->newest_crossing)) {

@@ -13,8 +13,7 @@
 #define SPAN_BITS ((uint64_t)(NRM2_MINOR_EXIT | ((1u << NRM2_SITE_BITS) - 1)) << 32)
 #define FUNCTION_BITS ((uint64_t)NRM2_FUNCTION_EXIT << 32)
 
-/* Whether it is a hook of that kind. Entries and exits pass the same tests, which keeps them cheap.
- */
+/* Whether `word` starts a hook of that kind. One cheap test serves entries and exits. */
 static inline bool has_shape(uint64_t word, enum interval_kind kind)
 {
     if (kind == KIND_SPAN)
@@ -22,7 +21,10 @@ static inline bool has_shape(uint64_t word, enum interval_kind kind)
     return !((word - SHAPE(NRM2_MAJOR_FUNCTION, 1)) & ~(FUNCTION_BITS | 8));
 }
 
-/* A hook is taken only once the next is known to be alike, and so not its companion. Or NULL. */
+/*
+ * The hook after `at`, or NULL unless it is of the same kind. A hook is taken only once the next is
+ * known not to be its companion.
+ */
 static ALWAYS_INLINE const uint64_t *hook_after(const struct nrm2_run *run, const uint64_t *at,
                                                 enum interval_kind kind)
 {
@@ -47,13 +49,13 @@ static ALWAYS_INLINE uint64_t hook_key(const uint64_t *at, enum interval_kind ki
 
 static ALWAYS_INLINE void enter(struct intervals *model, struct thread_stack *thread,
                                 const struct nrm2_run *run, const struct recent_label *recent,
-                                uint64_t place, uint64_t time)
+                                uint64_t position, uint64_t time)
 {
     struct interval *frame = push(model, thread, recent->label, recent->name_id, time);
     if (unlikely(!frame))
         return;
     frame->key = recent->code;
-    frame->place = place;
+    frame->position = position;
     frame->serial = ++model->serial;
     frame->lane = run->lane;
     frame->loose = false;

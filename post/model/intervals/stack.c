@@ -81,7 +81,7 @@ static struct interval *push_unseen(struct intervals *model, struct thread_stack
     struct interval *frame = push(model, thread, call->label, call->label->name->id, start);
     if (!frame)
         return NULL;
-    frame->key = frame->serial = frame->place = 0;
+    frame->key = frame->serial = frame->position = 0;
     frame->lane = UINT8_MAX;
     frame->loose = false;
     frame->start_unseen = true;
@@ -182,12 +182,14 @@ static void set_aside(struct intervals *model, struct thread_stack *thread, uint
     keep_crossings(thread, thread->crossing_count + 1);
 }
 
-/* They are set aside, because a switch between stacks can look the same. */
+/*
+ * The frames that were left are only set aside, because a switch between stacks can look the same.
+ */
 static __attribute__((noinline)) void leave_frames(struct intervals *model,
-                                                   struct thread_stack *thread, uint64_t place,
+                                                   struct thread_stack *thread, uint64_t position,
                                                    uint64_t key, uint64_t time)
 {
-    const struct interval *lowest = frames_left(thread, place, key);
+    const struct interval *lowest = frames_left(thread, position, key);
     while (lowest && thread->top >= lowest)
         set_aside(model, thread, time);
 }
@@ -195,18 +197,18 @@ static __attribute__((noinline)) void leave_frames(struct intervals *model,
 void stack_begin(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
                  const struct label *label, uint64_t key, bool loose)
 {
-    uint64_t place =
+    uint64_t position =
         label->name->kind == KIND_FUNCTION && hook->value_count > 1 ? hook->values[1] : 0;
     if (unlikely(thread->fresh || thread->top->key == key_of(KIND_SYSCALL, 0) ||
                  thread->top->depth >= MOST_DEPTH - 1))
         prepare(model, thread, label, hook->time);
-    if (place && !(thread->top->place && frame_rise(thread->top->place, place) < 0))
-        leave_frames(model, thread, place, key, hook->time);
+    if (position && !(thread->top->position && frame_rise(thread->top->position, position) < 0))
+        leave_frames(model, thread, position, key, hook->time);
     struct interval *frame = push(model, thread, label, label->name->id, hook->time);
     if (unlikely(!frame))
         return;
     frame->key = key;
-    frame->place = place;
+    frame->position = position;
     frame->serial = ++model->serial;
     frame->lane = hook->lane;
     frame->loose = loose;
@@ -245,7 +247,7 @@ static void end_crossing(struct intervals *model, struct thread_stack *thread,
 {
     uint64_t duration = hook->time - crossing->start;
     read_end(crossing, hook);
-    /* One that ended before --from was never announced. */
+    /* An interval that ended before --from was never announced. */
     bool announced = crossing->end >= model->setup.from;
     crossing->end = hook->time;
     crossing->ending = ENDED_SEEN;

@@ -13,11 +13,11 @@
 
 #define MOST_WORDS 2048 /* at a time, so that nothing else needs a bound */
 #define MOST_OPEN (MOST_WORDS / 2)
-#define MOST_PLACELESS 8 /* spans on top of the nearest function */
+#define MOST_SPANS_ON_TOP 8 /* spans on top of the nearest function */
 
 struct open {
     const struct recent_label *recent;
-    uint64_t key, place, start, children;
+    uint64_t key, position, start, children;
     uint64_t inside; /* of its name, when it began */
 };
 
@@ -30,13 +30,14 @@ struct batch {
 };
 
 /*
- * An entry must have a place, deeper on the machine's stack, or else frames.c has to look at it.
+ * An entry must have a position, deeper on the machine's stack, or else frames.c has to look at it.
  * Each test sets the sign bit; the first shifts there the bit that only the longer hook has.
  */
-static ALWAYS_INLINE bool is_doubtful(const struct open *top, uint64_t word, uint64_t place)
+static ALWAYS_INLINE bool is_doubtful(const struct open *top, uint64_t word, uint64_t position)
 {
-    uint32_t has_place = (uint32_t)word << 26, is_first = (uint32_t) - (top->place == 0);
-    return (int32_t)(has_place & (is_first | (uint32_t)frame_rise(top->place, place))) >= 0;
+    uint32_t has_position = (uint32_t)word << 26, is_first = (uint32_t) - (top->position == 0);
+    return (int32_t)(has_position & (is_first | (uint32_t)frame_rise(top->position, position))) >=
+           0;
 }
 
 static ALWAYS_INLINE void pair(struct intervals *model, uint32_t pid, struct nrm2_run *shared,
@@ -49,8 +50,8 @@ static ALWAYS_INLINE void pair(struct intervals *model, uint32_t pid, struct nrm
     struct interval_summary *summary = batch->summaries;
     for (const uint64_t *next; (next = hook_after(&run, at, kind)); at = next) {
         uint64_t ends = hook_ends(at, kind), mask = -ends, key = hook_key(at, kind), time = at[1];
-        uint64_t place = kind == KIND_FUNCTION ? at[3] : 0;
-        uint64_t doubtful = kind == KIND_FUNCTION && is_doubtful(top, at[0], place);
+        uint64_t position = kind == KIND_FUNCTION ? at[3] : 0;
+        uint64_t doubtful = kind == KIND_FUNCTION && is_doubtful(top, at[0], position);
         const struct recent_label *recent = recent_label(model, key, pid);
         if (unlikely(((top->key ^ key) & mask) | (doubtful & ~mask)) ||
             unlikely(recent->code != key || recent->owner != owner ||
@@ -60,7 +61,7 @@ static ALWAYS_INLINE void pair(struct intervals *model, uint32_t pid, struct nrm
         uint64_t duration = time - top->start, added = duration - (so_far - top->inside);
         *summary =
             (struct interval_summary){recent->label, duration, duration - top->children, added};
-        top[1] = (struct open){recent, key, place, time, 0, so_far};
+        top[1] = (struct open){recent, key, position, time, 0, so_far};
         top[-1].children += duration & mask;
         *inside = so_far + (added & mask);
         batch->time = time;
@@ -94,7 +95,7 @@ static void hand_over(struct intervals *model, struct thread_stack *thread,
     }
     thread->top->children += bottom->children;
     for (struct open *open = bottom + 1; open <= batch->top && !model->failed; open++) {
-        enter(model, thread, run, open->recent, open->place, open->start);
+        enter(model, thread, run, open->recent, open->position, open->start);
         thread->top->children = open->children;
         thread->top->covered = covered[open - bottom];
     }
@@ -104,16 +105,17 @@ static void hand_over(struct intervals *model, struct thread_stack *thread,
 void summaries_take(struct intervals *model, struct thread_stack *thread, struct nrm2_run *run,
                     enum interval_kind kind)
 {
-    const struct interval *placed = thread->top;
-    while (placed > thread->frames && !placed->place && thread->top - placed < MOST_PLACELESS)
-        placed--;
+    const struct interval *positioned = thread->top;
+    while (positioned > thread->frames && !positioned->position &&
+           thread->top - positioned < MOST_SPANS_ON_TOP)
+        positioned--;
     /* After a failure, a recent label may be NULL. */
     if (!model->sink.summaries || model->failed || !thread->selected || thread->crossing_count ||
         thread->top - thread->frames >= MOST_DEPTH - MOST_OPEN ||
-        (placed > thread->frames && !placed->place))
+        (positioned > thread->frames && !positioned->position))
         return;
     struct batch batch;
-    batch.stack[0] = batch.stack[1] = (struct open){.place = placed->place};
+    batch.stack[0] = batch.stack[1] = (struct open){.position = positioned->position};
     batch.top = &batch.stack[1];
     const uint64_t *first = run->at;
     if (kind == KIND_SPAN)

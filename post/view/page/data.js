@@ -67,7 +67,7 @@ function readRecords(name, fields) {
 }
 
 /**
- * @param {{kind: number, owner: number, depth: number}} place
+ * @param {{kind: number, owner: number, depth: number}} identity
  * @param {number} count
  * @returns {Row}
  */

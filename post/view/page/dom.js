@@ -26,11 +26,11 @@ export function swatch(color) {
 }
 
 /**
- * Sizes a canvas to its box, and gives a context that draws in CSS pixels.
- * @param {HTMLElement} box
+ * Sizes a canvas to its element, and gives a context that draws in CSS pixels.
+ * @param {HTMLElement} node
  */
-export function prepareCanvas(box) {
-  const canvas = /** @type {HTMLCanvasElement} */ (box);
+export function prepareCanvas(node) {
+  const canvas = /** @type {HTMLCanvasElement} */ (node);
   const width = Math.round(canvas.clientWidth * devicePixelRatio);
   const height = Math.round(canvas.clientHeight * devicePixelRatio);
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });

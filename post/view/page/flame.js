@@ -39,15 +39,15 @@ function flameCaption(total) {
 /** @param {number} focus the frame that takes the whole width */
 function drawFlame(focus = 0) {
   if (byId("flame").hidden) return;
-  const { totals, children } = countFrames(), box = byId("frames");
+  const { totals, children } = countFrames(), container = byId("frames");
   byId("flame-caption").textContent = flameCaption(totals[0]);
-  box.replaceChildren();
+  container.replaceChildren();
   /**
    * @param {number} frame
    * @param {number} depth
    * @param {number} left
    */
-  const place = (frame, depth, left) => {
+  const addBar = (frame, depth, left) => {
     const name = frame ? texts[frames.name[frame]] : "all", bar = element("div", name);
     bar.title = `${name}\n${counted(totals[frame], "sample")}, ${percent(totals[frame], totals[0])}`;
     Object.assign(bar.style, {
@@ -55,15 +55,15 @@ function drawFlame(focus = 0) {
       width: `${100 * Math.min(1, totals[frame] / totals[focus])}%`, background: frame ? colorOf(frames.name[frame]) : "var(--blocked)",
     });
     bar.addEventListener("click", () => drawFlame(frame));
-    box.append(bar);
+    container.append(bar);
   };
   if (!totals[focus]) return;
   const callers = [];
   for (let frame = focus; frame;) callers.unshift(frame = frames.parent[frame]);
-  callers.forEach((frame, depth) => place(frame, depth, 0));
+  callers.forEach((frame, depth) => addBar(frame, depth, 0));
   const due = [[focus, callers.length, 0]];
   for (const [frame, depth, left] of due) {
-    place(frame, depth, left);
+    addBar(frame, depth, left);
     let at = left;
     for (const child of (children[frame] ?? []).sort((a, b) => totals[b] - totals[a])) {
       if (totals[child] >= totals[focus] * THINNEST) due.push([child, depth + 1, at]);

@@ -4,7 +4,7 @@ import { byId, onPress, showTip } from "./dom.js";
 import { itemDuration, itemName, itemRemarks } from "./format.js";
 import { announce, choose, measure, pan, point, show, showSelection, state, whole, zoom } from "./state.js";
 import { toggleTheme } from "./theme.js";
-import { GUTTER, RULER, stageOf } from "./timeline.js";
+import { GUTTER, RULER, plotOf } from "./timeline.js";
 import { tracks } from "./tracks.js";
 
 /** How many pixels a click may miss by. */
@@ -27,10 +27,10 @@ function nearest(row, time, reach) {
  * @param {MouseEvent} event
  */
 function locate(event) {
-  const canvas = byId("timeline"), { scale } = stageOf(canvas, state);
+  const canvas = byId("timeline"), { scale } = plotOf(canvas, state);
   const y = event.y - canvas.getBoundingClientRect().top - RULER, depth = y + byId("scroller").scrollTop;
   const time = Math.round(Math.max(state.from, Math.min(state.to, state.from + (event.x - GUTTER) / scale)));
-  const holds = (/** @type {{top: number, height: number}} */ box) => y >= 0 && depth >= box.top && depth < box.top + box.height;
+  const holds = (/** @type {{top: number, height: number}} */ band) => y >= 0 && depth >= band.top && depth < band.top + band.height;
   const track = tracks.find(holds), strip = track?.strips.find(holds), inGutter = event.x < GUTTER;
   const index = strip && !inGutter ? nearest(strip.row, time, REACH / scale) : -1;
   const item = strip && index >= 0 ? strip.source?.(index) ?? { row: strip.row, index } : undefined;

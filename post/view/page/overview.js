@@ -5,13 +5,13 @@ import { duration } from "./format.js";
 import { xOf } from "./paint.js";
 import { follow, pan, show, state, whole } from "./state.js";
 import { colors } from "./theme.js";
-import { drawSelection, stageOf } from "./timeline.js";
+import { drawSelection, plotOf } from "./timeline.js";
 
 export function startOverview() {
   const canvas = byId("overview"), { hooks } = readColumns("activity", ["hooks"]), most = Math.max(1, ...hooks);
   follow(["view", "selection", "layout"], () => {
-    const stage = stageOf(canvas, whole), { pen, left, right } = stage, height = canvas.clientHeight;
-    const step = (right - left) / hooks.length, from = xOf(stage, state.from), to = Math.max(from + 2, xOf(stage, state.to));
+    const plot = plotOf(canvas, whole), { pen, left, right } = plot, height = canvas.clientHeight;
+    const step = (right - left) / hooks.length, from = xOf(plot, state.from), to = Math.max(from + 2, xOf(plot, state.to));
     pen.fillStyle = colors.panel;
     pen.fillRect(0, 0, canvas.clientWidth, height);
     pen.fillStyle = colors.paper;
@@ -24,12 +24,12 @@ export function startOverview() {
       pen.fillRect(x, height, Math.round(left + (i + 1) * step) - x, -Math.ceil((height - 6) * Math.sqrt(count / most)));
     });
     pen.globalAlpha = 1;
-    drawSelection(stage, height);
+    drawSelection(plot, height);
     pen.strokeStyle = colors.accent;
     pen.strokeRect(Math.floor(from) + 0.5, 0.5, Math.floor(to - from), height - 1);
   });
   onPress(canvas, (press) => {
-    const { left, scale } = stageOf(canvas, whole);
+    const { left, scale } = plotOf(canvas, whole);
     const timeAt = (/** @type {PointerEvent} */ event) => whole.from + (event.x - left) / scale;
     return {
       click: () => pan(timeAt(press) - (state.from + state.to) / 2),

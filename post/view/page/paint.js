@@ -9,7 +9,7 @@ import { thinned } from "./thin.js";
 /** @typedef {import("./data.js").Row} Row */
 /**
  * A stretch of time on a canvas. `scale` is in pixels for each nanosecond.
- * @typedef {{pen: CanvasRenderingContext2D, from: number, to: number, left: number, right: number, scale: number}} Stage
+ * @typedef {{pen: CanvasRenderingContext2D, from: number, to: number, left: number, right: number, scale: number}} Plot
  */
 
 const LETTER_WIDTH = 6.3;
@@ -18,10 +18,10 @@ const NARROW = 4;
 const CROWD_ALPHA = 0.7;
 
 /**
- * @param {Stage} stage
+ * @param {Plot} plot
  * @param {number} time
  */
-export const xOf = (stage, time) => stage.left + (time - stage.from) * stage.scale;
+export const xOf = (plot, time) => plot.left + (time - plot.from) * plot.scale;
 
 /**
  * @param {CanvasRenderingContext2D} pen
@@ -89,18 +89,18 @@ function decorate(pen, item, x, top, width, height) {
 }
 
 /**
- * @param {Stage} stage
+ * @param {Plot} plot
  * @param {Row} full
  * @param {number} top
  * @param {number} height
  */
-export function paintBars(stage, full, top, height, least = 1) {
-  const { pen, from, to, left, right, scale } = stage, row = thinned(full, scale), { start, end } = row;
+export function paintBars(plot, full, top, height, least = 1) {
+  const { pen, from, to, left, right, scale } = plot, row = thinned(full, scale), { start, end } = row;
   const alpha = pen.globalAlpha, columns = emptyColumns(right);
   let crowded = false, skipped = 0;
   for (let index = firstFrom(end, from), free = left; index < start.length && start[index] <= to && free < right;) {
-    const x = Math.max(free, Math.floor(xOf(stage, start[index])));
-    free = Math.max(x + least, Math.min(right, Math.floor(xOf(stage, end[index]))));
+    const x = Math.max(free, Math.floor(xOf(plot, start[index])));
+    free = Math.max(x + least, Math.min(right, Math.floor(xOf(plot, end[index]))));
     if (free - x > NARROW) {
       const width = free - x - Number(row.kind !== Kind.STATE);
       pen.fillStyle = itemColor(row, index);
@@ -124,15 +124,15 @@ export function paintBars(stage, full, top, height, least = 1) {
 }
 
 /**
- * @param {Stage} stage
+ * @param {Plot} plot
  * @param {Row} row
  * @param {number} top
  * @param {number} height
  */
-export function paintEvents(stage, row, top, height) {
-  const { pen } = stage;
-  for (let i = firstFrom(row.start, stage.from); row.start[i] <= stage.to; i = firstFrom(row.start, row.start[i] + 4 / stage.scale, i + 1)) {
-    const x = xOf(stage, row.start[i]);
+export function paintEvents(plot, row, top, height) {
+  const { pen } = plot;
+  for (let i = firstFrom(row.start, plot.from); row.start[i] <= plot.to; i = firstFrom(row.start, row.start[i] + 4 / plot.scale, i + 1)) {
+    const x = xOf(plot, row.start[i]);
     pen.fillStyle = itemColor(row, i);
     pen.beginPath();
     pen.moveTo(x, top + 1);
@@ -165,20 +165,20 @@ function boundsOf(row) {
 }
 
 /**
- * @param {Stage} stage
+ * @param {Plot} plot
  * @param {Row} row
  * @param {number} top
  * @param {number} height
  */
-export function paintCounter(stage, row, top, height) {
-  const { pen } = stage, { least, most, peaks } = boundsOf(row);
+export function paintCounter(plot, row, top, height) {
+  const { pen } = plot, { least, most, peaks } = boundsOf(row);
   const yOf = (/** @type {number} */ value) => Math.round(top + (height - 1) * (most - value) / (most - least || 1));
   const bar = (/** @type {number} */ value, /** @type {number} */ x, /** @type {number} */ width) =>
     pen.fillRect(x, Math.min(yOf(value), yOf(0)), width, Math.abs(yOf(value) - yOf(0)) + 1);
   pen.fillStyle = itemColor(row, 0);
-  for (let i = Math.max(0, firstFrom(row.start, stage.from) - 1); row.start[i] <= stage.to;) {
-    const x = Math.max(stage.left, Math.floor(xOf(stage, row.start[i])));
-    const next = firstFrom(row.start, stage.from + (x + 1 - stage.left) / stage.scale, i + 1);
+  for (let i = Math.max(0, firstFrom(row.start, plot.from) - 1); row.start[i] <= plot.to;) {
+    const x = Math.max(plot.left, Math.floor(xOf(plot, row.start[i])));
+    const next = firstFrom(row.start, plot.from + (x + 1 - plot.left) / plot.scale, i + 1);
     let peak = -Infinity;
     while (i < next) {
       const wholeBlock = i % BLOCK === 0 && i + BLOCK <= next;
@@ -186,11 +186,11 @@ export function paintCounter(stage, row, top, height) {
       i += wholeBlock ? BLOCK : 1;
     }
     bar(peak, x, 1);
-    const until = Math.min(stage.right, Math.floor(xOf(stage, row.start[i] ?? stage.to)));
+    const until = Math.min(plot.right, Math.floor(xOf(plot, row.start[i] ?? plot.to)));
     if (until > x + 1) bar(row.value[i - 1], x + 1, until - x - 1);
   }
   pen.fillStyle = colors.faint;
   pen.textAlign = "right";
-  pen.fillText(`${grouped(least)} to ${grouped(most)}`, stage.right - 4, top + 6);
+  pen.fillText(`${grouped(least)} to ${grouped(most)}`, plot.right - 4, top + 6);
   pen.textAlign = "left";
 }

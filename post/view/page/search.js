@@ -31,8 +31,8 @@ function matchFrom(time, step) {
   const current = intervalRows.findIndex((row) => row === state.chosen?.row);
   /** @type {import("./data.js").Item | undefined} */
   let best;
-  intervalRows.forEach((row, place) => {
-    let index = firstFrom(row.start, place < current ? time + 1 : time) - Number(step < 0);
+  intervalRows.forEach((row, position) => {
+    let index = firstFrom(row.start, position < current ? time + 1 : time) - Number(step < 0);
     if (state.chosen?.row === row && row.start[state.chosen.index] === time) index = state.chosen.index + step;
     while (index >= 0 && index < row.key.length && !isMatch(row, index)) index += step;
     const lead = best ? step * (best.row.start[best.index] - row.start[index]) : 1;
@@ -42,18 +42,18 @@ function matchFrom(time, step) {
 }
 
 export function startSearch() {
-  const box = inputById("search");
-  box.addEventListener("input", () => {
-    const wanted = box.value.trim().toLowerCase();
+  const field = inputById("search");
+  field.addEventListener("input", () => {
+    const wanted = field.value.trim().toLowerCase();
     state.matches = wanted ? labels.map((_, label) => labelText(label).toLowerCase().includes(wanted)) : undefined;
     let count = 0;
     for (const row of intervalRows) for (let i = 0; i < row.key.length; i++) if (isMatch(row, i)) count++;
     byId("found").textContent = wanted && `${grouped(count)} found`;
     announce("search");
   });
-  box.addEventListener("keydown", (event) => {
+  field.addEventListener("keydown", (event) => {
     const step = event.shiftKey ? -1 : 1, edge = -step * Infinity;
     if (event.key === "Enter") goTo(matchFrom(state.cursor ?? edge, step) ?? matchFrom(edge, step));
-    if (event.key === "Escape") box.blur();
+    if (event.key === "Escape") field.blur();
   });
 }

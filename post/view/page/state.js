@@ -64,7 +64,7 @@ export function show(from, to) {
 
 /**
  * @param {number} factor below 1 zooms in
- * @param {number} time stays in its place
+ * @param {number} time stays where it is on the screen
  */
 export function zoom(factor, time) {
   factor = Math.max(factor, NARROWEST / (state.to - state.from));

@@ -8,7 +8,7 @@ import { colors } from "./theme.js";
 import { placeTracks, tracks } from "./tracks.js";
 
 /** @typedef {import("./data.js").Row} Row */
-/** @typedef {import("./paint.js").Stage} Stage */
+/** @typedef {import("./paint.js").Plot} Plot */
 
 export const GUTTER = 176;
 export const RULER = 26;
@@ -18,9 +18,9 @@ const MOST_FLOWS = 60;
 /**
  * @param {HTMLElement} canvas
  * @param {{from: number, to: number}} range
- * @returns {Stage}
+ * @returns {Plot}
  */
-export function stageOf(canvas, { from, to }) {
+export function plotOf(canvas, { from, to }) {
   const right = Math.max(GUTTER + 1, canvas.clientWidth - SCROLLBAR);
   return { pen: prepareCanvas(canvas), from, to, left: GUTTER, right, scale: (right - GUTTER) / (to - from) };
 }
@@ -44,25 +44,25 @@ function foundIn(row, matches) {
 }
 
 /**
- * @param {Stage} stage
+ * @param {Plot} plot
  * @param {import("./tracks.js").Strip} strip
  * @param {number} top
  */
-function drawStrip(stage, { row, height }, top) {
-  if (row.kind === Kind.COUNTER) paintCounter(stage, row, top, height);
-  else if (row.kind === Kind.EVENT) paintEvents(stage, row, top, height - 1);
-  else if (row.kind === Kind.STATE) paintBars(stage, row, top + 1, height - 2);
-  else if (row.kind === Kind.SAMPLE || row.kind === Kind.LOSS) paintBars(stage, row, top + 1, height - 2, 2);
-  else if (!state.matches || !holdsIntervals(row)) paintBars(stage, row, top, height - 1);
+function drawStrip(plot, { row, height }, top) {
+  if (row.kind === Kind.COUNTER) paintCounter(plot, row, top, height);
+  else if (row.kind === Kind.EVENT) paintEvents(plot, row, top, height - 1);
+  else if (row.kind === Kind.STATE) paintBars(plot, row, top + 1, height - 2);
+  else if (row.kind === Kind.SAMPLE || row.kind === Kind.LOSS) paintBars(plot, row, top + 1, height - 2, 2);
+  else if (!state.matches || !holdsIntervals(row)) paintBars(plot, row, top, height - 1);
   else {
-    stage.pen.globalAlpha = 0.2;
-    paintBars(stage, row, top, height - 1);
-    stage.pen.globalAlpha = 1;
-    paintBars(stage, foundIn(row, state.matches), top, height - 1, 2);
+    plot.pen.globalAlpha = 0.2;
+    paintBars(plot, row, top, height - 1);
+    plot.pen.globalAlpha = 1;
+    paintBars(plot, foundIn(row, state.matches), top, height - 1, 2);
   }
 }
 
-/** @param {Stage} stage */
+/** @param {Plot} plot */
 function ticksOf({ from, to, scale }) {
   const power = Math.max(1, 10 ** Math.floor(Math.log10(130 / scale)));
   const step = power * ([1, 2, 5].find((factor) => factor * power * scale >= 105) ?? 10);
@@ -70,24 +70,24 @@ function ticksOf({ from, to, scale }) {
   return { step, times: Array.from({ length: Math.floor(to / step) - first + 1 }, (_, i) => (first + i) * step) };
 }
 
-/** @param {Stage} stage */
-function drawRuler(stage) {
-  const { pen } = stage, { step, times } = ticksOf(stage), [size, unit] = unitOf(stage.to);
-  const badge = badgeOf(stage);
+/** @param {Plot} plot */
+function drawRuler(plot) {
+  const { pen } = plot, { step, times } = ticksOf(plot), [size, unit] = unitOf(plot.to);
+  const badge = badgeOf(plot);
   const isCovered = (/** @type {number} */ x, /** @type {string} */ text) =>
     badge && x < badge.x + badge.width + 4 && x + pen.measureText(text).width > badge.x - 4;
   const decimals = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
   pen.fillStyle = colors.panel;
-  pen.fillRect(0, 0, stage.right + SCROLLBAR, RULER);
+  pen.fillRect(0, 0, plot.right + SCROLLBAR, RULER);
   pen.fillStyle = colors.rule;
-  pen.fillRect(0, RULER - 1, stage.right + SCROLLBAR, 1);
-  for (const time of times) pen.fillRect(Math.floor(xOf(stage, time)), 6, 1, RULER - 6);
+  pen.fillRect(0, RULER - 1, plot.right + SCROLLBAR, 1);
+  for (const time of times) pen.fillRect(Math.floor(xOf(plot, time)), 6, 1, RULER - 6);
   pen.fillStyle = colors.faint;
   for (const time of times) {
-    const text = `${(time / size).toFixed(decimals)} ${unit}`, x = xOf(stage, time) + 5;
-    if (x + pen.measureText(text).width < stage.right + SCROLLBAR && !isCovered(x, text)) pen.fillText(text, x, RULER / 2);
+    const text = `${(time / size).toFixed(decimals)} ${unit}`, x = xOf(plot, time) + 5;
+    if (x + pen.measureText(text).width < plot.right + SCROLLBAR && !isCovered(x, text)) pen.fillText(text, x, RULER / 2);
   }
-  pen.fillText(`${duration(stage.to - stage.from)} in view`, 12, RULER / 2);
+  pen.fillText(`${duration(plot.to - plot.from)} in view`, 12, RULER / 2);
 }
 
 /** @type {Map<number, import("./tracks.js").Track>} */
@@ -105,19 +105,19 @@ function flowY(thread, depth) {
 
 /**
  * Where arrows would hide the chart, only those that end in the selection are drawn.
- * @param {Stage} stage
+ * @param {Plot} plot
  * @param {number} shift
  */
-function drawFlows(stage, shift) {
-  const { pen } = stage;
-  const range = [stage, state.range].find((one) => one && firstFrom(flows.to, one.to) - firstFrom(flows.to, one.from) <= MOST_FLOWS);
+function drawFlows(plot, shift) {
+  const { pen } = plot;
+  const range = [plot, state.range].find((one) => one && firstFrom(flows.to, one.to) - firstFrom(flows.to, one.from) <= MOST_FLOWS);
   if (!range) return;
   pen.strokeStyle = pen.fillStyle = colors.ink;
   pen.globalAlpha = 0.65;
   const first = firstFrom(flows.to, range.from);
   for (let i = first; i < Math.min(flows.to.length, first + 2 * MOST_FLOWS); i++) {
     if (flows.from[i] > range.to) continue;
-    const [x0, x1] = [flows.from[i], flows.to[i]].map((time) => Math.max(-1e4, Math.min(1e4, xOf(stage, time))));
+    const [x0, x1] = [flows.from[i], flows.to[i]].map((time) => Math.max(-1e4, Math.min(1e4, xOf(plot, time))));
     const y0 = flowY(flows.fromThread[i], flows.fromDepth[i]) + shift, y1 = flowY(flows.toThread[i], flows.toDepth[i]) + shift;
     const bend = Math.max(16, Math.min(80, (x1 - x0) / 2));
     pen.beginPath();
@@ -135,39 +135,39 @@ function drawFlows(stage, shift) {
 }
 
 /**
- * @param {Stage} stage
+ * @param {Plot} plot
  * @param {number} height
  */
-export function drawSelection(stage, height) {
-  const { pen, left, right } = stage, { range, cursor } = state;
-  if (range && range.to >= stage.from && range.from <= stage.to) {
-    const x = Math.max(left, xOf(stage, range.from));
+export function drawSelection(plot, height) {
+  const { pen, left, right } = plot, { range, cursor } = state;
+  if (range && range.to >= plot.from && range.from <= plot.to) {
+    const x = Math.max(left, xOf(plot, range.from));
     pen.fillStyle = colors.wash;
-    pen.fillRect(x, 0, Math.min(right, xOf(stage, range.to)) - x, height);
+    pen.fillRect(x, 0, Math.min(right, xOf(plot, range.to)) - x, height);
   }
   pen.fillStyle = colors.accent;
   for (const time of [cursor, range?.from, range?.to]) {
-    if (time !== undefined && time >= stage.from && time <= stage.to) pen.fillRect(Math.floor(xOf(stage, time)), 0, 1, height);
+    if (time !== undefined && time >= plot.from && time <= plot.to) pen.fillRect(Math.floor(xOf(plot, time)), 0, 1, height);
   }
 }
 
 /**
  * Where the ruler says how long the selection is.
- * @param {Stage} stage
+ * @param {Plot} plot
  */
-function badgeOf(stage) {
-  const { pen } = stage, { range } = state;
-  if (!range || range.to < stage.from || range.from > stage.to) return undefined;
-  const from = Math.max(stage.left, xOf(stage, range.from)), to = Math.min(stage.right, xOf(stage, range.to));
+function badgeOf(plot) {
+  const { pen } = plot, { range } = state;
+  if (!range || range.to < plot.from || range.from > plot.to) return undefined;
+  const from = Math.max(plot.left, xOf(plot, range.from)), to = Math.min(plot.right, xOf(plot, range.to));
   const text = duration(range.to - range.from), width = pen.measureText(text).width + 16;
-  return { from, to, text, width, x: Math.max(stage.left, Math.min(stage.right - width, (from + to - width) / 2)) };
+  return { from, to, text, width, x: Math.max(plot.left, Math.min(plot.right - width, (from + to - width) / 2)) };
 }
 
-/** @param {Stage} stage */
-function drawMeasure(stage) {
-  const badge = badgeOf(stage);
+/** @param {Plot} plot */
+function drawMeasure(plot) {
+  const badge = badgeOf(plot);
   if (!badge) return;
-  const { pen } = stage, { from, to, text, width, x } = badge;
+  const { pen } = plot, { from, to, text, width, x } = badge;
   pen.fillStyle = colors.accent;
   pen.fillRect(from, RULER - 3, to - from, 2);
   pen.beginPath();
@@ -196,29 +196,29 @@ function drawTitle(pen, track, top) {
 }
 
 /**
- * @param {Stage} stage
+ * @param {Plot} plot
  * @param {number} top
  * @param {number} height
  */
-function outlineChosen(stage, top, height) {
+function outlineChosen(plot, top, height) {
   if (!state.range) return;
-  const from = Math.max(stage.left - 2, xOf(stage, state.range.from)), to = Math.min(stage.right + 20, xOf(stage, state.range.to));
-  stage.pen.strokeStyle = colors.ink;
-  if (to >= from) stage.pen.strokeRect(Math.floor(from) + 0.5, top - 0.5, Math.max(1, Math.floor(to) - Math.floor(from) - 1), height);
+  const from = Math.max(plot.left - 2, xOf(plot, state.range.from)), to = Math.min(plot.right + 20, xOf(plot, state.range.to));
+  plot.pen.strokeStyle = colors.ink;
+  if (to >= from) plot.pen.strokeRect(Math.floor(from) + 0.5, top - 0.5, Math.max(1, Math.floor(to) - Math.floor(from) - 1), height);
 }
 
 function drawTimeline() {
-  const canvas = byId("timeline"), stage = stageOf(canvas, state), { pen } = stage;
+  const canvas = byId("timeline"), plot = plotOf(canvas, state), { pen } = plot;
   const width = canvas.clientWidth, height = canvas.clientHeight, shift = RULER - Math.round(byId("scroller").scrollTop);
-  const inSight = (/** @type {{top: number, height: number}} */ box) => box.top + shift < height && box.top + box.height + shift > RULER;
+  const inSight = (/** @type {{top: number, height: number}} */ band) => band.top + shift < height && band.top + band.height + shift > RULER;
   const shown = tracks.filter(inSight), strips = shown.flatMap((track) => track.strips.filter(inSight));
   pen.fillStyle = colors.paper;
   pen.fillRect(0, 0, width, height);
   pen.fillStyle = colors.grid;
-  for (const time of ticksOf(stage).times) pen.fillRect(Math.floor(xOf(stage, time)), 0, 1, height);
-  for (const strip of strips) drawStrip(stage, strip, strip.top + shift);
-  for (const strip of strips) if (strip.row === state.chosen?.row) outlineChosen(stage, strip.top + shift, strip.height);
-  drawFlows(stage, shift);
+  for (const time of ticksOf(plot).times) pen.fillRect(Math.floor(xOf(plot, time)), 0, 1, height);
+  for (const strip of strips) drawStrip(plot, strip, strip.top + shift);
+  for (const strip of strips) if (strip.row === state.chosen?.row) outlineChosen(plot, strip.top + shift, strip.height);
+  drawFlows(plot, shift);
 
   pen.fillStyle = colors.panel;
   pen.fillRect(0, 0, GUTTER, height);
@@ -228,10 +228,10 @@ function drawTimeline() {
   for (const track of shown) drawTitle(pen, track, track.top + shift);
   pen.fillStyle = colors.ink;
   for (const { title, top } of strips) if (title) fitText(pen, title, 22, top + shift + 8, GUTTER - 28);
-  drawRuler(stage);
-  drawSelection(stage, height);
-  drawMeasure(stage);
-  Object.assign(canvas.dataset, { from: stage.from, to: stage.to, left: stage.left, right: stage.right });
+  drawRuler(plot);
+  drawSelection(plot, height);
+  drawMeasure(plot);
+  Object.assign(canvas.dataset, { from: plot.from, to: plot.to, left: plot.left, right: plot.right });
 }
 
 /** Scrolls to the chosen item's row, if that is out of sight. */

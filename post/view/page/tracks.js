@@ -5,7 +5,7 @@ import { state } from "./state.js";
 
 /** @typedef {import("./data.js").Row} Row */
 /**
- * A row in its place. `source` leads from a piece of the flat chart to its interval.
+ * A row at its position. `source` leads from a piece of the flat chart to its interval.
  * @typedef {{row: Row, top: number, height: number, title?: string,
  *   source?: (index: number) => import("./data.js").Item}} Strip
  */
