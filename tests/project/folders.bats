@@ -6,7 +6,7 @@ load ../common
 
 # check FILE LINE...: checks FILE, made of those lines, in a tree with a few empty headers.
 check() {
-    mkdir -p api/{marker,classic} bpf cli loader nrm2 post/view tests
+    mkdir -p api/{marker,classic} bpf cli/common loader/drain nrm2 post/{text,view} tests
     touch api/swtrace.h api/marker/site.h bpf/{common,layout}.h cli/common/cli.h loader/drain/drain.h \
         nrm2/format.h post/text/rows.h tests/fixture.h
     printf '%s\n' "${@:2}" >"$1"

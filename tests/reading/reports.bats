@@ -146,7 +146,7 @@ print(next(csv.DictReader(sys.stdin))["name"])')" "'=cmd|\"a\",\\x1b[2J\\n"
     script +load value=-3 counter=queue event=12 value=7 async=job out value=0xA0 lock value=16 locked \
         probe=db:hit begin=step end -load
     assert_equal "$(swtrace dump --major mark,pthread,probe | tail -n +4 | tr -s ' ' | cut -d ' ' -f 7-)" "\
-load ../begins at src/app.c:1
+load begins at src/app.c:1
 queue = -3 at src/app.c:2
 event -3 \"12\" at src/app.c:3
 job begins with ID 7 at src/app.c:4
@@ -156,7 +156,7 @@ pthread_mutex_lock returns 16 at src/app.c:6
 db:hit 16
 step begins at src/app.c:7
 mark/end ends
-load ../ends at src/app.c:1"
+load ends at src/app.c:1"
     assert_equal "$(rows dump '\(.name) \(.kind) \(.file) \(.line) \(.buffers)' --name 'ev*,db:*')" \
         'event event src/app.c 3 [{"text":"12"}] db:hit probe null null []'
 }
