@@ -10,34 +10,26 @@
 
 #include "bpf/layout.h"
 
+/* The type of a map. The key and the value are given by their sizes. */
+#define MAP(kind, flags, entries, key_bytes, value_bytes) \
+    struct {                                              \
+        __uint(type, BPF_MAP_TYPE_##kind);                \
+        __uint(map_flags, flags);                         \
+        __uint(max_entries, entries);                     \
+        __uint(key_size, key_bytes);                      \
+        __uint(value_size, value_bytes);                  \
+    }
+
 /* The loader sets these, and the sizes of the maps. Each file's copy is linked into one. */
 const volatile struct geometry geometry __weak = {0};
 const volatile uint32_t pid_namespace __weak = 0; /* the recorder's; 0 for the initial one */
 const volatile bool with_metrics __weak = false;
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct gate));
-} gate __weak SEC(".maps");
+MAP(ARRAY, BPF_F_MMAPABLE, 1, 4, sizeof(struct gate)) gate __weak SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct lane));
-} lanes __weak SEC(".maps");
+MAP(ARRAY, BPF_F_MMAPABLE, 1, 4, sizeof(struct lane)) lanes __weak SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, 8);
-} slots __weak SEC(".maps");
+MAP(ARRAY, BPF_F_MMAPABLE, 1, 4, 8) slots __weak SEC(".maps");
 
 /*
  * Every uprobe's program starts with KEEP_OWN_STACK. Since Linux 6.13 a program may get one stack

@@ -23,12 +23,7 @@ struct frame {
     uint64_t waiting[WAITING_MAX]; /* the functions that end with the frame, outermost first */
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 4096);
-    __uint(key_size, sizeof(struct frame_key));
-    __uint(value_size, sizeof(struct frame));
-} probed_frames SEC(".maps");
+MAP(LRU_HASH, 0, 4096, sizeof(struct frame_key), sizeof(struct frame)) probed_frames SEC(".maps");
 
 __noinline int write_function(uint64_t ids, uint32_t minor, uint64_t address)
 {

@@ -20,20 +20,9 @@ struct probe {
     uint64_t major, minor, value_count, values, buffer_count, buffers, kind, caller;
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(map_flags, BPF_F_MMAPABLE);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct direct));
-} direct SEC(".maps");
+MAP(ARRAY, BPF_F_MMAPABLE, 1, 4, sizeof(struct direct)) direct SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 4096);
-    __uint(key_size, 8);
-    __uint(value_size, 8);
-} verdicts SEC(".maps");
+MAP(LRU_HASH, 0, 4096, 8, 8) verdicts SEC(".maps");
 
 int learn_site(uint64_t address, uint64_t ids);
 int span_passes(uint64_t ids, uint32_t minor, uint32_t open);

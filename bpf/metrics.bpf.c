@@ -12,28 +12,12 @@ struct counts {
 };
 
 /* Counter M of CPU C is at C * METRICS_MAX + M. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-    __uint(map_flags, BPF_F_PRESERVE_ELEMS);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, 4);
-} counters SEC(".maps");
+MAP(PERF_EVENT_ARRAY, BPF_F_PRESERVE_ELEMS, 1, 4, 4) counters SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct counts));
-} arrivals SEC(".maps");
+MAP(PERCPU_ARRAY, 0, 1, 4, sizeof(struct counts)) arrivals SEC(".maps");
 
 /* Only threads that wrote a hook with metrics. Preallocated: the scheduler cannot allocate. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct counts));
-} gathered SEC(".maps");
+MAP(HASH, 0, 1, 4, sizeof(struct counts)) gathered SEC(".maps");
 
 /* Returns 0 when every counter could be read. */
 __noinline int metrics_read(struct counts *now, uint32_t count)

@@ -12,12 +12,7 @@ struct processor {
 };
 #define OUTSIDER UINT64_MAX
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct processor));
-} processors SEC(".maps");
+MAP(PERCPU_ARRAY, 0, 1, 4, sizeof(struct processor)) processors SEC(".maps");
 
 static __always_inline enum nrm2_task_state task_state(bool preempted, uint32_t state)
 {

@@ -2,12 +2,7 @@
 #include "bpf/common.h"
 
 /* A site that is evicted from this map is merely written again. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 16384);
-    __uint(key_size, 8);
-    __uint(value_size, 1);
-} known_sites SEC(".maps");
+MAP(LRU_HASH, 0, 16384, 8, 1) known_sites SEC(".maps");
 
 int copy_buffer(const struct claim *claim, uint32_t offset, uint32_t end, uint64_t list,
                 uint32_t index);

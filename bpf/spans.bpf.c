@@ -4,12 +4,7 @@
  */
 #include "bpf/common.h"
 
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 1024);
-    __uint(key_size, 8);
-    __uint(value_size, sizeof(struct nest));
-} unseen_spans SEC(".maps");
+MAP(LRU_HASH, 0, 1024, 8, sizeof(struct nest)) unseen_spans SEC(".maps");
 
 /* Returns whether to record a hook of `mark` or `pthread`. */
 __noinline int span_passes(uint64_t ids, uint32_t minor, uint32_t open)

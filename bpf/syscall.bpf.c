@@ -12,31 +12,16 @@ struct wide_call {
 };
 
 /* Where a path is measured. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, NRM2_MAX_BUFFER_SIZE + 8);
-} path_room SEC(".maps");
+MAP(PERCPU_ARRAY, 0, 1, 4, NRM2_MAX_BUFFER_SIZE + 8) path_room SEC(".maps");
 
 /*
  * Linux 6.1 has too little stack for this. A tracepoint's program never runs twice at once on a
  * CPU.
  */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct wide_call));
-} entering SEC(".maps");
+MAP(PERCPU_ARRAY, 0, 1, 4, sizeof(struct wide_call)) entering SEC(".maps");
 
 /* Threads whose call has a path that was in no resident page at its entry, but is by the exit. */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 1024);
-    __uint(key_size, 8);
-    __uint(value_size, sizeof(struct wide_call));
-} unread_paths SEC(".maps");
+MAP(LRU_HASH, 0, 1024, 8, sizeof(struct wide_call)) unread_paths SEC(".maps");
 
 static __always_inline uint64_t call_index(uint64_t number)
 {

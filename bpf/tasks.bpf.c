@@ -82,12 +82,7 @@ int BPF_PROG(task_rename, struct task_struct *task, const char *text)
  * former ID only as the initial PID namespace sees it. For a recorder in another, it is noted here,
  * under that number, while the other threads end.
  */
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 256);
-    __uint(key_size, 4);
-    __uint(value_size, 4);
-} former_ids SEC(".maps");
+MAP(LRU_HASH, 0, 256, 4, 4) former_ids SEC(".maps");
 
 static __always_inline void note_exec_caller(struct task_struct *ending)
 {

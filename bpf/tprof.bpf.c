@@ -24,12 +24,7 @@ struct account {
 };
 #define NOT_STARTED UINT64_MAX
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, ACCOUNTS);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct account));
-} tick_accounts SEC(".maps");
+MAP(ARRAY, 0, ACCOUNTS, 4, sizeof(struct account)) tick_accounts SEC(".maps");
 
 static __always_inline void start_account(struct account *account, const struct task_struct *task,
                                           uint64_t owner, uint64_t start)

@@ -8,21 +8,10 @@
 
 #define PAGE 4096
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, PROBES_MAX);
-    __uint(key_size, 4);
-    __uint(value_size, sizeof(struct usdt_site));
-} usdt_sites SEC(".maps");
+MAP(HASH, BPF_F_NO_PREALLOC, PROBES_MAX, 4, sizeof(struct usdt_site)) usdt_sites SEC(".maps");
 
 /* Strings are copied here only to learn their length, so it does not matter who else writes. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, 4);
-    __uint(value_size, NRM2_MAX_BUFFER_SIZE + 8);
-} usdt_ruler SEC(".maps");
+MAP(PERCPU_ARRAY, 0, 1, 4, NRM2_MAX_BUFFER_SIZE + 8) usdt_ruler SEC(".maps");
 
 struct firing {
     uint64_t ids, registers;
