@@ -15,6 +15,7 @@
 
 #include "names/translator.h"
 #include "post/decode/kernel_hooks.h"
+#include "post/model/modeling.h"
 #include "post/model/states.h"
 #include "post/model/statistics.h"
 
@@ -104,5 +105,16 @@ bool explainer_has_all(const struct explainer *explainer);
  * once, before the translator is replaced. NULL without memory.
  */
 const struct explanation *explainer_finish(struct explainer *explainer);
+
+/*
+ * The whole second pass: rewinds and reads. The explanations last until the caller frees the
+ * result. NULL if the reading has failed.
+ */
+struct explainer *explaining_run(struct modeling *modeling, const struct subject *subjects,
+                                 size_t count, const struct explanation **explanations);
+
+/* Paragraphs in text, and otherwise rows. False without memory. */
+bool explanations_print(struct output *out, enum row_format format,
+                        const struct explanation *explanations, size_t count);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef CLI_CLASSIC_FACILITY_H
 #define CLI_CLASSIC_FACILITY_H
 
+#include <stdio.h>
+
 #include "cli/common/cli.h"
 #include "loader/facility/facility.h"
 
@@ -66,5 +68,8 @@ const char *describe_bytes(char *text, uint64_t bytes);
 
 /* "N hooks (1.2 MB)", into `text` of 64 bytes. */
 const char *describe_file(char *text, const struct facility_file *file);
+
+/* Major codes as names and ranges, parted by `separator`. Returns how many it printed. */
+int print_majors(FILE *out, const struct nrm2_majors *majors, const char *separator);
 
 #endif

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "cli/classic/facility.h"
-#include "cli/classic/majors.h"
 #include "cli/reading/reading.h"
 #include "cli/report/info_file.h"
 #include "loader/common/clock.h"

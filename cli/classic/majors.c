@@ -1,6 +1,4 @@
 /* enable, disable and maj. */
-#include "cli/classic/majors.h"
-
 #include <stdlib.h>
 #include <string.h>
 

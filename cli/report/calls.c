@@ -1,7 +1,5 @@
 #include "cli/reading/modeling.h"
-#include "post/report/call_folder.h"
-#include "post/report/call_groups.h"
-#include "post/report/call_rows.h"
+#include "post/report/call.h"
 
 enum {
     OPTION_DEPTH = OPTION_MODELING_OWN,

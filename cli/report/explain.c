@@ -2,8 +2,7 @@
 
 #include "cli/reading/modeling.h"
 #include "cli/report/offenders.h"
-#include "post/explain/pass.h"
-#include "post/explain/report.h"
+#include "post/explain.h"
 #include "post/text/escape.h"
 
 #define USUAL_SLOWEST 3

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/reading/modeling.h"
-#include "post/explain/pass.h"
+#include "post/explain.h"
 #include "post/view.h"
 
 #define DEFAULT_PAGE "swtrace.html"

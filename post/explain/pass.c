@@ -1,4 +1,4 @@
-#include "post/explain/pass.h"
+#include "post/explain.h"
 
 struct explainer *explaining_run(struct modeling *modeling, const struct subject *subjects,
                                  size_t count, const struct explanation **explanations)

@@ -1,4 +1,4 @@
-#include "post/explain/report.h"
+#include "post/explain.h"
 
 #include "post/text/texts.h"
 

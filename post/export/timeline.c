@@ -5,7 +5,7 @@
 
 #include "post/export/text.h"
 #include "post/model/growing.h"
-#include "post/report/call_rows.h"
+#include "post/report/call.h"
 
 #define MOST_FLOWS 200000 /* that have gone out and not come in */
 

@@ -1,4 +1,4 @@
-#include "post/report/call_folder.h"
+#include "post/report/call.h"
 
 #include <string.h>
 

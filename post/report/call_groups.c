@@ -1,4 +1,4 @@
-#include "post/report/call_groups.h"
+#include "post/report/call.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "post/report/call_order.h"
+#include "post/report/call.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "post/report/call_rows.h"
+#include "post/report/call.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #define POST_REPORT_CALL_ROWS_H
 
 #include "post/model/threads.h"
-#include "post/report/call_order.h"
+#include "post/report/call.h"
 #include "post/text/rows.h"
 
 struct call_rows {
