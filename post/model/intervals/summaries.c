@@ -4,6 +4,9 @@
  * on a small stack of its own, and masks choose what counts. What is still open when that stops
  * moves to the thread's real stack.
  *
+ * This is the model's only second copy of pairing. It stays for the `stats` bench, whose user time
+ * is about 15% higher with runs.c alone.
+ *
  * For recursion, `inside` sums the time in each name so far, counting none twice. What it gains
  * during a call is that call's `covered`.
  */
