@@ -33,7 +33,7 @@ extern const struct command *cli_running; /* NULL until it is known */
 
 /* Each prints "swtrace: MESSAGE" on standard error, with control characters escaped. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
-int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2))); /* STATUS_FAILED */
+#define cli_fail(...) (cli_say(__VA_ARGS__), (int)STATUS_FAILED)
 _Noreturn void cli_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* cli_say() with "warning: " in front, for libraries to call back. */

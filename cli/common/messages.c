@@ -16,11 +16,14 @@
 const struct command *cli_running;
 
 /* A message may quote a file or a trace. Backslashes stay, since a part may be escaped already. */
-static void say(const char *format, va_list arguments)
+void cli_say(const char *format, ...)
 {
     static char message[4 * PATH_MAX];
     static struct output out;
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
     output_open(&out, fileno(stderr));
     output_words(&out, "swtrace: ");
     for (const char *at = message; *at;) {
@@ -34,26 +37,9 @@ static void say(const char *format, va_list arguments)
     output_flush(&out);
 }
 
-void cli_say(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say(format, arguments);
-    va_end(arguments);
-}
-
 void cli_warn(const char *sentence)
 {
     cli_say("warning: %s", sentence);
-}
-
-int cli_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say(format, arguments);
-    va_end(arguments);
-    return STATUS_FAILED;
 }
 
 int cli_finish(int status)
