@@ -49,6 +49,10 @@ struct guard_entry {
     uint64_t device, inode;
     uint64_t overlay_inode; /* the number under which /proc may list it instead */
     uint64_t since;         /* when the probes were attached; 0 if tracing was off */
+    uint64_t attaching;     /* when the attaching began */
+    uint64_t last_used;     /* when a process in scope last had the file mapped */
+    uint32_t stays;         /* the probes do not expire while the file is at `path` */
+    uint32_t is_expiring;   /* the guard has been told to release them for want of use */
     char path[208];
 };
 

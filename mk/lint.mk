@@ -56,7 +56,7 @@ lint/folders:
 	scripts/check-folders $(filter %.c %.h,$(LINT_FILES))
 
 # The circles are found in the objects' symbols, so this builds each folder of which a file is linted.
-CIRCLE_FOLDERS := api cli config elf guard nrm2 post remote
+CIRCLE_FOLDERS := api cli config elf guard loader names nrm2 post remote
 lint/circles: $(foreach folder,$(CIRCLE_FOLDERS),$(if $(filter $(folder)/%.c,$(LINT_FILES)),$(call objects_below,$(folder))))
 	$(if $^,scripts/check-circles $^)
 

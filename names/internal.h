@@ -1,6 +1,6 @@
 /*
- * Inside a translator. processes.c follows the mappings, translator.c makes places of addresses,
- * lookup.c names them from this machine's files, and kept_*.c store and load those names.
+ * Inside a translator. locate.c finds the image at an address, lookup.c names its spots from this
+ * machine's files, translator.c makes places of them, and kept_*.c store and load those names.
  */
 #ifndef NAMES_INTERNAL_H
 #define NAMES_INTERNAL_H
@@ -8,13 +8,11 @@
 #include "elf/debug_problem.h"
 #include "elf/symbols/symbol_map.h"
 #include "elf/symbols/symbols.h"
-#include "names/keymap.h"
-#include "names/shared_map.h"
+#include "names/processes.h"
 #include "names/translator.h"
 #include "nrm2/format.h"
 
 #define MOST_OPEN_IMAGES 128 /* each holds up to three descriptors */
-#define REMEMBERED_EXITS 1024
 
 /* The format has these numbers. */
 enum image_kind {
@@ -69,20 +67,8 @@ struct spot {
     struct source_frame *frames;
 };
 
-struct region {
-    uint64_t start, end, offset;
-    struct image *image; /* NULL without a file */
-};
-
-struct process {
-    struct shared_map *regions; /* apart, and by their last address */
-    struct shared_map *former;  /* before its last exec */
-    uint64_t born;
-    bool exited;
-};
-
 struct user_region {
-    struct region region;
+    struct region region; /* its file is a struct image, as in all regions of a translator */
     uint32_t pid;
     bool is_pin;
 };
@@ -106,7 +92,8 @@ struct names {
     int (*choose_name)(const void *context, const char *path, struct binary *binary,
                        const struct symbol *symbol);
     const void *choice_context;
-    struct keymap strings, images, spots, functions, processes;
+    struct processes processes;
+    struct keymap strings, images, spots, functions;
     struct pointers blocks;
     uint32_t function_count;
     char *room;
@@ -116,13 +103,6 @@ struct names {
     struct image *open[MOST_OPEN_IMAGES];
     size_t opened;
 
-    struct process *exits[REMEMBERED_EXITS];
-    size_t exit_count;
-    struct pending_mapping {
-        const char *path; /* NULL when there is none */
-        uint32_t pid;
-        uint64_t start, end, time;
-    } pending;
     struct user_region *user_regions;
     size_t user_region_count;
 };
@@ -142,14 +122,14 @@ struct image *names_image(struct names *names, enum image_kind kind, uint64_t nu
                           const char *path, struct nrm2_buffer build_id);
 struct spot *names_spot(struct names *names, struct image *image, uint64_t offset);
 
-/* processes.c */
+/* locate.c */
 struct spot *names_locate(struct names *names, uint32_t pid, uint64_t address);
 /* The trace's own mapping at an address, or NULL. */
 const struct region *names_region(struct names *names, uint32_t pid, uint64_t address);
 /* The image for a mapping's path. NULL for memory without a file. */
 struct image *names_mapped_image(struct names *names, const char *path, uint64_t address,
                                  struct nrm2_buffer build_id, uint64_t fingerprint);
-void names_free_processes(struct names *names);
+void names_find_image(void *names, struct traced_mapping *mapping); /* the model's find_file */
 
 /* notes.c */
 /* A spot's name without its notes. */

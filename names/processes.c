@@ -1,236 +1,317 @@
-/* What each process has mapped, as the MTE hooks tell it. */
+#include "names/processes.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "names/addresses.h"
-#include "names/internal.h"
+#include "names/growing.h"
+#include "nrm2/format.h"
 
-#define DELETED " (deleted)"
-#define UPROBES_MODULE "[uprobes]"
+/* A process is still sampled on its way out, so it is kept for this many further exits. */
+#define REMEMBERED_EXITS 1024
 
-static void release(struct process *process)
+static struct process *find(const struct processes *processes, uint32_t pid)
 {
-    shared_map_free(process->regions);
-    shared_map_free(process->former);
-    process->regions = process->former = NULL;
+    return keymap_get(&processes->by_pid, pid, 0);
 }
 
-void names_free_processes(struct names *names)
+static struct process *find_or_add(struct processes *processes, uint32_t pid)
 {
-    size_t at = 0;
-    for (struct process *process; (process = keymap_next(&names->processes, &at));)
-        release(process);
-    keymap_free(&names->processes, NULL);
-    memset(names->exits, 0, sizeof names->exits);
-}
-
-static struct process *find_process(const struct names *names, uint32_t pid)
-{
-    return keymap_get(&names->processes, 0, pid);
-}
-
-static struct process *need_process(struct names *names, uint32_t pid)
-{
-    struct process *process = find_process(names, pid);
-    if (!process && (process = names_allocate(names, sizeof *process)) &&
-        !keymap_put(&names->processes, 0, pid, process)) {
-        names->failed = true;
-        return NULL;
+    struct process *process =
+        table_need(&processes->by_pid, pid, 0, sizeof *process, &processes->failed);
+    if (process) {
+        process->pid = pid;
+        process->now.until = UINT64_MAX;
     }
     return process;
 }
 
-static const struct region *region_in(const struct shared_map *regions, uint64_t address)
+static void replace(struct shared_map **map, struct shared_map *with)
 {
-    const struct region *region = shared_map_from(regions, address);
-    return region && region->start <= address ? region : NULL;
+    shared_map_copy(with);
+    shared_map_free(*map);
+    *map = with;
+}
+
+static void release_space(struct address_space *space)
+{
+    replace(&space->regions, NULL);
+    replace(&space->sites, NULL);
+}
+
+static void free_process(void *value)
+{
+    struct process *process = value;
+    release_space(&process->now);
+    shared_map_free(process->regions_before_exec);
+    for (size_t i = 0; i < process->history_count; i++)
+        release_space(&process->history[i]);
+    free(process->history);
+    free(process);
+}
+
+static void start_aging(struct processes *processes, struct process *process)
+{
+    if (process->is_aging)
+        return;
+    process->is_aging = true;
+    process->next_aging = processes->aging;
+    processes->aging = process;
+}
+
+/* Moves a copy of the present address space into the history, before some of it is replaced. */
+static void remember(struct processes *processes, struct process *process, uint64_t time)
+{
+    struct address_space *now = &process->now;
+    if (!processes->keeps_history || time <= now->from || !(now->regions || now->sites) ||
+        !array_extend(&process->history, &process->history_room, process->history_count,
+                      sizeof *process->history, &processes->failed))
+        return;
+    process->history[process->history_count++] =
+        (struct address_space){shared_map_copy(now->regions), shared_map_copy(now->sites),
+                               now->from, time, now->program_start};
+    now->from = time;
+    start_aging(processes, process);
 }
 
 static bool put_region(struct shared_map **regions, struct region region)
 {
-    return region.start == region.end ||
-           shared_map_put(regions, region.end - 1, &region, sizeof region);
+    if (region.start == region.end)
+        return true;
+    struct region *room = shared_map_put(regions, region.end - 1, sizeof region, region.uses);
+    if (room)
+        *room = region;
+    return room;
 }
 
-/* Unmapping is not traced: a mapping ends where a later one takes its place. */
-static bool insert(struct shared_map **regions, struct region added)
+/* Unmapping is not traced: a mapping ends where a later one takes its addresses. */
+void processes_map(struct processes *processes, uint32_t pid, uint64_t time, struct region added)
 {
-    const struct region *below = region_in(*regions, added.start);
-    const struct region *above = region_in(*regions, added.end - 1);
+    struct process *process = added.start < added.end ? find_or_add(processes, pid) : NULL;
+    if (!process)
+        return;
+    struct shared_map **regions = &process->now.regions;
+    const struct region *first = shared_map_from(*regions, added.start);
+    const struct region *last = region_at(*regions, added.end - 1);
     struct region before = {0}, after = {0};
-    if (below)
-        before = (struct region){below->start, added.start, below->offset, below->image};
-    if (above)
-        after = (struct region){added.end, above->end, above->offset + added.end - above->start,
-                                above->image};
-    return shared_map_remove(regions, added.start, added.end - 1) && put_region(regions, before) &&
-           put_region(regions, added) && put_region(regions, after);
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return !strncmp(text, start, strlen(start));
-}
-
-struct image *names_mapped_image(struct names *names, const char *path, uint64_t address,
-                                 struct nrm2_buffer build_id, uint64_t fingerprint)
-{
-    if (!strcmp(path, "[vdso]"))
-        return names_image(names, IMAGE_VDSO, address >> 32 ? 0 : 32, path,
-                           (struct nrm2_buffer){0});
-    /* The kernel's pages on which a probed instruction runs, or from which a probe is called. */
-    if (starts_with(path, "[uprobes"))
-        return names_image(names, IMAGE_NONE, 0, UPROBES_MODULE, (struct nrm2_buffer){0});
-    bool is_binary = build_id.size || fingerprint > NRM2_FINGERPRINT_UNKNOWN;
-    if (!is_binary &&
-        (!*path || *path == '[' || starts_with(path, "//anon") || starts_with(path, "/memfd:") ||
-         starts_with(path, "/dev/zero") || starts_with(path, "/anon_hugepage")))
-        return NULL;
-    size_t length = strlen(path);
-    if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
-        path = names_text(names, path, length - strlen(DELETED));
-    return names_image(names, IMAGE_FILE, fingerprint, path, build_id);
-}
-
-/* `file` is the mapping's NRM2_MTE_MAPPING_FILE, which Performance Inspector's traces lack. */
-static void settle(struct names *names, const struct nrm2_hook *file)
-{
-    struct pending_mapping mapping = names->pending;
-    if (!mapping.path)
-        return;
-    names->pending.path = NULL;
-    struct nrm2_buffer id = file && file->buffer_count ? file->buffers[0] : (struct nrm2_buffer){0};
-    uint64_t fingerprint = file && !id.size && file->value_count > 2 ? file->values[2] : 0;
-    struct image *image = names_mapped_image(names, mapping.path, mapping.start, id, fingerprint);
-    if (image) {
-        image->had_no_id |= file && !id.size;
-        image->first_time = image->first_time ?: mapping.time;
+    if (first && first->start <= added.start) {
+        if (first == last && first->file == added.file &&
+            (!added.file || first->offset - first->start == added.offset - added.start))
+            return;
+        before = *first;
+        before.end = added.start;
     }
-    struct process *process = need_process(names, mapping.pid);
-    struct region region = {mapping.start, mapping.end, file ? file->values[1] : 0, image};
-    names->failed |= !process || !insert(&process->regions, region);
+    if (last) {
+        after = *last;
+        after.offset += added.end - last->start;
+        after.start = added.end;
+    }
+    if (first && first->start < added.end)
+        remember(processes, process, time);
+    processes->changes++;
+    processes->failed |= !shared_map_remove(regions, added.start, added.end - 1) ||
+                         !put_region(regions, before) || !put_region(regions, added) ||
+                         !put_region(regions, after);
 }
 
-static void note_mapping(struct names *names, const struct nrm2_hook *hook)
+/* A mapping waits for its file hook, which is `file`, or NULL if something else came first. */
+static void finish_mapping(struct processes *processes, const struct nrm2_hook *file)
 {
-    if (hook->value_count < 5)
+    struct traced_mapping *mapping = &processes->pending;
+    if (!mapping->path)
         return;
-    uint64_t start = hook->values[4], end = start + hook->values[1];
+    if (file) {
+        mapping->has_file_hook = true;
+        mapping->region.offset = file->values[1];
+        mapping->build_id = file->buffer_count ? file->buffers[0] : (struct nrm2_buffer){0};
+        if (!mapping->build_id.size && file->value_count > 2)
+            mapping->fingerprint = file->values[2];
+    }
+    processes->find_file(processes->context, mapping);
+    processes_map(processes, mapping->pid, mapping->time, mapping->region);
+    free(mapping->path);
+    mapping->path = NULL;
+}
+
+static void begin_mapping(struct processes *processes, const struct nrm2_hook *hook)
+{
     struct nrm2_buffer path = hook->buffer_count ? hook->buffers[0] : (struct nrm2_buffer){"", 0};
-    if (start < end && !is_kernel_address(start))
-        names->pending = (struct pending_mapping){names_text(names, path.data, path.size),
-                                                  hook->values[0], start, end, hook->time};
-}
-
-static void begin_process(struct names *names, uint32_t pid, uint32_t creator, uint64_t time)
-{
-    struct process *process = need_process(names, pid), *parent = find_process(names, creator);
-    if (!process || process == parent)
+    uint64_t start = hook->values[4], end = start + hook->values[1];
+    if (start >= end)
         return;
-    release(process);
-    *process =
-        (struct process){.regions = parent ? shared_map_copy(parent->regions) : NULL, .born = time};
+    processes->pending = (struct traced_mapping){
+        hook->values[0], hook->time, strndup(path.data, path.size), .region = {start, end}};
+    processes->failed |= !processes->pending.path;
+    processes->changes++;
 }
 
-/* A process is still sampled on its way out, so its mappings go only some exits later. */
-static void end_process(struct names *names, struct process *process)
+static void add_site(struct processes *processes, const struct nrm2_hook *hook)
 {
-    struct process **oldest = &names->exits[names->exit_count++ % REMEMBERED_EXITS];
-    if (*oldest && (*oldest)->exited)
-        release(*oldest);
-    process->exited = true;
-    *oldest = process;
-}
-
-void translator_note(struct translator *translator, const struct nrm2_hook *hook)
-{
-    struct names *names = names_of(translator);
-    if (names->options.off || !hook->value_count)
+    struct process *process = find_or_add(processes, hook->pid);
+    if (!process)
         return;
-    struct process *process;
+    struct nrm2_buffer name = hook->buffers[0];
+    struct nrm2_buffer file =
+        hook->buffer_count > 1 ? hook->buffers[1] : (struct nrm2_buffer){"", 0};
+    struct traced_site added = {
+        .number = nrm2_site(hook->values[0]), hook->values[1], name.size, file.size};
+    /* A new process of this ID has announced its site ahead of its birth. */
+    if (process->ended) {
+        remember(processes, process, hook->time);
+        replace(&process->now.sites, NULL);
+        process->ended = 0;
+    }
+    /* The child of a fork announces the sites that it has inherited again. */
+    const struct traced_site *known = site_numbered(process->now.sites, added.number);
+    if (known && known->line == added.line && known->name_size == name.size &&
+        known->file_size == file.size && !memcmp(known->text, name.data, name.size) &&
+        !memcmp(traced_site_file(known), file.data, file.size))
+        return;
+    if (known)
+        remember(processes, process, hook->time);
+    struct traced_site *site = shared_map_put(&process->now.sites, added.number,
+                                              sizeof added + name.size + file.size + 2, NULL);
+    processes->failed |= !site;
+    if (!site)
+        return;
+    *site = added;
+    memcpy((char *)mempcpy(site->text, name.data, name.size) + 1, file.data, file.size);
+}
+
+static void take_fork(struct processes *processes, uint32_t pid, uint32_t creator, uint64_t time)
+{
+    struct process *child = pid != creator ? find_or_add(processes, pid) : NULL;
+    if (!child)
+        return;
+    const struct process *parent = creator ? find(processes, creator) : NULL;
+    remember(processes, child, time);
+    replace(&child->now.regions, parent ? parent->now.regions : NULL);
+    replace(&child->regions_before_exec, NULL);
+    /* A site is dated back a little, so the child's own can come before its birth. */
+    if (child->ended || !child->now.sites)
+        replace(&child->now.sites, parent ? parent->now.sites : NULL);
+    child->parent = creator;
+    child->born = child->now.program_start = time;
+    child->ended = 0;
+    child->has_called_exec = false;
+    processes->changes++;
+}
+
+static void take_exec(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    struct process *process = find_or_add(processes, pid);
+    if (!process)
+        return;
+    remember(processes, process, time);
+    if (!processes->keeps_history)
+        replace(&process->regions_before_exec, process->now.regions);
+    replace(&process->now.regions, NULL);
+    /* The sites under ID 0 are those of all processes. */
+    if (pid)
+        replace(&process->now.sites, NULL);
+    process->now.program_start = time;
+    process->has_called_exec = true;
+    process->ended = 0;
+    processes->changes++;
+}
+
+static void take_exit(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    struct process *process = pid ? find(processes, pid) : NULL;
+    if (!process)
+        return;
+    process->ended = time ?: 1;
+    start_aging(processes, process);
+    if (!processes->keeps_history && ++processes->exits % REMEMBERED_EXITS == 0) {
+        processes_forget(processes, processes->forgotten_next);
+        processes->forgotten_next = time;
+    }
+}
+
+void processes_note(struct processes *processes, const struct nrm2_hook *hook)
+{
+    const uint64_t *values = hook->values;
+    if (!hook->value_count)
+        return;
     switch (hook->minor) {
     case NRM2_MTE_MAPPING:
-        settle(names, NULL);
-        note_mapping(names, hook);
+        finish_mapping(processes, NULL);
+        if (processes->find_file && hook->value_count >= 5)
+            begin_mapping(processes, hook);
         break;
     case NRM2_MTE_MAPPING_FILE:
-        if (hook->value_count >= 2 && hook->values[0] == names->pending.start)
-            settle(names, hook);
+        if (hook->value_count >= 2 && values[0] == processes->pending.region.start)
+            finish_mapping(processes, hook);
+        break;
+    case NRM2_MTE_SITE:
+        if (hook->value_count >= 2 && hook->buffer_count)
+            add_site(processes, hook);
         break;
     case NRM2_MTE_TASK:
-        if (hook->value_count < 3 || hook->values[2] & NRM2_TASK_THREAD)
-            return;
-        settle(names, NULL);
-        begin_process(names, hook->values[0], hook->values[1], hook->time);
+        if (hook->value_count < 3 || values[2] & NRM2_TASK_THREAD)
+            break;
+        finish_mapping(processes, NULL);
+        take_fork(processes, values[0], values[1], hook->time);
         break;
     case NRM2_MTE_EXEC:
-        settle(names, NULL);
-        if ((process = find_process(names, hook->values[0]))) {
-            shared_map_free(process->former);
-            process->former = process->regions;
-            process->regions = NULL;
-        }
+        finish_mapping(processes, NULL);
+        take_exec(processes, values[0], hook->time);
         break;
     case NRM2_MTE_EXIT | NRM2_MINOR_EXIT:
-        if ((process = find_process(names, hook->values[0])))
-            end_process(names, process);
-        return;
+        take_exit(processes, values[0], hook->time);
+        break;
     default:
-        return;
+        break;
     }
-    translator->epoch += 1ull << 32;
 }
 
-const struct region *names_region(struct names *names, uint32_t pid, uint64_t address)
+const struct process *processes_find(struct processes *processes, uint32_t pid)
 {
-    settle(names, NULL);
-    const struct process *process = find_process(names, pid);
-    return process ? region_in(process->regions, address) : NULL;
+    finish_mapping(processes, NULL);
+    return find(processes, pid);
 }
 
-/* A pin goes before the trace's own mapping, and an imported mapping after it. */
-static const struct region *choose_region(struct names *names, uint32_t pid, uint64_t address)
+const struct address_space *processes_at(struct processes *processes, uint32_t pid, uint64_t time)
 {
-    const struct region *traced = names_region(names, pid, address);
-    struct image *own = traced ? traced->image : NULL;
-    for (size_t i = 0; i < names->user_region_count; i++) {
-        const struct user_region *user = &names->user_regions[i];
-        if ((user->pid && user->pid != pid) || address < user->region.start ||
-            address >= user->region.end || (own && !user->is_pin))
-            continue;
-        /* Equal build IDs are one string. */
-        if (!own || !own->module.build_id_size ||
-            own->module.build_id == user->region.image->module.build_id)
-            return &user->region;
-        own->pin_refused = true;
+    static const struct address_space nothing = {.until = UINT64_MAX};
+    const struct process *process = processes_find(processes, pid);
+    if (!process || !process->history_count || time >= process->now.from)
+        return process ? &process->now : &nothing;
+    size_t low = 0;
+    for (size_t high = process->history_count - 1; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (process->history[middle].until <= time)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return traced;
+    return &process->history[low];
 }
 
-struct spot *names_locate(struct names *names, uint32_t pid, uint64_t address)
+void processes_forget(struct processes *processes, uint64_t time)
 {
-    if (names->options.off)
-        return names_spot(names, names->nowhere, address);
-    if (is_kernel_address(address))
-        return names_spot(names, names->kernel, address);
-    const struct region *region = choose_region(names, pid, address);
-    const struct process *process = find_process(names, pid);
-    /* Until execve returns, the thread's saved address is still the old program's. */
-    if (!region && process)
-        region = region_in(process->former, address);
-    /* Such pages hold no function of their own, so all of them are one place. */
-    if (region && region->image && region->image->kind == IMAGE_NONE) {
-        struct spot *spot = names_spot(names, region->image, 0);
-        if (spot)
-            spot->name = UPROBES_MODULE;
-        return spot;
+    for (struct process **link = &processes->aging, *process; (process = *link);) {
+        size_t old = 0;
+        while (old < process->history_count && process->history[old].until < time)
+            release_space(&process->history[old++]);
+        process->history_count -= old;
+        if (old)
+            memmove(process->history, process->history + old,
+                    process->history_count * sizeof *process->history);
+        bool is_gone = process->ended && process->ended < time;
+        process->is_aging = !is_gone && (process->ended || process->history_count);
+        if (process->is_aging)
+            link = &process->next_aging;
+        else
+            *link = process->next_aging;
+        if (is_gone)
+            free_process(keymap_remove(&processes->by_pid, process->pid, 0));
     }
-    if (region && region->image)
-        return names_spot(names, region->image, address - region->start + region->offset);
-    struct image *image = names_image(names, IMAGE_JIT, pid, "[jit]", (struct nrm2_buffer){0});
-    if (image) {
-        image->is_mapped |= region != NULL;
-        image->first_time = image->first_time ?: process ? process->born : 0;
-    }
-    return names_spot(names, image, address);
+}
+
+void processes_free(struct processes *processes)
+{
+    keymap_free(&processes->by_pid, free_process);
+    free(processes->pending.path);
+    processes->pending.path = NULL;
+    processes->aging = NULL;
 }

@@ -6,6 +6,7 @@
 
 struct shared_map {
     size_t users;
+    size_t *uses;         /* of a leaf, or NULL */
     uint64_t first, last; /* the keys that belong below it; a leaf has one */
     /* The lower and the upper half, neither empty. A leaf has its value here. */
     struct shared_map *halves[];
@@ -28,12 +29,13 @@ static bool half_of(const struct shared_map *node, uint64_t key)
     return key - node->first > (node->last - node->first) / 2;
 }
 
-static struct shared_map *node_new(uint64_t first, uint64_t last, const void *content, size_t size)
+static struct shared_map *branch_new(uint64_t first, uint64_t last,
+                                     struct shared_map *const halves[2])
 {
-    struct shared_map *node = malloc(sizeof *node + size);
+    struct shared_map *node = malloc(sizeof *node + HALVES);
     if (node) {
-        *node = (struct shared_map){1, first, last};
-        memcpy(node->halves, content, size);
+        *node = (struct shared_map){1, NULL, first, last};
+        memcpy(node->halves, halves, HALVES);
     }
     return node;
 }
@@ -51,6 +53,8 @@ void shared_map_free(struct shared_map *map)
         return;
     for (int half = 0; half < 2 && !is_leaf(map); half++)
         shared_map_free(map->halves[half]);
+    if (map->uses)
+        --*map->uses;
     free(map);
 }
 
@@ -76,7 +80,7 @@ static bool make_own(struct shared_map **place)
     struct shared_map *node = *place;
     if (node->users == 1)
         return true;
-    struct shared_map *own = node_new(node->first, node->last, node->halves, HALVES);
+    struct shared_map *own = branch_new(node->first, node->last, node->halves);
     if (!own)
         return false;
     node->users--;
@@ -86,27 +90,30 @@ static bool make_own(struct shared_map **place)
     return true;
 }
 
-bool shared_map_put(struct shared_map **map, uint64_t key, const void *value, size_t size)
+void *shared_map_put(struct shared_map **map, uint64_t key, size_t size, size_t *uses)
 {
     for (; branches_to(*map, key); map = &(*map)->halves[half_of(*map, key)]) {
         if (!make_own(map))
-            return false;
+            return NULL;
     }
-    struct shared_map *old = *map, *leaf = node_new(key, key, value, size);
+    struct shared_map *old = *map, *leaf = calloc(1, sizeof *leaf + size);
     if (!leaf)
-        return false;
+        return NULL;
+    *leaf = (struct shared_map){1, uses, key, key};
+    if (uses)
+        ++*uses;
     if (!old || old->first == key) {
         *map = leaf;
         shared_map_free(old);
-        return true;
+        return leaf->halves;
     }
     uint64_t below = UINT64_MAX >> __builtin_clzll(key ^ old->first);
     struct shared_map *halves[] = {key < old->first ? leaf : old, key < old->first ? old : leaf};
-    struct shared_map *branch = node_new(key & ~below, key | below, halves, HALVES);
+    struct shared_map *branch = branch_new(key & ~below, key | below, halves);
     if (!branch)
-        free(leaf);
+        shared_map_free(leaf);
     *map = branch ?: old;
-    return branch;
+    return branch ? leaf->halves : NULL;
 }
 
 bool shared_map_remove(struct shared_map **map, uint64_t first, uint64_t last)
@@ -128,4 +135,19 @@ bool shared_map_remove(struct shared_map **map, uint64_t first, uint64_t last)
         free(node);
     }
     return done;
+}
+
+void shared_map_each_own(const struct shared_map *map, const struct shared_map *other,
+                         void (*visit)(const void *value, void *context), void *context)
+{
+    if (!map)
+        return;
+    while (branches_to(other, map->first) && other->last - other->first > map->last - map->first)
+        other = other->halves[half_of(other, map->first)];
+    if (map == other)
+        return;
+    if (is_leaf(map))
+        visit(map->halves, context);
+    for (int half = 0; half < 2 && !is_leaf(map); half++)
+        shared_map_each_own(map->halves[half], other, visit, context);
 }

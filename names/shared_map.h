@@ -18,8 +18,17 @@ void shared_map_free(struct shared_map *map);
 const void *shared_map_get(const struct shared_map *map, uint64_t key);
 const void *shared_map_from(const struct shared_map *map, uint64_t key);
 
-/* These return false without memory. The map then stays valid. The value is copied. */
-bool shared_map_put(struct shared_map **map, uint64_t key, const void *value, size_t size);
+/*
+ * Returns a zeroed value of `size` bytes, which has replaced any other at the key. For as long as
+ * some copy has the value, it counts as one in `*uses`, unless that is NULL.
+ */
+void *shared_map_put(struct shared_map **map, uint64_t key, size_t size, size_t *uses);
+
+/* Without memory this returns false, as the former returns NULL. The map then stays valid. */
 bool shared_map_remove(struct shared_map **map, uint64_t first, uint64_t last);
+
+/* Visits, by rising keys, the values of `map` that it does not share with `other`. */
+void shared_map_each_own(const struct shared_map *map, const struct shared_map *other,
+                         void (*visit)(const void *value, void *context), void *context);
 
 #endif

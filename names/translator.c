@@ -1,8 +1,9 @@
-/* From an address to a place that is ready to be shown. */
+/* A translator's life, and the way from a spot to a place that is ready to be shown. */
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "names/addresses.h"
 #include "names/internal.h"
@@ -115,4 +116,45 @@ const struct place *translate_hook(struct translator *translator, const struct n
     if (!place->named && place != &no_place)
         ((const struct spot *)place)->image->unnamed_hooks++;
     return place;
+}
+
+struct translator *translator_new(const struct translator_options *options)
+{
+    struct names *names = calloc(1, sizeof *names);
+    if (!names)
+        return NULL;
+    names->translator.epoch = 1ull << 32;
+    names->options = *options;
+    names->processes = (struct processes){.find_file = names_find_image, .context = names};
+    names->image_tail = &names->image_list;
+    names->nowhere = names_image(names, IMAGE_NONE, 0, "[unknown]", (struct nrm2_buffer){0});
+    names->kernel = names_image(names, IMAGE_KERNEL, 0, "vmlinux", (struct nrm2_buffer){0});
+    if (!names->failed)
+        return &names->translator;
+    translator_free(&names->translator);
+    return NULL;
+}
+
+void translator_free(struct translator *translator)
+{
+    struct names *names = names_of(translator);
+    if (!names)
+        return;
+    processes_free(&names->processes);
+    for (struct image *image = names->image_list; image; image = image->next)
+        names_close_image(image);
+    keymap_free(&names->strings, NULL);
+    keymap_free(&names->images, NULL);
+    keymap_free(&names->spots, NULL);
+    keymap_free(&names->functions, NULL);
+    for (size_t i = 0; i < names->blocks.count; i++)
+        free(names->blocks.items[i]);
+    free(names->blocks.items);
+    free(names->user_regions);
+    free(names);
+}
+
+bool translator_failed(const struct translator *translator)
+{
+    return names_of(translator)->failed;
 }

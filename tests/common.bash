@@ -122,9 +122,23 @@ wait_until() {
     done
 }
 
+# A busy or emulated machine makes the kernel skip ticks, and swtrace rightly warns of that. Leaves
+# TEXT without the warning in $STEADY, for the checks that are about something else.
+without_skipped_ticks() {
+    local line=$'\n?swtrace: warning: the kernel skipped [0-9,]+ profiler ticks[^\n]*'
+    STEADY=$1
+    while [[ $STEADY =~ $line ]]; do
+        STEADY=${STEADY/"${BASH_REMATCH[0]}"/}
+        STEADY=${STEADY#$'\n'}
+    done
+    STEADY=${STEADY% }
+}
+
 # assert_equal ACTUAL EXPECTED
 assert_equal() {
-    [[ $1 == "$2" ]] || fail "expected: $2" "     got: $1"
+    [[ $1 == "$2" ]] && return
+    without_skipped_ticks "$1"
+    [[ $1 == *'profiler ticks'* && $STEADY == "$2" ]] || fail "expected: $2" "     got: $1"
 }
 
 # assert_between ACTUAL LEAST MOST
@@ -139,7 +153,9 @@ assert_contains() {
 
 # refute_contains TEXT PART
 refute_contains() {
-    [[ $1 != *"$2"* ]] || fail "expected not to find: $2" "in: $1"
+    STEADY=$1
+    [[ $2 != warning* ]] || without_skipped_ticks "$1"
+    [[ $STEADY != *"$2"* ]] || fail "expected not to find: $2" "in: $1"
 }
 
 # assert_matches TEXT REGEX

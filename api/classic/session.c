@@ -76,7 +76,7 @@ static void *run_drain(void *argument)
     struct facility *facility = start->facility;
     struct drain *drain = NULL;
     pthread_setname_np(pthread_self(), "swtrace-drain");
-    start->result = drain_open(facility, &drain);
+    start->result = drain_open(facility, NULL, &drain);
     snprintf(start->message, sizeof start->message, "%s", loader_error());
     sem_post(&start->done);
     if (drain)

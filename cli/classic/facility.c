@@ -43,7 +43,7 @@ static _Noreturn void run_detached(const char *name, int ready)
 
     struct facility *facility = facility_need(name);
     struct drain *drain;
-    int result = drain_open(facility, &drain);
+    int result = drain_open(facility, NULL, &drain);
     char status = (char)(result == -EBUSY ? STATUS_OK : loader_status(result));
     int null = open("/dev/null", O_RDWR);
     for (int fd = 0; fd < 3; fd++)

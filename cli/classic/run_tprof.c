@@ -120,9 +120,10 @@ static int trace(struct procedure *procedure, struct facility *facility, struct 
     if (!result && signals_stop())
         return 128 + signals_stop();
     struct facility_status status;
-    if (result || (result = facility_on(facility)) ||
+    if (result || (result = facility_on_with(facility, drain)) ||
         (result = drain_for(drain, procedure->duration, "stop")) ||
-        (result = facility_off(facility)) || (result = facility_status(facility, &status)))
+        (result = facility_off_with(facility, drain)) ||
+        (result = facility_status(facility, &status)))
         return loader_status(result);
     /* Otherwise post is about to give the same warnings. */
     if (procedure->steps == 't')
@@ -144,7 +145,7 @@ static int record(struct procedure *procedure)
     if (loader_status(create_private(name, &options.settings, &facility)))
         return STATUS_FAILED;
     struct drain *drain = NULL;
-    int status = loader_status(drain_open(facility, &drain));
+    int status = loader_status(drain_open(facility, NULL, &drain));
     if (!status)
         status = trace(procedure, facility, drain);
     drain_close(drain);

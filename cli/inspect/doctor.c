@@ -40,8 +40,8 @@ static int try_recording(const char *majors)
     int result = facility_create(name, &settings, &facility);
     if (result)
         return result;
-    if (!(result = drain_open(facility, &drain)))
-        result = facility_on(facility);
+    if (!(result = drain_open(facility, NULL, &drain)))
+        result = facility_on_with(facility, drain);
     drain_close(drain);
     facility_close(facility);
     facility_undo(name);

@@ -7,7 +7,7 @@
 
 #include "cli/classic/facility.h"
 #include "cli/common/trigger_words.h"
-#include "loader/common/clock.h"
+#include "loader/drain/drain.h"
 #include "post/text/output.h"
 
 static struct flight *volatile signalled;
@@ -28,17 +28,13 @@ void flight_log_catch(const struct record_options *options)
         signals_catch_request(on_signal);
 }
 
-int flight_log_open(struct flight_log *log, const struct record_options *options,
-                    struct facility *facility)
+void flight_log_open(struct flight_log *log, const struct record_options *options,
+                     struct drain *drain)
 {
-    log->options = options;
-    if (!options->settings.triggered)
-        return 0;
-    int result = flight_open(facility, &options->flight, &log->flight);
+    *log = (struct flight_log){options, drain, .flight = drain_flight(drain)};
     signalled = log->flight;
-    if (!result && asked_early)
+    if (log->flight && asked_early)
         flight_request(log->flight);
-    return result;
 }
 
 static void clear_live_line(void)
@@ -107,6 +103,18 @@ void flight_log_news(struct flight_log *log)
         cli_say("warning: --snapshots %s is reached; further triggers are only counted",
                 GROUPED(totals.snapshots));
     }
+    if (totals.mte_lost && !log->said_lost) {
+        clear_live_line();
+        cli_say("warning: news of tasks, mappings or marker names is being lost, so a trigger may "
+                "not fire and snapshots may lack names");
+    }
+    if (totals.unreached && !log->said_unreached) {
+        clear_live_line();
+        cli_say("warning: a trigger may be missed, since hooks of %s may not be recorded%s%s",
+                totals.unreached->path, *totals.attach_error ? ": " : "", totals.attach_error);
+        log->said_unreached = true;
+    }
+    log->said_lost |= totals.mte_lost;
     log->said_missed = totals.watch.misses;
     log->said_enough = totals.too_many;
 }
@@ -116,7 +124,7 @@ int flight_log_finish(struct flight_log *log, const struct child *child, int res
     if (!log->flight)
         return result;
     if (!result)
-        result = flight_finish(log->flight, child->signal ? child->pid : 0, child->signal);
+        result = drain_finish_flight(log->drain, child->signal ? child->pid : 0, child->signal);
     take_news(log, true);
     return result;
 }
@@ -155,8 +163,7 @@ void flight_log_summarize(const struct flight_log *log, uint64_t duration)
         cli_say("no trigger fired in %.2f s, so nothing was written", seconds);
 }
 
-void flight_log_close(struct flight_log *log)
+void flight_log_close(void)
 {
     signalled = NULL;
-    flight_close(log->flight);
 }

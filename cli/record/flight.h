@@ -13,20 +13,21 @@ void record_set_trigger_gap(struct record_options *options, char *value);
 /* After record_settle_events(): sets the mode, and turns on what the triggers need. */
 void record_settle_flight(struct record_options *options);
 
-/* Zero without triggers, and these then do nothing. They return as the loader's functions do. */
+/* Zero without triggers, and these then do nothing. */
 struct flight_log {
     const struct record_options *options;
+    struct drain *drain;
     struct flight *flight;
     uint64_t saved, failed;
-    bool said_missed, said_enough;
+    bool said_missed, said_enough, said_lost, said_unreached;
     char latest[PATH_MAX];
 };
 
 /* From here on SIGUSR1 asks for a snapshot, which waits until recording has begun. */
 void flight_log_catch(const struct record_options *options);
 
-int flight_log_open(struct flight_log *log, const struct record_options *options,
-                    struct facility *facility);
+void flight_log_open(struct flight_log *log, const struct record_options *options,
+                     struct drain *drain);
 
 /* Says what has happened since. A snapshot that has failed is to end the recording. */
 void flight_log_news(struct flight_log *log);
@@ -35,6 +36,8 @@ void flight_log_news(struct flight_log *log);
 int flight_log_finish(struct flight_log *log, const struct child *child, int result);
 
 void flight_log_summarize(const struct flight_log *log, uint64_t duration);
-void flight_log_close(struct flight_log *log);
+
+/* Before the drain is closed. */
+void flight_log_close(void);
 
 #endif

@@ -166,13 +166,16 @@ static bool start_command(struct recording *recording)
 static int record(struct recording *recording)
 {
     struct facility *facility = recording->facility;
-    facility_set_patience(facility, record_gives_up);
     int result = probes_attach(recording->probes, facility);
     if (result)
         return probes_status(result);
-    if ((result = flight_log_open(&recording->flight, &recording->options, facility)) ||
-        (result = drain_open(facility, &recording->drain)) || (result = facility_on(facility)))
+    const struct record_options *options = &recording->options;
+    struct drain_options parts = {
+        recording->probes, options->settings.triggered ? &options->flight : NULL, record_gives_up};
+    if ((result = drain_open(facility, &parts, &recording->drain)) ||
+        (result = facility_on_with(facility, recording->drain)))
         return loader_status(result);
+    flight_log_open(&recording->flight, options, recording->drain);
     warn_of_lacking(facility);
     recording->started = clock_now();
     if (recording->options.command && (signals_stop() || !start_command(recording))) {
@@ -182,7 +185,8 @@ static int record(struct recording *recording)
     if (!recording->options.command && !recording->options.duration && !recording->options.quiet)
         cli_say("recording; Ctrl-C stops");
 
-    if ((result = drain_until_stop(recording)) || (result = facility_off(facility)))
+    if ((result = drain_until_stop(recording)) ||
+        (result = facility_off_with(facility, recording->drain)))
         return loader_status(result);
     summarize(recording);
     int status = probes_status(probes_check_late(recording->probes));
@@ -229,7 +233,7 @@ static int run(int argc, char **argv)
         watch_target(&recording, facility.settings.more_pids[i]);
 
     int status = record(&recording);
-    flight_log_close(&recording.flight);
+    flight_log_close();
     drain_close(recording.drain);
     probes_free(recording.probes);
     facility_close(recording.facility);

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "loader/attach/programs.h"
+#include "loader/attach/pins.h"
 
 #define LINK_PREFIX "link-"
 #define DETACH_WAIT_MS 5000
@@ -33,7 +33,7 @@ bool link_exists(const struct facility *facility, const char *name)
             return true;
     }
     char path[PATH_MAX];
-    return !facility->state->settings.private && !access(link_path(facility, name, path), F_OK);
+    return !facility->state->traits.has_recorder && !access(link_path(facility, name, path), F_OK);
 }
 
 int link_keep(struct facility *facility, const char *name, int fd)
@@ -41,7 +41,7 @@ int link_keep(struct facility *facility, const char *name, int fd)
     if (fd < 0)
         return loader_fail(-fd, "cannot attach %s: %m", name);
     int status = 0;
-    if (facility->state->settings.private) {
+    if (facility->state->traits.has_recorder) {
         struct link *links = reallocarray(facility->links, facility->link_count + 1, sizeof *links);
         if (links) {
             facility->links = links;
@@ -134,6 +134,6 @@ void links_drop(struct facility *facility, const char *prefix)
             facility->links[kept++] = facility->links[i];
     }
     facility->link_count = kept;
-    if (!facility->state->settings.private)
+    if (!facility->state->traits.has_recorder)
         links_unpin(facility, prefix);
 }

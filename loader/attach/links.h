@@ -1,6 +1,6 @@
 /*
- * Attachments, by name. A private facility keeps them as descriptors, so that they die with the
- * recorder; any other pins them. A name starts with its program's.
+ * Attachments, by name. A recorder keeps them as descriptors, so that they die with it;
+ * any other facility pins them. A name starts with its program's.
  */
 #ifndef LOADER_ATTACH_LINKS_H
 #define LOADER_ATTACH_LINKS_H

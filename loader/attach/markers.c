@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "loader/attach/programs.h"
+#include "loader/attach/pins.h"
+#include "loader/common/clock.h"
 #include "loader/common/installed.h"
 #include "loader/common/machine.h"
 #include "loader/facility/home.h"
@@ -32,26 +33,29 @@ static int link_trap(struct uprobe_links *links, int file, pid_t pid, const void
     return status;
 }
 
-/* Returns 0 or a negative errno, and sets `since` as probed_files_attach() does. */
+/* Returns 0 or a negative errno, and sets `times` as probed_files_attach() does. */
 static int attach(struct facility *facility, const struct executable *mapping, int located,
-                  uint64_t *since)
+                  struct attach_times *times)
 {
     const struct binary_facts *facts = binaries_look(&facility->binaries, located);
-    *since = 0;
+    *times = (struct attach_times){0};
     if (!facts || !facts->probe)
         return 0;
     struct trap trap = {facility, facts->probe, facts->semaphore};
     int status = probed_files_attach(
         facility,
         &(struct probe_request){FOR_MARKERS, located, facts->version, mapping, link_trap, &trap},
-        since);
+        times);
     if (status > 0)
         registry_changed(facility->registry);
+    if (status < 0 && !probed_files_will_retry(status))
+        snprintf(facility->state->attach_error, sizeof facility->state->attach_error, "%s",
+                 loader_error());
     return status < 0 ? status : 0;
 }
 
 /* A full list keeps its older entries, so the trace stays flagged. */
-void markers_flag_late(struct state *state, const struct executable *copy)
+static void flag(struct state *state, const struct executable *copy, uint64_t attached)
 {
     for (uint32_t i = 0; i < state->late_count; i++) {
         if (state->late[i].pid == copy->pid && state->late[i].start == copy->address)
@@ -59,9 +63,15 @@ void markers_flag_late(struct state *state, const struct executable *copy)
     }
     if (state->late_count < FACILITY_LATE_MAX) {
         struct facility_late *late = &state->late[state->late_count++];
-        *late = (struct facility_late){copy->pid, copy->address, copy->address + copy->size, ""};
+        *late = (struct facility_late){copy->pid,   copy->address, copy->address + copy->size,
+                                       clock_now(), attached,      ""};
         snprintf(late->path, sizeof late->path, "%s", copy->path);
     }
+}
+
+void markers_flag_late(struct state *state, const struct executable *copy)
+{
+    flag(state, copy, 0);
 }
 
 void markers_flag_missing(struct state *state, const char *whose)
@@ -76,7 +86,7 @@ void markers_saw(struct facility *facility, const struct executable *executable,
     /* A copy that has the shared file takes the flag back. Without BPF only those are seen. */
     if (facility->shared) {
         const struct binary_facts *facts = binaries_look(&facility->binaries, located);
-        if (facts && facts->probe && !facility->polling)
+        if (facts && facts->probe && facility->state->power != POWER_NONE)
             markers_flag_late(facility->state, executable);
         return;
     }
@@ -86,9 +96,9 @@ void markers_saw(struct facility *facility, const struct executable *executable,
             facility->state,
             &(struct executable){.pid = executable->pid, .path = "a program under valgrind"});
     /* The library waits for this in its constructor, and then takes the flag back. */
-    uint64_t since;
-    if (attach(facility, executable, located, &since) || executable->time < since)
-        markers_flag_late(facility->state, executable);
+    struct attach_times times;
+    if (attach(facility, executable, located, &times) || executable->time < times.done)
+        flag(facility->state, executable, times.began);
 }
 
 void markers_notice(struct facility *facility, const struct record *notice)
@@ -101,7 +111,8 @@ void markers_notice(struct facility *facility, const struct record *notice)
     for (uint32_t i = state->late_count;
          record_is(notice, NRM2_MAJOR_BOOK, NOTICE_STARTED) && i-- > 0;) {
         const struct facility_late *late = &state->late[i];
-        if (late->pid == pid && notice->payload[0] >= late->start && notice->payload[0] < late->end)
+        if (late->pid == pid && notice->time >= late->attached &&
+            notice->payload[0] >= late->start && notice->payload[0] < late->end)
             state->late[i] = state->late[--state->late_count];
     }
 }
@@ -111,7 +122,7 @@ static int attach_file(struct facility *facility, const struct executable *mappi
 {
     if (located < 0)
         return 0;
-    int status = attach(facility, mapping, located, &(uint64_t){0});
+    int status = attach(facility, mapping, located, &(struct attach_times){0});
     close(located);
     return status;
 }

@@ -45,7 +45,7 @@ int metrics_start(struct facility *facility, const char *program)
     for (uint32_t i = 0; !status && i < state->geometry.cpus * metrics->count; i++)
         status = open_counter(metrics, map, i / metrics->count, i % metrics->count);
     /* A private facility's counters last only as long as this descriptor. */
-    if (state->settings.private)
+    if (state->traits.has_recorder)
         link_keep(facility, METRICS_PROGRAM "-" COUNTERS_PIN, map);
     else
         close(map);

@@ -12,6 +12,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#define PROGRAM_PREFIX "program-"
+
 char *pin_path(const struct facility *facility, const char *name, char *path)
 {
     snprintf(path, PATH_MAX, "%s/" PINS_FOLDER "/%s", facility->folder, name);
@@ -65,8 +67,8 @@ int pin_open(const struct facility *facility, const char *name)
     return -1;
 }
 
-void pins_each(const struct facility *facility, const char *prefix,
-               void (*visit)(const char *name, int fd, void *), void *context)
+static void pins_each(const struct facility *facility, const char *prefix,
+                      void (*visit)(const char *name, int fd, void *), void *context)
 {
     for (size_t i = 0; i < facility->pin_count; i++) {
         if (!strncmp(facility->pins[i].name, prefix, strlen(prefix)))
@@ -91,4 +93,44 @@ void pins_close(struct facility *facility)
     for (size_t i = 0; i < facility->pin_count; i++)
         close(facility->pins[i].fd);
     free(facility->pins);
+}
+
+const char *program_pin_name(const char *program, char name[PIN_NAME_MAX])
+{
+    snprintf(name, PIN_NAME_MAX, PROGRAM_PREFIX "%s", program);
+    return name;
+}
+
+/* One that cannot be opened for another reason exists, and attaching it reports that reason. */
+bool program_exists(const struct facility *facility, const char *name)
+{
+    int fd = pin_open(facility, program_pin_name(name, (char[PIN_NAME_MAX]){0}));
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0 || errno != ENOENT;
+}
+
+int program_open(const struct facility *facility, const char *name)
+{
+    int fd = pin_open(facility, program_pin_name(name, (char[PIN_NAME_MAX]){0}));
+    return fd < 0 ? loader_fail(errno, "cannot open the BPF program %s of facility %s: %m", name,
+                                facility->name)
+                  : fd;
+}
+
+static void add_missed(const char *name, int fd, void *missed)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof info;
+    /* What re-enters fault_kernel is its own reading of a user stack. */
+    if (strcmp(name, PROGRAM_PREFIX "fault_kernel") != 0 &&
+        !bpf_obj_get_info_by_fd(fd, &info, &size))
+        *(uint64_t *)missed += info.recursion_misses;
+}
+
+uint64_t programs_missed(const struct facility *facility)
+{
+    uint64_t missed = 0;
+    pins_each(facility, PROGRAM_PREFIX, add_missed, &missed);
+    return missed;
 }

@@ -7,7 +7,7 @@
 #include "loader/attach/links.h"
 #include "loader/attach/markers.h"
 #include "loader/attach/metrics.h"
-#include "loader/attach/programs.h"
+#include "loader/attach/pins.h"
 #include "loader/common/clock.h"
 #include "loader/common/machine.h"
 #include "loader/common/procfs.h"
@@ -154,7 +154,7 @@ bool sources_may_use(const struct state *state, const char *program)
         return false;
     for (const struct source *source = sources; source->program; source++) {
         if (!strcmp(source->program, program))
-            return !settings->private || enabled(source, settings);
+            return !state->traits.fixed_events || enabled(source, settings);
     }
     return false;
 }

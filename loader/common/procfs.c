@@ -47,6 +47,22 @@ int64_t read_number(const char *key, const char *path_format, ...)
     return at ? strtoll(at + strlen(key), NULL, 10) : -1;
 }
 
+void remove_folder(const char *path_format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, path_format);
+    vsnprintf(path, sizeof path, path_format, arguments);
+    va_end(arguments);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        unlinkat(fd, entry->d_name, 0);
+    if (folder)
+        closedir(folder);
+    rmdir(path);
+}
+
 pid_t next_id(DIR *folder)
 {
     for (struct dirent *entry; folder && (entry = readdir(folder));) {

@@ -17,6 +17,9 @@ bool read_text(char *text, size_t size, const char *path_format, ...)
 int64_t read_number(const char *key, const char *path_format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* Removes a folder and the files directly in it. */
+void remove_folder(const char *path_format, ...) __attribute__((format(printf, 1, 2)));
+
 /* The next numeric entry of /proc or of a task folder; 0 at the end, or for NULL. */
 pid_t next_id(DIR *folder);
 

@@ -9,21 +9,19 @@
 #include <unistd.h>
 
 #include "loader/attach/sources.h"
-#include "loader/common/clock.h"
+#include "loader/drain/collector.h"
+#include "loader/drain/function_filter.h"
 #include "loader/drain/stacks.h"
-#include "loader/flight/flight.h"
+#include "loader/facility/handle.h"
 #include "loader/metadata/mte.h"
-#include "loader/output/output_file.h"
-#include "loader/processes/mappings.h"
-#include "loader/processes/spaces.h"
-#include "loader/rootless/mailboxes.h"
-#include "loader/rootless/polling.h"
-#include "loader/uprobes/reattach.h"
+#include "loader/output/output.h"
 
 #define IDLE_NS (50 * NS_PER_MS)
 #define STACKS_NS (10 * NS_PER_MS)
 #define NICENESS (-15)
 #define MANY_STACKS 64
+#define MANY_RECORDS (64 << 10) /* bytes */
+#define UPKEEP_NS (10 * NS_PER_MS)
 #define SHORTEST_NS (NS_PER_MS / 4)
 /* How old a hook may get before it is in the file, where it survives the recorder. */
 #define FLUSH_NS (200 * NS_PER_MS)
@@ -31,11 +29,13 @@
 
 struct drain {
     struct facility *facility;
-    struct mappings *mappings;
-    struct records pending;
-    struct spaces spaces;
-    uint64_t flushed;
-    bool busy; /* the last round moved sections, or many stacks or messages */
+    struct code_map *code;
+    struct collector *collector;
+    struct output *output;
+    struct flight *flight;
+    struct records news; /* what the log has gained since the last round's end */
+    uint64_t flushed, kept_up;
+    bool busy; /* the last round moved sections, or many stacks, messages or records */
 };
 
 /* True if the time ran out. */
@@ -56,7 +56,42 @@ static void beat(struct registry_entry *entry)
     WRITE_ONCE(entry->steady_heartbeat, (int64_t)clock_now());
 }
 
-int drain_open(struct facility *facility, struct drain **result)
+/* These two make and free the parts that a stand-in needs too. The first needs the lock. */
+static int open_collector(struct drain *drain, struct probes *probes, bool is_stand_in)
+{
+    struct facility *facility = drain->facility;
+    if (!(drain->code = code_map_new(facility->folder, !is_stand_in)) ||
+        !(drain->collector = collector_new(facility, probes, drain->code)))
+        return loader_fail(ENOMEM, "%m");
+    struct records log;
+    int status = mte_read(facility, &log);
+    code_map_replay(drain->code, &log, 0);
+    records_free(&log);
+    return status;
+}
+
+static void close_collector(struct drain *drain)
+{
+    collector_free(drain->collector);
+    code_map_free(drain->code);
+    records_free(&drain->news);
+}
+
+static int open_parts(struct drain *drain, const struct drain_options *options)
+{
+    struct facility *facility = drain->facility;
+    int status = open_collector(drain, options->probes, false);
+    if (!status && options->flight)
+        status = flight_open(facility, options->flight, drain->code, &drain->flight);
+    if (!status && !(drain->output = output_new(facility, drain->code, options->gives_up)))
+        status = -ENOMEM;
+    if (!status && !(status = collector_follow_mappings(drain->collector)))
+        beat(registry_entry(facility));
+    return status;
+}
+
+int drain_open(struct facility *facility, const struct drain_options *options,
+               struct drain **result)
 {
     /* drain_is_running() holds the lock for an instant too. */
     int code = robust_lock(&facility->state->drain_lock, false);
@@ -66,44 +101,40 @@ int drain_open(struct facility *facility, struct drain **result)
     }
     if (code)
         return loader_fail(code, "facility %s has a drain already", facility->name);
-    struct drain *drain = *result = calloc(1, sizeof *drain);
+    struct drain *drain = calloc(1, sizeof *drain);
     if (!drain) {
         pthread_mutex_unlock(&facility->state->drain_lock);
         return loader_fail(ENOMEM, "%m");
     }
     drain->facility = facility;
-    facility->drain = drain;
-    facility->spaces = &drain->spaces;
-
-    /* The rings are open before the scan, so that no mapping falls between the two. */
-    int status;
-    if ((status = mappings_open(facility, &drain->mappings)) ||
-        (status = facility_lock(facility))) {
+    int status =
+        facility_lock(facility)
+            ?: facility_unlock(facility, open_parts(drain, options ?: &(struct drain_options){0}));
+    if (status)
         drain_close(drain);
-        *result = NULL;
-        return status;
-    }
-    if (facility->state->power == POWER_NONE)
-        facility->polling = polling_new(facility, drain->mappings);
-    mappings_scan(drain->mappings, &drain->pending);
-    mte_collect(facility, &drain->pending, clock_now());
-    beat(registry_entry(facility));
-    return facility_unlock(facility, 0);
+    *result = status ? NULL : drain;
+    return status;
 }
 
 void drain_close(struct drain *drain)
 {
     if (!drain)
         return;
-    spaces_free(&drain->spaces);
-    polling_free(drain->facility->polling);
-    drain->facility->polling = NULL;
-    mappings_close(drain->mappings);
-    drain->facility->spaces = NULL;
-    records_free(&drain->pending);
-    drain->facility->drain = NULL;
+    flight_close(drain->flight);
+    output_free(drain->output);
+    close_collector(drain);
     pthread_mutex_unlock(&drain->facility->state->drain_lock);
     free(drain);
+}
+
+struct flight *drain_flight(const struct drain *drain)
+{
+    return drain->flight;
+}
+
+struct output *drain_output(const struct drain *drain)
+{
+    return drain->output;
 }
 
 /* Since Linux 6.12 a short time slice, which anybody may ask for, gets the CPU on waking. */
@@ -124,48 +155,128 @@ void drain_hurry(void)
     }
 }
 
-void drain_collect(struct drain *drain, uint64_t cutoff)
+/* Returns the time up to which the MTE log is now whole. */
+static uint64_t mark_and_collect(struct drain *drain, enum ring_patience patience, bool everything,
+                                 unsigned *posted)
 {
-    if (drain->facility->polling) {
-        mailboxes_collect(drain->facility, &drain->pending);
-        polling_round(drain->facility->polling, &drain->pending);
-    } else {
-        reattach_released(drain->facility, &drain->pending);
-        mappings_read(drain->mappings, &drain->pending);
+    drain->facility->state->marked = clock_now();
+    rings_mark(drain->facility, LANE_KERNEL);
+    rings_mark(drain->facility, LANE_DIRECT);
+    uint64_t cutoff = everything ? UINT64_MAX : clock_now();
+    *posted = collector_round(drain->collector, cutoff, patience, &drain->news);
+    rings_mark(drain->facility, LANE_POSTED);
+    return cutoff;
+}
+
+static unsigned unwind(struct drain *drain, uint64_t cutoff, enum ring_patience patience)
+{
+    unsigned stacks = stacks_unwind(drain->facility, drain->code, cutoff, patience);
+    rings_mark(drain->facility, LANE_STACKS);
+    return stacks;
+}
+
+static uint64_t collect_and_unwind(struct drain *drain, bool everything)
+{
+    uint64_t cutoff = mark_and_collect(drain, RING_WAIT, everything, &(unsigned){0});
+    unwind(drain, cutoff, RING_WAIT);
+    return cutoff;
+}
+
+void drain_collect_all(struct drain *drain)
+{
+    if (facility_lock(drain->facility))
+        return;
+    collect_and_unwind(drain, true);
+    facility_unlock(drain->facility, 0);
+}
+
+int drain_finish_flight(struct drain *drain, pid_t pid, int signal)
+{
+    int status = facility_lock(drain->facility);
+    if (status)
+        return status;
+    uint64_t cutoff = collect_and_unwind(drain, false);
+    return facility_unlock(drain->facility,
+                           flight_finish(drain->flight, &drain->news, cutoff, pid, signal));
+}
+
+static void compact_log(struct drain *drain)
+{
+    struct facility *facility = drain->facility;
+    struct state *state = facility->state;
+    struct records log;
+    if (state->settings.mode == NRM2_MODE_CONT) {
+        /* The open file must have all that is dropped. The next one starts from what is alive. */
+        if (!state->output_file.open || state->tracing == NRM2_STATE_OFF ||
+            state->output_file.progress.mte_saved >= state->mte_size)
+            output_compact_log(facility);
+    } else if (!mte_read(facility, &log)) {
+        /* The window shrinks with the log, since a quiet lane could hold on to any age of it. */
+        state->forgotten = mte_middle(state, &log);
+        mte_compact(facility, &log, state->forgotten);
+        collector_log_shrank(drain->collector, &log);
+        records_free(&log);
     }
-    mte_collect(drain->facility, &drain->pending, cutoff);
+}
+
+/* The time of the oldest hook that the drain may yet ask its code map about. */
+static uint64_t oldest_unhandled(const struct state *state, uint64_t time)
+{
+    if (state->settings.mode != NRM2_MODE_CONT || !function_filter_is_needed(&state->settings))
+        return time;
+    for (size_t i = 0; i < stream_index(state, LANE_MTE, 0); i++) {
+        const struct stream *stream = &state->streams[i];
+        if (stream->cursor < stream->mark.head && stream->floor < time)
+            time = stream->floor;
+    }
+    return time;
+}
+
+/* A process is still sampled on its way out, so it is kept until the upkeep after the next. */
+static void keep_up(struct drain *drain, uint64_t now)
+{
+    processes_forget(&drain->code->processes,
+                     oldest_unhandled(drain->facility->state, drain->kept_up));
+    collector_expire(drain->collector, now);
+    drain->kept_up = now;
 }
 
 int drain_round(struct drain *drain)
 {
     struct facility *facility = drain->facility;
+    struct state *state = facility->state;
     struct registry_entry *entry = registry_entry(facility);
     int status = facility_lock(facility);
     if (status)
         return status;
-    if (facility->state->freed)
+    if (state->freed)
         return facility_unlock(facility,
                                loader_fail(ENOENT, "facility %s has been freed", facility->name));
 
-    uint64_t start = clock_now();
     beat(entry);
-    drain_collect(drain, start);
+    bool flush = __atomic_exchange_n(&state->flush_wanted, false, __ATOMIC_ACQUIRE);
+    enum ring_patience patience = flush ? RING_WAIT : RING_IF_READY;
+    unsigned posted;
+    uint64_t cutoff = mark_and_collect(drain, patience, false, &posted);
     /* Programs that are starting wait for this, and need not wait for the disk. */
     __atomic_add_fetch(&entry->rounds, 1, __ATOMIC_RELEASE);
     futex_wake(&entry->rounds);
+    unsigned stacks = unwind(drain, cutoff, patience);
 
-    unsigned stacks = stacks_collect(facility, start) + facility->posted;
-    facility->posted = 0;
-    spaces_end_round(&drain->spaces);
-
-    bool thorough = start - drain->flushed >= FLUSH_NS;
-    int moved = facility->flight ? flight_round(facility->flight, start)
-                                 : output_file_advance(facility, thorough);
-    drain->busy = (moved > 0 && (!thorough || drain->busy)) || stacks > MANY_STACKS;
-    if (thorough) {
-        drain->flushed = start;
-        mte_trim(facility);
-    }
+    bool log_is_large = mte_is_large(state);
+    bool thorough = cutoff - drain->flushed >= FLUSH_NS || log_is_large;
+    int moved = drain->flight ? flight_round(drain->flight, &drain->news, cutoff)
+                              : output_advance(drain->output, flush      ? OUTPUT_FLUSH
+                                                              : thorough ? OUTPUT_THOROUGH
+                                                                         : OUTPUT_CLOSED_SECTIONS);
+    drain->busy = (moved > 0 && (!thorough || drain->busy)) || stacks + posted > MANY_STACKS ||
+                  drain->news.size > MANY_RECORDS;
+    drain->flushed = thorough ? cutoff : drain->flushed;
+    if (log_is_large)
+        compact_log(drain);
+    if (cutoff - drain->kept_up >= (drain->news.size ? UPKEEP_NS : FLUSH_NS))
+        keep_up(drain, cutoff);
+    records_free(&drain->news);
     return facility_unlock(facility, moved < 0 ? moved : 0);
 }
 
@@ -173,17 +284,22 @@ void drain_sleep(struct drain *drain)
 {
     const struct state *state = drain->facility->state;
     uint64_t ns = IDLE_NS;
-    /* The fastest writers store 2 bytes a nanosecond: this is half a lane, or less when they are at
-     * it. */
+    /*
+     * The fastest writers store 2 bytes a nanosecond, so they fill half a lane in this time. While
+     * they are busy the drain looks more often than that.
+     */
     if (state->settings.mode == NRM2_MODE_CONT && state->tracing != NRM2_STATE_OFF)
         ns = state->settings.lane_size / (drain->busy ? 32 : 4);
     uint64_t for_stacks = drain->busy ? SHORTEST_NS : STACKS_NS;
     if (state->tracing != NRM2_STATE_OFF &&
-        (sources_want_stacks(&state->settings) || state->shares) && ns > for_stacks)
+        (drain->busy || sources_want_stacks(&state->settings) || state->shares) && ns > for_stacks)
         ns = for_stacks;
+    /* The lanes have been filling since they were marked. */
+    uint64_t spent = clock_now() - state->marked;
+    ns = ns > spent ? ns - spent : 0;
     ns = ns < SHORTEST_NS ? SHORTEST_NS : ns > IDLE_NS ? IDLE_NS : ns;
     struct registry_entry *entry = registry_entry(drain->facility);
-    const struct flight *flight = drain->facility->flight;
+    const struct flight *flight = drain->flight;
     /* Between its rounds a flight recorder only glances at the lanes' heads. */
     for (uint64_t nap; ns; ns -= nap) {
         nap = flight && flight_nap(flight) < ns ? flight_nap(flight) : ns;
@@ -205,7 +321,7 @@ void drain_run(struct drain *drain)
 
 bool drain_is_running(struct facility *facility)
 {
-    if (facility->drain || robust_lock(&facility->state->drain_lock, false))
+    if (robust_lock(&facility->state->drain_lock, false))
         return true;
     pthread_mutex_unlock(&facility->state->drain_lock);
     return false;
@@ -213,7 +329,7 @@ bool drain_is_running(struct facility *facility)
 
 bool drain_is_needed(struct facility *facility)
 {
-    return !facility->state->settings.private && !drain_is_running(facility);
+    return !facility->state->traits.has_recorder && !drain_is_running(facility);
 }
 
 void drain_ring(struct facility *facility)
@@ -221,27 +337,39 @@ void drain_ring(struct facility *facility)
     futex_wake(&registry_entry(facility)->bell);
 }
 
+static void stand_in(struct facility *facility)
+{
+    if (facility_lock(facility))
+        return;
+    struct drain drain = {.facility = facility};
+    if (!open_collector(&drain, NULL, true))
+        collect_and_unwind(&drain, true);
+    close_collector(&drain);
+    facility->state->stand_ins++;
+    facility_unlock(facility, 0);
+}
+
 void drain_catch_up(struct facility *facility)
 {
-    if (facility->drain) {
-        if (!facility_lock(facility)) {
-            drain_collect(facility->drain, UINT64_MAX);
-            facility_unlock(facility, 0);
-        }
-        return;
-    }
-    if (!drain_is_running(facility) && !facility_lock(facility)) {
-        struct records records = {0};
-        reattach_released(facility, &records);
-        records_free(&records);
-        facility_unlock(facility, 0);
-    }
-    /* The round that is under way may have looked too early, hence two. */
     const struct registry_entry *entry = registry_entry(facility);
     uint64_t deadline = clock_now() + CATCH_UP_NS;
-    uint32_t first = READ_ONCE(entry->rounds), rounds;
-    while ((rounds = READ_ONCE(entry->rounds)) - first < 2 && drain_is_running(facility) &&
-           clock_now() < deadline) {
+    bool waited_for_lock = false;
+    __atomic_store_n(&facility->state->flush_wanted, true, __ATOMIC_SEQ_CST);
+    /* The round that is under way may have looked too early, hence two. */
+    for (uint32_t first = READ_ONCE(entry->rounds), rounds;
+         (rounds = READ_ONCE(entry->rounds)) - first < 2;) {
+        if (READ_ONCE(facility->state->freed))
+            return;
+        /* A drain that is busy for long has the lock meanwhile. One that was stopped may not. */
+        if (clock_now() > deadline && !waited_for_lock && !facility_lock(facility)) {
+            facility_unlock(facility, 0);
+            waited_for_lock = true;
+            deadline = clock_now() + FLUSH_NS;
+        }
+        if (!drain_is_running(facility) || clock_now() > deadline) {
+            stand_in(facility);
+            return;
+        }
         drain_ring(facility);
         futex_wait(&entry->rounds, rounds, SHORTEST_NS);
     }

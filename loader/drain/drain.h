@@ -1,7 +1,11 @@
 /*
- * The drain: one loop that follows mappings, attaches to new copies of the marker library, keeps
- * the MTE log, and in cont mode empties the lanes into the file. `record` runs it, as do a detached
- * process after `swtrace init` and a thread of a program that uses the classic calls.
+ * The drain: the one reader of the lanes. `record` runs it, as do a detached process after `swtrace
+ * init` and a thread of a program that uses the classic calls. Each round goes one way:
+ *
+ *   mark     note how far each trace lane has been written (loader/lanes/ring.h)
+ *   collect  bring the code map and the MTE log up to that time (collector.h)
+ *   unwind   turn copies of stacks into stack hooks (stacks.h)
+ *   write    move the marked hooks to the output, or test them for triggers (loader/flight/)
  *
  * Writers never signal it. It looks often enough that the fastest writer fills only part of a lane
  * in between, and sooner when somebody rings the bell in the registry.
@@ -9,12 +13,29 @@
 #ifndef LOADER_DRAIN_DRAIN_H
 #define LOADER_DRAIN_DRAIN_H
 
-#include "loader/facility/facility.h"
+#include "loader/flight/flight.h"
+#include "loader/output/queue.h"
 
 struct drain;
+struct probes;
 
-/* Fails with EBUSY when the facility has one. Open, run and close it on one thread. */
-int drain_open(struct facility *facility, struct drain **result);
+/* What only a recorder has. Each may be NULL, and stays the caller's. */
+struct drain_options {
+    struct probes *probes;
+    const struct flight_settings *flight;
+    queue_gives_up *gives_up;
+};
+
+/*
+ * Fails with EBUSY when the facility has one. Open, run and close it on one thread. `options` may
+ * be NULL.
+ */
+int drain_open(struct facility *facility, const struct drain_options *options,
+               struct drain **result);
+
+/* Both are the drain's own. The first is NULL without triggers. */
+struct flight *drain_flight(const struct drain *drain);
+struct output *drain_output(const struct drain *drain);
 
 /* Puts the calling thread ahead of the programs, which may keep every CPU busy filling the lanes.
  */
@@ -23,8 +44,11 @@ void drain_hurry(void);
 /* One round. Fails with ENOENT once the facility is freed, or with the output's error. */
 int drain_round(struct drain *drain);
 
-/* Brings the MTE log up to the time `cutoff`. Needs the facility's lock. */
-void drain_collect(struct drain *drain, uint64_t cutoff);
+/* A round without its last step, which leaves nothing for later. For turning tracing on or off. */
+void drain_collect_all(struct drain *drain);
+
+/* The last round of a flight recorder; see flight_finish(). */
+int drain_finish_flight(struct drain *drain, pid_t pid, int signal);
 
 /* Sleeps until the next round is due, or a signal arrives. */
 void drain_sleep(struct drain *drain);
@@ -42,7 +66,10 @@ bool drain_is_needed(struct facility *facility);
 /* Starts the next round now. */
 void drain_ring(struct facility *facility);
 
-/* Waits, for a bounded time, until the drain has seen all that happened before now. */
+/*
+ * For a control command, without the lock: waits for a whole round that begins after now. Only if
+ * no drain is alive to answer does the command collect and unwind itself.
+ */
 void drain_catch_up(struct facility *facility);
 
 #endif

@@ -2,15 +2,14 @@
 
 #include <string.h>
 
-#include "loader/drain/ring.h"
-#include "loader/processes/spaces.h"
+#include "elf/unwind/unwind.h"
 #include "nrm2/stack.h"
 
 /* A hook of a few values, its metrics and its stack. */
 #define GROUP_WORDS (64 + NRM2_MAX_STACK_HOOK / 8)
 
 struct unwinding {
-    struct facility *facility;
+    struct code_map *code;
     struct ring to;
     uint64_t group[GROUP_WORDS];
     size_t words;
@@ -50,6 +49,13 @@ static struct unwind_sample sample_of(const struct raw_stack *raw)
     return sample;
 }
 
+static struct binary *locate(void *space, uint64_t address, uint64_t *offset)
+{
+    struct code code = code_at(space, address);
+    *offset = code.offset;
+    return code.binary;
+}
+
 static size_t unwind(struct unwinding *unwinding, const struct raw_stack *raw, uint64_t *out)
 {
     uint64_t frames[NRM2_MAX_FRAMES];
@@ -58,11 +64,11 @@ static size_t unwind(struct unwinding *unwinding, const struct raw_stack *raw, u
         frames[kernel] = raw->frames[kernel];
     enum unwind_stop stop = kernel < RAW_KERNEL_FRAMES ? UNWIND_COMPLETE : UNWIND_TOO_DEEP;
     if (raw->ip) {
-        struct spaces *spaces = unwinding->facility->spaces;
+        const struct address_space *space =
+            processes_at(&unwinding->code->processes, unwinding->ids >> 32, raw->time);
         struct unwind_sample sample = sample_of(raw);
-        user = unwind_stack(&sample, spaces_locate,
-                            spaces ? spaces_find(spaces, unwinding->ids >> 32, raw->time) : NULL,
-                            frames + kernel, NRM2_MAX_FRAMES - kernel, &stop);
+        user = unwind_stack(&sample, locate, (void *)space, frames + kernel,
+                            NRM2_MAX_FRAMES - kernel, &stop);
     }
     return nrm2_encode_stack(out, raw->time, frames, kernel + user, kernel,
                              stop == UNWIND_COMPLETE ? NRM2_STACK_COMPLETE : 0);
@@ -84,15 +90,16 @@ static void take(void *context, uint64_t ids, const uint64_t *hook)
     }
 }
 
-unsigned stacks_collect(struct facility *facility, uint64_t cutoff)
+unsigned stacks_unwind(struct facility *facility, struct code_map *code, uint64_t cutoff,
+                       enum ring_patience patience)
 {
     struct state *state = facility->state;
-    struct unwinding unwinding = {.facility = facility};
+    struct unwinding unwinding = {.code = code};
     for (uint32_t cpu = 0; cpu < state->geometry.cpus; cpu++) {
         struct ring from = ring_of(facility, LANE_RAW, cpu);
         struct stream *stream = &state->streams[stream_index(state, LANE_RAW, cpu)];
         unwinding.to = ring_of(facility, LANE_STACKS, cpu);
-        ring_consume(&from, &stream->cursor, cutoff, ring_patience_for(cutoff), take, &unwinding);
+        ring_consume(&from, &stream->cursor, cutoff, patience, take, &unwinding);
         flush(&unwinding);
         /* The raw lane's losses become those of the stream that the file has. */
         uint64_t lost = READ_ONCE(from.lane->lost);

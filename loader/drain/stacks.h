@@ -2,12 +2,11 @@
 #ifndef LOADER_DRAIN_STACKS_H
 #define LOADER_DRAIN_STACKS_H
 
-#include "loader/facility/state.h"
+#include "loader/lanes/ring.h"
+#include "loader/processes/code_map.h"
 
-/*
- * Takes the hooks up to the time `cutoff`, and returns how many. Only a handle with a drain knows
- * the address spaces; any other follows frame pointers. It needs the facility's lock.
- */
-unsigned stacks_collect(struct facility *facility, uint64_t cutoff);
+/* Takes the hooks up to the time `cutoff`, and returns how many. It needs the facility's lock. */
+unsigned stacks_unwind(struct facility *facility, struct code_map *code, uint64_t cutoff,
+                       enum ring_patience patience);
 
 #endif

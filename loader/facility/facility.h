@@ -26,6 +26,7 @@
 #define FACILITY_GLOBS_MAX 16384
 #define FACILITY_TPROF_CODES 255 /* as a major code, stands for those that the profiler needs */
 
+struct drain;
 struct facility;
 
 /* The profiler ticks `rate` times a second, or, with a counter, once in `count` of its events. */
@@ -96,6 +97,8 @@ struct facility_settings {
 struct facility_late {
     uint32_t pid;
     uint64_t start, end; /* of the mapping */
+    uint64_t time;       /* when it was noted */
+    uint64_t attached;   /* a sign of life from before this time does not clear it */
     char path[252];
 };
 
@@ -145,6 +148,9 @@ int facility_check(const struct facility_settings *settings);
 /* Its part that holds on every machine, for any user. */
 int facility_check_sizes(const struct facility_settings *settings);
 
+/* Refuses a size that could not hold a whole file on this machine, and a queue too large. */
+int limits_check(const struct facility_limits *limits);
+
 /* Fails with EEXIST when there is one of that name. Tracing starts off. */
 int facility_create(const char *name, const struct facility_settings *settings,
                     struct facility **facility);
@@ -163,6 +169,9 @@ void facility_undo(const char *name);
 int facility_on(struct facility *facility);
 /* In cont and wrap mode, and in a private facility, this also completes the output file. */
 int facility_off(struct facility *facility);
+/* The same two for a thread that runs the facility's drain itself, as a recorder must. */
+int facility_on_with(struct facility *facility, struct drain *drain);
+int facility_off_with(struct facility *facility, struct drain *drain);
 int facility_suspend(struct facility *facility);
 int facility_resume(struct facility *facility);
 int facility_enable(struct facility *facility, const struct nrm2_majors *majors, bool enable);
@@ -197,12 +206,6 @@ const char *facility_output_name(const struct facility *facility);
 
 /* Whether the output has reached a limit, or in norm mode will, so that tracing is best ended. */
 bool facility_is_full(struct facility *facility);
-
-/*
- * While a call waits for the output's queue, it asks `gives_up`, with the nanoseconds for which the
- * output has taken nothing and whether that is a regular file.
- */
-void facility_set_patience(struct facility *facility, bool (*gives_up)(uint64_t, bool));
 
 /* Removes the output file of a recording that never started. */
 void facility_abandon_output(struct facility *facility);

@@ -1,9 +1,10 @@
-/* The steps of opening a facility, which making one shares. Close the handle if one fails. */
+/* The parts of a handle that everything else stands on: its folder, its mappings and its lock. */
 #ifndef LOADER_FACILITY_HANDLE_H
 #define LOADER_FACILITY_HANDLE_H
 
 #include "loader/facility/state.h"
 
+/* A handle that has only its name and folder. Close it even if this fails. */
 int handle_new(const char *name, struct facility **result);
 
 /* As open(), in the facility's folder. */
@@ -11,7 +12,25 @@ int handle_open_file(const struct facility *facility, const char *name, int flag
 
 void handle_remove_file(const struct facility *facility, const char *name);
 
-/* Everything but the state, which says how large the rest is. */
-int handle_map_buffers(struct facility *facility);
+/* Maps `fd`, which it closes, until the handle is closed. NULL with a message on failure. */
+void *facility_map(struct facility *facility, int fd, size_t size, const char *what);
+
+/* The same for memory of this process's own. */
+void *facility_map_anonymous(struct facility *facility, size_t size, const char *what);
+
+/* Fails, without the lock, once the facility has been freed, unless this is its recorder. */
+int facility_lock(struct facility *facility);
+
+/* For changes that attach or write to the output, which fail unless facility_may_attach(). */
+int lock_as_owner(struct facility *facility);
+
+/* For a caller that let go of the lock in the middle of its work, and must finish that. */
+void facility_relock(struct facility *facility);
+
+/* Returns `status`. */
+int facility_unlock(struct facility *facility, int status);
+
+/* Returns 0 or an errno; with `wait` false, EBUSY when it is held. */
+int robust_lock(pthread_mutex_t *mutex, bool wait);
 
 #endif

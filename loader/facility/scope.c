@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "names/keymap.h"
+
 static void set_bit(uint64_t *bits, uint32_t id)
 {
     uint64_t *word = &bits[id % TASK_IDS / 64];
@@ -33,8 +35,6 @@ static int find_process(pid_t *id)
 
 int scope_check(struct facility_settings *settings)
 {
-    if (settings->whole_machine || (settings->private && !settings->pid))
-        return 0;
     int status = find_process(&settings->pid);
     uint32_t given = settings->more_pid_count;
     settings->more_pid_count = 0;
@@ -82,7 +82,8 @@ int scope_seed(struct facility *facility)
             return loader_fail(errno, "cannot read /proc: %m");
         grown = false;
         for (pid_t pid; (pid = next_id(processes));) {
-            if (scope_has(facility, pid) || (settings->private && pid == getpid()))
+            if (scope_has(facility, pid) ||
+                (facility->state->traits.has_recorder && pid == getpid()))
                 continue;
             int64_t parent = parent_of(pid);
             if (parent > 0 && scope_has(facility, parent)) {
@@ -95,12 +96,12 @@ int scope_seed(struct facility *facility)
     return 0;
 }
 
-static void describe_process(const struct facility *facility, pid_t pid, struct records *records)
+void scope_describe_tasks(const struct facility *facility, pid_t pid, pid_t parent,
+                          struct records *records)
 {
     char path[64], name[64];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
-    int64_t parent = parent_of(pid);
-    DIR *threads = parent < 0 ? NULL : opendir(path);
+    DIR *threads = opendir(path);
     for (pid_t tid; (tid = next_id(threads));) {
         if (read_text(name, sizeof name, "%s/%d/comm", path, tid)) {
             records_add_task(records, nrm2_ids(pid, tid), facility->state->created,
@@ -112,15 +113,35 @@ static void describe_process(const struct facility *facility, pid_t pid, struct 
         closedir(threads);
 }
 
-void scope_describe_tasks(const struct facility *facility, struct records *records)
+struct family_walk {
+    const struct facility *facility;
+    struct keymap visited;
+    void (*visit)(pid_t pid, pid_t parent, void *context);
+    void *context;
+};
+
+static void visit_line(struct family_walk *walk, pid_t pid) // NOLINT(misc-no-recursion)
 {
+    if (!pid || !scope_has(walk->facility, pid) || keymap_get(&walk->visited, pid, 0))
+        return;
+    int64_t parent = parent_of(pid);
+    if (parent < 0)
+        return;
+    if (keymap_put(&walk->visited, pid, 0, walk))
+        visit_line(walk, (pid_t)parent);
+    walk->visit(pid, (pid_t)parent, walk->context);
+}
+
+void scope_each_process(const struct facility *facility,
+                        void (*visit)(pid_t pid, pid_t parent, void *context), void *context)
+{
+    struct family_walk walk = {facility, .visit = visit, context};
     DIR *processes = opendir("/proc");
-    for (pid_t pid; (pid = next_id(processes));) {
-        if (scope_has(facility, pid))
-            describe_process(facility, pid, records);
-    }
+    for (pid_t pid; (pid = next_id(processes));)
+        visit_line(&walk, pid);
     if (processes)
         closedir(processes);
+    keymap_free(&walk.visited, NULL);
 }
 
 void scope_each_executable(const struct facility *facility,

@@ -17,8 +17,13 @@ int scope_seed(struct facility *facility);
 
 bool scope_has(const struct facility *facility, uint32_t pid);
 
-/* Adds the MTE hooks of every thread in scope, as of the facility's creation. */
-void scope_describe_tasks(const struct facility *facility, struct records *records);
+/* Visits a parent before its children. */
+void scope_each_process(const struct facility *facility,
+                        void (*visit)(pid_t pid, pid_t parent, void *context), void *context);
+
+/* Adds the MTE hooks that introduce a process's threads, as of the facility's creation. */
+void scope_describe_tasks(const struct facility *facility, pid_t pid, pid_t parent,
+                          struct records *records);
 
 void scope_each_executable(const struct facility *facility,
                            void (*visit)(const struct executable *, void *), void *context);

@@ -1,7 +1,7 @@
 /*
  * A facility's insides. Its folder holds `state`, the structure below, which every handle maps;
- * `mte`, the log of names and mappings; and `pins`, a bpffs with the maps, programs and links. For
- * one that was made without root, see shared.h.
+ * `mte` and `facts`, for loader/metadata/mte.h; and `pins`, a bpffs with the maps, programs and
+ * links. For a facility that was made without root, see loader/rootless/shared.h.
  *
  * Lock order: the home's lock file, `drain_lock`, `lock`. The mutexes are robust, so a holder's
  * death frees them; what they guard is kept usable at every step.
@@ -14,15 +14,20 @@
 #include "bpf/shared.h"
 #include "loader/facility/facility.h"
 #include "loader/files/outfile.h"
-#include "loader/metadata/records.h"
-#include "nrm2/compress.h"
+#include "nrm2/writer.h"
 
-#define STATE_VERSION 1
+#define STATE_VERSION 2
 #define PIN_NAME_MAX 64
 #define FOLDER_MAX (HOME_MAX + FACILITY_NAME_MAX + 2)
 
+/* A lane as the drain's latest round found it. The MTE log explains every hook below `head`. */
+struct lane_mark {
+    uint64_t head, lost, time;
+};
+
 /* How far one lane has been read. */
 struct stream {
+    struct lane_mark mark;
     uint64_t cursor;     /* a head: what lies below it is saved or discarded */
     uint64_t floor;      /* the least time that the next hook may have */
     uint64_t lost_base;  /* the lane's count of losses when the present trace began */
@@ -41,6 +46,21 @@ struct progress {
     uint64_t mte_saved;   /* bytes of the log */
     uint64_t first_start; /* the start_time in the first section's header */
     uint64_t names_epoch; /* moves when the addresses noted so far must be noted again */
+};
+
+enum output_kind {
+    OUTPUT_NONE,      /* the only files are those of `get`, or of triggers */
+    OUTPUT_AT_OFF,    /* turning tracing off saves a snapshot to `settings.output` */
+    OUTPUT_RECORDED,  /* that file is open while tracing is on, and `get` saves a snapshot */
+    OUTPUT_DELIVERED, /* the same, but `get` completes that file and moves it away */
+};
+
+/* What follows from the kind of facility. loader/control/plan.c decides it once. */
+struct traits {
+    bool has_recorder;  /* its creator is its drain, holds its links, and alone may attach */
+    bool fixed_events;  /* so only the BPF programs for its first settings are loaded */
+    bool log_stretches; /* `mte_size` bounds the MTE log's history, but not what is alive */
+    enum output_kind output;
 };
 
 /* The file at `settings.output`. Whoever holds the lock may append to it. */
@@ -70,6 +90,7 @@ struct state {
     struct facility_settings settings;
     char output_path[PATH_MAX]; /* settings.output, made absolute when it was set */
     struct geometry geometry;
+    struct traits traits;
     enum power power;
     bool shares; /* applications come in through the file of bpf/shared.h */
     char left_out[FACILITY_LEFT_OUT_MAX];
@@ -85,9 +106,13 @@ struct state {
 
     uint64_t forgotten; /* wrap mode: the log no longer explains hooks before this time */
     uint64_t mte_size;  /* of the log's whole records */
+    uint64_t marked;    /* when the latest round began. Older records are all in the log */
+    uint64_t facts_size;
     bool mte_moving;
     uint64_t mte_lost, mte_compacted, missed_base;
-    uint32_t mte_rewrites;
+    bool flush_wanted;  /* a control command waits for a round that leaves nothing in the lanes */
+    uint32_t stand_ins; /* counts the rounds that control commands have made for want of a drain */
+    char attach_error[256]; /* why the markers of some file could not be attached */
     uint32_t late_count;
     struct facility_late late[FACILITY_LATE_MAX];
 
@@ -106,6 +131,7 @@ struct link {
     int fd;
 };
 
+/* A handle: one process's mappings and descriptors of a facility. */
 struct facility {
     char name[FACILITY_NAME_MAX + 1];
     char folder[FOLDER_MAX];
@@ -117,38 +143,21 @@ struct facility {
     struct direct *direct;
     struct registry *registry;
     struct shared *shared; /* NULL unless it shares */
-    unsigned posted; /* hooks that have come as fallback messages since the drain last looked */
     struct mapping mappings[6];
     int mapping_count;
+    int mte_fd, facts_fd;
+    int claim_fd; /* see unpinned_claim() */
 
-    int mte_fd;
-    int output_fd; /* of the file with `output_serial`, or -1 */
-    uint32_t output_serial;
-    struct queue *queue; /* of that file */
-    bool (*gives_up)(uint64_t stalled, bool regular);
-    struct nrm2_codec codec;
-    struct facility_file saved;
-    struct outfile saved_file;
-    uint64_t *buffer; /* room for a section, with a loss hook in front */
-
-    struct link *links; /* a private facility's */
+    struct link *links; /* a recorder's */
     size_t link_count;
     struct link *pins; /* when it has no bpffs */
     size_t pin_count;
-    int claim_fd; /* see unpinned_claim() */
     struct binaries *binaries;
     struct guard *guard;
-    struct probes *probes; /* while they are attached */
-    struct facility_names *names;
-    struct function_filter *function_filter;
-    struct records prepared_names; /* while the lock is held for a delivery */
-    struct drain *drain;           /* when it runs on this handle, as are the next three */
-    struct spaces *spaces;
-    struct polling *polling;
-    struct flight *flight;
-    /* In the writer of a snapshot: what to save in place of the lanes, and its opening facts. */
-    struct window *window;
-    struct records own_facts;
+
+    /* What the latest control call on this handle has saved. */
+    struct facility_file saved;
+    struct outfile saved_file;
 };
 
 static inline size_t stream_index(const struct state *state, enum lane_kind kind, uint32_t cpu)
@@ -161,21 +170,10 @@ static inline struct registry_entry *registry_entry(const struct facility *facil
     return &facility->registry->entries[facility->state->entry];
 }
 
-/* Fails, without the lock, once the facility has been freed, unless the caller made it. */
-int facility_lock(struct facility *facility);
-/* For changes that attach or write to the output, which in a private facility is its recorder's
- * job. */
-int lock_as_owner(struct facility *facility);
-/* Returns `status`. */
-int facility_unlock(struct facility *facility, int status);
-
-/* Returns 0 or an errno; with `wait` false, EBUSY when it is held. */
-int robust_lock(pthread_mutex_t *mutex, bool wait);
-
-/* Maps `fd`, which it closes, until the handle is closed. NULL with a message on failure. */
-void *facility_map(struct facility *facility, int fd, size_t size, const char *what);
-
-/* Fills `path`, which has room for PATH_MAX, and returns it. */
-char *pin_path(const struct facility *facility, const char *name, char *path);
+/* False on any handle of a recorder's facility but the recorder's own. */
+static inline bool facility_may_attach(const struct facility *facility)
+{
+    return !facility->state->traits.has_recorder || facility->creator;
+}
 
 #endif

@@ -5,15 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/common/clock.h"
-#include "loader/drain/drain.h"
-#include "loader/drain/stacks.h"
 #include "loader/metadata/mte.h"
 
 #define MOST_WRITERS 4
 /* How long a snapshot waits for the end of a span that is open past its limit, at least. */
 #define PATIENCE_NS (2 * NS_PER_SECOND)
 #define SHORTEST_NAP_NS (NS_PER_MS / 20)
+#define LATE_NS NS_PER_SECOND
 /* Sixteenths of a lane. */
 #define DUE_BACKLOG 1
 
@@ -27,8 +25,6 @@ struct flight {
     struct facility *facility;
     const struct flight_settings *settings;
     struct watch *watch;
-    uint64_t log_read;
-    uint32_t log_rewrites;
     volatile sig_atomic_t requested;
     bool hurried; /* the lanes were filling fast at the last round */
     int status;   /* of the first failure */
@@ -128,16 +124,16 @@ static bool start_capture(struct flight *flight)
 {
     struct capture *capture = &flight->capture;
     capture->window = window_copy(flight->facility);
-    int64_t size = capture->window ? mte_read(flight->facility, 0, &capture->log)
-                                   : loader_fail(ENOMEM, "cannot copy the buffers: %m");
-    if (size < 0) {
-        flight->status = (int)size;
+    int status = capture->window ? mte_read(flight->facility, &capture->log)
+                                 : loader_fail(ENOMEM, "cannot copy the buffers: %m");
+    if (status) {
+        flight->status = status;
         drop_capture(flight);
         return false;
     }
     const struct state *state = flight->facility->state;
     capture->forgotten = state->forgotten;
-    flight->log_room = size + state->settings.mte_size * state->geometry.cpus;
+    flight->log_room = capture->log.size + state->settings.mte_size * state->geometry.cpus;
     flight->whole_until = UINT64_MAX;
     flight->totals.snapshots++;
     return true;
@@ -197,21 +193,21 @@ static void take_end(void *context, const struct firing *end)
 }
 
 int flight_open(struct facility *facility, const struct flight_settings *settings,
-                struct flight **result)
+                struct code_map *code, struct flight **result)
 {
     int status = snapshot_check(facility->state->output_path, &facility->state->settings.invoker);
     if (status)
         return status;
     struct flight *flight = calloc(1, sizeof *flight);
     if (!flight ||
-        !(flight->watch = watch_new(facility, &settings->triggers,
+        !(flight->watch = watch_new(facility, code, &settings->triggers,
                                     (struct watch_sink){flight, take_firing, take_end}))) {
         free(flight);
         return loader_fail(ENOMEM, "%m");
     }
     flight->facility = facility;
     flight->settings = settings;
-    *result = facility->flight = flight;
+    *result = flight;
     return 0;
 }
 
@@ -223,37 +219,17 @@ void flight_close(struct flight *flight)
         continue;
     drop_capture(flight);
     watch_free(flight->watch);
-    flight->facility->flight = NULL;
     free(flight);
 }
 
-/* Only the drain rewrites the log, and only directly after a round, which has read all of it. */
-static struct records read_news(struct flight *flight)
-{
-    const struct state *state = flight->facility->state;
-    if (flight->log_rewrites != state->mte_rewrites)
-        flight->log_read = state->mte_compacted;
-    flight->log_rewrites = state->mte_rewrites;
-    struct records news;
-    int64_t size = mte_read(flight->facility, flight->log_read, &news);
-    if (size < 0)
-        flight->status = (int)size;
-    else
-        flight->log_read = size;
-    return news;
-}
-
-static void look(struct flight *flight, uint64_t cutoff)
+static void look(struct flight *flight, struct records *news, uint64_t cutoff)
 {
     flight->hurried = watch_backlog(flight->watch) >= DUE_BACKLOG;
-    struct records news = read_news(flight);
     if (flight->capture.window) {
         flight->whole_until = window_follow(flight->capture.window);
-        FOR_EACH_RECORD (record, &news)
-            records_copy(&flight->capture.log, record->ids, &record->word, record->time);
+        records_append(&flight->capture.log, news);
     }
-    watch_round(flight->watch, &news, cutoff);
-    records_free(&news);
+    watch_round(flight->watch, news, cutoff);
     if (!flight->requested)
         return;
     flight->requested = false;
@@ -262,17 +238,16 @@ static void look(struct flight *flight, uint64_t cutoff)
         take_firing(flight, &(struct firing){trigger, .time = cutoff, .number = SIGUSR1});
 }
 
-int flight_round(struct flight *flight, uint64_t cutoff)
+int flight_round(struct flight *flight, struct records *news, uint64_t cutoff)
 {
-    look(flight, cutoff);
+    look(flight, news, cutoff);
     if (flight->capture.window &&
         (cutoff >= planned_end(flight) || flight->capture.log.size > flight->log_room))
         save(flight, cutoff);
     return flight->status;
 }
 
-/* The fastest writers store 2 bytes a nanosecond: this is half a lane, or less when they are at it.
- */
+/* As in drain_sleep(): the time in which the fastest writer fills half a lane, or less. */
 uint64_t flight_nap(const struct flight *flight)
 {
     uint64_t ns = flight->facility->state->settings.lane_size /
@@ -290,22 +265,16 @@ void flight_request(struct flight *flight)
     flight->requested = true;
 }
 
-int flight_finish(struct flight *flight, pid_t pid, int signal)
+int flight_finish(struct flight *flight, struct records *news, uint64_t cutoff, pid_t pid,
+                  int signal)
 {
-    struct facility *facility = flight->facility;
-    int status = facility_lock(facility);
-    if (status)
-        return status;
-    uint64_t now = clock_now();
-    drain_collect(facility->drain, now);
-    stacks_collect(facility, now);
-    look(flight, now);
-    watch_sweep(flight->watch, now);
+    look(flight, news, cutoff);
+    watch_sweep(flight->watch, cutoff);
     if (pid)
-        watch_crash(flight->watch, nrm2_ids(pid, pid), signal, now);
+        watch_crash(flight->watch, nrm2_ids(pid, pid), signal, cutoff);
     if (flight->capture.window)
-        save(flight, now);
-    return facility_unlock(facility, flight->status);
+        save(flight, cutoff);
+    return flight->status;
 }
 
 bool flight_next_news(struct flight *flight, bool wait, struct flight_news *news)
@@ -324,6 +293,14 @@ bool flight_next_news(struct flight *flight, bool wait, struct flight_news *news
 struct flight_totals flight_totals(const struct flight *flight)
 {
     struct flight_totals totals = flight->totals;
+    const struct state *state = flight->facility->state;
     totals.watch = watch_totals(flight->watch);
+    totals.mte_lost = mte_lost(flight->facility);
+    totals.attach_error = state->attach_error;
+    /* A library that has waited for its probe clears its entry at once. */
+    for (uint32_t i = state->late_count; i--;) {
+        if (state->late[i].time + LATE_NS < state->marked)
+            totals.unreached = &state->late[i];
+    }
     return totals;
 }

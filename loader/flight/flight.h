@@ -1,6 +1,6 @@
 /*
  * The flight recorder: decides which firings of the triggers become snapshots, and what each holds.
- * It belongs to a private facility in wrap mode, on the handle of its drain.
+ * It belongs to the drain of a recorder in wrap mode.
  */
 #ifndef LOADER_FLIGHT_FLIGHT_H
 #define LOADER_FLIGHT_FLIGHT_H
@@ -19,6 +19,10 @@ struct flight_totals {
     uint64_t snapshots;
     uint64_t too_soon, too_many; /* firings that were suppressed */
     struct watch_totals watch;
+    /* What may keep a trigger from firing. */
+    uint64_t mte_lost;                     /* so some markers may have no name */
+    const struct facility_late *unreached; /* NULL, or markers that may have run unrecorded */
+    const char *attach_error;              /* the cause of that, or empty */
 };
 
 /* A snapshot that has been written, or has failed, and the first trigger in it. */
@@ -31,15 +35,16 @@ struct flight_news {
 
 struct flight;
 
-/* Before tracing is turned on. `settings` stays the caller's. */
+/* The drain's, before tracing is turned on. `settings` and `code` stay the caller's. */
 int flight_open(struct facility *facility, const struct flight_settings *settings,
-                struct flight **result);
+                struct code_map *code, struct flight **result);
 
 /* Waits for the writers of snapshots. Accepts NULL. */
 void flight_close(struct flight *flight);
 
-/* The drain's, with the lock, once the MTE log and the stack lanes have reached `cutoff`. */
-int flight_round(struct flight *flight, uint64_t cutoff);
+/* The drain's, with the lock, once the code map and the stack lanes have reached `cutoff`. `news`
+ * is what has been collected since the last round. */
+int flight_round(struct flight *flight, struct records *news, uint64_t cutoff);
 
 /* The drain's: how long it may sleep before it asks whether the next round is due. */
 uint64_t flight_nap(const struct flight *flight);
@@ -52,7 +57,8 @@ void flight_request(struct flight *flight);
  * The last round, which saves the snapshot under way. If `pid` is not 0 it is a child of the
  * caller's that `signal` has killed, of which a facility without BPF does not hear.
  */
-int flight_finish(struct flight *flight, pid_t pid, int signal);
+int flight_finish(struct flight *flight, struct records *news, uint64_t cutoff, pid_t pid,
+                  int signal);
 
 /* Takes the oldest snapshot off the list if its writer has ended, or with `wait` once it has. */
 bool flight_next_news(struct flight *flight, bool wait, struct flight_news *news);

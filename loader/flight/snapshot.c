@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "loader/files/path.h"
-#include "loader/output/output_file.h"
+#include "loader/output/saving.h"
 
 #define NAME_TRIES 100
 
@@ -95,66 +95,32 @@ int snapshot_check(const char *output, const struct invoker *invoker)
     return 0;
 }
 
-/* Copies of what the writer reads of the facility, whose mappings a child does not inherit. */
-struct frozen {
-    struct state *state;
-    struct lane *lanes;
-    struct direct *direct; /* without the slots */
-    struct gate *gate;     /* without the bits of tasks */
-};
-
-static void *duplicate(const void *source, size_t size)
+/* The log ends where the capture does, as if tracing had been turned off there. */
+static void cut_log(struct records *log, uint64_t until)
 {
-    void *copy = source ? malloc(size) : NULL;
-    return copy ? memcpy(copy, source, size) : NULL;
-}
-
-/* Turns the writer's handle into one of a facility that was turned off as the capture ended. */
-static int freeze(struct facility *facility, struct frozen frozen, struct capture *capture)
-{
-    struct records log = {0};
-    FOR_EACH_RECORD (record, &capture->log) {
-        if (record->time <= capture->until)
-            records_copy(&log, record->ids, &record->word, record->time);
+    records_sort(log);
+    FOR_EACH_RECORD (record, log) {
+        if (record->time > until)
+            log->size = (char *)record - log->bytes;
     }
-    records_add(&log, 0,
-                &(struct nrm2_new_hook){NRM2_MAJOR_FACT, NRM2_FACT_STATE, capture->until,
+    records_add(log, 0,
+                &(struct nrm2_new_hook){NRM2_MAJOR_FACT, NRM2_FACT_STATE, until,
                                         NRM2_VALUES(NRM2_STATE_OFF)});
-    window_cut(capture->window, capture->until);
-
-    struct state *state = facility->state = frozen.state;
-    state->tracing = NRM2_STATE_OFF;
-    state->geometry.sections[LANE_MTE] = state->geometry.sections[LANE_RAW] = 0;
-    state->forgotten = capture->forgotten;
-    state->mte_size = log.size;
-    state->mte_rewrites++;
-    facility->lanes = frozen.lanes;
-    facility->direct = frozen.direct;
-    facility->gate = frozen.gate;
-    facility->drain = NULL;
-    facility->shared = NULL;
-    facility->window = capture->window;
-    facility->own_facts = capture->facts;
-    facility->mte_fd = memfd_create("swtrace snapshot", MFD_CLOEXEC);
-    bool done = !log.dropped && !capture->log.dropped && facility->mte_fd >= 0 &&
-                write(facility->mte_fd, log.bytes, log.size) == (ssize_t)log.size;
-    records_free(&log);
-    return done ? 0 : loader_fail(ENOMEM, "cannot copy the names for a snapshot: %m");
 }
 
-static _Noreturn void write_in_child(struct facility *facility, struct frozen frozen,
-                                     struct capture *capture, int fd,
+static _Noreturn void write_in_child(struct metadata *metadata, struct capture *capture, int fd,
                                      struct snapshot_result *result)
 {
     /* Unlike the drain, it is in no hurry. */
     setpriority(PRIO_PROCESS, 0, 0);
-    int status = freeze(facility, frozen, capture);
-    if (status)
-        outfile_remove(&result->output);
-    else
-        status = output_file_snapshot_into(facility, &result->output, fd);
+    metadata->state->forgotten = capture->forgotten;
+    cut_log(&metadata->log, capture->until);
+    window_cut(capture->window, capture->until);
+    struct saving saving = {&result->output, .fd = fd};
+    saving_add_window(&saving, capture->window, metadata, &capture->facts);
+    int status = saving_finish(&saving);
     snprintf(result->error, sizeof result->error, "%s", status ? loader_error() : "");
-    result->file = facility->saved;
+    result->file = saving.totals;
     result->status = status;
     _exit(0);
 }
@@ -178,20 +144,15 @@ int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct 
         mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (result == MAP_FAILED)
         return loader_fail(errno, "cannot start a snapshot: %m");
-    size_t lanes = stream_index(state, LANE_KINDS, 0);
-    struct frozen frozen = {duplicate(state, sizeof *state + lanes * sizeof *state->streams),
-                            duplicate(facility->lanes, lanes * sizeof *facility->lanes),
-                            duplicate(facility->direct, direct_slots_offset(state->geometry.cpus)),
-                            duplicate(facility->gate, offsetof(struct gate, in_scope))};
-    bool copied =
-        frozen.state && frozen.lanes && frozen.gate && (frozen.direct || !facility->direct);
-    int fd = snapshot_open(&result->output, state->output_path, &state->settings.invoker);
+    struct metadata metadata;
+    int fd = metadata_take(facility, &capture->log, &metadata)
+                 ?: snapshot_open(&result->output, state->output_path, &state->settings.invoker);
     int status = fd < 0 ? fd : 0;
     if (!status) {
         result->status = -ECANCELED;
-        *snapshot = (struct snapshot){copied ? fork_deaf() : -1, result};
-        if (copied && !snapshot->writer)
-            write_in_child(facility, frozen, capture, fd, result);
+        *snapshot = (struct snapshot){fork_deaf(), result};
+        if (!snapshot->writer)
+            write_in_child(&metadata, capture, fd, result);
         if (snapshot->writer < 0) {
             status = loader_fail(errno, "cannot start writing %s: %m", result->output.path);
             outfile_remove(&result->output);
@@ -200,10 +161,7 @@ int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct 
     }
     if (status)
         munmap(result, sizeof *result);
-    free(frozen.state);
-    free(frozen.lanes);
-    free(frozen.direct);
-    free(frozen.gate);
+    metadata_free(&metadata);
     return status;
 }
 

@@ -1,13 +1,12 @@
 /*
- * Writes a copied window to the next numbered file. A child process does that, on its own copy of
- * the facility's state, so that neither a slow disk nor reading binaries for their names keeps the
- * drain from watching.
+ * Writes a copied window to the next numbered file. A child process does that, so that neither a
+ * slow disk nor reading binaries for their names keeps the drain from watching.
  */
 #ifndef LOADER_FLIGHT_SNAPSHOT_H
 #define LOADER_FLIGHT_SNAPSHOT_H
 
 #include "loader/flight/trigger.h"
-#include "loader/flight/window.h"
+#include "loader/output/window.h"
 
 /* All that the file is made from. */
 struct capture {
@@ -36,7 +35,7 @@ int snapshot_open(struct outfile *file, const char *output, const struct invoker
 /* Whether that would work. */
 int snapshot_check(const char *output, const struct invoker *invoker);
 
-/* Needs the facility's lock. The capture stays the caller's, who may free it at once. */
+/* Needs the facility's lock. It takes the capture's log; the caller may free the rest at once. */
 int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct capture *capture);
 
 /* True when the writer has ended, which also ends `snapshot`. */

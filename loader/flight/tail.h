@@ -5,7 +5,7 @@
 #ifndef LOADER_FLIGHT_TAIL_H
 #define LOADER_FLIGHT_TAIL_H
 
-#include "loader/drain/ring.h"
+#include "loader/lanes/ring.h"
 
 struct tail {
     struct ring ring;

@@ -33,7 +33,6 @@ struct watch {
     struct watch_names names;
     struct watch_spans spans;
     uint8_t interests[NRM2_MAJORS];
-    struct records later; /* news from after the last cutoff */
     uint64_t next_sweep;
     uint64_t shortest; /* a span that is shorter can fire nothing, and has not changed its CPU */
     uint32_t crashed;  /* the latest such process */
@@ -71,8 +70,8 @@ static void choose_interests(struct watch *watch)
         watch->shortest = watch->spans.shortest < BURST_NS ? watch->spans.shortest : BURST_NS;
 }
 
-struct watch *watch_new(const struct facility *facility, const struct triggers *triggers,
-                        struct watch_sink sink)
+struct watch *watch_new(const struct facility *facility, struct code_map *code,
+                        const struct triggers *triggers, struct watch_sink sink)
 {
     const struct state *state = facility->state;
     size_t lanes = stream_index(state, LANE_MTE, 0);
@@ -80,7 +79,8 @@ struct watch *watch_new(const struct facility *facility, const struct triggers *
     if (!watch)
         return NULL;
     watch->triggers = watch->names.triggers = triggers;
-    watch->names.facility = facility;
+    watch->names.settings = &state->settings;
+    watch->names.processes = &code->processes;
     watch->spans = (struct watch_spans){.names = &watch->names, UINT64_MAX, sink};
     choose_interests(watch);
     watch->tails = calloc(lanes, sizeof *watch->tails);
@@ -104,7 +104,6 @@ void watch_free(struct watch *watch)
         tail_close(&watch->tails[i]);
     spans_clear(&watch->spans);
     watch_names_free(&watch->names);
-    records_free(&watch->later);
     free(watch->tails);
     free(watch->heap);
     free(watch);
@@ -134,8 +133,10 @@ static __attribute__((noinline)) void test_event(struct watch *watch, uint64_t i
     const uint32_t front = NRM2_HOOK_HEADER + 3 * 8, length = nrm2_word_length(*hook);
     int trigger = triggers_find(watch->triggers, NRM2_TRIGGER_CALL);
     if (trigger >= 0 && length >= front && hook[4] <= length - front &&
-        !strcmp(watch_names_site(&watch->names, ids >> 32, nrm2_site(nrm2_word_minor(*hook)))->name,
-                NRM2_SNAPSHOT_SITE))
+        !strcmp(
+            watch_names_site(&watch->names, ids >> 32, nrm2_site(nrm2_word_minor(*hook)), hook[1])
+                ->name,
+            NRM2_SNAPSHOT_SITE))
         fire(watch, (struct firing){trigger, ids, hook[1], .detail = (const char *)(hook + 5),
                                     .detail_size = hook[4]});
 }
@@ -271,20 +272,20 @@ static bool settle(struct watch *watch, struct tail *tail, uint64_t cutoff)
     return ready;
 }
 
-static uint64_t time_at(const struct watch *watch, size_t place)
+static uint64_t time_at(const struct watch *watch, size_t index)
 {
-    return place < watch->ready ? watch->heap[place]->at[1] : UINT64_MAX;
+    return index < watch->ready ? watch->heap[index]->at[1] : UINT64_MAX;
 }
 
-static void sink_down(struct watch *watch, size_t place)
+static void sift_down(struct watch *watch, size_t index)
 {
-    for (size_t child; (child = 2 * place + 1) < watch->ready; place = child) {
+    for (size_t child; (child = 2 * index + 1) < watch->ready; index = child) {
         child += time_at(watch, child + 1) < time_at(watch, child);
-        if (time_at(watch, child) >= time_at(watch, place))
+        if (time_at(watch, child) >= time_at(watch, index))
             return;
         struct tail *earlier = watch->heap[child];
-        watch->heap[child] = watch->heap[place];
-        watch->heap[place] = earlier;
+        watch->heap[child] = watch->heap[index];
+        watch->heap[index] = earlier;
     }
 }
 
@@ -297,7 +298,7 @@ static void merge(struct watch *watch, uint64_t cutoff)
         take_run(watch, watch->heap[0], turn, cutoff);
         if (!settle(watch, watch->heap[0], cutoff))
             watch->heap[0] = watch->heap[--watch->ready];
-        sink_down(watch, 0);
+        sift_down(watch, 0);
     }
 }
 
@@ -337,7 +338,7 @@ void watch_sweep(struct watch *watch, uint64_t time)
     watch->next_sweep = time + SWEEP_NS + (pause < most ? pause : most);
 }
 
-void watch_round(struct watch *watch, const struct records *news, uint64_t cutoff)
+void watch_round(struct watch *watch, struct records *news, uint64_t cutoff)
 {
     watch->ready = 0;
     for (struct tail *tail = watch->tails; tail < watch->tails + watch->count; tail++) {
@@ -345,23 +346,14 @@ void watch_round(struct watch *watch, const struct records *news, uint64_t cutof
         if (settle(watch, tail, cutoff))
             watch->heap[watch->ready++] = tail;
     }
-    for (size_t place = watch->ready / 2; place--;)
-        sink_down(watch, place);
+    for (size_t index = watch->ready / 2; index--;)
+        sift_down(watch, index);
 
-    struct records due = watch->later;
-    watch->later = (struct records){0};
-    FOR_EACH_RECORD (record, news)
-        records_copy(&due, record->ids, &record->word, record->time);
-    records_sort(&due);
-    FOR_EACH_RECORD (record, &due) {
-        if (record->time > cutoff) {
-            records_copy(&watch->later, record->ids, &record->word, record->time);
-            continue;
-        }
-        merge(watch, record->time - 1);
+    records_sort(news);
+    FOR_EACH_RECORD (record, news) {
+        merge(watch, (record->time < cutoff ? record->time : cutoff) - 1);
         take_record(watch, record);
     }
-    records_free(&due);
     merge(watch, cutoff);
     if (cutoff >= watch->next_sweep)
         watch_sweep(watch, cutoff);

@@ -8,6 +8,7 @@
 
 #include "loader/facility/state.h"
 #include "loader/flight/trigger.h"
+#include "loader/processes/code_map.h"
 
 struct watch_sink {
     void *context;
@@ -25,13 +26,13 @@ struct watch_totals {
 
 struct watch;
 
-/* NULL without memory. `triggers` stays the caller's. */
-struct watch *watch_new(const struct facility *facility, const struct triggers *triggers,
-                        struct watch_sink sink);
+/* NULL without memory. `code` and `triggers` stay the caller's. */
+struct watch *watch_new(const struct facility *facility, struct code_map *code,
+                        const struct triggers *triggers, struct watch_sink sink);
 void watch_free(struct watch *watch);
 
-/* Tests the hooks up to the time `cutoff`. `news` is what the MTE log has gained. */
-void watch_round(struct watch *watch, const struct records *news, uint64_t cutoff);
+/* Tests the hooks up to the time `cutoff`. `news` is what has been collected up to then. */
+void watch_round(struct watch *watch, struct records *news, uint64_t cutoff);
 
 /* Tests the spans that are open at `time` now, and not when that is next due. */
 void watch_sweep(struct watch *watch, uint64_t time);

@@ -9,15 +9,9 @@
 
 #define SUFFIX_ROOM 16
 
-struct process {
-    uint64_t since;
-    struct keymap sites;
-};
-
-struct site {
+struct probe {
     struct watched watched;
-    bool paired; /* a probe's role has been worked out */
-    char text[]; /* the name, and room for that of a probe's pair */
+    char name[]; /* of the interval that it begins or ends */
 };
 
 static const struct watched unknown = {.name = ""};
@@ -36,121 +30,91 @@ static struct watched judge(struct watch_names *names, const char *name)
     return watched;
 }
 
-static void free_process(void *value)
-{
-    struct process *process = value;
-    if (process)
-        keymap_free(&process->sites, free);
-    free(process);
-}
-
-static struct process *need_process(struct watch_names *names, uint32_t pid)
-{
-    struct process *process = keymap_get(&names->processes, pid, 0);
-    if (process || !(process = calloc(1, sizeof *process)))
-        return process;
-    process->since = 1;
-    if (keymap_put(&names->processes, pid, 0, process))
-        return process;
-    free(process);
-    return NULL;
-}
-
-/* The payload is the count of values, the site's number, its line, and the name's size and bytes.
- */
-static void add_site(struct watch_names *names, const struct record *record)
-{
-    struct process *process = need_process(names, record->ids >> 32);
-    size_t size = record->payload[3];
-    struct site *site = process && size <= NRM2_MAX_BUFFER_SIZE
-                            ? calloc(1, sizeof *site + 2 * (size + 1) + SUFFIX_ROOM)
-                            : NULL;
-    if (!site)
-        return;
-    site->watched = judge(names, memcpy(site->text, record->payload + 4, size));
-    free(keymap_remove(&process->sites, record->payload[1], 0));
-    if (!keymap_put(&process->sites, record->payload[1], 0, site))
-        free(site);
-}
-
 void watch_names_note(struct watch_names *names, const struct record *record)
 {
-    uint32_t pid = record->ids >> 32;
-    bool ends = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXIT | NRM2_MINOR_EXIT);
-    /* The library announces its sites anew in the child of a fork. */
-    bool begins = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXEC) ||
-                  (record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_TASK) && !record->payload[2]);
     if (record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_SITE))
-        add_site(names, record);
-    if (pid && (begins || ends))
-        free_process(keymap_remove(&names->processes, pid, 0));
-    struct process *process = pid && begins ? need_process(names, pid) : NULL;
-    if (process)
-        process->since = record->time;
+        watch_names_site(names, record->ids >> 32, record->payload[1], record->time);
 }
 
 uint64_t watch_names_since(const struct watch_names *names, uint32_t pid)
 {
-    const struct process *process = keymap_get(&names->processes, pid, 0);
-    return process ? process->since : 0;
+    const struct process *process = processes_find(names->processes, pid);
+    return process && !process->ended ? process->now.program_start ?: 1 : 0;
 }
 
-static struct site *find_site(const struct watch_names *names, uint32_t pid, uint32_t number)
+/* A site caches its name's hash and its triggers. */
+const struct watched *watch_names_site(struct watch_names *names, uint32_t pid, uint32_t number,
+                                       uint64_t time)
 {
-    const struct process *process = keymap_get(&names->processes, pid, 0);
-    return process ? keymap_get(&process->sites, number, 0) : NULL;
+    struct traced_site *site =
+        site_numbered(processes_at(names->processes, pid, time)->sites, number);
+    if (!site)
+        return &unknown;
+    uint64_t *cache = site->cache.words;
+    if (!cache[0]) {
+        names->latest = judge(names, site->text);
+        cache[0] = names->latest.hash;
+        cache[1] = names->latest.triggers;
+    }
+    names->latest = (struct watched){site->text, cache[1], .hash = cache[0]};
+    return &names->latest;
 }
 
-const struct watched *watch_names_site(struct watch_names *names, uint32_t pid, uint32_t site)
+struct search {
+    const char *name;
+    bool found;
+};
+
+static void compare_site(const void *site, void *context)
 {
-    const struct site *found = find_site(names, pid, site);
-    return found ? &found->watched : &unknown;
+    struct search *search = context;
+    search->found |= !strcmp(((const struct traced_site *)site)->text, search->name);
 }
 
 static bool has_probe(const void *sites, const char *name)
 {
-    size_t at = 0;
-    for (const struct site *site; (site = keymap_next(sites, &at));) {
-        if (!strcmp(site->text, name))
-            return true;
-    }
-    return false;
+    struct search search = {name, false};
+    shared_map_each_own(sites, NULL, compare_site, &search);
+    return search.found;
 }
 
-const struct watched *watch_names_probe(struct watch_names *names, uint32_t site)
+const struct watched *watch_names_probe(struct watch_names *names, uint32_t number)
 {
-    struct site *found = find_site(names, 0, site);
-    if (found && !found->paired) {
-        const struct process *all = keymap_get(&names->processes, 0, 0);
-        size_t size = strlen(found->text) + 1;
-        char *pair = memcpy(found->text + size, found->text, size);
-        enum probe_role role = probe_role(pair, has_probe, &all->sites);
-        found->watched = role == PROBE_ALONE ? unknown : judge(names, pair);
-        found->watched.role = role;
-        found->paired = true;
+    struct probe *probe = keymap_get(&names->probes, number, 0);
+    if (probe)
+        return &probe->watched;
+    const struct shared_map *sites = processes_at(names->processes, 0, UINT64_MAX)->sites;
+    const struct traced_site *site = site_numbered(sites, number);
+    probe = site ? malloc(sizeof *probe + site->name_size + 1 + SUFFIX_ROOM) : NULL;
+    if (!probe || !keymap_put(&names->probes, number, 0, probe)) {
+        free(probe);
+        return &unknown;
     }
-    return found ? &found->watched : &unknown;
+    enum probe_role role =
+        probe_role(memcpy(probe->name, site->text, site->name_size + 1), has_probe, sites);
+    probe->watched = role == PROBE_ALONE ? unknown : judge(names, probe->name);
+    probe->watched.role = role;
+    return &probe->watched;
 }
 
 const struct watched *watch_names_call(struct watch_names *names, uint32_t call)
 {
     const char *name = nrm2_call_name(NRM2_ARCH_NATIVE, call);
-    names->call = name ? judge(names, name) : unknown;
-    return &names->call;
+    names->latest = name ? judge(names, name) : unknown;
+    return &names->latest;
 }
 
 /* By the names that --function takes, and only if the snapshot will have the function. */
-static struct watched judge_function(struct watch_names *names, struct place place)
+static struct watched judge_function(struct watch_names *names, struct code code)
 {
-    const struct symbol *function = place.binary ? symbol_at(place.binary, place.offset) : NULL;
-    if (!function ||
-        !function_is_wanted(&names->facility->state->settings, place.path, place.binary, function))
+    const struct symbol *function = code.binary ? symbol_at(code.binary, code.offset) : NULL;
+    if (!function || !function_is_wanted(names->settings, code.path, code.binary, function))
         return (struct watched){0};
-    struct watched watched = judge(names, symbol_readable_name(place.binary, function));
+    struct watched watched = judge(names, symbol_readable_name(code.binary, function));
     for (uint32_t i = 0; i < names->triggers->count; i++) {
         const struct trigger *trigger = &names->triggers->items[i];
         if (trigger->kind == NRM2_TRIGGER_SPAN &&
-            glob_matches_function(trigger->glob, place.binary, function))
+            glob_matches_function(trigger->glob, code.binary, function))
             watched.triggers |= 1u << i;
     }
     names->matched |= watched.triggers;
@@ -162,16 +126,14 @@ const struct watched *watch_names_function(struct watch_names *names, uint32_t p
 {
     struct verdict_on_function *known =
         &names->functions[lane_hash(address + pid) % FUNCTION_VERDICTS];
-    /* A plug-in may take another's addresses, so a verdict holds only while the log stands still.
-     */
-    const struct state *state = names->facility->state;
-    uint64_t version = (uint64_t)state->mte_rewrites << 40 ^ state->mte_size;
-    if (known->address != address || known->pid != pid || known->version != version) {
-        places_update(&names->places, names->facility);
+    /* A plug-in may take another's addresses, so a verdict holds only until a mapping changes. */
+    uint64_t changes = names->processes->changes;
+    if (known->address != address || known->pid != pid || known->changes != changes) {
         free(known->name);
         *known = (struct verdict_on_function){
-            address, version, pid,
-            judge_function(names, places_find(&names->places, pid, address, time)), NULL};
+            address, changes, pid,
+            judge_function(names, code_at(processes_at(names->processes, pid, time), address)),
+            NULL};
         /* The binary that holds the name may be closed. */
         if (known->watched.name)
             known->watched.name = known->name = strdup(known->watched.name);
@@ -181,8 +143,7 @@ const struct watched *watch_names_function(struct watch_names *names, uint32_t p
 
 void watch_names_free(struct watch_names *names)
 {
-    keymap_free(&names->processes, free_process);
-    places_free(&names->places);
+    keymap_free(&names->probes, free);
     for (size_t i = 0; i < FUNCTION_VERDICTS; i++)
         free(names->functions[i].name);
 }

@@ -76,7 +76,7 @@ static const struct watched *name_of(struct watch_spans *spans, const struct ope
     case FAMILY_PROBE:
         return watch_names_probe(spans->names, span->code);
     default:
-        return watch_names_site(spans->names, pid, span->code);
+        return watch_names_site(spans->names, pid, span->code, span->start);
     }
 }
 
@@ -140,7 +140,7 @@ void spans_end_slowly(struct watch_spans *spans, struct watched_thread *thread,
 void spans_async(struct watch_spans *spans, const struct tail *tail, const uint64_t *hook)
 {
     uint32_t minor = nrm2_word_minor(*hook), pid = tail->ids >> 32;
-    const struct watched *watched = watch_names_site(spans->names, pid, nrm2_site(minor));
+    const struct watched *watched = watch_names_site(spans->names, pid, nrm2_site(minor), hook[1]);
     if (!watched->triggers)
         return;
     uint64_t owner = watched->hash + pid;

@@ -1,6 +1,10 @@
 /*
  * The intervals that are open on each thread. All are paired, by their codes alone; a name is
  * looked up only for one that has outlasted the shortest limit.
+ *
+ * The reports pair begins and ends in post/model/intervals/, from hooks in one order of time. This
+ * second pairing reads the lanes as they are, since it has to keep up with the writers; the rows
+ * for an armed trigger in `make bench` show the margin.
  */
 #ifndef LOADER_FLIGHT_WATCH_SPANS_H
 #define LOADER_FLIGHT_WATCH_SPANS_H

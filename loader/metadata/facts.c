@@ -55,7 +55,7 @@ void facts_add_names(struct facility *facility, uint64_t time)
     add_counter(&facts, &settings->profiler, time);
     if (events_event(&settings->majors, &settings->modes, EVENT_HARD_IRQ))
         add_interrupts(&facts, time);
-    mte_collect(facility, &facts, UINT64_MAX);
+    mte_post(facility, &facts);
 }
 
 void facts_add_profiler(struct facility *facility)
@@ -68,5 +68,5 @@ void facts_add_profiler(struct facility *facility)
         &(struct nrm2_new_hook){NRM2_MAJOR_FACT, NRM2_FACT_TPROF, time,
                                 NRM2_VALUES(profiler->counter != 0, profiler_period(profiler), 0)});
     add_counter(&facts, profiler, time);
-    mte_collect(facility, &facts, UINT64_MAX);
+    mte_post(facility, &facts);
 }

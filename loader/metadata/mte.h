@@ -9,29 +9,41 @@
 #include "loader/facility/state.h"
 #include "loader/metadata/records.h"
 
+#define MTE_FILE "mte"
+#define FACTS_FILE "facts"
+
 /*
- * Empties the MTE lanes into `pending`, and moves its records up to the time `cutoff` into the log.
- * Later ones stay, because an earlier record may still be on its way from another CPU.
+ * Only the drain appends to the log, since only it can put records in the order of their times. A
+ * control command leaves its records for the drain's next round. This frees them.
  */
-void mte_collect(struct facility *facility, struct records *pending, uint64_t cutoff);
+void mte_post(struct facility *facility, struct records *records);
+void mte_post_fact(struct facility *facility, const struct nrm2_new_hook *fact);
+void mte_take_posted(struct facility *facility, struct records *records);
 
-/* The same for a caller that keeps nothing pending. */
-void mte_collect_all(struct facility *facility);
+/* Brackets the time for which records are in a process's memory alone, and would die with it. */
+void mte_begin_moving(struct state *state);
+void mte_end_moving(struct state *state);
 
-void mte_add_fact(struct facility *facility, const struct nrm2_new_hook *fact);
+void mte_append(struct facility *facility, const struct records *records);
 
-/* Reads the log from the byte `from` on, sorted. Returns the log's size, or a negative errno. */
-int64_t mte_read(const struct facility *facility, uint64_t from, struct records *records);
-
-/* The same for the whole records in `most` bytes, a section's at least. Returns where they end. */
+/*
+ * Reads the whole records in `most` bytes of the log from the byte `from` on, and sorts them.
+ * Returns where they end, or a negative errno.
+ */
 int64_t mte_read_some(const struct facility *facility, uint64_t from, uint64_t most,
                       struct records *records);
 
-/* Drops what only the hooks before `horizon` need. */
-void mte_forget(struct facility *facility, uint64_t horizon);
+/* Returns 0 or a negative errno. */
+int mte_read(const struct facility *facility, struct records *records);
 
-/* Makes room, where the mode allows, when the log has grown large. */
-void mte_trim(struct facility *facility);
+/* Whether the log has grown so far that it is time to compact it. */
+bool mte_is_large(const struct state *state);
+
+/* The time of the record in the middle of what `log` has gained since it was last compacted. */
+uint64_t mte_middle(const struct state *state, const struct records *log);
+
+/* Drops from `log`, which is all of it, what only hooks before `horizon` need, and stores it. */
+void mte_compact(struct facility *facility, struct records *log, uint64_t horizon);
 
 uint64_t mte_lost(const struct facility *facility);
 

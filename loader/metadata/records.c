@@ -2,6 +2,21 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "nrm2/reader/reader.h"
+
+const struct nrm2_hook *record_decode(const struct record *record, struct decoded_record *room)
+{
+    room->hook = (struct nrm2_hook){.time = record->time,
+                                    .major = nrm2_word_major(record->word),
+                                    .minor = nrm2_word_minor(record->word),
+                                    .tid = record->ids,
+                                    .pid = record->ids >> 32,
+                                    .raw = &record->word,
+                                    .buffers = room->buffers};
+    return nrm2_decode_payload(&room->hook, room->buffers) ? &room->hook : NULL;
+}
 
 struct record *records_next(const struct records *records, const struct record *record)
 {
@@ -46,6 +61,28 @@ void records_copy(struct records *records, uint64_t ids, const uint64_t *hook, u
         record->time = time;
         records->size += record_size(record);
     }
+}
+
+void records_append(struct records *records, const struct records *more)
+{
+    void *room = more->size ? records_reserve(records, more->size) : NULL;
+    if (room)
+        records->size = (char *)mempcpy(room, more->bytes, more->size) - records->bytes;
+    records->dropped += more->dropped;
+}
+
+bool records_read(struct records *records, int fd, uint64_t from, size_t size)
+{
+    void *room = size ? records_reserve(records, size) : NULL;
+    ssize_t got = room ? pread(fd, room, size, (off_t)from) : -1;
+    records->size += got > 0 ? got : 0;
+    return !size || got >= 0;
+}
+
+void records_add_event(struct records *records, uint64_t ids, uint32_t minor, uint64_t time)
+{
+    records_add(records, ids,
+                &(struct nrm2_new_hook){NRM2_MAJOR_MTE, minor, time, NRM2_VALUES((uint32_t)ids)});
 }
 
 void records_add_task(struct records *records, uint64_t ids, uint64_t time, uint32_t creator,

@@ -2,6 +2,7 @@
 #ifndef LOADER_METADATA_RECORDS_H
 #define LOADER_METADATA_RECORDS_H
 
+#include "nrm2/nrm2.h"
 #include "nrm2/writer.h"
 
 struct record {
@@ -25,6 +26,15 @@ static inline bool record_is(const struct record *record, uint32_t major, uint32
     return nrm2_word_major(record->word) == major && nrm2_word_minor(record->word) == minor;
 }
 
+/* A record as the reader of a trace would give it. */
+struct decoded_record {
+    struct nrm2_hook hook;
+    struct nrm2_buffer buffers[NRM2_MAX_BUFFERS];
+};
+
+/* Returns the hook in `room`, or NULL for a malformed one. */
+const struct nrm2_hook *record_decode(const struct record *record, struct decoded_record *room);
+
 /* The record after `record`, or the first for NULL. NULL at the end, or at a torn one. */
 struct record *records_next(const struct records *records, const struct record *record);
 
@@ -39,9 +49,17 @@ void records_add(struct records *records, uint64_t ids, const struct nrm2_new_ho
 /* Adds a copy of an encoded hook, under another time. */
 void records_copy(struct records *records, uint64_t ids, const uint64_t *hook, uint64_t time);
 
+void records_append(struct records *records, const struct records *more);
+
+/* Appends what a file holds from the byte `from` on. Returns false with errno. */
+bool records_read(struct records *records, int fd, uint64_t from, size_t size);
+
 /* Introduces a task. `name` may be NULL inside. */
 void records_add_task(struct records *records, uint64_t ids, uint64_t time, uint32_t creator,
                       struct nrm2_bytes name);
+
+/* A hook of one value, which is the task's ID, such as its exec or exit. */
+void records_add_event(struct records *records, uint64_t ids, uint32_t minor, uint64_t time);
 
 /* By time; records of one time keep their order. */
 void records_sort(struct records *records);

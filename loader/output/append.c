@@ -1,24 +1,23 @@
-#include "loader/output/append.h"
-
+/* Appends sections to a writer's file, or to its queue. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "loader/output/internal.h"
 #include "loader/output/queue.h"
 
-struct nrm2_section append_form(const struct sink *sink, const struct nrm2_section *section)
+struct nrm2_section append_form(struct writer *writer, const struct nrm2_section *section)
 {
-    struct facility *facility = sink->facility;
-    return facility->state->settings.limits.compress ? nrm2_compress(&facility->codec, *section)
-                                                     : *section;
+    return writer->state->settings.limits.compress ? nrm2_compress(&writer->codec, *section)
+                                                   : *section;
 }
 
-static void take_back_queued(struct sink *sink)
+static void take_back_queued(struct writer *writer)
 {
-    struct facility_file *totals = &sink->progress->totals;
-    uint64_t place = 0;
-    for (const struct queued *section; (section = queue_next(sink->facility, &place));) {
+    struct facility_file *totals = &writer->progress->totals;
+    uint64_t position = 0;
+    for (const struct queued *section; (section = queue_next(writer->queue, &position));) {
         totals->bytes = section->offset < totals->bytes ? section->offset : totals->bytes;
         totals->hooks -= section->hooks;
         totals->lost += section->hooks;
@@ -26,13 +25,13 @@ static void take_back_queued(struct sink *sink)
     }
 }
 
-int append_failed(struct sink *sink, int error)
+int writer_fail(struct writer *writer, int error)
 {
-    const struct facility_file *totals = &sink->progress->totals;
-    if (!sink_is_queued(sink))
-        outfile_rewind(sink->output, sink->fd, (off_t)sink->progress->writer.bytes);
-    else if (totals->bytes == sink->progress->writer.bytes)
-        take_back_queued(sink);
+    const struct facility_file *totals = &writer->progress->totals;
+    if (!writer->queue)
+        outfile_rewind(writer->file, writer->fd, (off_t)writer->progress->writer.bytes);
+    else if (totals->bytes == writer->progress->writer.bytes)
+        take_back_queued(writer);
     char kept[64] = "nothing was written", queued[64] = "";
     if (totals->bytes)
         snprintf(kept, sizeof kept, "the %" PRIu64 " hooks written so far are readable",
@@ -42,54 +41,54 @@ int append_failed(struct sink *sink, int error)
                  totals->unwritten);
     return loader_fail(
         error, "cannot write %s: %s; %s%s",
-        strcmp(sink->output->writing, "-") ? sink->output->writing : "standard output",
+        strcmp(writer->file->writing, "-") ? writer->file->writing : "standard output",
         error == ECANCELED ? "gave up waiting for it" : strerror(error), kept, queued);
 }
 
-static void describe_file(const struct state *state, struct nrm2_writer *writer)
+static void describe_file(const struct state *state, struct nrm2_writer *sections)
 {
-    writer->cpus = state->geometry.cpus;
-    writer->interval_id = state->interval_id;
-    writer->counters = state->settings.metrics.count;
+    sections->cpus = state->geometry.cpus;
+    sections->interval_id = state->interval_id;
+    sections->counters = state->settings.metrics.count;
     /* Readers count from the first section's, and a file may span several intervals. */
-    writer->start_time = writer->sections ? state->start_time : state->first_start_time;
+    sections->start_time = sections->sections ? state->start_time : state->first_start_time;
 }
 
 /* Returns 0 or an errno. */
-static int enqueue(struct sink *sink, const struct nrm2_section *stored,
+static int enqueue(struct writer *writer, const struct nrm2_section *stored,
                    const struct change *change)
 {
-    struct nrm2_writer *writer = &sink->progress->writer;
-    struct queued *queued = queue_add(sink->facility, stored->size);
+    struct nrm2_writer *sections = &writer->progress->writer;
+    struct queued *queued = queue_add(writer->queue, stored->size);
     if (!queued)
-        return queue_error(sink->facility);
-    queued->offset = writer->bytes;
+        return queue_error(writer->queue);
+    queued->offset = sections->bytes;
     queued->hooks = change->hooks;
     queued->lost = change->lost;
-    queued->header = nrm2_header_for(writer, stored);
+    queued->header = nrm2_header_for(sections, stored);
     memcpy(queued->data, stored->data, stored->size);
-    writer->sections++;
-    writer->bytes += SECTION_HEADER + stored->size;
+    sections->sections++;
+    sections->bytes += SECTION_HEADER + stored->size;
     return 0;
 }
 
-int append_section(struct sink *sink, const struct nrm2_section *section,
+int append_section(struct writer *writer, const struct nrm2_section *section,
                    const struct change *change)
 {
-    const struct state *state = sink->facility->state;
-    struct nrm2_writer *writer = &sink->progress->writer;
-    struct nrm2_section stored = append_form(sink, section);
-    describe_file(state, writer);
-    if (!writer->sections)
-        sink->progress->first_start = writer->start_time;
+    const struct state *state = writer->state;
+    struct nrm2_writer *sections = &writer->progress->writer;
+    struct nrm2_section stored = append_form(writer, section);
+    describe_file(state, sections);
+    if (!sections->sections)
+        writer->progress->first_start = sections->start_time;
     uint64_t limit = state->settings.limits.size;
-    int error = limit && writer->bytes + SECTION_HEADER + stored.size > limit ? EFBIG
-                : sink_is_queued(sink) ? enqueue(sink, &stored, change)
-                                       : -nrm2_write_section(writer, sink->fd, &stored);
+    int error = limit && sections->bytes + SECTION_HEADER + stored.size > limit ? EFBIG
+                : writer->queue ? enqueue(writer, &stored, change)
+                                : -nrm2_write_section(sections, writer->fd, &stored);
     if (error)
-        return append_failed(sink, error);
-    struct facility_file *totals = &sink->progress->totals;
-    totals->bytes = writer->bytes;
+        return writer_fail(writer, error);
+    struct facility_file *totals = &writer->progress->totals;
+    totals->bytes = sections->bytes;
     totals->hooks += change->hooks;
     totals->trapped += change->trapped;
     totals->lost += change->lost;

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "loader/common/machine.h"
-#include "loader/drain/consume.h"
+#include "loader/lanes/ring.h"
 #include "loader/output/trim_buffer.h"
 #include "nrm2/reader/reader.h"
 
@@ -39,76 +39,74 @@ static uint64_t less(uint64_t amount, uint64_t part)
     return amount > part ? amount - part : 0;
 }
 
-uint64_t limits_room_for_totals(const struct sink *sink)
+uint64_t limits_room_for_totals(const struct writer *writer)
 {
-    uint64_t size = limits_of(sink)->size;
-    return less(size ? size : INT64_MAX, sink->progress->writer.bytes);
+    uint64_t size = limits_of(writer)->size;
+    return less(size ? size : INT64_MAX, writer->progress->writer.bytes);
 }
 
-uint64_t limits_room_before_totals(const struct sink *sink)
+uint64_t limits_room_before_totals(const struct writer *writer)
 {
-    uint32_t late = sink->facility->state->late_count;
-    return less(limits_room_for_totals(sink), TOTALS + late * LATE_HOOK);
+    uint32_t late = writer->state->late_count;
+    return less(limits_room_for_totals(writer), TOTALS + late * LATE_HOOK);
 }
 
 /* Any stream may need one more section, for its losses. */
-static uint64_t ends_of_streams(const struct sink *sink)
+static uint64_t ends_of_streams(const struct writer *writer)
 {
-    return stream_index(sink->facility->state, LANE_MTE, 0) * (SECTION_HEADER + LOSS_HOOK);
+    return stream_index(writer->state, LANE_MTE, 0) * (SECTION_HEADER + LOSS_HOOK);
 }
 
 /* Hooks in the trim buffer are written last, and keep what they need of the first half. */
-static uint64_t beside_trim_buffer(const struct sink *sink, uint64_t room)
+static uint64_t beside_trim_buffer(const struct writer *writer, uint64_t room)
 {
-    uint64_t buffered = trim_buffer_size(sink);
+    uint64_t buffered = trim_buffer_size(writer);
     return room - (buffered < room / 2 ? buffered : room / 2);
 }
 
-uint64_t limits_room_for_names(const struct sink *sink)
+uint64_t limits_room_for_names(const struct writer *writer)
 {
-    uint64_t ends = sink->trim_buffer ? ends_of_streams(sink) : 0;
-    return beside_trim_buffer(sink, less(limits_room_before_totals(sink), ends));
+    uint64_t ends = writer->trim_buffer ? ends_of_streams(writer) : 0;
+    return beside_trim_buffer(writer, less(limits_room_before_totals(writer), ends));
 }
 
-static uint64_t names_estimate(const struct sink *sink)
+static uint64_t names_estimate(const struct writer *writer)
 {
-    const struct facility_limits *limits = limits_of(sink);
-    uint64_t addresses = sink->progress->addresses;
+    const struct facility_limits *limits = limits_of(writer);
+    uint64_t addresses = writer->progress->addresses;
     uint64_t size = addresses ? MODULES_BYTES + addresses * NAME_BYTES / (1 + limits->compress) : 0;
     return size < limits->size / 3 ? size : limits->size / 3;
 }
 
-uint64_t limits_room_for_mte(const struct sink *sink)
+uint64_t limits_room_for_mte(const struct writer *writer)
 {
-    return beside_trim_buffer(
-        sink, less(limits_room_before_totals(sink), ends_of_streams(sink) + names_estimate(sink)));
+    return beside_trim_buffer(writer, less(limits_room_before_totals(writer),
+                                           ends_of_streams(writer) + names_estimate(writer)));
 }
 
-uint64_t limits_unsaved_mte(const struct sink *sink)
+uint64_t limits_unsaved_mte(const struct writer *writer)
 {
-    return less(sink->facility->state->mte_size, sink->progress->mte_saved);
+    return less(writer->state->mte_size, writer->progress->mte_saved);
 }
 
-uint64_t limits_room_for_hooks(const struct sink *sink)
+uint64_t limits_room_for_hooks(const struct writer *writer)
 {
-    return less(limits_room_for_mte(sink), limits_unsaved_mte(sink) + LAST_MTE);
+    return less(limits_room_for_mte(writer), limits_unsaved_mte(writer) + LAST_MTE);
 }
 
 /* A quiet lane's sections are written nearly empty, so a count of those would only measure time. */
-uint64_t limits_room_in_sections(const struct sink *sink)
+uint64_t limits_room_in_sections(const struct writer *writer)
 {
-    uint64_t sections = limits_of(sink)->sections, bytes;
-    if (!sections ||
-        __builtin_mul_overflow(sections, sink->facility->state->geometry.section_size, &bytes))
+    uint64_t sections = limits_of(writer)->sections, bytes;
+    if (!sections || __builtin_mul_overflow(sections, writer->state->geometry.section_size, &bytes))
         return INT64_MAX;
-    return less(bytes, sink->progress->totals.hook_bytes);
+    return less(bytes, writer->progress->totals.hook_bytes);
 }
 
-bool limits_are_near(const struct sink *sink)
+bool limits_are_near(const struct writer *writer, const struct facility *facility)
 {
-    return limits_apply(sink) &&
-           rings_buffered(sink->facility) >=
-               MIN(limits_room_for_hooks(sink), limits_room_in_sections(sink));
+    return limits_apply(writer) && rings_buffered(facility) >= MIN(limits_room_for_hooks(writer),
+                                                                   limits_room_in_sections(writer));
 }
 
 struct piece limits_cut(const uint64_t *hooks, uint32_t size, uint64_t most)

@@ -2,41 +2,38 @@
  * Shares out a file of limited size. Its end always has room. The log of tasks and mappings comes
  * next, then an estimate for the names, and hooks get the rest. All amounts are bytes as stored,
  * with their headers. A section's plain size is tested against them, so it fits however well it
- * compresses. Those that take a sink need the facility's lock.
+ * compresses.
  */
 #ifndef LOADER_OUTPUT_LIMITS_H
 #define LOADER_OUTPUT_LIMITS_H
 
-#include "loader/output/sink.h"
+#include "loader/output/internal.h"
 
-/* Refuses a size that could not hold a whole file on this machine, and a queue too large. */
-int limits_check(const struct facility_limits *limits);
-
-static inline const struct facility_limits *limits_of(const struct sink *sink)
+static inline const struct facility_limits *limits_of(const struct writer *writer)
 {
-    return &sink->facility->state->settings.limits;
+    return &writer->state->settings.limits;
 }
 
-static inline bool limits_apply(const struct sink *sink)
+static inline bool limits_apply(const struct writer *writer)
 {
-    return limits_of(sink)->size || limits_of(sink)->sections;
+    return limits_of(writer)->size || limits_of(writer)->sections;
 }
 
 /* Each is huge without a size limit. The first two are for when only the file's end is left. */
-uint64_t limits_room_for_totals(const struct sink *sink);
-uint64_t limits_room_before_totals(const struct sink *sink);
-uint64_t limits_room_for_names(const struct sink *sink);
-uint64_t limits_room_for_mte(const struct sink *sink);
-uint64_t limits_room_for_hooks(const struct sink *sink);
+uint64_t limits_room_for_totals(const struct writer *writer);
+uint64_t limits_room_before_totals(const struct writer *writer);
+uint64_t limits_room_for_names(const struct writer *writer);
+uint64_t limits_room_for_mte(const struct writer *writer);
+uint64_t limits_room_for_hooks(const struct writer *writer);
 
 /* Bytes of hooks, uncompressed and without headers, that the limit on sections still allows. */
-uint64_t limits_room_in_sections(const struct sink *sink);
+uint64_t limits_room_in_sections(const struct writer *writer);
 
 /* Bytes of the MTE log that the file lacks. */
-uint64_t limits_unsaved_mte(const struct sink *sink);
+uint64_t limits_unsaved_mte(const struct writer *writer);
 
 /* Whether the lanes hold more than the file can take, unless it is compressed. */
-bool limits_are_near(const struct sink *sink);
+bool limits_are_near(const struct writer *writer, const struct facility *facility);
 
 /* The start of a checked section, up to a hook that can start another. */
 struct piece {

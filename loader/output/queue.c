@@ -1,8 +1,8 @@
 /*
- * A ring of sections, each in one piece. Its places only rise, and count bytes. The recorder adds
- * at `queue_end`, which is part of the file's progress, so a step that is undone takes its section
- * back. The thread writes from `tail` up to `head`, which follows `queue_end` between steps. A
- * section leaves the ring only after it has been written.
+ * A ring of sections, each in one piece. Its positions only rise, and count bytes. The recorder
+ * adds at `queue_end`, which is part of the file's progress, so a step that is undone takes its
+ * section back. The thread writes from `tail` up to `head`, which follows `queue_end` between
+ * steps. A section leaves the ring only after it has been written.
  *
  * The ring starts over whenever it is empty, and gets memory as it reaches further. So while the
  * output keeps up, it takes little and stays in the cache.
@@ -21,8 +21,8 @@
 #include <unistd.h>
 
 #include "loader/common/clock.h"
-#include "loader/drain/consume.h"
 #include "loader/facility/handle.h"
+#include "loader/output/internal.h"
 
 #define ALIGNMENT 64
 #define LEAST_SECTIONS 4
@@ -45,7 +45,8 @@ struct queue_file {
 
 struct queue {
     struct queue_file *shared;
-    uint64_t size;
+    uint64_t size, longest; /* of the ring, and of a section in it */
+    queue_gives_up *gives_up;
     int fd, output;
     bool regular, started, closing;
     int error;
@@ -60,14 +61,9 @@ static size_t length_for(size_t size)
     return (sizeof(struct queued) + size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-static size_t longest(const struct facility *facility)
+static struct queued *section_at(const struct queue *queue, uint64_t position)
 {
-    return length_for(LOSS_HOOK + facility->state->geometry.section_size);
-}
-
-static struct queued *section_at(const struct queue *queue, uint64_t place)
-{
-    return (struct queued *)(queue->shared->bytes + place % queue->size);
+    return (struct queued *)(queue->shared->bytes + position % queue->size);
 }
 
 static bool is_empty(const struct queue *queue)
@@ -126,11 +122,9 @@ static void *write_out(void *argument)
 }
 
 /* The thread takes no signals: they are the drain's, and a closed pipe is to give an errno. */
-static int start_thread(struct facility *facility)
+static int start_thread(struct queue *queue)
 {
-    struct queue *queue = facility->queue;
-    queue->regular = facility->state->output_file.output.regular;
-    if ((queue->output = fcntl(facility->output_fd, F_DUPFD_CLOEXEC, 3)) < 0)
+    if ((queue->output = fcntl(queue->output, F_DUPFD_CLOEXEC, 3)) < 0)
         return errno;
     sigset_t all, before;
     sigfillset(&all);
@@ -145,17 +139,16 @@ static int start_thread(struct facility *facility)
     return error;
 }
 
-int queue_ring(struct facility *facility)
+int queue_ring(struct queue *queue)
 {
-    struct queue *queue = facility->queue;
-    if (!is_empty(queue) && queue->head != *queue->end && !queue_error(facility)) {
-        int error = queue->started ? 0 : start_thread(facility);
+    if (!is_empty(queue) && queue->head != *queue->end && !queue_error(queue)) {
+        int error = queue->started ? 0 : start_thread(queue);
         if (error)
             fail(queue, error);
         STORE(queue->head, *queue->end);
         sem_post(&queue->bell);
     }
-    return queue_error(facility);
+    return queue_error(queue);
 }
 
 /* Mapping the pages in one call costs far less than a fault for each. */
@@ -179,7 +172,7 @@ static bool allocate(struct queue *queue, uint64_t end)
     return true;
 }
 
-/* Moves the end to where `length` bytes fit in one piece, if there is such a place now. */
+/* Moves the end to where `length` bytes fit in one piece, if there is such a position now. */
 static bool make_room(struct queue *queue, size_t length)
 {
     uint64_t *end = queue->end;
@@ -201,38 +194,35 @@ static bool make_room(struct queue *queue, size_t length)
     return true;
 }
 
-bool queue_has_room(struct facility *facility, uint64_t more)
+bool queue_has_room(struct queue *queue, uint64_t more)
 {
-    struct queue *queue = facility->queue;
     uint64_t used = *queue->end - LOAD(queue->shared->tail);
     return !used ||
-           (used + more + longest(facility) <= queue->size && make_room(queue, longest(facility)));
+           (used + more + queue->longest <= queue->size && make_room(queue, queue->longest));
 }
 
 /* For room for `length` bytes or, with 0, until the queue is empty. */
-static int await(struct facility *facility, size_t length)
+static int await(struct queue *queue, size_t length)
 {
-    struct queue *queue = facility->queue;
     uint64_t writes = UINT64_MAX, moved = 0;
-    while (!(length ? make_room(queue, length) : is_empty(queue)) && !queue_ring(facility)) {
+    while (!(length ? make_room(queue, length) : is_empty(queue)) && !queue_ring(queue)) {
         uint64_t now = clock_now();
         if (writes != LOAD(queue->writes)) {
             writes = LOAD(queue->writes);
             moved = now;
         }
-        if (facility->gives_up && facility->gives_up(now - moved, queue->regular))
+        if (queue->gives_up && queue->gives_up(now - moved, queue->regular))
             fail(queue, ECANCELED);
         usleep(POLL_US);
     }
-    return queue_error(facility);
+    return queue_error(queue);
 }
 
-struct queued *queue_add(struct facility *facility, size_t size)
+struct queued *queue_add(struct queue *queue, size_t size)
 {
-    struct queue *queue = facility->queue;
     if (*queue->end - queue->head >= RING_AT)
-        queue_ring(facility);
-    if (await(facility, length_for(size)))
+        queue_ring(queue);
+    if (await(queue, length_for(size)))
         return NULL;
     struct queued *section = section_at(queue, *queue->end);
     section->length = length_for(size);
@@ -240,33 +230,32 @@ struct queued *queue_add(struct facility *facility, size_t size)
     return section;
 }
 
-int queue_finish(struct facility *facility)
+int queue_finish(struct queue *queue)
 {
-    return await(facility, 0);
+    return await(queue, 0);
 }
 
-int queue_error(const struct facility *facility)
+int queue_error(const struct queue *queue)
 {
-    return LOAD(facility->queue->error);
+    return LOAD(queue->error);
 }
 
-const struct queued *queue_next(const struct facility *facility, uint64_t *place)
+const struct queued *queue_next(const struct queue *queue, uint64_t *position)
 {
-    const struct queue *queue = facility->queue;
-    for (*place = *place ? *place : LOAD(queue->shared->tail); *place < *queue->end;) {
-        const struct queued *section = section_at(queue, *place);
-        *place += section->length;
+    for (*position = *position ? *position : LOAD(queue->shared->tail); *position < *queue->end;) {
+        const struct queued *section = section_at(queue, *position);
+        *position += section->length;
         if (section->offset != QUEUE_GAP)
             return section;
     }
     return NULL;
 }
 
-static bool map(struct facility *facility, struct queue *queue, bool afresh)
+static bool map(const struct facility *facility, struct queue *queue, bool afresh)
 {
-    uint64_t least = LEAST_SECTIONS * longest(facility);
+    uint64_t least = LEAST_SECTIONS * queue->longest;
     uint64_t asked = facility->state->settings.limits.queue_size / ALIGNMENT * ALIGNMENT;
-    queue->size = asked > least ? asked : least;
+    queue->size = MAX(asked, least);
     queue->fd = handle_open_file(facility, QUEUE_FILE, afresh ? O_CREAT | O_TRUNC : 0);
     if (queue->fd < 0 ||
         (afresh && (errno = posix_fallocate(queue->fd, 0, (off_t)(sizeof *queue->shared + least)))))
@@ -274,22 +263,27 @@ static bool map(struct facility *facility, struct queue *queue, bool afresh)
     queue->shared = mmap(NULL, sizeof *queue->shared + queue->size, PROT_READ | PROT_WRITE,
                          MAP_SHARED, queue->fd, 0);
     queue->allocated = least;
-    queue->end = &facility->state->output_file.progress.queue_end;
     return queue->shared != MAP_FAILED;
 }
 
-int queue_open(struct facility *facility, bool afresh)
+int queue_open(const struct facility *facility, int output, queue_gives_up *gives_up,
+               struct queue **result)
 {
-    if (facility->queue)
-        return 0;
-    struct queue *queue = calloc(1, sizeof *queue);
-    if (queue && map(facility, queue, afresh)) {
+    struct state *state = facility->state;
+    struct queue *queue = malloc(sizeof *queue);
+    if (queue)
+        *queue = (struct queue){.longest = length_for(LOSS_HOOK + state->geometry.section_size),
+                                .gives_up = gives_up,
+                                .output = output,
+                                .regular = state->output_file.output.regular,
+                                .end = &state->output_file.progress.queue_end};
+    if (queue && map(facility, queue, output >= 0)) {
         pthread_mutex_init(&queue->writing, NULL);
         sem_init(&queue->bell, 0, 0);
-        facility->queue = queue;
+        *result = queue;
         /* A first burst leaves the drain no time for fresh pages. */
-        const struct facility_settings *settings = &facility->state->settings;
-        if (afresh && settings->mode == NRM2_MODE_CONT && !settings->limits.compress)
+        const struct facility_settings *settings = &state->settings;
+        if (output >= 0 && settings->mode == NRM2_MODE_CONT && !settings->limits.compress)
             allocate(queue, MIN(MIN(settings->lane_size, MOST_WARMED), queue->size));
         return 0;
     }
@@ -300,15 +294,13 @@ int queue_open(struct facility *facility, bool afresh)
     return status;
 }
 
-void queue_close(struct facility *facility)
+void queue_close(struct queue *queue)
 {
-    struct queue *queue = facility->queue;
     if (!queue)
         return;
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += queue_error(facility) == ECANCELED ? 0 : JOIN_SECONDS;
-    facility->queue = NULL;
+    limit.tv_sec += queue_error(queue) == ECANCELED ? 0 : JOIN_SECONDS;
     STORE(queue->closing, true);
     sem_post(&queue->bell);
     /* A thread that is stuck in a write keeps what it uses, until the process ends. */

@@ -20,27 +20,37 @@ struct queued {
 
 #define QUEUE_GAP UINT64_MAX
 
-/* Gives the handle the queue of the facility's output: a new one, or one to read. */
-int queue_open(struct facility *facility, bool afresh);
-void queue_close(struct facility *facility);
+/*
+ * While a call waits for the queue, it asks this with the nanoseconds for which the output has
+ * taken nothing, and with whether that is a regular file.
+ */
+typedef bool queue_gives_up(uint64_t stalled, bool regular);
+
+struct queue;
+
+/* A new queue in front of the descriptor `output`, or with -1 the facility's present one, to read.
+ */
+int queue_open(const struct facility *facility, int output, queue_gives_up *gives_up,
+               struct queue **result);
+void queue_close(struct queue *queue); /* accepts NULL */
 
 /* Whether a section of the largest size, and `more` bytes beside it, would go in at once. */
-bool queue_has_room(struct facility *facility, uint64_t more);
+bool queue_has_room(struct queue *queue, uint64_t more);
 
 /*
  * Waits for room, and adds a section with `size` bytes of data. The caller fills in all but its
  * length before the next call of this file. NULL once the output has failed.
  */
-struct queued *queue_add(struct facility *facility, size_t size);
+struct queued *queue_add(struct queue *queue, size_t size);
 
 /* Sets the thread to work, or waits until it has written all. Each returns queue_error(). */
-int queue_ring(struct facility *facility);
-int queue_finish(struct facility *facility);
+int queue_ring(struct queue *queue);
+int queue_finish(struct queue *queue);
 
 /* The errno with which the output has failed for good, or 0. ECANCELED: it was given up. */
-int queue_error(const struct facility *facility);
+int queue_error(const struct queue *queue);
 
-/* The sections that are still to be written, oldest first; `*place` is 0 for the first. */
-const struct queued *queue_next(const struct facility *facility, uint64_t *place);
+/* The sections that are still to be written, oldest first; `*position` is 0 for the first. */
+const struct queued *queue_next(const struct queue *queue, uint64_t *position);
 
 #endif

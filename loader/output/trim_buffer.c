@@ -4,8 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/drain/check.h"
-#include "loader/drain/consume.h"
+#include "loader/lanes/check.h"
 #include "loader/output/limits.h"
 #include "nrm2/reader/reader.h"
 
@@ -22,21 +21,21 @@ struct trim_buffer {
     uint64_t size, newest;
 };
 
-bool trim_buffer_is_needed(const struct sink *sink)
+bool trim_buffer_is_needed(const struct writer *writer)
 {
-    return sink->facility->state->settings.mode == NRM2_MODE_WRAP && limits_apply(sink);
+    return writer->state->settings.mode == NRM2_MODE_WRAP && limits_apply(writer);
 }
 
-static uint64_t stored_size(const struct sink *sink, const struct nrm2_section *section)
+static uint64_t stored_size(struct writer *writer, const struct nrm2_section *section)
 {
-    return SECTION_HEADER + append_form(sink, section).size;
+    return SECTION_HEADER + append_form(writer, section).size;
 }
 
-int trim_buffer_add(struct sink *sink, const struct nrm2_section *section,
+int trim_buffer_add(struct writer *writer, const struct nrm2_section *section,
                     const struct change *change)
 {
-    struct trim_buffer *trim_buffer = sink->trim_buffer =
-        sink->trim_buffer ? sink->trim_buffer : calloc(1, sizeof *trim_buffer);
+    struct trim_buffer *trim_buffer = writer->trim_buffer =
+        writer->trim_buffer ? writer->trim_buffer : calloc(1, sizeof *trim_buffer);
     struct buffered_section *items =
         trim_buffer ? nrm2_grow(trim_buffer->items, trim_buffer->count, sizeof *items) : NULL;
     if (items)
@@ -51,7 +50,7 @@ int trim_buffer_add(struct sink *sink, const struct nrm2_section *section,
         }
     }
     struct buffered_section *item = &items[trim_buffer->count++];
-    *item = (struct buffered_section){*section, *change, stored_size(sink, section), true};
+    *item = (struct buffered_section){*section, *change, stored_size(writer, section), true};
     item->section.data = memcpy(data, section->data, section->size);
     trim_buffer->size += item->stored;
     trim_buffer->newest =
@@ -59,20 +58,20 @@ int trim_buffer_add(struct sink *sink, const struct nrm2_section *section,
     return 0;
 }
 
-uint64_t trim_buffer_size(const struct sink *sink)
+uint64_t trim_buffer_size(const struct writer *writer)
 {
-    return sink->trim_buffer ? sink->trim_buffer->size : 0;
+    return writer->trim_buffer ? writer->trim_buffer->size : 0;
 }
 
-/* What is left of a section from the time `horizon` on. It may be in the facility's buffer. */
-static struct buffered_section from_horizon(const struct sink *sink, struct buffered_section item,
+/* What is left of a section from the time `horizon` on. It may be in the writer's buffer. */
+static struct buffered_section from_horizon(struct writer *writer, struct buffered_section item,
                                             uint64_t horizon)
 {
     struct nrm2_section *section = &item.section;
     const uint64_t *hooks = section->data;
     if (!item.change.hooks || hooks[1] >= horizon)
         return item;
-    uint64_t *words = sink->facility->buffer;
+    uint64_t *words = writer->buffer;
     struct check check = {.not_before = horizon, .now = section->newest_time};
     if (section->newest_time >= horizon) {
         size_t loss = item.change.lost ? LOSS_HOOK : 0;
@@ -84,52 +83,52 @@ static struct buffered_section from_horizon(const struct sink *sink, struct buff
     section->hooks = check.hooks ? check.hooks + check.bookkeeping : 0;
     item.change.hooks = check.hooks;
     item.change.trapped = item.change.trapped ? check.application : 0;
-    item.stored = check.hooks || item.ends_stream ? stored_size(sink, section) : 0;
+    item.stored = check.hooks || item.ends_stream ? stored_size(writer, section) : 0;
     return item;
 }
 
-static bool fits(const struct sink *sink, uint64_t horizon, uint64_t room)
+static bool fits(struct writer *writer, uint64_t horizon, uint64_t room)
 {
     uint64_t size = 0, plain = 0;
-    for (size_t i = 0; i < sink->trim_buffer->count; i++) {
-        struct buffered_section item = from_horizon(sink, sink->trim_buffer->items[i], horizon);
+    for (size_t i = 0; i < writer->trim_buffer->count; i++) {
+        struct buffered_section item = from_horizon(writer, writer->trim_buffer->items[i], horizon);
         size += item.stored;
         plain += item.change.hooks ? item.section.size : 0;
     }
-    return size <= room && plain <= limits_room_in_sections(sink);
+    return size <= room && plain <= limits_room_in_sections(writer);
 }
 
-int trim_buffer_write(struct sink *sink, uint64_t room)
+int trim_buffer_write(struct writer *writer, uint64_t room)
 {
-    const struct trim_buffer *trim_buffer = sink->trim_buffer;
+    const struct trim_buffer *trim_buffer = writer->trim_buffer;
     if (!trim_buffer)
         return 0;
-    uint64_t horizon = fits(sink, 0, room) ? 0 : trim_buffer->newest + 1;
+    uint64_t horizon = fits(writer, 0, room) ? 0 : trim_buffer->newest + 1;
     for (uint64_t too_early = 0; too_early + 1 < horizon;) {
         uint64_t middle = too_early + (horizon - too_early) / 2;
-        *(fits(sink, middle, room) ? &horizon : &too_early) = middle;
+        *(fits(writer, middle, room) ? &horizon : &too_early) = middle;
     }
-    struct facility_file *totals = &sink->progress->totals;
+    struct facility_file *totals = &writer->progress->totals;
     totals->whole_from = horizon > totals->whole_from ? horizon : totals->whole_from;
     totals->full |= horizon != 0;
     int status = 0;
     for (size_t i = 0; !status && i < trim_buffer->count; i++) {
-        struct buffered_section item = from_horizon(sink, trim_buffer->items[i], horizon);
+        struct buffered_section item = from_horizon(writer, trim_buffer->items[i], horizon);
         if (item.stored)
-            status = append_section(sink, &item.section, &item.change);
+            status = append_section(writer, &item.section, &item.change);
         else
             totals->lost += item.change.lost;
     }
     return status;
 }
 
-void trim_buffer_free(struct sink *sink)
+void trim_buffer_free(struct writer *writer)
 {
-    if (!sink->trim_buffer)
+    if (!writer->trim_buffer)
         return;
-    for (size_t i = 0; i < sink->trim_buffer->count; i++)
-        free((void *)sink->trim_buffer->items[i].section.data);
-    free(sink->trim_buffer->items);
-    free(sink->trim_buffer);
-    sink->trim_buffer = NULL;
+    for (size_t i = 0; i < writer->trim_buffer->count; i++)
+        free((void *)writer->trim_buffer->items[i].section.data);
+    free(writer->trim_buffer->items);
+    free(writer->trim_buffer);
+    writer->trim_buffer = NULL;
 }

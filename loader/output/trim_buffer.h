@@ -5,21 +5,21 @@
 #ifndef LOADER_OUTPUT_TRIM_BUFFER_H
 #define LOADER_OUTPUT_TRIM_BUFFER_H
 
-#include "loader/output/append.h"
+#include "loader/output/internal.h"
 
-bool trim_buffer_is_needed(const struct sink *sink);
+bool trim_buffer_is_needed(const struct writer *writer);
 
 /* In place of append_section(). The totals change when the section is written. */
-int trim_buffer_add(struct sink *sink, const struct nrm2_section *section,
+int trim_buffer_add(struct writer *writer, const struct nrm2_section *section,
                     const struct change *change);
 
 /* The bytes that it would all take in the file. */
-uint64_t trim_buffer_size(const struct sink *sink);
+uint64_t trim_buffer_size(const struct writer *writer);
 
 /* Appends all hooks from the earliest time on at which they fit `room` and the limit of sections.
  */
-int trim_buffer_write(struct sink *sink, uint64_t room);
+int trim_buffer_write(struct writer *writer, uint64_t room);
 
-void trim_buffer_free(struct sink *sink);
+void trim_buffer_free(struct writer *writer);
 
 #endif

@@ -70,6 +70,15 @@ static uint64_t rules_naming(const struct rules *rules, const char *path)
     return bits;
 }
 
+static void withdraw(struct met_files *met, struct met_file *file)
+{
+    uprobe_sites_free(&file->functions);
+    uprobe_sites_free(&file->usdt);
+    met->withdrawn += file->chosen;
+    file->chosen = 0;
+    file->version = (struct file_version){0};
+}
+
 struct met_file *files_meet(struct met_files *met, struct facility *facility,
                             const struct rules *rules, struct probe_file *file, bool *is_new)
 {
@@ -92,10 +101,7 @@ struct met_file *files_meet(struct met_files *met, struct facility *facility,
         if (other->role < file->role && !strcmp(other->path, file->path))
             file->role = other->role;
     }
-    uprobe_sites_free(&known->functions);
-    uprobe_sites_free(&known->usdt);
-    met->withdrawn += known->chosen;
-    known->chosen = 0;
+    withdraw(met, known);
     known->version = version;
     known->role = file->role;
     known->named_by = file->named_by;
@@ -124,6 +130,25 @@ static void free_file(void *node)
     uprobe_sites_free(&file->usdt);
     free(file->path);
     free(file);
+}
+
+void files_drop(struct met_files *met, struct file_number real)
+{
+    struct met_file **found = tfind(&real, &met->tree, compare_files),
+                    *file = found ? *found : NULL;
+    if (!file)
+        return;
+    withdraw(met, file);
+    if (file->path && file->role != ROLE_LATE)
+        return;
+    for (struct met_file **link = &met->probed; file->path && *link; link = &(*link)->next_probed) {
+        if (*link == file) {
+            *link = file->next_probed;
+            break;
+        }
+    }
+    tdelete(file, &met->tree, compare_files);
+    free_file(file);
 }
 
 void files_forget(struct met_files *met)

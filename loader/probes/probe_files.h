@@ -53,6 +53,9 @@ struct met_file *files_find(const struct met_files *met, struct facility *facili
 /* Notes that probes have been chosen in it. */
 void files_note_probed(struct met_files *met, struct met_file *file, const char *path);
 
+/* Forgets one file, apart from the role of its path if it had probes. */
+void files_drop(struct met_files *met, struct file_number real);
+
 void files_forget(struct met_files *met);
 
 struct file_walk {

@@ -21,6 +21,7 @@ struct target {
 
 struct probes {
     struct facility *facility;
+    bool is_attached; /* the files that were there at the start have their probes */
     probes_warning *warn;
     struct rules rules;
     struct command_files command;

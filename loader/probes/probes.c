@@ -11,7 +11,7 @@
 #include "bpf/probes.h"
 #include "elf/probing/usdt_semaphores.h"
 #include "loader/attach/markers.h"
-#include "loader/attach/programs.h"
+#include "loader/attach/pins.h"
 #include "loader/common/machine.h"
 #include "loader/metadata/mte.h"
 #include "loader/probes/command_start.h"
@@ -98,12 +98,12 @@ static int link_sites(struct uprobe_links *links, int file, pid_t pid, const voi
                ?: uprobes_attach(links, what->probes->usdt_program, file, pid, &what->file->usdt);
 }
 
-/* Returns 0 or a negative errno, and sets `since` as probed_files_attach() does. */
+/* Returns 0 or a negative errno, and sets `times` as probed_files_attach() does. */
 static int attach_file(const struct probes *probes, const struct met_file *file, int located,
-                       const struct executable *mapping, uint64_t *since)
+                       const struct executable *mapping, struct attach_times *times)
 {
     struct file_version version = file->version, now;
-    *since = 0;
+    *times = (struct attach_times){0};
     if (!file->functions.count && !file->usdt.count)
         return 0;
     if (file_version_of(located, &now))
@@ -112,14 +112,8 @@ static int attach_file(const struct probes *probes, const struct met_file *file,
         probed_files_attach(probes->facility,
                             &(struct probe_request){FOR_PROBES, located, version, mapping,
                                                     link_sites, &(struct attachment){probes, file}},
-                            since);
+                            times);
     return status < 0 ? status : 0;
-}
-
-/* A file without a lease is attached when a process has it, and one that is changing afterwards. */
-static bool is_for_later(int status)
-{
-    return status == -ENOLCK || status == -EBUSY || status == -ESTALE || status == -ESRCH;
 }
 
 static int attach_target(struct target *target, struct records *records)
@@ -143,8 +137,8 @@ static int attach_target(struct target *target, struct records *records)
     if (!status && target->usdt_count)
         status = choose_usdt_sites(target, &file->usdt, records);
     struct executable mapping = {.pid = file->pid, .path = target->path};
-    status = status ?: attach_file(probes, file, target->fd, &mapping, &(uint64_t){0});
-    if (!status || is_for_later(status))
+    status = status ?: attach_file(probes, file, target->fd, &mapping, &(struct attach_times){0});
+    if (!status || probed_files_will_retry(status))
         return 0;
     uprobe_sites_free(&file->functions);
     uprobe_sites_free(&file->usdt);
@@ -213,8 +207,8 @@ int probes_attach(struct probes *probes, struct facility *facility)
         status = loader_fail(ENOENT, probes->chosen
                                          ? "none of the functions that match can be probed"
                                          : "--no-function leaves out all that --function matches");
-    mte_collect(facility, &records, UINT64_MAX);
-    facility->probes = probes;
+    mte_post(facility, &records);
+    probes->is_attached = true;
     return facility_unlock(facility, status);
 }
 
@@ -230,7 +224,7 @@ static void attach_before_exec(struct probes *probes, pid_t pid)
         /* If this fails it is tried again, and flagged, when the command has mapped the file. */
         const struct met_file *file = files_find(&probes->met, probes->facility, located);
         if (file)
-            attach_file(probes, file, located, &mapping, &(uint64_t){0});
+            attach_file(probes, file, located, &mapping, &(struct attach_times){0});
         close(located);
     }
     facility_unlock(probes->facility, 0);
@@ -260,11 +254,17 @@ void probes_saw(struct probes *probes, const struct executable *executable, int 
         if (attach_targets(probes, records, probes->status))
             warn(probes, "%s is not probed: %s", file.path, loader_error());
     }
-    uint64_t since = 0;
-    bool missed = met && attach_file(probes, met, located, executable, &since);
+    struct attach_times times = {0};
+    bool missed = met && attach_file(probes, met, located, executable, &times);
     if (!semaphores_saw(probes->semaphores, executable, located) || missed ||
-        executable->time < since)
+        executable->time < times.done)
         markers_flag_late(probes->facility->state, executable);
+}
+
+void probes_forget(struct probes *probes, struct file_number real)
+{
+    if (probes)
+        files_drop(&probes->met, real);
 }
 
 static bool sites_lie_in(const struct uprobe_sites *sites, uint64_t offset, uint64_t size)
@@ -322,8 +322,6 @@ void probes_free(struct probes *probes)
 {
     if (!probes)
         return;
-    if (probes->facility)
-        probes->facility->probes = NULL;
     if (probes->facility && !facility_lock(probes->facility)) {
         semaphores_free(probes->semaphores);
         probed_files_detach(probes->facility, FOR_PROBES, NULL);

@@ -35,6 +35,9 @@ void probes_release_command(struct probes *probes, pid_t pid, int gate);
 void probes_saw(struct probes *probes, const struct executable *executable, int located,
                 struct records *records);
 
+/* For the drain: the file with that real number is deleted, and no longer in use. */
+void probes_forget(struct probes *probes, struct file_number real);
+
 /* Whether any of them is in that part of the file. It needs the lock too. */
 bool probes_lie_in(const struct probes *probes, int located, uint64_t offset, uint64_t size);
 

@@ -196,7 +196,7 @@ int semaphores_add(struct semaphores **semaphores, const struct target *target)
              "it does not fire, since the kernel would misplace its semaphore and the recorder may "
              "not raise it; that needs CAP_SYS_PTRACE",
              &(size_t){0});
-    else if (!file->is_awaited && target->probes->command.count && !facility->probes)
+    else if (!file->is_awaited && target->probes->command.count && !target->probes->is_attached)
         warn(target, example,
              "it fires only some milliseconds after the file is loaded, since the kernel would "
              "misplace its semaphore; link with -z separate-loadable-segments, or run it directly",

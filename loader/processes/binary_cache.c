@@ -1,80 +1,89 @@
 #include "loader/processes/binary_cache.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "elf/search.h"
 #include "names/debug_folders.h"
+#include "nrm2/writer.h"
 
 #define MOST_OPEN 4096
 #define LINK_TARGET_MAX 48
+/* The drain makes the copies itself, so this bounds both one copy and one sweep's copies. */
+#define LARGEST_COPY (8u << 20)
+#define COPIES_BYTES (64u << 20)
+/* In wrap mode the oldest of the binaries that are kept only for their names give way. */
+#define WRAP_COPIES_BYTES (16u << 20)
+#define WRAP_MOST_KEPT 64
+
+enum publication {
+    UNPUBLISHED,
+    LINKED,
+    COPIED,
+};
 
 struct cached_binary {
-    struct file_version version;
     struct binary_cache *cache;
-    struct binary *binary;
-    unsigned references; /* being open counts as one */
-    bool has_process;    /* cached_binary_set_process() has been called */
-    uint64_t used;
-    int fd; /* the binary's */
+    uint64_t key[2];
+    size_t uses;
+    uint64_t last_used; /* when a sweep last found it in use; 0 if it has been used since */
+    uint64_t turn;      /* of its latest opening or reading, among those of the whole cache */
+    bool was_read, is_kept_for_names, is_lost;
+    struct file_id id;
+    struct file_version version;     /* zero for one that is known only from the log */
+    struct file_number listed, real; /* as its latest mapping numbered it, and as probes do */
+    uint32_t pid;                    /* of that mapping */
+    struct binary *binary;           /* NULL while it is closed */
+    int fd;                          /* the binary's */
+    enum publication publication;
     char link[FILE_ID_TEXT_SIZE];
-    char path[]; /* emptied once the file is known to be gone */
+    char path[];
 };
 
 struct binary_cache {
-    void *tree;
+    const char *facility_folder;
+    int folder; /* of the links; -1 unless it publishes */
+    struct keymap entries, by_link;
     struct cached_binary *vdso;
-    uint64_t uses;
+    uint64_t turns, copied_bytes;
     size_t open_count, open_limit;
-    struct cached_binary *open[MOST_OPEN];
-    int folder;
     struct debug_folders debug_folders;
 };
 
-static int compare(const void *left, const void *right)
-{
-    return memcmp(left, right, offsetof(struct cached_binary, cache));
-}
-
-static int open_folder(const char *facility_folder, char *path)
-{
-    snprintf(path, PATH_MAX, "%s/" BINARIES_FOLDER, facility_folder);
-    return open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
+#define FOR_EACH_CACHED(name, cache)                                                    \
+    for (size_t at_ = 0; at_ < (cache)->entries.capacity; at_++)                        \
+        for (struct cached_binary * (name) = (cache)->entries.slots[at_].value; (name); \
+             (name) = NULL)
 
 void binary_cache_unpublish(const char *facility_folder)
 {
-    char path[PATH_MAX];
-    int fd = open_folder(facility_folder, path);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    for (struct dirent *entry; folder && (entry = readdir(folder));)
-        unlinkat(fd, entry->d_name, 0);
-    if (folder)
-        closedir(folder);
-    rmdir(path);
+    remove_folder("%s/" BINARIES_FOLDER, facility_folder);
 }
 
-struct binary_cache *binary_cache_new(const char *facility_folder)
+struct binary_cache *binary_cache_new(const char *facility_folder, bool publishes)
 {
-    struct binary_cache *cache = calloc(1, sizeof *cache);
+    struct binary_cache *cache = malloc(sizeof *cache);
     if (!cache)
         return NULL;
     /* The drain may be a thread of somebody's program, whose descriptors it must not use up. */
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
-    cache->open_limit = files.rlim_cur / 4 < MOST_OPEN ? files.rlim_cur / 4 + 1 : MOST_OPEN;
-    char path[PATH_MAX];
-    binary_cache_unpublish(facility_folder);
-    snprintf(path, sizeof path, "%s/" BINARIES_FOLDER, facility_folder);
-    mkdir(path, 0700);
-    cache->folder = open_folder(facility_folder, path);
+    *cache = (struct binary_cache){
+        facility_folder, -1,
+        .open_limit = files.rlim_cur / 4 < MOST_OPEN ? files.rlim_cur / 4 + 1 : MOST_OPEN};
+    if (publishes) {
+        char path[PATH_MAX];
+        binary_cache_unpublish(facility_folder);
+        snprintf(path, sizeof path, "%s/" BINARIES_FOLDER, facility_folder);
+        mkdir(path, 0700);
+        cache->folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    }
     return cache;
 }
 
@@ -89,144 +98,316 @@ void binary_cache_free(struct binary_cache *cache)
 {
     if (!cache)
         return;
-    tdestroy(cache->tree, free_cached);
+    keymap_free(&cache->entries, free_cached);
+    keymap_free(&cache->by_link, NULL);
     free_cached(cache->vdso);
     debug_folders_close(&cache->debug_folders);
-    close(cache->folder);
+    if (cache->folder >= 0)
+        close(cache->folder);
     free(cache);
 }
 
-void cached_binary_retain(struct cached_binary *cached)
+static uint64_t link_key(const struct cached_binary *cached)
 {
-    if (cached)
-        cached->references++;
+    return nrm2_checksum(&cached->id, sizeof cached->id);
 }
 
-void cached_binary_release(struct cached_binary *cached)
+static bool has_version(int fd, const struct cached_binary *cached)
 {
-    if (cached && !--cached->references) {
-        tdelete(cached, &cached->cache->tree, compare);
-        free_cached(cached);
+    struct file_version version;
+    return file_version_of(fd, &version) && file_versions_match(&version, &cached->version);
+}
+
+static void withdraw(struct cached_binary *cached)
+{
+    struct binary_cache *cache = cached->cache;
+    if (cached->publication == UNPUBLISHED)
+        return;
+    cache->copied_bytes -= cached->publication == COPIED ? cached->version.size : 0;
+    cached->publication = UNPUBLISHED;
+    keymap_remove(&cache->by_link, link_key(cached), 0);
+    unlinkat(cache->folder, cached->link, 0);
+}
+
+/* A file with the same contents may have the link already, and keeps it while it is intact. */
+static void publish(struct cached_binary *cached)
+{
+    struct binary_cache *cache = cached->cache;
+    struct cached_binary *other = keymap_get(&cache->by_link, link_key(cached), 0);
+    if (cache->folder < 0 || !cached->version.size ||
+        (other && other->uses && other->publication == LINKED && has_version(other->fd, other)))
+        return;
+    if (other)
+        withdraw(other);
+    char target[LINK_TARGET_MAX];
+    snprintf(target, sizeof target, "/proc/%d/fd/%d", getpid(), cached->fd);
+    /* Without the link, its names are looked for at its path. */
+    if (keymap_put(&cache->by_link, link_key(cached), 0, cached) &&
+        (cached->publication = LINKED) && symlinkat(target, cache->folder, cached->link))
+        withdraw(cached);
+}
+
+/* The copy gets the original's time, which is part of a fingerprint. */
+static void replace_link_by_copy(struct cached_binary *cached)
+{
+    struct binary_cache *cache = cached->cache;
+    struct stat original;
+    int copy = openat(cache->folder, "copy", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (copy < 0)
+        return;
+    if (!fstat(cached->fd, &original) &&
+        sendfile(copy, cached->fd, &(off_t){0}, original.st_size) == original.st_size &&
+        !futimens(copy, (struct timespec[]){original.st_atim, original.st_mtim}) &&
+        has_version(cached->fd, cached) &&
+        !renameat(cache->folder, "copy", cache->folder, cached->link)) {
+        cached->publication = COPIED;
+        cache->copied_bytes += cached->version.size;
+    } else {
+        unlinkat(cache->folder, "copy", 0);
+    }
+    close(copy);
+}
+
+static bool is_at_its_path(const struct cached_binary *cached)
+{
+    int located = open(cached->path, O_PATH | O_CLOEXEC);
+    bool found = has_version(located, cached);
+    if (located >= 0)
+        close(located);
+    return found;
+}
+
+/* Lets an open file with the same contents have the link, or else tries to leave a copy. */
+static void pass_on_link(struct cached_binary *cached)
+{
+    struct binary_cache *cache = cached->cache;
+    if (cached->publication != LINKED)
+        return;
+    FOR_EACH_CACHED(other, cache)
+    {
+        if (other != cached && other->binary && !other->is_kept_for_names &&
+            cached_binary_has_id(other, &cached->id) && has_version(other->fd, other)) {
+            withdraw(cached);
+            publish(other);
+            return;
+        }
+    }
+    /* The system's files stay where they are. Any other may yet be rebuilt or unmounted. */
+    bool stays = !strncmp(cached->path, "/usr/", strlen("/usr/")) && is_at_its_path(cached);
+    if (!stays && cached->version.size <= LARGEST_COPY &&
+        cache->copied_bytes + cached->version.size <= COPIES_BYTES)
+        replace_link_by_copy(cached);
+}
+
+static void close_cached(struct cached_binary *cached)
+{
+    if (cached->publication == LINKED)
+        withdraw(cached);
+    cached->cache->open_count -= cached->binary != NULL;
+    binary_close(cached->binary);
+    cached->binary = NULL;
+}
+
+static void make_room(struct binary_cache *cache)
+{
+    struct cached_binary *oldest = NULL;
+    if (cache->open_count < cache->open_limit)
+        return;
+    FOR_EACH_CACHED(cached, cache)
+    {
+        if (cached->binary && (!oldest || !cached->uses > !oldest->uses ||
+                               (!cached->uses == !oldest->uses && cached->turn < oldest->turn)))
+            oldest = cached;
+    }
+    if (oldest) {
+        pass_on_link(oldest);
+        close_cached(oldest);
     }
 }
 
-static char *link_target(const struct cached_binary *cached, char target[LINK_TARGET_MAX])
+/* Takes over the descriptor, and keeps it if the file is the right one. */
+static bool open_cached(struct cached_binary *cached, int fd)
 {
-    snprintf(target, LINK_TARGET_MAX, "/proc/%d/fd/%d", getpid(), cached->fd);
-    return target;
+    struct binary *binary = binary_open(fd);
+    struct file_id id = binary && !has_version(fd, cached) ? file_id_of(binary) : cached->id;
+    if (!binary || !cached_binary_has_id(cached, &id)) {
+        binary_close(binary);
+        return false;
+    }
+    make_room(cached->cache);
+    cached->cache->open_count++;
+    cached->binary = binary;
+    cached->fd = fd;
+    binary_set_origin(binary, NULL, cached->path);
+    if (has_version(fd, cached))
+        publish(cached);
+    return true;
 }
 
-/* A copy may have the link already. That serves as well, unless it has been overwritten since. */
-static void publish(const struct cached_binary *cached)
+/* `identity` tells the file from others at that path. */
+static struct cached_binary *use(struct binary_cache *cache, uint64_t identity, const char *path,
+                                 const struct file_id *id, uint32_t pid)
 {
-    int folder = cached->cache->folder, linked = openat(folder, cached->link, O_PATH | O_CLOEXEC);
-    struct cached_binary key;
-    bool served = linked >= 0 && file_version_of(linked, &key.version) &&
-                  tfind(&key, &cached->cache->tree, compare);
-    if (linked >= 0)
-        close(linked);
-    if (served)
-        return;
-    unlinkat(folder, cached->link, 0);
-    /* Without the link, its names are looked for at its path. */
-    if (symlinkat(link_target(cached, (char[LINK_TARGET_MAX]){0}), folder, cached->link))
-        errno = 0;
-}
-
-static void withdraw(const struct cached_binary *cached)
-{
-    char target[LINK_TARGET_MAX] = "";
-    if (readlinkat(cached->cache->folder, cached->link, target, sizeof target - 1) > 0 &&
-        !strcmp(target, link_target(cached, (char[LINK_TARGET_MAX]){0})))
-        unlinkat(cached->cache->folder, cached->link, 0);
-}
-
-/* Returns a free place among the open files, if need be that of the one longest unused. */
-static struct cached_binary **make_room(struct binary_cache *cache)
-{
-    if (cache->open_count < cache->open_limit)
-        return &cache->open[cache->open_count++];
-    struct cached_binary **oldest = cache->open;
-    for (struct cached_binary **at = oldest; at < cache->open + cache->open_count; at++)
-        oldest = (*at)->used < (*oldest)->used ? at : oldest;
-    withdraw(*oldest);
-    binary_close((*oldest)->binary);
-    (*oldest)->binary = NULL;
-    cached_binary_release(*oldest);
-    return oldest;
-}
-
-static void open_cached(struct cached_binary *cached, int located)
-{
-    cached->fd = executable_open(located);
-    cached->binary = binary_open(cached->fd);
-    if (!cached->binary)
-        return;
-    binary_set_origin(cached->binary, NULL, cached->path);
-    cached->references++;
-    *make_room(cached->cache) = cached;
-    publish(cached);
-}
-
-struct cached_binary *binary_cache_add(struct binary_cache *cache, int located,
-                                       const struct binary_facts *facts, const char *path)
-{
-    struct cached_binary key = {facts->version, .cache = cache};
-    struct cached_binary **found = tfind(&key, &cache->tree, compare),
-                         *cached = found ? *found : NULL;
+    uint64_t path_hash = nrm2_checksum(path, strlen(path));
+    struct cached_binary *cached = keymap_get(&cache->entries, identity, path_hash);
     if (!cached) {
         cached = malloc(sizeof *cached + strlen(path) + 1);
-        if (cached) {
-            *cached = key;
-            memcpy(cached->path, path, strlen(path) + 1);
-        }
-        if (!cached || !tsearch(cached, &cache->tree, compare)) {
+        if (!cached || !keymap_put(&cache->entries, identity, path_hash, cached)) {
             free(cached);
             return NULL;
         }
-        file_id_text(&facts->id, cached->link);
+        *cached = (struct cached_binary){cache, {identity, path_hash}, .id = *id};
+        memcpy(cached->path, path, strlen(path) + 1);
+        file_id_text(id, cached->link);
     }
-    cached->references++;
-    cached->used = ++cache->uses;
-    if (!cached->binary)
-        open_cached(cached, located);
+    cached->uses++;
+    cached->pid = pid;
+    cached->last_used = 0;
+    cached->is_kept_for_names = cached->is_lost = false;
+    cached->turn = ++cache->turns;
     return cached;
 }
 
-void cached_binary_set_process(struct cached_binary *cached, uint32_t pid)
+struct cached_binary *binary_cache_add(struct binary_cache *cache, const struct executable *mapping,
+                                       int located, const struct binary_facts *facts,
+                                       struct file_number real)
 {
+    struct cached_binary *cached = use(cache, nrm2_checksum(&facts->version, sizeof facts->version),
+                                       mapping->path, &facts->id, mapping->pid);
+    if (!cached)
+        return NULL;
+    cached->version = facts->version;
+    cached->listed = mapping->file;
+    cached->real = real;
+    bool is_new = !cached->binary && open_cached(cached, executable_open(located));
+    /* Its debug file may be in the process's own root. */
     char root[32];
-    snprintf(root, sizeof root, "/proc/%d/root", live_thread((pid_t)pid));
-    if (!cached->binary)
-        return;
-    binary_set_origin(cached->binary, root, cached->path);
-    if (!cached->has_process)
-        debug_folders_add(&cached->cache->debug_folders, cached->cache->folder, cached->binary,
-                          root, cached->path);
-    cached->has_process = true;
+    snprintf(root, sizeof root, "/proc/%d/root", live_thread((pid_t)mapping->pid));
+    if (cached->binary)
+        binary_set_origin(cached->binary, root, cached->path);
+    if (is_new)
+        debug_folders_add(&cache->debug_folders, cache->folder, cached->binary, root, cached->path);
+    return cached;
+}
+
+struct cached_binary *binary_cache_add_traced(struct binary_cache *cache,
+                                              const struct traced_mapping *mapping)
+{
+    struct file_id id =
+        file_id_make(mapping->build_id.data, mapping->build_id.size, mapping->fingerprint);
+    return use(cache, nrm2_checksum(&id, sizeof id), mapping->path, &id, mapping->pid);
 }
 
 struct cached_binary *binary_cache_add_vdso(struct binary_cache *cache)
 {
-    if (!cache->vdso && (cache->vdso = calloc(1, sizeof(struct cached_binary) + 1)))
-        *cache->vdso =
-            (struct cached_binary){.cache = cache, .binary = binary_open_vdso(), .references = 1};
-    cached_binary_retain(cache->vdso);
+    if (!cache->vdso && (cache->vdso = calloc(1, sizeof *cache->vdso + sizeof "[vdso]"))) {
+        *cache->vdso = (struct cached_binary){cache, .is_lost = true, .binary = binary_open_vdso()};
+        memcpy(cache->vdso->path, "[vdso]", sizeof "[vdso]");
+    }
+    if (cache->vdso)
+        cache->vdso->uses++;
     return cache->vdso;
+}
+
+void cached_binary_bind(struct cached_binary *cached, struct region *region)
+{
+    region->file = cached;
+    region->uses = cached ? &cached->uses : NULL;
+    if (cached)
+        cached->uses--;
 }
 
 struct binary *cached_binary_open(struct cached_binary *cached)
 {
-    cached->used = ++cached->cache->uses;
-    if (!cached->binary && *cached->path) {
-        struct file_version version;
-        int located = open(cached->path, O_PATH | O_CLOEXEC);
-        if (file_version_of(located, &version) && file_versions_match(&version, &cached->version))
-            open_cached(cached, located);
-        if (located >= 0)
-            close(located);
-        if (!cached->binary)
-            *cached->path = 0;
-    }
+    cached->turn = ++cached->cache->turns;
+    cached->was_read = true;
+    if (cached->binary || cached->is_lost)
+        return cached->binary;
+    char linked[PATH_MAX], rooted[PATH_MAX + 32];
+    snprintf(linked, sizeof linked, "%s/" BINARIES_FOLDER "/%s", cached->cache->facility_folder,
+             cached->link);
+    snprintf(rooted, sizeof rooted, "/proc/%d/root%s", live_thread((pid_t)cached->pid),
+             cached->path);
+    cached->is_lost = !open_cached(cached, open_regular_file(NULL, linked)) &&
+                      !open_cached(cached, open_regular_file(NULL, rooted)) &&
+                      !open_cached(cached, open_regular_file(NULL, cached->path));
     return cached->binary;
+}
+
+const char *cached_binary_path(const struct cached_binary *cached)
+{
+    return cached->path;
+}
+
+bool cached_binary_is(const struct cached_binary *cached, const struct executable *mapping)
+{
+    return file_numbers_equal(cached->listed, mapping->file) &&
+           !strcmp(cached->path, mapping->path);
+}
+
+bool cached_binary_has_id(const struct cached_binary *cached, const struct file_id *id)
+{
+    return !memcmp(&cached->id, id, sizeof *id);
+}
+
+/* One that is too large to copy stays open if that is the only way left to its names. */
+static void retire(struct cached_binary *cached, struct cache_sweep *sweep)
+{
+    struct stat file;
+    if (cached->binary && cached->real.inode && !fstat(cached->fd, &file) && !file.st_nlink)
+        keymap_put(&sweep->deleted, cached->real.device, cached->real.inode, sweep);
+    pass_on_link(cached);
+    if (cached->publication != LINKED || (sweep->samples_stacks && !cached->was_read) ||
+        !has_version(cached->fd, cached) || is_at_its_path(cached))
+        close_cached(cached);
+    cached->is_kept_for_names = true;
+}
+
+static void drop(struct cached_binary *cached)
+{
+    withdraw(cached);
+    close_cached(cached);
+    free(keymap_remove(&cached->cache->entries, cached->key[0], cached->key[1]));
+}
+
+static int by_last_use(const void *left, const void *right)
+{
+    const struct cached_binary *a = *(void *const *)left, *b = *(void *const *)right;
+    return a->last_used != b->last_used
+               ? (a->last_used > b->last_used) - (a->last_used < b->last_used)
+               : (a->turn > b->turn) - (a->turn < b->turn);
+}
+
+void binary_cache_sweep(struct binary_cache *cache, struct cache_sweep *sweep)
+{
+    struct cached_binary **kept = calloc(cache->entries.count + 1, sizeof(void *));
+    size_t count = 0;
+    uint64_t most_copied = cache->copied_bytes + LARGEST_COPY;
+    FOR_EACH_CACHED(cached, cache)
+    {
+        if (cached->uses || !cached->last_used)
+            cached->last_used = sweep->now;
+        if (cached->uses && cached->real.inode)
+            keymap_put(&sweep->used, cached->real.device, cached->real.inode, sweep);
+        if (!cached->is_kept_for_names && sweep->now - cached->last_used > BINARY_IDLE_NS &&
+            cache->copied_bytes < most_copied)
+            retire(cached, sweep);
+        if (cached->is_kept_for_names && kept)
+            kept[count++] = cached;
+    }
+    if (count && sweep->wraps &&
+        (count > WRAP_MOST_KEPT || cache->copied_bytes > WRAP_COPIES_BYTES))
+        qsort(kept, count, sizeof(void *), by_last_use);
+    size_t published = 0;
+    for (size_t i = 0; i < count; i++)
+        published += kept[i]->publication != UNPUBLISHED;
+    for (size_t i = 0; i < count; i++) {
+        bool crowded = published > WRAP_MOST_KEPT || cache->copied_bytes > WRAP_COPIES_BYTES;
+        if (kept[i]->publication != UNPUBLISHED && kept[i]->last_used >= sweep->needed_from &&
+            !(sweep->wraps && crowded))
+            continue;
+        published -= kept[i]->publication != UNPUBLISHED;
+        drop(kept[i]);
+    }
+    free(kept);
 }

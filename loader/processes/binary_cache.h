@@ -1,35 +1,67 @@
 /*
- * The binaries that the drain keeps open: for unwinding, and so that their names can be read when
- * the trace is completed, even if they are deleted or in another mount namespace by then. Each is
- * published as a link in the facility's folder; see names/file_id.h.
+ * The binaries behind the regions of a code map. The drain's cache keeps each one open while a
+ * process has it mapped, and links to it from the facility's folder (see names/file_id.h). Its
+ * names can then be read when the trace is completed, even if it is deleted or in a container.
+ *
+ * A binary that nobody has mapped for some seconds is closed. If the trace may still need its names
+ * and could not find it again, a copy takes the place of the link.
  */
 #ifndef LOADER_PROCESSES_BINARY_CACHE_H
 #define LOADER_PROCESSES_BINARY_CACHE_H
 
+#include "loader/common/clock.h"
 #include "loader/processes/binaries.h"
+#include "names/processes.h"
+
+/* For how long a binary keeps its descriptor and its probes after its last use. */
+#define BINARY_IDLE_NS (3 * NS_PER_SECOND)
 
 struct binary_cache;
 struct cached_binary;
 
-struct binary_cache *binary_cache_new(const char *facility_folder);
+/* Only one cache of a facility `publishes` links. NULL without memory. */
+struct binary_cache *binary_cache_new(const char *facility_folder, bool publishes);
 void binary_cache_free(struct binary_cache *cache);
 
-/* Removes the links. It needs no cache. */
+/* Removes the links and copies. It needs no cache. */
 void binary_cache_unpublish(const char *facility_folder);
 
-/* Each returns a new reference, or NULL. `located` stays the caller's. */
-struct cached_binary *binary_cache_add(struct binary_cache *cache, int located,
-                                       const struct binary_facts *facts, const char *path);
+/*
+ * These three return NULL without memory. Their result counts as one use, until it is passed to
+ * cached_binary_bind(). The first takes a mapping's own file, whose descriptor stays the caller's.
+ * `real` is the inode that its probes are on, or zero.
+ */
+struct cached_binary *binary_cache_add(struct binary_cache *cache, const struct executable *mapping,
+                                       int located, const struct binary_facts *facts,
+                                       struct file_number real);
+struct cached_binary *binary_cache_add_traced(struct binary_cache *cache,
+                                              const struct traced_mapping *mapping);
 struct cached_binary *binary_cache_add_vdso(struct binary_cache *cache);
 
-/* Names a process that maps the file, in whose root its debug file may be. */
-void cached_binary_set_process(struct cached_binary *cached, uint32_t pid);
-
-/* These two accept NULL. */
-void cached_binary_retain(struct cached_binary *cached);
-void cached_binary_release(struct cached_binary *cached);
+/* Makes it the file of a region that is about to go into the model. Accepts NULL. */
+void cached_binary_bind(struct cached_binary *cached, struct region *region);
 
 /* Good until the next call on this cache. NULL when the file is gone. */
 struct binary *cached_binary_open(struct cached_binary *cached);
+
+const char *cached_binary_path(const struct cached_binary *cached);
+
+/* Whether binary_cache_add() has had this very file. */
+bool cached_binary_is(const struct cached_binary *cached, const struct executable *mapping);
+
+bool cached_binary_has_id(const struct cached_binary *cached, const struct file_id *id);
+
+struct cache_sweep {
+    /* Given. */
+    uint64_t now;
+    uint64_t needed_from; /* no file will have older hooks */
+    bool wraps;           /* the newest binaries matter most */
+    bool samples_stacks;  /* so a binary that the unwinder never met has hardly run */
+
+    /* Found, by real device and inode, for the caller to free. */
+    struct keymap used, deleted;
+};
+
+void binary_cache_sweep(struct binary_cache *cache, struct cache_sweep *sweep);
 
 #endif

@@ -8,7 +8,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "loader/attach/programs.h"
+#include "loader/attach/pins.h"
 
 #define INODES_PROGRAM "list_inodes"
 

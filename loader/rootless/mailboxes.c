@@ -6,9 +6,8 @@
 
 #include "loader/attach/markers.h"
 #include "loader/common/clock.h"
-#include "loader/drain/check.h"
-#include "loader/drain/ring.h"
-#include "loader/rootless/polling.h"
+#include "loader/lanes/check.h"
+#include "loader/lanes/ring.h"
 
 /* A record's header, then the CPU and a thread hook, stand in front of a message's copy. */
 #define FRONT_WORDS (3 + NRM2_THREAD_HOOK / 8)
@@ -76,7 +75,8 @@ static bool take_site(struct records *records, uint64_t ids, uint64_t *section, 
     return true;
 }
 
-static bool deliver(struct facility *facility, struct record *message, struct records *records)
+static bool deliver(struct facility *facility, struct polling *polling, struct record *message,
+                    struct records *records, unsigned *posted)
 {
     uint64_t *section = message->payload + 1, *hook = section + NRM2_THREAD_HOOK / 8;
     uint32_t size = nrm2_word_length(message->word) - 8 * FRONT_WORDS;
@@ -84,17 +84,17 @@ static bool deliver(struct facility *facility, struct record *message, struct re
         return take_site(records, message->ids, section, size);
     if (size == NRM2_HOOK_HEADER + 4 * 8 &&
         *hook == nrm2_word(size, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NOTICE_PROCESS)) {
-        polling_process(facility->polling, message->ids >> 32, message->time,
+        polling_process(polling, message->ids >> 32, message->time,
                         &(struct hello){hook[2], hook[3], hook[4] & HELLO_CLAIMED}, records);
         records_add(records, message->ids,
                     &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NOTICE_STARTED, message->time,
                                             NRM2_VALUES(hook[5])});
     } else if (*hook == nrm2_word(size, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NOTICE_THREAD)) {
-        polling_thread(facility->polling, message->ids, message->time, records);
+        polling_thread(polling, message->ids, message->time, records);
     } else if (passes_check(section, size, message->time)) {
         struct ring ring = ring_of(facility, LANE_POSTED, message->payload[0]);
         ring_append(&ring, message->ids, hook, size);
-        facility->posted++;
+        ++*posted;
     } else {
         return false;
     }
@@ -125,16 +125,19 @@ static void take_counts(struct facility *facility)
     }
 }
 
-void mailboxes_collect(struct facility *facility, struct records *records)
+unsigned mailboxes_collect(struct facility *facility, struct polling *polling, uint64_t cutoff,
+                           struct records *records)
 {
     struct shared *shared = facility->shared;
+    unsigned posted = 0;
     if (!shared)
-        return;
+        return 0;
     struct state *state = facility->state;
     struct records messages = {0};
     uint64_t *spoiled = &state->output_file.progress.totals.spoiled;
     WRITE_ONCE(shared->unix_offset, clock_unix_offset());
-    uint64_t cutoff = clock_now();
+    uint64_t now = clock_now();
+    cutoff = cutoff < now ? cutoff : now;
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     for (struct mailbox *mailbox = shared->mailboxes; mailbox < shared->mailboxes + MAILBOXES;
          mailbox++) {
@@ -143,7 +146,8 @@ void mailboxes_collect(struct facility *facility, struct records *records)
     }
     records_sort(&messages);
     FOR_EACH_RECORD (message, &messages)
-        *spoiled += !deliver(facility, message, records);
+        *spoiled += !deliver(facility, polling, message, records, &posted);
     records_free(&messages);
     take_counts(facility);
+    return posted;
 }

@@ -3,13 +3,14 @@
 #ifndef LOADER_ROOTLESS_MAILBOXES_H
 #define LOADER_ROOTLESS_MAILBOXES_H
 
-#include "loader/facility/state.h"
-#include "loader/metadata/records.h"
+#include "loader/rootless/polling.h"
 
 /*
- * Moves hooks to the posted lanes, what gives them their meaning to `records`, and the counts to
- * the facility's own. Needs the facility's lock, and does nothing without a shared file.
+ * Moves the hooks up to the time `cutoff` to the posted lanes, what gives them their meaning to
+ * `records`, and the counts to the facility's own. Returns how many hooks it moved. It needs the
+ * facility's lock, and does nothing without a shared file. `polling` may be NULL.
  */
-void mailboxes_collect(struct facility *facility, struct records *records);
+unsigned mailboxes_collect(struct facility *facility, struct polling *polling, uint64_t cutoff,
+                           struct records *records);
 
 #endif

@@ -29,9 +29,9 @@ struct member {
     pid_t seen_as;  /* in /proc, which differs for another PID namespace; 0 when it is unknown */
     int64_t code;   /* the size of its executable mappings */
     uint64_t since; /* a mapping that is found now may be this old */
-    uint64_t *mappings; /* a hash of each that the trace has */
-    struct task *tasks; /* the first is the process itself */
-    size_t mapping_count, task_count;
+    struct shared_map *mappings; /* has a hash of each that the trace has as a key */
+    struct task *tasks;          /* the first is the process itself */
+    size_t task_count;
 };
 
 struct polling {
@@ -43,11 +43,11 @@ struct polling {
     size_t known, newcomers; /* tasks: after the last look that a crowd forced, and since */
 };
 
-struct polling *polling_new(struct facility *facility, struct mappings *mappings)
+struct polling *polling_new(struct mappings *mappings)
 {
     struct polling *polling = calloc(1, sizeof *polling);
     if (polling)
-        *polling = (struct polling){.facility = facility, .mappings = mappings};
+        *polling = (struct polling){.facility = mappings->facility, .mappings = mappings};
     return polling;
 }
 
@@ -55,7 +55,7 @@ static void drop(struct member **at)
 {
     struct member *member = *at;
     *at = member->next;
-    free(member->mappings);
+    shared_map_free(member->mappings);
     free(member->tasks);
     free(member);
 }
@@ -73,12 +73,6 @@ static struct member *find(const struct polling *polling, uint32_t pid)
     while (member && member->pid != pid)
         member = member->next;
     return member;
-}
-
-static void add_event(struct records *records, uint64_t ids, uint32_t minor, uint64_t time)
-{
-    records_add(records, ids,
-                &(struct nrm2_new_hook){NRM2_MAJOR_MTE, minor, time, NRM2_VALUES((uint32_t)ids)});
 }
 
 static void set_name(struct member *member, struct task *task, const char *name, uint64_t time,
@@ -129,7 +123,8 @@ static void look_at_names(struct member *member, struct records *records)
     for (size_t i = member->task_count; i-- > 0;) {
         struct task *task = &member->tasks[i];
         if (!look_at_name(member, task, clock_now(), records) && i) {
-            add_event(records, nrm2_ids(member->pid, task->tid), NRM2_MTE_EXIT, clock_now());
+            records_add_event(records, nrm2_ids(member->pid, task->tid), NRM2_MTE_EXIT,
+                              clock_now());
             *task = member->tasks[--member->task_count];
         }
     }
@@ -139,8 +134,7 @@ struct scan {
     struct polling *polling;
     struct member *member;
     struct records *records;
-    uint64_t *found;
-    size_t count;
+    struct shared_map *found;
 };
 
 static void see_mapping(const struct executable *executable, void *context)
@@ -149,16 +143,10 @@ static void see_mapping(const struct executable *executable, void *context)
     const struct member *member = scan->member;
     uint64_t hash = lane_hash(lane_hash(executable->address ^ executable->offset << 24) ^
                               lane_hash(executable->file.inode) ^ executable->size);
-    uint64_t *found = reallocarray(scan->found, scan->count + 1, sizeof *found);
-    if (found) {
-        scan->found = found;
-        found[scan->count++] = hash;
-    }
-    for (size_t i = 0; i < member->mapping_count; i++) {
-        if (member->mappings[i] == hash)
-            return;
-    }
-    mappings_add(scan->polling->mappings, executable, member->pid, member->since, scan->records);
+    shared_map_put(&scan->found, hash, 0, NULL);
+    if (!shared_map_get(member->mappings, hash))
+        mappings_add(scan->polling->mappings, executable, member->pid, member->since,
+                     scan->records);
 }
 
 /* False when the process has ended. Unlike its maps, its status is read without locking its memory.
@@ -174,9 +162,8 @@ static bool look_at_code(struct polling *polling, struct member *member, struct 
     if (code != member->code) {
         struct scan scan = {polling, member, .records = records};
         each_executable(member->seen_as, see_mapping, &scan);
-        free(member->mappings);
+        shared_map_free(member->mappings);
         member->mappings = scan.found;
-        member->mapping_count = scan.count;
     }
     member->code = code;
     member->since = now;
@@ -214,10 +201,12 @@ static struct member *admit(struct polling *polling, uint32_t pid, uint64_t time
     polling->members = member;
     records_add_task(records, nrm2_ids(pid, pid), time, hello->maker, (struct nrm2_bytes){0});
     const struct member *maker = hello->forked ? find(polling, hello->maker) : NULL;
-    if (maker)
+    if (maker) {
         set_name(member, member->tasks, maker->tasks->name, time, records);
+        member->mappings = shared_map_copy(maker->mappings);
+    }
     if (!hello->forked)
-        add_event(records, nrm2_ids(pid, pid), NRM2_MTE_EXEC, time);
+        records_add_event(records, nrm2_ids(pid, pid), NRM2_MTE_EXEC, time);
     return member;
 }
 
@@ -260,8 +249,9 @@ static void say_ended(const struct member *member, struct records *records)
 {
     uint64_t now = clock_now();
     for (size_t i = member->task_count; i-- > 0;)
-        add_event(records, nrm2_ids(member->pid, member->tasks[i].tid), NRM2_MTE_EXIT, now);
-    add_event(records, nrm2_ids(member->pid, member->pid), NRM2_MTE_EXIT | NRM2_MINOR_EXIT, now);
+        records_add_event(records, nrm2_ids(member->pid, member->tasks[i].tid), NRM2_MTE_EXIT, now);
+    records_add_event(records, nrm2_ids(member->pid, member->pid), NRM2_MTE_EXIT | NRM2_MINOR_EXIT,
+                      now);
 }
 
 /* When the look that began at `start` is next due. Time spent off the CPU does not count. */

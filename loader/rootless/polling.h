@@ -7,7 +7,7 @@
 #ifndef LOADER_ROOTLESS_POLLING_H
 #define LOADER_ROOTLESS_POLLING_H
 
-#include "loader/processes/mappings.h"
+#include "loader/drain/mappings.h"
 
 struct polling;
 
@@ -17,7 +17,7 @@ struct hello {
     bool claimed; /* see HELLO_CLAIMED */
 };
 
-struct polling *polling_new(struct facility *facility, struct mappings *mappings);
+struct polling *polling_new(struct mappings *mappings);
 void polling_free(struct polling *polling);
 
 void polling_process(struct polling *polling, uint32_t pid, uint64_t time,

@@ -106,7 +106,7 @@ bool guard_has_news(struct facility *facility)
 static int spawn(const struct facility *facility, char *path)
 {
     int recorder = -1, status = 0;
-    if (facility->state->settings.private &&
+    if (facility->state->traits.has_recorder &&
         (recorder = (int)syscall(SYS_pidfd_open, getpid(), 0)) < 0)
         return errno;
     posix_spawn_file_actions_t actions;

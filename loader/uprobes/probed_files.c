@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -26,15 +27,19 @@ static bool is_for(const struct guard_entry *entry, enum probe_purpose purpose,
 }
 
 static enum presence look_up(struct facility *facility, const struct guard_entry *wanted,
-                             uint64_t *since)
+                             struct attach_times *times)
 {
     enum presence presence = ABSENT;
-    const struct guard_table *table = guard_table(facility);
-    for (uint32_t i = 0; table && i < table->used; i++) {
-        const struct guard_entry *entry = &table->entries[i];
+    struct guard_table *table = guard_table(facility);
+    FOR_EACH_GUARD_ENTRY(entry, table)
+    {
+        if (!is_for(entry, wanted->purpose, &(struct file_number){wanted->device, wanted->inode}))
+            continue;
+        /* New probes beside the old ones would record each hook twice. */
+        if (entry->is_expiring)
+            guard_await_release(facility, entry);
         enum guard_state state = guard_state_of(entry);
-        if (state == GUARD_FREE ||
-            !is_for(entry, wanted->purpose, &(struct file_number){wanted->device, wanted->inode}))
+        if (state == GUARD_FREE)
             continue;
         if (entry->pid && entry->pid != wanted->pid) {
             presence = presence ?: IN_OTHER_PROCESSES;
@@ -42,7 +47,8 @@ static enum presence look_up(struct facility *facility, const struct guard_entry
             return GOING;
         } else {
             presence = PRESENT;
-            *since = entry->since;
+            *times = (struct attach_times){entry->attaching, entry->since};
+            entry->last_used = wanted->last_used;
         }
     }
     return presence;
@@ -75,6 +81,10 @@ static int attach(struct facility *facility, const struct probe_request *request
         !file_versions_match(&version, &request->version))
         return loader_fail(ESTALE, "%s has changed while it was being read", entry->path);
 
+    /* What was asked for at the start is attached once, so that no run of it is caught late. */
+    entry->stays = request->purpose == FOR_PROBES ? facility->state->tracing == NRM2_STATE_OFF
+                                                  : !request->mapping->pid;
+    entry->attaching = clock_now();
     struct uprobe_links links = {0};
     int status = request->attach(&links, file, (pid_t)entry->pid, request->context);
     if (status)
@@ -87,17 +97,18 @@ static int attach(struct facility *facility, const struct probe_request *request
 }
 
 int probed_files_attach(struct facility *facility, const struct probe_request *request,
-                        uint64_t *since)
+                        struct attach_times *times)
 {
     struct file_number real = mapped_file_real_number(facility, request->located);
     struct guard_entry entry = {.purpose = request->purpose,
                                 .pid = request->mapping->pid,
                                 .device = real.device,
                                 .inode = real.inode,
-                                .overlay_inode = request->version.number.inode};
+                                .overlay_inode = request->version.number.inode,
+                                .last_used = clock_now()};
     snprintf(entry.path, sizeof entry.path, "%s", request->mapping->path);
-    *since = 0;
-    enum presence presence = look_up(facility, &entry, since);
+    *times = (struct attach_times){0};
+    enum presence presence = look_up(facility, &entry, times);
     if (presence == PRESENT || facility->state->freed)
         return 0;
     if (presence == GOING || !real.inode)
@@ -114,8 +125,38 @@ int probed_files_attach(struct facility *facility, const struct probe_request *r
         close(file);
     if (located >= 0)
         close(located);
-    *since = entry.since;
+    *times = (struct attach_times){entry.attaching, entry.since};
     return status;
+}
+
+static bool is_at_its_path(const struct guard_entry *entry)
+{
+    struct stat file;
+    return !stat(entry->path, &file) && file.st_ino == entry->overlay_inode;
+}
+
+void probed_files_expire(struct facility *facility, const struct keymap *used, uint64_t now)
+{
+    struct guard_table *table = facility_may_attach(facility) ? guard_table(facility) : NULL;
+    size_t attached = 0;
+    FOR_EACH_GUARD_ENTRY(entry, table)
+    attached += guard_state_of(entry) == GUARD_ATTACHED && !entry->is_expiring;
+    /* The guard has two descriptors or more for each entry, under the same hard limit. */
+    struct rlimit files;
+    bool crowded = !getrlimit(RLIMIT_NOFILE, &files) && attached > files.rlim_max / 8;
+    FOR_EACH_GUARD_ENTRY(entry, table)
+    {
+        if (guard_state_of(entry) != GUARD_ATTACHED || entry->pid || entry->is_expiring)
+            continue;
+        if (keymap_get(used, entry->device, entry->inode))
+            entry->last_used = now;
+        if (entry->last_used + (crowded ? 0 : BINARY_IDLE_NS) >= now)
+            continue;
+        entry->last_used = now;
+        entry->is_expiring = !entry->stays || !is_at_its_path(entry);
+        if (entry->is_expiring)
+            guard_release(facility, entry);
+    }
 }
 
 void probed_files_detach(struct facility *facility, enum probe_purpose purpose,

@@ -8,7 +8,9 @@
 #ifndef LOADER_UPROBES_PROBED_FILES_H
 #define LOADER_UPROBES_PROBED_FILES_H
 
-#include "loader/processes/binaries.h"
+#include <errno.h>
+
+#include "loader/processes/binary_cache.h"
 #include "loader/uprobes/uprobes.h"
 
 enum probe_purpose {
@@ -26,12 +28,26 @@ struct probe_request {
     const void *context;
 };
 
+/* As `attaching` and `since` in struct guard_entry. */
+struct attach_times {
+    uint64_t began, done;
+};
+
 /*
  * Returns 1 when it attached just now, 0 when there was no need, or a negative errno: ENOLCK when
- * only a process can be probed and the request has none. Sets `since` as in struct guard_entry.
+ * only a process can be probed and the request has none.
  */
 int probed_files_attach(struct facility *facility, const struct probe_request *request,
-                        uint64_t *since);
+                        struct attach_times *times);
+
+/* A file without a lease is attached when a process has it, and one that is changing afterwards. */
+static inline bool probed_files_will_retry(int status)
+{
+    return status == -ENOLCK || status == -EBUSY || status == -ESTALE || status == -ESRCH;
+}
+
+/* Detaches from the files that have been idle too long. `used` has the others, by real number. */
+void probed_files_expire(struct facility *facility, const struct keymap *used, uint64_t now);
 
 /* From the file with that real number, or from all for NULL. */
 void probed_files_detach(struct facility *facility, enum probe_purpose purpose,

@@ -6,12 +6,12 @@
 #include "loader/attach/markers.h"
 #include "loader/common/clock.h"
 #include "loader/facility/scope.h"
-#include "loader/probes/probes.h"
 #include "loader/processes/mapped_file.h"
 #include "loader/uprobes/guard.h"
 
 struct pass {
     struct facility *facility;
+    struct probes *probes;
     struct records *records;
     uint64_t time;                   /* a process that gets its probes after this is flagged */
     const struct guard_entry *files; /* the only ones to look at, or NULL for all */
@@ -38,23 +38,17 @@ static void visit(const struct executable *listed, void *context)
     struct executable mapping = *listed;
     mapping.time = pass->time;
     markers_saw(pass->facility, &mapping, located);
-    probes_saw(pass->facility->probes, &mapping, located, pass->records);
+    probes_saw(pass->probes, &mapping, located, pass->records);
     close(located);
 }
 
-/* Nobody can attach for a recorder that has died. */
-static bool may_attach(const struct facility *facility)
+void reattach_released(struct facility *facility, struct probes *probes, struct records *records)
 {
-    return !facility->state->settings.private || facility->creator;
-}
-
-void reattach_released(struct facility *facility, struct records *records)
-{
-    if (!may_attach(facility) || !guard_has_news(facility))
+    if (!facility_may_attach(facility) || !guard_has_news(facility))
         return;
     struct guard_table *table = guard_table(facility);
     struct guard_entry *files = calloc(table->used, sizeof *files);
-    struct pass pass = {facility, records, clock_now(), files, 0, false};
+    struct pass pass = {facility, probes, records, clock_now(), files, 0, false};
     FOR_EACH_GUARD_ENTRY(entry, table)
     {
         enum guard_state state = guard_state_of(entry);
@@ -89,20 +83,21 @@ static void follow_thread_end(struct facility *facility, const struct guard_entr
                         &(struct pass){facility, .files = entry, .count = 1});
 }
 
-void reattach_follow(struct facility *facility, const struct record *record,
+void reattach_follow(struct facility *facility, struct probes *probes, const struct record *record,
                      struct records *records)
 {
     /* The recorder's own child is the command, which has its probes before its exec. */
-    bool begins = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_TASK) && !record->payload[2] &&
-                  record->time > facility->state->created &&
-                  !(facility->state->settings.private && record->payload[1] == (uint64_t)getpid());
+    bool begins =
+        record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_TASK) && !record->payload[2] &&
+        record->time > facility->state->created &&
+        !(facility->state->traits.has_recorder && record->payload[1] == (uint64_t)getpid());
     bool thread_ends = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXIT);
     bool ends = record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXIT | NRM2_MINOR_EXIT);
     struct guard_table *table = begins || thread_ends || ends ? guard_table(facility) : NULL;
-    if (!table || !table->has_single_processes || !may_attach(facility))
+    if (!table || !table->has_single_processes || !facility_may_attach(facility))
         return;
     uint32_t pid = record->ids >> 32;
-    struct pass pass = {facility, records, .time = record->time};
+    struct pass pass = {facility, probes, records, .time = record->time};
     if (begins)
         each_executable((pid_t)pid, visit, &pass);
     FOR_EACH_GUARD_ENTRY(entry, table)

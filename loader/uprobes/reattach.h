@@ -6,13 +6,13 @@
 #define LOADER_UPROBES_REATTACH_H
 
 #include "loader/facility/state.h"
-#include "loader/metadata/records.h"
+#include "loader/probes/probes.h"
 
 /* For the files that the guard has let go of, as it does when one is opened for writing. */
-void reattach_released(struct facility *facility, struct records *records);
+void reattach_released(struct facility *facility, struct probes *probes, struct records *records);
 
 /* Takes the MTE records in order, for the files on which each process has its own probes. */
-void reattach_follow(struct facility *facility, const struct record *record,
+void reattach_follow(struct facility *facility, struct probes *probes, const struct record *record,
                      struct records *records);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef POST_DECODE_HOOKS_H
 #define POST_DECODE_HOOKS_H
 
+#include "names/threads.h"
 #include "nrm2/nrm2.h"
-#include "post/model/threads.h"
 #include "post/text/output.h"
 
 #define HOOK_NAME_SIZE 64

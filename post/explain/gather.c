@@ -1,8 +1,8 @@
 /* The second pass: what each subject's own thread does. */
 #include <stdlib.h>
 
+#include "names/growing.h"
 #include "post/explain/words.h"
-#include "post/model/growing.h"
 
 static void add_wait(struct explainer *explainer, struct evidence *evidence,
                      const struct wait *wait, uint64_t start, uint64_t length)

@@ -4,8 +4,8 @@
  */
 #include <stdlib.h>
 
+#include "names/growing.h"
 #include "post/explain/evidence.h"
-#include "post/model/growing.h"
 
 #define NOTES (1u << 20)
 #define FIRST_NOTES 64

@@ -1,8 +1,8 @@
 /* The first pass: which intervals to explain, and which to compare them with. */
 #include <stdlib.h>
 
+#include "names/growing.h"
 #include "post/explain.h"
-#include "post/model/growing.h"
 
 /* The typical interval is the nearest to the median in a random sample of this size. */
 #define SAMPLE 64

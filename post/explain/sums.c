@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "names/growing.h"
 #include "post/explain/evidence.h"
-#include "post/model/growing.h"
 
 struct sum *sum_of(struct explainer *explainer, struct sums *sums, uint64_t a, uint64_t b)
 {

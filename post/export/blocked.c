@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "post/model/growing.h"
+#include "names/growing.h"
 
 struct wait {
     uint64_t since;

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "names/growing.h"
 #include "post/export/text.h"
-#include "post/model/growing.h"
 #include "post/report/call.h"
 
 #define MOST_FLOWS 200000 /* that have gone out and not come in */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "names/growing.h"
 #include "post/export/text.h"
-#include "post/model/growing.h"
 
 static struct track no_track = {.kind = TRACK_MACHINE, .name = ""};
 static struct title no_title = {.name = "", .category = ""};

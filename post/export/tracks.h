@@ -2,8 +2,8 @@
 #ifndef POST_EXPORT_TRACKS_H
 #define POST_EXPORT_TRACKS_H
 
+#include "names/threads.h"
 #include "post/export/writer.h"
-#include "post/model/threads.h"
 #include "post/text/texts.h"
 
 /*

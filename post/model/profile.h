@@ -5,7 +5,7 @@
 #ifndef POST_MODEL_PROFILE_H
 #define POST_MODEL_PROFILE_H
 
-#include "post/model/threads.h"
+#include "names/threads.h"
 #include "post/model/tick_tree.h"
 #include "post/model/translate.h"
 

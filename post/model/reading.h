@@ -9,9 +9,9 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "names/threads.h"
 #include "post/model/profile.h"
 #include "post/model/selection.h"
-#include "post/model/threads.h"
 #include "post/model/translate.h"
 #include "post/text/rows.h"
 

@@ -2,24 +2,15 @@
 
 #include <stdlib.h>
 
-#include "names/shared_map.h"
-#include "post/model/growing.h"
+#include "names/growing.h"
 
-static void release(void *table)
+static struct site *intern(struct sites *sites, const struct traced_site *traced)
 {
-    shared_map_free(table);
-}
-
-static struct site *site_of(struct sites *sites, const struct nrm2_hook *hook)
-{
-    struct site wanted = {
-        .name = texts_add(&sites->texts, hook->buffers[0].data, hook->buffers[0].size),
-        .line = hook->values[1],
-    };
-    bool has_file = hook->buffer_count > 1 && hook->buffers[1].size;
-    if (has_file)
-        wanted.file = texts_add(&sites->texts, hook->buffers[1].data, hook->buffers[1].size);
-    if (!wanted.name || (has_file && !wanted.file))
+    struct site wanted = {.name = texts_add(&sites->texts, traced->text, traced->name_size),
+                          .line = traced->line};
+    if (traced->file_size)
+        wanted.file = texts_add(&sites->texts, traced_site_file(traced), traced->file_size);
+    if (!wanted.name || (traced->file_size && !wanted.file))
         return NULL;
     /* Addresses leave their top 16 bits to the line. */
     uint64_t a = (uintptr_t)wanted.name | (uint64_t)wanted.line << 48;
@@ -30,63 +21,33 @@ static struct site *site_of(struct sites *sites, const struct nrm2_hook *hook)
     return site;
 }
 
-static bool add(struct sites *sites, const struct nrm2_hook *hook)
+static struct traced_site *find_in(const struct sites *sites, uint32_t pid, uint32_t number)
 {
-    struct site *site = site_of(sites, hook);
-    struct shared_map *table = keymap_remove(&sites->processes, hook->pid, 0);
-    bool added = site && shared_map_put(&table, nrm2_site(hook->values[0]), &site, sizeof site);
-    if (added && keymap_put(&sites->processes, hook->pid, 0, table))
-        return true;
-    release(table);
-    return false;
-}
-
-static bool inherit(struct sites *sites, uint32_t child, uint32_t parent)
-{
-    struct shared_map *table = keymap_get(&sites->processes, parent, 0);
-    /* The child's own sites can reach the trace before the news of its birth. */
-    if (!table || !parent || keymap_get(&sites->processes, child, 0))
-        return true;
-    if (!keymap_put(&sites->processes, child, 0, table))
-        return false;
-    return shared_map_copy(table);
+    const struct process *process = keymap_get(&sites->processes.by_pid, pid, 0);
+    return process ? site_numbered(process->now.sites, nrm2_site(number)) : NULL;
 }
 
 bool sites_note(struct sites *sites, const struct nrm2_hook *hook)
 {
-    switch (hook->minor) {
-    case NRM2_MTE_SITE:
-        return hook->value_count < 2 || !hook->buffer_count || add(sites, hook);
-    case NRM2_MTE_TASK:
-        return hook->value_count < 3 || hook->values[2] == NRM2_TASK_THREAD ||
-               inherit(sites, hook->values[0], hook->values[1]);
-    case NRM2_MTE_EXEC:
-    case NRM2_MTE_EXIT | NRM2_MINOR_EXIT:
-        if (hook->value_count && hook->values[0])
-            release(keymap_remove(&sites->processes, hook->values[0], 0));
-        return true;
-    default:
-        return true;
-    }
-}
-
-static const struct site *find_in(const struct sites *sites, uint32_t pid, uint32_t number)
-{
-    struct site *const *site = shared_map_get(keymap_get(&sites->processes, pid, 0), number);
-    return site ? *site : NULL;
+    processes_note(&sites->processes, hook);
+    struct traced_site *added = hook->minor == NRM2_MTE_SITE && hook->value_count
+                                    ? find_in(sites, hook->pid, hook->values[0])
+                                    : NULL;
+    return !sites->processes.failed && (!added || (added->cache.pointer = intern(sites, added)));
 }
 
 const struct site *sites_find(const struct sites *sites, const struct nrm2_hook *hook)
 {
     if (!has_site(hook->major))
         return NULL;
-    const struct site *site = find_in(sites, hook->pid, nrm2_site(hook->minor));
-    return site ? site : find_in(sites, 0, nrm2_site(hook->minor));
+    const struct traced_site *site =
+        find_in(sites, hook->pid, hook->minor) ?: find_in(sites, 0, hook->minor);
+    return site ? site->cache.pointer : NULL;
 }
 
 void sites_free(struct sites *sites)
 {
-    keymap_free(&sites->processes, release);
+    processes_free(&sites->processes);
     keymap_free(&sites->all, free);
     texts_free(&sites->texts);
 }

@@ -2,8 +2,8 @@
 #ifndef POST_MODEL_SITES_H
 #define POST_MODEL_SITES_H
 
+#include "names/processes.h"
 #include "nrm2/format.h"
-#include "nrm2/nrm2.h"
 #include "post/text/texts.h"
 
 /* The strings are as traced, and not safe to print. */
@@ -15,8 +15,8 @@ struct site {
 
 /* A zeroed table is empty. */
 struct sites {
-    struct keymap processes; /* by pid: a struct shared_map of sites by number */
-    struct keymap all;       /* owns each struct site */
+    struct processes processes; /* each of its sites points to its struct site */
+    struct keymap all;          /* owns those, so that equal ones are one */
     struct texts texts;
 };
 

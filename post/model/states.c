@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
+#include "names/growing.h"
 #include "names/keymap.h"
 #include "nrm2/format.h"
 #include "nrm2/reader/gaps.h"
-#include "post/model/growing.h"
 
 /* A direct hook's time can fall this far on the wrong side of a dispatch. */
 #define CLOCK_SLACK_NS 20000

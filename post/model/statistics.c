@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "post/model/growing.h"
+#include "names/growing.h"
 
 static __attribute__((noinline)) struct tally *first_tally(struct statistics *statistics,
                                                            const struct label *label)

@@ -46,7 +46,7 @@ static void add_region(struct names *names, struct user_region region)
         reallocarray(names->user_regions, names->user_region_count + 1, sizeof *list);
     names->failed |= !list;
     names->user_regions = list ?: names->user_regions;
-    if (list && region.region.image)
+    if (list && region.region.file)
         list[names->user_region_count++] = region;
 }
 
@@ -64,8 +64,9 @@ static bool add_pin(struct names *names, const struct translator_file *pin, char
     for (size_t count = binary_code_segments(binary, parts); count--;) {
         struct binary_segment part = parts[count];
         uint64_t start = pin->address + part.address - binary_base(binary);
-        add_region(names, (struct user_region){
-                              {start, start + part.size, part.offset, image}, pin->pid, true});
+        add_region(names, (struct user_region){{start, start + part.size, part.offset, image, NULL},
+                                               pin->pid,
+                                               true});
     }
     binary_close(binary);
     return true;
@@ -92,9 +93,10 @@ static bool add_maps(struct names *names, const struct translator_file *file, ch
                 ? names_mapped_image(names, entry->path, entry->start, (struct nrm2_buffer){0}, 0)
                 : NULL;
         if (image)
-            add_region(names, (struct user_region){{entry->start, entry->end, entry->offset, image},
-                                                   file->pid,
-                                                   false});
+            add_region(names,
+                       (struct user_region){{entry->start, entry->end, entry->offset, image, NULL},
+                                            file->pid,
+                                            false});
     }
     maps_free(&maps);
     return names->user_region_count > before ||

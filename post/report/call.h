@@ -2,8 +2,8 @@
 #ifndef POST_REPORT_CALL_H
 #define POST_REPORT_CALL_H
 
+#include "names/threads.h"
 #include "post/model/intervals.h"
-#include "post/model/threads.h"
 #include "post/text/rows.h"
 
 struct call {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "post/model/growing.h"
+#include "names/growing.h"
 
 /* An end that comes this many rows after its start is late. Rows wait for twice as long. */
 #define LATE_ROWS (1u << 16)

@@ -2,9 +2,9 @@
 #ifndef POST_REPORT_LISTING_H
 #define POST_REPORT_LISTING_H
 
+#include "names/threads.h"
 #include "post/decode/kernel_hooks.h"
 #include "post/model/sites.h"
-#include "post/model/threads.h"
 #include "post/model/translate.h"
 #include "post/text/rows.h"
 

@@ -7,7 +7,7 @@
 #ifndef POST_VIEW_VIEW_H
 #define POST_VIEW_VIEW_H
 
-#include "post/model/growing.h"
+#include "names/growing.h"
 #include "post/model/profile.h"
 #include "post/model/states.h"
 #include "post/text/texts.h"

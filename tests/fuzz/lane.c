@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "bpf/layout.h"
-#include "loader/drain/check.h"
+#include "loader/lanes/check.h"
 #include "nrm2/nrm2.h"
 #include "nrm2/writer.h"
 #include "tests/fuzz/harness.h"

@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "loader/drain/drain.h"
-#include "loader/drain/ring.h"
 #include "loader/facility/state.h"
+#include "loader/lanes/ring.h"
 #include "nrm2/nrm2.h"
 #include "tests/fuzz/harness.h"
 
@@ -210,9 +210,9 @@ void fuzz(uint8_t *data, size_t size)
     struct facility *facility;
     struct drain *drain;
     REQUIRE(!facility_create("fuzz", &settings, &facility));
-    REQUIRE(!drain_open(facility, &drain) && !facility_on(facility));
+    REQUIRE(!drain_open(facility, NULL, &drain) && !facility_on_with(facility, drain));
     play(facility, drain, data, size);
-    REQUIRE(!facility_off(facility) && !facility_status(facility, &status));
+    REQUIRE(!facility_off_with(facility, drain) && !facility_status(facility, &status));
     drain_close(drain);
     facility_close(facility);
     REQUIRE(!facility_free("fuzz"));

@@ -1,5 +1,5 @@
 /*
- * One lane and its drain (loader/drain/ring.c and consume.c), for kernel_lane.pml and direct_lane.pml, which
+ * One lane and its drain (loader/lanes/ring.c and consume.c), for kernel_lane.pml and direct_lane.pml, which
  * add the writers. Each statement or d_step touches shared memory once, as the code does.
  *
  * A section is a row of cells. A thread hook fills one. Any other hook fills one or all the rest,

@@ -186,7 +186,7 @@ lanes_are_empty() {
 
 @test "what a killed recorder had queued is saved by get" {
     stalled_pipe
-    start_writer swtrace record -e user -z -o pipe -- "$WRITER" -w -m -n 60000
+    start_writer swtrace record -e user -z -o pipe -- taskset -c 0 "$WRITER" -w -m -n 60000
     end_at_teardown "$(pgrep -P "$STARTED")"
     write_batch
     wait_until lanes_are_empty

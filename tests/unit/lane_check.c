@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "loader/drain/check.h"
+#include "loader/lanes/check.h"
 #include "nrm2/writer.h"
 
 #define ROUNDS 2000

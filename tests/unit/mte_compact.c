@@ -9,13 +9,13 @@
 #include "loader/metadata/compact.h"
 
 #define IDS 12 /* few, so that they are reused */
-#define PLACES 4
+#define PAGES 4
 #define PAGE 4096ull
 
 /* Names and files are numbers; 0 is none. */
 struct machine {
     struct {
-        uint64_t pid, name, files[PLACES];
+        uint64_t pid, name, files[PAGES];
     } tasks[IDS];
 };
 
@@ -31,7 +31,8 @@ struct history {
 
 static void rename_task(struct history *history, uint32_t tid)
 {
-    uint64_t name = history->machine.tasks[tid].name = history->time;
+    uint64_t name = history->machine.tasks[tid].name =
+        0x8080808080808080 | history->time / 128 << 8 | history->time % 128; /* no NUL in it */
     ADD(history, history->machine.tasks[tid].pid, tid, NRM2_MTE_NAME, NRM2_VALUES(tid),
         NRM2_BUFFERS({&name, sizeof name}));
 }
@@ -62,12 +63,12 @@ static void end_other_threads(struct history *history, uint32_t pid)
     }
 }
 
-static void map(struct history *history, uint32_t pid, uint64_t place)
+static void map(struct history *history, uint32_t pid, uint64_t page)
 {
-    uint64_t file = history->machine.tasks[pid].files[place] = history->time;
-    ADD(history, pid, pid, NRM2_MTE_MAPPING, NRM2_VALUES(pid, PAGE, 0, 0, place * PAGE),
+    uint64_t file = history->machine.tasks[pid].files[page] = history->time;
+    ADD(history, pid, pid, NRM2_MTE_MAPPING, NRM2_VALUES(pid, PAGE, 0, 0, page * PAGE),
         NRM2_BUFFERS({&file, sizeof file}));
-    ADD(history, pid, pid, NRM2_MTE_MAPPING_FILE, NRM2_VALUES(place * PAGE, file));
+    ADD(history, pid, pid, NRM2_MTE_MAPPING_FILE, NRM2_VALUES(page * PAGE, file));
 }
 
 static void step(struct history *history)
@@ -79,7 +80,7 @@ static void step(struct history *history)
         uint32_t creator = machine->tasks[random() % IDS].pid;
         create(history, tid, creator, creator && choice < 4);
     } else if (choice < 4) {
-        map(history, pid, random() % PLACES);
+        map(history, pid, random() % PAGES);
     } else if (choice == 4) {
         rename_task(history, tid);
     } else if (choice == 5) {
@@ -96,34 +97,48 @@ static void step(struct history *history)
     }
 }
 
-/* Reads the records of the horizon's time, which state each thing once. Returns their size. */
+/* Replays the records of the horizon's time, which state each thing once. Returns their size. */
 static size_t read_summary(const struct records *records, uint64_t horizon, struct machine *machine)
 {
     size_t size = 0;
-    bool mappings = false;
     FOR_EACH_RECORD (record, records) {
         if (record->time != horizon)
             break;
         size += record_size(record);
         uint32_t tid = record->ids, pid = record->ids >> 32;
+        uint64_t *files = machine->tasks[pid].files;
         if (record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_TASK)) {
-            assert_false(mappings || machine->tasks[tid].pid);
+            assert_false(machine->tasks[tid].pid);
             machine->tasks[tid].pid = pid;
+            if (tid == pid)
+                memmove(files, machine->tasks[record->payload[1]].files,
+                        sizeof machine->tasks->files);
+        } else if (record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_EXEC)) {
+            memset(files, 0, sizeof machine->tasks->files);
         } else if (record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_NAME)) {
             assert_false(machine->tasks[tid].name);
             machine->tasks[tid].name = record->payload[3];
         } else if (record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING)) {
-            uint64_t *file = &machine->tasks[pid].files[record->payload[5] / PAGE];
-            assert_false(*file);
+            uint64_t *file = &files[record->payload[5] / PAGE];
+            assert_int_not_equal(*file, record->payload[7]);
             *file = record->payload[7];
             assert_int_equal(record->payload[1], pid);
             assert_int_equal(records_next(records, record)->payload[1], *file);
-            mappings = true;
         } else {
             assert_true(record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING_FILE));
         }
     }
     return size;
+}
+
+/* Where a process had nothing mapped, it may have inherited what its parent mapped later. */
+static void assert_has_all(struct machine found, const struct machine *alive)
+{
+    for (int tid = 0; tid < IDS; tid++) {
+        for (int page = 0; page < PAGES; page++)
+            found.tasks[tid].files[page] *= alive->tasks[tid].files[page] != 0;
+    }
+    assert_memory_equal(&found, alive, sizeof found);
 }
 
 static void the_past_shrinks_to_what_is_alive_and_the_rest_stays(void **state)
@@ -146,7 +161,7 @@ static void the_past_shrinks_to_what_is_alive_and_the_rest_stays(void **state)
 
             records_compact(&history.records, horizon);
             size_t summary = read_summary(&history.records, horizon, &found);
-            assert_memory_equal(&found, &alive, sizeof alive);
+            assert_has_all(found, &alive);
             assert_int_equal(history.records.size, summary + size);
             assert_memory_equal(history.records.bytes + summary, rest, size);
             test_free(rest);
@@ -168,6 +183,30 @@ static void a_process_keeps_its_mappings_after_its_first_thread(void **state)
     read_summary(&history.records, 2, &found);
     assert_int_equal(found.tasks[1].files[3], 1);
     assert_int_equal(found.tasks[2].pid, 1);
+    records_free(&history.records);
+}
+
+static void children_do_not_repeat_the_mappings_that_they_share(void **state)
+{
+    (void)state;
+    struct history history = {.time = 1};
+    create(&history, 5, 0, false);
+    for (int page = 0; page < PAGES; page++)
+        map(&history, 5, page);
+    for (uint32_t child = 1; child < 5; child++)
+        create(&history, child, 5, false);
+    history.time++;
+    map(&history, 3, 0);
+    for (int compaction = 0; compaction < 2; compaction++) {
+        records_compact(&history.records, ++history.time);
+        struct machine found = {0};
+        read_summary(&history.records, history.time, &found);
+        assert_memory_equal(&found, &history.machine, sizeof found);
+        int mappings = 0;
+        FOR_EACH_RECORD (record, &history.records)
+            mappings += record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING);
+        assert_int_equal(mappings, PAGES + 1);
+    }
     records_free(&history.records);
 }
 
@@ -196,6 +235,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_past_shrinks_to_what_is_alive_and_the_rest_stays),
         cmocka_unit_test(a_process_keeps_its_mappings_after_its_first_thread),
+        cmocka_unit_test(children_do_not_repeat_the_mappings_that_they_share),
         cmocka_unit_test(the_last_trace_on_and_the_present_state_stay),
     };
     srandom(1);

@@ -51,18 +51,18 @@ static void overlapping_mappings_forks_and_execs_agree_with_a_table_of_pages(voi
         unsigned pid = below(&seed, PROCESSES), action = below(&seed, 20);
         if (action == 0) {
             unsigned parent = (pid + 1) % PROCESSES;
-            NOTE(translator, NRM2_MTE_TASK, "", pid, parent, 0);
+            NOTE(translator, NRM2_MTE_TASK, "", pid + 1, parent + 1, 0);
             memcpy(pages[pid], pages[parent], sizeof pages[pid]);
             memset(before_exec[pid], 0, sizeof pages[pid]);
         } else if (action == 1) {
-            NOTE(translator, NRM2_MTE_EXEC, "", pid);
+            NOTE(translator, NRM2_MTE_EXEC, "", pid + 1);
             memcpy(before_exec[pid], pages[pid], sizeof pages[pid]);
             memset(pages[pid], 0, sizeof pages[pid]);
         } else {
             unsigned first = below(&seed, PAGES - 8), count = 1 + below(&seed, 8);
             char path[24];
             snprintf(path, sizeof path, "/absent/%u", below(&seed, 9));
-            map(translator, pid, first * PAGE, count * PAGE, action * PAGE, path);
+            map(translator, pid + 1, first * PAGE, count * PAGE, action * PAGE, path);
             for (unsigned i = 0; i < count; i++) {
                 memcpy(pages[pid][first + i].name, path, sizeof path);
                 pages[pid][first + i].offset = (action + i) * PAGE;
@@ -73,7 +73,7 @@ static void overlapping_mappings_forks_and_execs_agree_with_a_table_of_pages(voi
             const struct page *model =
                 &(*pages[process][page].name ? pages : before_exec)[process][page];
             const char *name = model->name;
-            const struct place *place = translate(translator, process, page * PAGE + 5);
+            const struct place *place = translate(translator, process + 1, page * PAGE + 5);
             assert_string_equal(place->module->path, *name ? name : "[unknown]");
             assert_int_equal(place->module_offset, (*name ? model->offset : page * PAGE) + 5);
         }

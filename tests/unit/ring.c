@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "loader/drain/ring.h"
+#include "loader/lanes/ring.h"
 #include "nrm2/writer.h"
 
 #define SECTION 4096
@@ -93,12 +93,12 @@ static void the_last_round_waits_for_a_writer_in_the_middle_of_a_hook(void **sta
     ring->counted = true;
     uint64_t cursor = 0;
     struct visits visits = {0};
-    ring_consume(ring, &cursor, 100, ring_patience_for(100), visit, &visits);
+    ring_consume(ring, &cursor, 100, RING_IF_READY, visit, &visits);
     assert_int_equal(visits.count, 0);
 
     pthread_t writer;
     assert_int_equal(pthread_create(&writer, NULL, commit_late, ring), 0);
-    ring_consume(ring, &cursor, UINT64_MAX, ring_patience_for(UINT64_MAX), visit, &visits);
+    ring_consume(ring, &cursor, UINT64_MAX, RING_WAIT, visit, &visits);
     pthread_join(writer, NULL);
     assert_int_equal(visits.count, 4);
 }

@@ -32,11 +32,17 @@ static void assert_holds(const struct shared_map *map, const int *expected)
     }
 }
 
+static void add_value(const void *value, void *sum)
+{
+    *(int *)sum += value_of(value);
+}
+
 static void a_change_shows_in_its_own_copy_alone(void **state)
 {
     (void)state;
     struct shared_map *maps[COPIES] = {0};
     int expected[COPIES][KEYS] = {0};
+    size_t uses = 0;
     for (int round = 1; round < 5000; round++) {
         size_t own = random() % COPIES, other = random() % COPIES, first = random() % KEYS;
         size_t count = 1 + random() % (KEYS - first), dice = random() % 16;
@@ -49,14 +55,20 @@ static void a_change_shows_in_its_own_copy_alone(void **state)
             assert_true(shared_map_remove(&maps[own], key_at(first), key_at(first + count - 1)));
             memset(&expected[own][first], 0, count * sizeof **expected);
         } else {
-            assert_true(shared_map_put(&maps[own], key_at(first), &round, sizeof round));
+            *(int *)shared_map_put(&maps[own], key_at(first), sizeof round, &uses) = round;
             expected[own][first] = round;
         }
         for (size_t i = 0; i < COPIES; i++)
             assert_holds(maps[i], expected[i]);
+        int own_sum = 0;
+        shared_map_each_own(maps[own], maps[other], add_value, &own_sum);
+        for (size_t i = 0; i < KEYS; i++)
+            own_sum -= expected[own][i] != expected[other][i] ? expected[own][i] : 0;
+        assert_int_equal(own_sum, 0);
     }
     for (size_t i = 0; i < COPIES; i++)
         shared_map_free(maps[i]);
+    assert_int_equal(uses, 0);
 }
 
 int main(void)

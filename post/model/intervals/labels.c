@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "names/growing.h"
 #include "names/translator.h"
 #include "post/decode/hooks.h"
-#include "post/model/growing.h"
 #include "post/model/intervals/model.h"
 
 const char *interval_kind_name(enum interval_kind kind)

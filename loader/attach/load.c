@@ -1,0 +1,129 @@
+#include "loader/attach/load.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "loader/attach/load_errors.h"
+#include "loader/attach/pins.h"
+#include "loader/attach/sources.h"
+#include "loader/common/machine.h"
+#include "loader/probes/probes.h"
+#include "loader/uprobes/uprobes.h"
+
+/* The skeleton's constants are declared with the layout's types. */
+#include "swtrace.skel.h"
+
+#define METRIC_THREADS 32768 /* that can have metrics at one time */
+#define LIBBPF_DESCRIPTORS 4 /* for the types, and for trying the kernel's features */
+
+/* One program for a tracepoint that is missing would keep all the others from loading. */
+static bool kernel_has(const struct btf *types, const struct bpf_program *program)
+{
+    const char *section = bpf_program__section_name(program), *prefix = "tp_btf/";
+    char type[128];
+    if (strncmp(section, prefix, strlen(prefix)) != 0)
+        return true;
+    snprintf(type, sizeof type, "btf_trace_%s", section + strlen(prefix));
+    return !types || btf__find_by_name_kind(types, type, BTF_KIND_TYPEDEF) > 0;
+}
+
+static void configure(struct swtrace_bpf *object, const struct state *state,
+                      const struct btf *types)
+{
+    const struct geometry *geometry = &state->geometry;
+    object->rodata->geometry = *geometry;
+    object->rodata->pid_namespace = machine_pid_namespace();
+    bpf_map__set_max_entries(object->maps.lanes, LANE_KINDS * geometry->cpus);
+    bpf_map__set_max_entries(object->maps.slots, kernel_first_slot(geometry, LANE_KINDS, 0));
+    bpf_map__set_value_size(object->maps.slots, lane_stride(geometry->section_size));
+    bpf_map__set_max_entries(object->maps.direct,
+                             direct_size(geometry->cpus,
+                                         state->shares ? 0 : geometry->sections[LANE_DIRECT],
+                                         geometry->section_size) /
+                                 sizeof(struct direct));
+
+    bool metrics = !state->traits.fixed_events || state->settings.metrics.count;
+    object->rodata->with_metrics = metrics;
+    bpf_map__set_max_entries(object->maps.counters, METRICS_MAX * geometry->cpus);
+    bpf_map__set_max_entries(object->maps.gathered, metrics ? METRIC_THREADS : 1);
+    if (state->traits.has_recorder)
+        bpf_map__set_map_flags(object->maps.counters, 0);
+
+    /* Verifying is most of a recording's start-up time. */
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, object->obj) {
+        bool used = program == object->progs.name_address || program == object->progs.list_inodes ||
+                    sources_may_use(state, bpf_program__name(program));
+        bpf_program__set_autoload(program, used && kernel_has(types, program));
+        if (probes_use_program(&state->settings, bpf_program__name(program)))
+            bpf_program__set_autoload(program, true);
+        if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
+            bpf_program__set_expected_attach_type(program, UPROBE_MULTI_ATTACH);
+    }
+}
+
+static int pin(struct facility *facility, struct bpf_object *object)
+{
+    char name[PIN_NAME_MAX];
+    int status = 0;
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, object) {
+        if (!status && !bpf_map__is_internal(map))
+            status = pin_keep(facility, bpf_map__name(map), bpf_map__fd(map));
+    }
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, object) {
+        if (!status && bpf_program__autoload(program))
+            status = pin_keep(facility, program_pin_name(bpf_program__name(program), name),
+                              bpf_program__fd(program));
+    }
+    return status;
+}
+
+static unsigned count_descriptors(struct bpf_object *object)
+{
+    unsigned count = 0;
+    struct bpf_map *map;
+    bpf_object__for_each_map (map, object)
+        count++;
+    struct bpf_program *program;
+    bpf_object__for_each_program (program, object)
+        count += bpf_program__autoload(program);
+    return count;
+}
+
+static int load(struct facility *facility, const struct btf *types)
+{
+    libbpf_print_fn_t printer = load_errors_listen();
+    struct swtrace_bpf *object = swtrace_bpf__open();
+    if (object)
+        configure(object, facility->state, types);
+    int code = !object || swtrace_bpf__load(object) ? errno : 0;
+    int status = code ? 0 : pin(facility, object->obj);
+    unsigned descriptors = LIBBPF_DESCRIPTORS + (object ? count_descriptors(object->obj) : 0);
+    swtrace_bpf__destroy(object);
+    libbpf_set_print(printer);
+    return code ? load_errors_explain(code, descriptors) : status;
+}
+
+int programs_load(struct facility *facility)
+{
+    /* Reading the kernel's types takes long, so they are looked at only when one is found missing.
+     */
+    int status = load(facility, NULL);
+    if (status != -ESRCH)
+        return status;
+    libbpf_print_fn_t printer = load_errors_listen();
+    struct btf *types = btf__load_vmlinux_btf();
+    libbpf_set_print(printer);
+    if (types)
+        status = load(facility, types);
+    btf__free(types);
+    return status;
+}

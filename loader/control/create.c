@@ -1,0 +1,276 @@
+/* Making and freeing a facility. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "loader/attach/links.h"
+#include "loader/attach/load.h"
+#include "loader/attach/pins.h"
+#include "loader/attach/sources.h"
+#include "loader/common/clock.h"
+#include "loader/common/machine.h"
+#include "loader/control/open.h"
+#include "loader/control/plan.h"
+#include "loader/drain/drain.h"
+#include "loader/facility/home.h"
+#include "loader/facility/scope.h"
+#include "loader/lanes/ring.h"
+#include "loader/metadata/addresses.h"
+#include "loader/metadata/mte.h"
+#include "loader/output/queue.h"
+#include "loader/processes/binary_cache.h"
+#include "loader/processes/jit_maps.h"
+#include "loader/rootless/shared.h"
+#include "loader/uprobes/guard.h"
+
+void facility_defaults(struct facility_settings *settings)
+{
+    *settings = (struct facility_settings){
+        .mode = NRM2_MODE_NORM,
+        .lane_size = 3 << 20,
+        .mte_size = 5 << 20,
+        .section_size = 64 << 10,
+        .whole_machine = true,
+        .anonymous = true,
+        .direct = true,
+        .owner = -1,
+        .owner_group = -1,
+        .group = -1,
+        .profiler = {.rate = 100, .cpu = -1, .stacks = true},
+        .output = "swtrace.nrm2",
+    };
+}
+
+static int make_folder(struct facility *facility, enum power power)
+{
+    char pins[PATH_MAX];
+    if (mkdir(facility->folder, 0755) || chmod(facility->folder, 0755) ||
+        mkdir(pin_path(facility, "", pins), 0755))
+        return loader_fail(errno, "cannot make %s: %m", facility->folder);
+    return power == POWER_ALL ? pins_mount(facility) : unpinned_claim(facility);
+}
+
+static int make_state(struct facility *facility, const struct facility_plan *plan)
+{
+    const struct facility_settings *settings = &plan->settings;
+    const struct geometry *geometry = &plan->geometry;
+    size_t size = sizeof(struct state) + sizeof(struct stream) * LANE_KINDS * geometry->cpus;
+    int fd = handle_open_file(facility, "state", O_CREAT | O_EXCL);
+    int code = fd < 0 ? errno : posix_fallocate(fd, 0, (off_t)size);
+    if (code) {
+        close(fd);
+        return loader_fail(code, "cannot write in %s: %m", facility->folder);
+    }
+    struct state *state = facility->state = facility_map(facility, fd, size, "state");
+    if (!state)
+        return -EIO;
+
+    pthread_mutexattr_t shared;
+    pthread_mutexattr_init(&shared);
+    pthread_mutexattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&shared, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&state->lock, &shared);
+    pthread_mutex_init(&state->drain_lock, &shared);
+    pthread_mutexattr_destroy(&shared);
+    state->size = sizeof *state;
+    state->settings = *settings;
+    state->geometry = *geometry;
+    state->traits = plan->traits;
+    state->power = plan->power;
+    state->shares = plan->shares;
+    memcpy(state->left_out, plan->left_out, sizeof state->left_out);
+    state->creator = getpid();
+    state->interval_id = settings->interval_id;
+    state->created = clock_now();
+    state->id = state->created_unix = clock_unix();
+    return outfile_absolute(settings->output, state->output_path);
+}
+
+static int share_direct_lanes(struct facility *facility)
+{
+    const struct state *state = facility->state;
+    struct direct *direct = facility->direct;
+    direct->version = DIRECT_VERSION;
+    direct->facility_id = state->id;
+    direct->cpus = state->geometry.cpus;
+    direct->section_size = state->geometry.section_size;
+    direct->sections = state->geometry.sections[LANE_DIRECT];
+    if (clock_runs_on_cycles() && state->cycles_per_second > NS_PER_SECOND)
+        direct->cycle_scale = ((unsigned __int128)NS_PER_SECOND << 64) / state->cycles_per_second;
+
+    if (state->power != POWER_ALL)
+        return 0;
+    char path[PATH_MAX];
+    gid_t group = state->settings.group;
+    if (chmod(pin_path(facility, VERDICTS_PIN, path), 0644) ||
+        chown(pin_path(facility, DIRECT_PIN, path), state->settings.owner, group) ||
+        chmod(path, group == (gid_t)-1 ? 0600 : 0660))
+        return loader_fail(errno, "cannot set the permissions of %s: %m", path);
+    return 0;
+}
+
+static int build(struct facility *facility, const struct facility_plan *plan)
+{
+    struct clock_pair start = clock_pair();
+    int status;
+    if ((status = make_folder(facility, plan->power)) || (status = make_state(facility, plan)) ||
+        (plan->power != POWER_NONE && (status = programs_load(facility))) ||
+        (status = handle_map_buffers(facility)))
+        return status;
+
+    struct state *state = facility->state;
+    state->cycles_per_second = clock_cycles_per_second(start);
+    facility->gate->registry_id = facility->registry->id;
+    rings_discard(facility, true);
+    /* Forks are followed before the tree is read, so that no child falls between the two. */
+    if ((status = share_direct_lanes(facility)) || (status = sources_attach(facility, false)) ||
+        (status = scope_seed(facility)) ||
+        (status = registry_add(facility->registry, facility->name, state->id)) < 0)
+        return status;
+    state->entry = status;
+    __atomic_store_n(&state->version, STATE_VERSION, __ATOMIC_RELEASE);
+    return 0;
+}
+
+/* Needs the home's lock and no more of the handle than its folder. */
+static int demolish(struct facility *facility)
+{
+    char path[PATH_MAX];
+    if ((facility->registry && !facility->shared) || !facility->creator)
+        registry_remove(facility->name);
+    links_unpin(facility, "");
+    guard_remove(facility);
+    binary_cache_unpublish(facility->folder);
+    umount2(pin_path(facility, "", path), MNT_DETACH | UMOUNT_NOFOLLOW);
+    handle_remove_file(facility, "state");
+    handle_remove_file(facility, MTE_FILE);
+    handle_remove_file(facility, FACTS_FILE);
+    handle_remove_file(facility, ADDRESSES_FILE);
+    handle_remove_file(facility, QUEUE_FILE);
+    shared_remove(facility);
+    jit_maps_unpublish(facility->folder);
+    /* Last, since it is what marks the folder as a facility's if this process is killed. */
+    rmdir(path);
+    return rmdir(facility->folder) ? errno : 0;
+}
+
+int facility_check(const struct facility_settings *settings)
+{
+    struct facility_plan plan;
+    return facility_plan_make(settings, POWER_ALL, &plan);
+}
+
+/* Needs the home's lock. */
+static void remove_if_abandoned(const char *name, void *unused)
+{
+    (void)unused;
+    struct facility *facility;
+    if (!handle_new(name, &facility) && is_unpinned(facility) && !unpinned_claim(facility))
+        demolish(facility);
+    facility_close(facility);
+}
+
+static int fit_shared_file(struct facility_plan *plan)
+{
+    struct statvfs space;
+    if (!plan->shares || statvfs(facility_home(), &space) || !space.f_blocks)
+        return 0;
+    return facility_plan_fit(plan, (uint64_t)space.f_bavail * space.f_frsize, facility_home());
+}
+
+static int create(struct facility *facility, struct facility_plan *plan)
+{
+    int status, lock = home_lock();
+    if (lock < 0)
+        return lock;
+    facility_list(remove_if_abandoned, NULL);
+    facility->creator = true;
+    if (!access(facility->folder, F_OK)) {
+        status = loader_fail(EEXIST,
+                             "facility %s exists already; 'swtrace get' saves its hooks and "
+                             "'swtrace free' removes it",
+                             facility->name);
+    } else if (!(status = fit_shared_file(plan)) && (status = build(facility, plan))) {
+        demolish(facility);
+    }
+    close(lock);
+    return status;
+}
+
+int facility_create(const char *name, const struct facility_settings *settings,
+                    struct facility **facility)
+{
+    struct facility_plan plan;
+    int status = -EPERM;
+    /* A container may forbid the mount whatever the capabilities are. */
+    for (enum power most = POWER_ALL;
+         status == -EPERM && most >= (settings->private ? POWER_BPF : POWER_ALL); most--) {
+        if (!(status = handle_new(name, facility)) &&
+            !(status = facility_plan_make(settings, most, &plan)))
+            status = create(*facility, &plan);
+        if (status) {
+            facility_close(*facility);
+            *facility = NULL;
+        }
+    }
+    return status;
+}
+
+/* Stops the writers and the drain. Fails, changing little, if hooks cannot reach their file. */
+static int retire(const char *name)
+{
+    struct facility *facility;
+    if (facility_open(name, &facility))
+        return 0;
+    struct state *state = facility->state;
+    int status = 0;
+    if (state->traits.output == OUTPUT_DELIVERED && state->tracing != NRM2_STATE_OFF)
+        status = facility_off(facility);
+    if (status) {
+        loader_fail(-status,
+                    "%s; the facility is kept: save it with 'swtrace get', or free it again",
+                    loader_error());
+    } else if (!facility_lock(facility)) {
+        state->freed = true;
+        sources_gate(facility);
+        facility_unlock(facility, 0);
+        drain_ring(facility);
+    }
+    facility_close(facility);
+    return status;
+}
+
+int facility_free(const char *name)
+{
+    struct facility *facility;
+    char pins[PATH_MAX];
+    int status = handle_new(name, &facility), lock = -1;
+    if (!status && access(pin_path(facility, "", pins), F_OK) && rmdir(facility->folder))
+        status = loader_fail(ENOENT, "there is no facility '%s' in %s", name, facility_home());
+    bool unpinned = !status && is_unpinned(facility);
+    if (!status && (!pins_are_mounted(facility) || !(status = machine_check_privileges())) &&
+        (lock = home_lock()) < 0)
+        status = lock;
+    if (!status && !(status = unpinned ? unpinned_claim(facility) : retire(name)) &&
+        (status = demolish(facility)))
+        status =
+            status == ENOENT ? 0 : loader_fail(status, "cannot remove %s: %m", facility->folder);
+    if (lock >= 0)
+        close(lock);
+    facility_close(facility);
+    return status;
+}
+
+void facility_undo(const char *name)
+{
+    char cause[LOADER_ERROR_MAX];
+    snprintf(cause, sizeof cause, "%s", loader_error());
+    facility_free(name);
+    loader_fail(EIO, "%s", cause);
+}

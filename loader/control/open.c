@@ -1,0 +1,120 @@
+#include "loader/control/open.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "loader/attach/pins.h"
+#include "loader/facility/home.h"
+#include "loader/metadata/mte.h"
+#include "loader/processes/binaries.h"
+#include "loader/rootless/shared.h"
+#include "loader/uprobes/guard.h"
+
+/* Without BPF, ordinary memory stands in for the map, and most of it is never touched. */
+static void *map_pin(struct facility *facility, const char *name, size_t size)
+{
+    if (facility->state->power != POWER_NONE)
+        return facility_map(facility, pin_open(facility, name), size, name);
+    return facility_map_anonymous(facility, size, name);
+}
+
+static int map_registry(struct facility *facility)
+{
+    int fd = registry_open(facility->creator);
+    if (fd < 0)
+        return fd;
+    facility->registry = facility_map(facility, fd, sizeof(struct registry), "registry");
+    return facility->registry ? 0 : -EIO;
+}
+
+int handle_map_buffers(struct facility *facility)
+{
+    const struct geometry *geometry = &facility->state->geometry;
+    size_t slots = kernel_first_slot(geometry, LANE_KINDS, 0);
+    size_t direct =
+        direct_size(geometry->cpus, geometry->sections[LANE_DIRECT], geometry->section_size);
+    if (!(facility->gate = map_pin(facility, "gate", sizeof(struct gate))) ||
+        !(facility->lanes =
+              map_pin(facility, "lanes", sizeof(struct lane) * LANE_KINDS * geometry->cpus)) ||
+        !(facility->slots =
+              map_pin(facility, "slots", slots * lane_stride(geometry->section_size))) ||
+        (!facility->state->shares && !(facility->direct = map_pin(facility, DIRECT_PIN, direct))))
+        return loader_fail(EIO, "%s; 'swtrace free' removes it", loader_error());
+
+    int status = facility->state->shares ? shared_create(facility) : map_registry(facility);
+    if (status)
+        return status;
+    if ((facility->mte_fd = handle_open_file(facility, MTE_FILE, O_CREAT)) < 0 ||
+        (facility->facts_fd = handle_open_file(facility, FACTS_FILE, O_CREAT)) < 0)
+        return loader_fail(errno, "cannot open facility %s: %m", facility->name);
+    return 0;
+}
+
+static int map_state(struct facility *facility)
+{
+    int fd = handle_open_file(facility, "state", 0);
+    if (fd < 0 && errno == ENOENT)
+        return loader_fail(
+            ENOENT, "there is no facility '%s' in %s; %s", facility->name, facility_home(),
+            home_is_own() ? "those of 'swtrace init' need sudo" : "'swtrace init' makes one");
+    if (fd >= 0 && is_unpinned(facility)) {
+        close(fd);
+        return loader_fail(EPERM,
+                           "facility %s was made without root, and only its recorder can use it",
+                           facility->name);
+    }
+    if (fd < 0)
+        return loader_fail(errno,
+                           "cannot open facility %s: %m; only its owner controls it, so try sudo",
+                           facility->name);
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size < (off_t)sizeof(struct state))
+        close(fd);
+    else if (!(facility->state = facility_map(facility, fd, size, "state")))
+        return -EIO;
+    if (!facility->state || facility->state->size != sizeof(struct state) ||
+        __atomic_load_n(&facility->state->version, __ATOMIC_ACQUIRE) != STATE_VERSION)
+        return loader_fail(EPROTO,
+                           "facility %s is unfinished or from another version of swtrace; "
+                           "'swtrace free' removes it",
+                           facility->name);
+    return 0;
+}
+
+int facility_open(const char *name, struct facility **facility)
+{
+    int status = handle_new(name, facility);
+    if (!status)
+        status = map_state(*facility);
+    if (!status)
+        status = handle_map_buffers(*facility);
+    if (status) {
+        facility_close(*facility);
+        *facility = NULL;
+    }
+    return status;
+}
+
+void facility_close(struct facility *facility)
+{
+    if (!facility)
+        return;
+    for (size_t i = 0; i < facility->link_count; i++)
+        close(facility->links[i].fd);
+    for (int i = 0; i < facility->mapping_count; i++)
+        munmap(facility->mappings[i].at, facility->mappings[i].size);
+    pins_close(facility);
+    if (facility->claim_fd >= 0)
+        close(facility->claim_fd);
+    if (facility->mte_fd >= 0)
+        close(facility->mte_fd);
+    if (facility->facts_fd >= 0)
+        close(facility->facts_fd);
+    binaries_free(facility->binaries);
+    guard_close(facility);
+    free(facility->links);
+    free(facility);
+}

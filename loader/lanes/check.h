@@ -1,0 +1,29 @@
+/*
+ * Turns the drain's copy of a lane's section into a section of the file. Any process that may use
+ * the direct lanes can put anything there, so every length and code is checked, in the copy.
+ */
+#ifndef LOADER_LANES_CHECK_H
+#define LOADER_LANES_CHECK_H
+
+#include "nrm2/format.h"
+
+struct check {
+    /* Given. */
+    bool direct;
+    uint32_t from;       /* leave out the hooks below this offset */
+    uint64_t not_before; /* and those before this time */
+    uint64_t now;        /* no hook is much newer */
+    uint64_t floor;      /* raise times to this; it is moved past each hook */
+
+    /* Found. The hooks from `start` to `end` are good, and the first is a thread hook. */
+    uint32_t start, end;
+    uint32_t hooks, bookkeeping, application;
+    uint64_t newest;
+    bool addresses; /* some hook may have an address to be named */
+    bool aged;      /* `not_before` left out a hook */
+    bool spoiled;   /* it ends at a malformed hook */
+};
+
+void check_section(uint64_t *words, uint32_t size, struct check *check);
+
+#endif

@@ -1,0 +1,67 @@
+/* The drain's side of a lane. bpf/layout.h explains the protocol. */
+#ifndef LOADER_LANES_RING_H
+#define LOADER_LANES_RING_H
+
+#include "loader/facility/state.h"
+
+struct ring {
+    struct lane *lane;
+    char *slots;
+    uint32_t count, section_size; /* no sections: the facility has no such lane */
+    bool direct;                  /* applications write it */
+    bool counted;                 /* its writers commit, as BPF programs do */
+    bool wraps;
+};
+
+struct ring ring_of(const struct facility *facility, enum lane_kind kind, uint32_t cpu);
+
+uint64_t ring_head(const struct ring *ring);
+
+enum ring_patience {
+    RING_CLOSED_ONLY, /* leave the open section alone */
+    RING_IF_READY,    /* take it too, unless a writer is in the middle of a hook */
+    RING_WAIT,        /* wait a moment for such a writer */
+};
+
+struct ring_copy {
+    uint32_t size;
+    uint64_t lost_before;
+    uint64_t next; /* the cursor after it */
+};
+
+/* Copies a section from its start. False when it is empty, not ready, or has been overwritten. */
+bool ring_copy(const struct ring *ring, uint64_t section, enum ring_patience patience, void *to,
+               struct ring_copy *copy);
+
+typedef void ring_visit(void *context, uint64_t ids, const uint64_t *hook);
+
+/*
+ * Visits, in place, and releases the hooks up to the time `cutoff` of a lane that never wraps. If
+ * the caller dies, the next one starts again at the last hook visited, with its companions.
+ */
+void ring_consume(const struct ring *ring, uint64_t *cursor, uint64_t cutoff,
+                  enum ring_patience patience, ring_visit *visit, void *context);
+
+/* For the stack and posted lanes, whose one writer holds the facility's lock. `hooks` count as one
+ * if lost. */
+void ring_append(const struct ring *ring, uint64_t ids, const uint64_t *hooks, uint32_t size);
+
+/* For the same lanes. It closes the open section, since a loss is noted at the start of the next.
+ */
+void ring_count_losses(const struct ring *ring, uint64_t count);
+
+/* Lets the writers have the sections below the cursor again. */
+void ring_release(const struct ring *ring, uint64_t cursor);
+
+/* Sets the mark of each CPU's lane of that kind to the present. */
+void rings_mark(struct facility *facility, enum lane_kind kind);
+
+/* Empties the trace lanes, or `all` lanes, and starts their counts of losses afresh. */
+void rings_discard(struct facility *facility, bool all);
+
+uint64_t rings_lost(const struct facility *facility, enum lane_kind kind);
+
+/* Bytes in the trace lanes above the cursors. */
+uint64_t rings_buffered(const struct facility *facility);
+
+#endif

@@ -1,0 +1,74 @@
+#include "loader/processes/code_map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "bpf/layout.h"
+#include "elf/unwind/unwind.h"
+
+static void find_binary(void *context, struct traced_mapping *mapping)
+{
+    struct code_map *map = context;
+    if (*mapping->path == '/' && mapping->fingerprint != NRM2_FINGERPRINT_UNKNOWN)
+        cached_binary_bind(binary_cache_add_traced(map->binaries, mapping), &mapping->region);
+    else if (!strcmp(mapping->path, "[vdso]") && mapping->region.start > UINT32_MAX)
+        cached_binary_bind(binary_cache_add_vdso(map->binaries), &mapping->region);
+}
+
+struct code_map *code_map_new(const char *facility_folder, bool publishes)
+{
+    struct code_map *map = malloc(sizeof *map);
+    if (map)
+        *map = (struct code_map){{find_binary, map, .keeps_history = true},
+                                 binary_cache_new(facility_folder, publishes)};
+    if (map && map->binaries)
+        return map;
+    free(map);
+    return NULL;
+}
+
+void code_map_free(struct code_map *map)
+{
+    if (!map)
+        return;
+    processes_free(&map->processes);
+    binary_cache_free(map->binaries);
+    free(map);
+}
+
+static void note(struct code_map *map, const struct record *record)
+{
+    struct decoded_record room;
+    if (nrm2_word_major(record->word) == NRM2_MAJOR_MTE && record_decode(record, &room))
+        processes_note(&map->processes, &room.hook);
+}
+
+void code_map_replay(struct code_map *map, const struct records *log, uint64_t after)
+{
+    FOR_EACH_RECORD (record, log) {
+        if (record->time > after)
+            note(map, record);
+    }
+}
+
+void code_map_note(struct code_map *map, const struct record *record)
+{
+    const uint64_t *values = record->payload;
+    if (record_is(record, NRM2_MAJOR_BOOK, NOTICE_MAPPING)) {
+        struct region region = {values[0], values[0] + values[1], values[2], NULL, NULL};
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): this process put it there */
+        cached_binary_bind((struct cached_binary *)(uintptr_t)values[3], &region);
+        processes_map(&map->processes, record->ids >> 32, record->time, region);
+    } else if (!record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING)) {
+        note(map, record);
+    }
+}
+
+struct code code_at(const struct address_space *space, uint64_t address)
+{
+    const struct region *region = region_at(space->regions, address);
+    if (!region || !region->file)
+        return (struct code){.offset = region ? 0 : UNWIND_NOT_CODE};
+    return (struct code){cached_binary_open(region->file), cached_binary_path(region->file),
+                         address - region->start + region->offset};
+}

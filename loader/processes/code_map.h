@@ -1,0 +1,36 @@
+/*
+ * Which binary a process had at an address and a time: the model of names/processes.h, with a cache
+ * of the binaries. The drain has one, which it feeds as it collects. Whoever saves a snapshot makes
+ * another from the MTE log, if the function filter needs it.
+ */
+#ifndef LOADER_PROCESSES_CODE_MAP_H
+#define LOADER_PROCESSES_CODE_MAP_H
+
+#include "loader/metadata/records.h"
+#include "loader/processes/binary_cache.h"
+
+struct code_map {
+    struct processes processes; /* the file of a region is a struct cached_binary */
+    struct binary_cache *binaries;
+};
+
+/* As for binary_cache_new(). The folder's name must outlive the map. */
+struct code_map *code_map_new(const char *facility_folder, bool publishes);
+void code_map_free(struct code_map *map); /* accepts NULL */
+
+/* Takes in the records of the log that are newer than `after`. */
+void code_map_replay(struct code_map *map, const struct records *log, uint64_t after);
+
+/* Takes in a record that has just been collected. Of a mapping it uses the NOTICE_MAPPING. */
+void code_map_note(struct code_map *map, const struct record *record);
+
+struct code {
+    struct binary *binary; /* NULL when the mapping is unknown, or its file gone or replaced */
+    const char *path;
+    uint64_t offset; /* UNWIND_NOT_CODE where the process had nothing executable */
+};
+
+/* The result is good until the next call on the map. */
+struct code code_at(const struct address_space *space, uint64_t address);
+
+#endif

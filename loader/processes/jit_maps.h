@@ -1,0 +1,31 @@
+/*
+ * A process in a container writes perf-PID.map to its own /tmp, under its own idea of its ID, and
+ * both go with it. The drain keeps that folder open and links `jit/PID` to the file in it.
+ */
+#ifndef LOADER_PROCESSES_JIT_MAPS_H
+#define LOADER_PROCESSES_JIT_MAPS_H
+
+#include "loader/metadata/records.h"
+
+#define MOST_JIT_FOLDERS 256
+
+/* Zero but for the facility's folder at first. */
+struct jit_maps {
+    const char *facility_folder;
+    uint32_t latest_pid;
+    size_t count;
+    int folders[MOST_JIT_FOLDERS];
+};
+
+/* The process has mapped code without a file. */
+void jit_maps_add(struct jit_maps *maps, uint32_t pid);
+
+/* Lets go of the processes of which the MTE log no longer tells. */
+void jit_maps_forget(struct jit_maps *maps, const struct records *log);
+
+void jit_maps_close(struct jit_maps *maps);
+
+/* Removes the links. */
+void jit_maps_unpublish(const char *facility_folder);
+
+#endif

@@ -1,0 +1,16 @@
+/* Arrays and tables that grow on demand. Without memory, each function sets `*failed`. */
+#ifndef NAMES_GROWING_H
+#define NAMES_GROWING_H
+
+#include "names/keymap.h"
+
+/* Makes room for item `index` in the array whose pointer is at `array`. New items are zero. */
+bool array_extend(void *array, size_t *capacity, size_t index, size_t item_size, bool *failed);
+
+/* Adds a zeroed record of `size` bytes under a key that the table lacks. NULL on failure. */
+void *table_add(struct keymap *table, uint64_t a, uint64_t b, size_t size, bool *failed);
+
+/* Finds the record under a key, or else adds a zeroed one. */
+void *table_need(struct keymap *table, uint64_t a, uint64_t b, size_t size, bool *failed);
+
+#endif

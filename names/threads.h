@@ -1,0 +1,31 @@
+/* The threads and their names, as of the MTE hooks seen so far. */
+#ifndef NAMES_THREADS_H
+#define NAMES_THREADS_H
+
+#include "names/keymap.h"
+#include "nrm2/nrm2.h"
+
+struct traced_thread {
+    uint32_t pid, tid, creator;
+    uint64_t born;
+    bool is_introduced; /* false for a thread outside the scope, of which a trace has only the name
+                         */
+    bool exited;
+    uint8_t name_size;
+    char name[57]; /* as traced: not terminated, and not safe to print */
+};
+
+/* A zeroed table is empty. */
+struct threads {
+    struct keymap by_tid;
+};
+
+/* Takes in an MTE hook. False without memory. */
+bool threads_note(struct threads *threads, const struct nrm2_hook *hook);
+
+/* The name's size is 0 when the trace has not named the thread. */
+struct nrm2_buffer threads_name(const struct threads *threads, uint32_t tid);
+
+void threads_free(struct threads *threads);
+
+#endif
