@@ -1,6 +1,5 @@
 /* The timed loop, the same for swtrace and its peers. */
-#ifndef BENCH_LOOP_H
-#define BENCH_LOOP_H
+#pragma once
 
 #include <err.h>
 #include <pthread.h>
@@ -92,5 +91,3 @@ static int run_loop(const struct loop *loop, int argc, char **argv)
     printf("%.3f\n", slowest);
     return 0;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Which system call a thread is in. */
-#ifndef BPF_CALLS_H
-#define BPF_CALLS_H
+#pragma once
 
 #include "bpf/common.h"
 
@@ -43,5 +42,3 @@ static __always_inline uint32_t call_in_progress(struct task_struct *task)
         task->flags & PF_KTHREAD ? -1 : call_number((struct pt_regs *)bpf_task_pt_regs(task));
     return number < 0 ? NRM2_NO_CALL : call_code(number, call_is_32_bit(task));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What every event source uses: the gate, the scope, and writing to a kernel lane. */
-#ifndef BPF_COMMON_H
-#define BPF_COMMON_H
+#pragma once
 
 #include "vmlinux.h"
 
@@ -240,5 +239,3 @@ static __always_inline void write_words(enum lane_kind kind, uint64_t ids, uint3
         uint64_t values_[] = {__VA_ARGS__};                                                  \
         write_words(kind, ids, NRM2_TYPE_VALUES, major, minor, values_, sizeof values_ / 8); \
     } while (0)
-
-#endif

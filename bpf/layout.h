@@ -35,8 +35,7 @@
  * code. The probe's arguments never change. A change to the other two needs a new version number,
  * which sends older programs through the trap.
  */
-#ifndef BPF_LAYOUT_H
-#define BPF_LAYOUT_H
+#pragma once
 
 #include "nrm2/format.h"
 
@@ -378,5 +377,3 @@ struct mapped_inode {
 struct kernel_name {
     char text[640];
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* What the loader tells the programs that probe functions and other programs' USDT probes. */
-#ifndef BPF_PROBES_H
-#define BPF_PROBES_H
+#pragma once
 
 #include "nrm2/format.h"
 
@@ -50,5 +49,3 @@ struct usdt_site {
     uint64_t count;
     struct usdt_value values[USDT_VALUES_MAX];
 };
-
-#endif

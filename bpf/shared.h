@@ -21,8 +21,7 @@
  * Programs linked statically carry this layout in their code, and have no other way in. So it never
  * changes, apart from the unused fields; another layout would need another variable.
  */
-#ifndef BPF_SHARED_H
-#define BPF_SHARED_H
+#pragma once
 
 #include "bpf/layout.h"
 
@@ -111,5 +110,3 @@ static inline uint32_t claim_foreign_ids(struct shared *shared, uint32_t pid_nam
     WRITE_ONCE(shared->ids_collide, 1);
     return foreign_ids(pid_namespace);
 }
-
-#endif

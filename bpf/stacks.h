@@ -2,8 +2,7 @@
  * Hooks with stacks. Code without frame pointers cannot be walked here, so the hook goes to the raw
  * lane with the registers and a copy of the user stack, and the drain unwinds it.
  */
-#ifndef BPF_STACKS_H
-#define BPF_STACKS_H
+#pragma once
 
 #include "bpf/common.h"
 
@@ -57,5 +56,3 @@ static __always_inline void write_with_stack(void *context, int skip, uint64_t i
         uint64_t values_[] = {__VA_ARGS__};                                              \
         write_with_stack(context, skip, ids, major, minor, values_, sizeof values_ / 8); \
     } while (0)
-
-#endif

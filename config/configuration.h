@@ -1,6 +1,5 @@
 /* A log configuration: a list of options, from an INI file or from a command line. */
-#ifndef CONFIG_CONFIGURATION_H
-#define CONFIG_CONFIGURATION_H
+#pragma once
 
 #include <stddef.h>
 
@@ -56,5 +55,3 @@ bool configuration_parse(struct configuration *configuration, const char *text, 
 char *configuration_text(const struct configuration *configuration);
 
 void configuration_free(struct configuration *configuration);
-
-#endif

@@ -1,6 +1,5 @@
 /* The functions of config/ return false or NULL when they fail, and leave the reason here. */
-#ifndef CONFIG_ERROR_H
-#define CONFIG_ERROR_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -25,5 +24,3 @@ bool config_fail(enum config_fault fault, const char *format, ...)
     (config_error.file = (path), config_error.line = (number), \
      config_fail(CONFIG_WRONG_FILE, __VA_ARGS__))
 #define config_out_of_memory() config_fail(CONFIG_FAILED, "out of memory")
-
-#endif

@@ -1,6 +1,5 @@
 /* The syntax of configurations: INI with quotes, as editors really save it. */
-#ifndef CONFIG_INI_H
-#define CONFIG_INI_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -25,5 +24,3 @@ bool ini_next(struct ini *ini);
 
 /* One line, which is safe to show on a terminal and reads back as exactly this value. */
 void ini_write(FILE *out, const char *key, const char *value);
-
-#endif

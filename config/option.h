@@ -1,6 +1,5 @@
 /* An option of `record`. cli/ owns the table of options, and configurations refer to its rows. */
-#ifndef CONFIG_OPTION_H
-#define CONFIG_OPTION_H
+#pragma once
 
 struct record_options;
 
@@ -30,5 +29,3 @@ struct record_option {
 
 /* Finds an option by its long name or, for a flag, that of its opposite. NULL if there is none. */
 const struct record_option *option_named(const struct record_option *table, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where configurations are kept: in the project, in the user's folder, and in the program. */
-#ifndef CONFIG_STORE_H
-#define CONFIG_STORE_H
+#pragma once
 
 #include "config/configuration.h"
 #include "loader/files/outfile.h"
@@ -40,5 +39,3 @@ const char *store_save(struct store *store, const char *text, const char *name,
 extern const struct shipped_configuration {
     const char *name, *text;
 } shipped_configurations[];
-
-#endif

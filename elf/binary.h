@@ -5,8 +5,7 @@
  * The file is read, never mapped, so one that is corrupt or changes only loses its own answers.
  * A binary fills its caches on demand: use it from one thread at a time. Binaries share nothing.
  */
-#ifndef ELF_BINARY_H
-#define ELF_BINARY_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -50,5 +49,3 @@ size_t binary_code_segments(const struct binary *binary,
 
 /* The address that the linker assigned to the file's first byte. */
 uint64_t binary_base(const struct binary *binary);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reading numbers from bytes that are not trusted. */
-#ifndef ELF_CURSOR_H
-#define ELF_CURSOR_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -44,5 +43,3 @@ static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
     cursor->failed = true;
     return 0;
 }
-
-#endif

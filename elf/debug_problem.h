@@ -1,6 +1,5 @@
 /* Why debug data that exists was not read. */
-#ifndef ELF_DEBUG_PROBLEM_H
-#define ELF_DEBUG_PROBLEM_H
+#pragma once
 
 #include "elf/binary.h"
 
@@ -20,5 +19,3 @@ enum debug_problem {
 
 /* The first problem met so far in the binary or its debug files. They are read on demand. */
 enum debug_problem binary_debug_problem(const struct binary *binary);
-
-#endif

@@ -1,6 +1,5 @@
 /* What tells one binary from another when they have no build ID. */
-#ifndef ELF_FINGERPRINT_H
-#define ELF_FINGERPRINT_H
+#pragma once
 
 #include "elf/binary.h"
 
@@ -9,5 +8,3 @@
  * for a file of any size. The highest bit is always set.
  */
 uint64_t binary_fingerprint(struct binary *binary);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the files of elf/ share. An "address" here is one that the linker assigned. */
-#ifndef ELF_INTERNAL_H
-#define ELF_INTERNAL_H
+#pragma once
 
 #include <gelf.h>
 #include <stdbool.h>
@@ -123,5 +122,3 @@ int compare_aliases(const char *a, const char *b, bool exported);
 
 /* Makes room for element number `count` of a growing array. Returns false without memory. */
 bool array_reserve(void *array_pointer, size_t *capacity, size_t count, size_t element_size);
-
-#endif

@@ -1,6 +1,5 @@
 /* The text of /proc/PID/maps, live or as a user saved it. That of smaps reads the same. */
-#ifndef ELF_MAPS_H
-#define ELF_MAPS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -27,5 +26,3 @@ struct maps {
 int maps_read(int fd, struct maps *maps);
 
 void maps_free(struct maps *maps);
-
-#endif

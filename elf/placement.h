@@ -1,6 +1,5 @@
 /* Where a binary lies in a process's memory. */
-#ifndef ELF_PLACEMENT_H
-#define ELF_PLACEMENT_H
+#pragma once
 
 #include "elf/binary.h"
 
@@ -16,5 +15,3 @@ size_t binary_load_biases(const struct binary *binary, uint64_t address, uint64_
 
 /* Whether the file has these bytes, 4 KB at most, at that offset. */
 bool binary_has_bytes(struct binary *binary, uint64_t offset, const void *bytes, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* From numbers to the range that holds them. Where ranges overlap, the one added later wins. */
-#ifndef ELF_RANGE_MAP_H
-#define ELF_RANGE_MAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -21,5 +20,3 @@ bool range_map_seal(struct range_map *map);
 
 bool range_map_find(const struct range_map *map, uint64_t key, uint32_t *value);
 void range_map_free(struct range_map *map);
-
-#endif

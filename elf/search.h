@@ -1,6 +1,5 @@
 /* Finding a binary and its debug file on this machine. Nothing here uses the network. */
-#ifndef ELF_SEARCH_H
-#define ELF_SEARCH_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -62,5 +61,3 @@ struct binary *binary_find_stand_in(const struct binary_search *search, const ch
  * Returns a descriptor, or -1 with errno.
  */
 int open_regular_file(const char *root, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reading the line-based files that describe code: maps, kallsyms and JIT maps. Inside elf/. */
-#ifndef ELF_TEXT_H
-#define ELF_TEXT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,5 +21,3 @@ char *text_line(struct text *text);
 
 /* Takes a number, with or without 0x in base 16, and then `separator`. A space means any run. */
 bool text_number(char **at, int base, char separator, uint64_t *value);
-
-#endif

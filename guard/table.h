@@ -10,8 +10,7 @@
  * because a facility outlives the command that made it. As nobody else holds the probes, they end
  * with it.
  */
-#ifndef GUARD_TABLE_H
-#define GUARD_TABLE_H
+#pragma once
 
 #include <signal.h>
 #include <stdint.h>
@@ -80,5 +79,3 @@ union guard_descriptors {
     struct cmsghdr header;
     char room[CMSG_SPACE((1 + GUARD_LINKS) * sizeof(int))];
 };
-
-#endif

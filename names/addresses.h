@@ -1,6 +1,5 @@
 /* Which addresses a hook has, for the loader that keeps their names and the reports that ask. */
-#ifndef NAMES_ADDRESSES_H
-#define NAMES_ADDRESSES_H
+#pragma once
 
 #include "nrm2/format.h"
 #include "nrm2/nrm2.h"
@@ -34,5 +33,3 @@ static inline size_t stack_addresses(const struct nrm2_buffer *stack, size_t ker
         addresses[i] -= i != kernel_frames;
     return count;
 }
-
-#endif

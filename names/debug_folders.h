@@ -2,8 +2,7 @@
  * A container's debug files go with it, before the trace is completed. So the drain keeps open the
  * folders in other roots that have some, and links to them in the facility's folder of binaries.
  */
-#ifndef NAMES_DEBUG_FOLDERS_H
-#define NAMES_DEBUG_FOLDERS_H
+#pragma once
 
 #include "elf/binary.h"
 
@@ -22,5 +21,3 @@ void debug_folders_close(struct debug_folders *folders);
 
 /* binary_find_debug_file(), with the folders that a facility's drain keeps. */
 void debug_folders_search(const char *facility_folder, struct binary *binary, const char *path);
-
-#endif

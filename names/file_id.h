@@ -1,6 +1,5 @@
 /* What a trace knows a mapped file by, and the recorder's links to the files that it holds open. */
-#ifndef NAMES_FILE_ID_H
-#define NAMES_FILE_ID_H
+#pragma once
 
 #include "elf/binary.h"
 
@@ -28,5 +27,3 @@ struct binary *file_id_open(const struct file_id *id, const char *path);
 
 /* The same for the file that the recorder with that folder holds. */
 struct binary *file_id_open_cached(const struct file_id *id, const char *facility_folder);
-
-#endif

@@ -1,6 +1,5 @@
 /* Arrays and tables that grow on demand. Without memory, each function sets `*failed`. */
-#ifndef NAMES_GROWING_H
-#define NAMES_GROWING_H
+#pragma once
 
 #include "names/keymap.h"
 
@@ -12,5 +11,3 @@ void *table_add(struct keymap *table, uint64_t a, uint64_t b, size_t size, bool 
 
 /* Finds the record under a key, or else adds a zeroed one. */
 void *table_need(struct keymap *table, uint64_t a, uint64_t b, size_t size, bool *failed);
-
-#endif

@@ -2,8 +2,7 @@
  * Inside a translator. locate.c finds the image at an address, lookup.c names its spots from this
  * machine's files, translator.c makes places of them, and kept_*.c store and load those names.
  */
-#ifndef NAMES_INTERNAL_H
-#define NAMES_INTERNAL_H
+#pragma once
 
 #include "elf/debug_problem.h"
 #include "elf/symbols/symbol_map.h"
@@ -148,5 +147,3 @@ size_t names_folded(const struct names *names, const char *functions[FOLDED_SHOW
 void names_find_function(struct names *names, struct spot *spot);
 void names_find_lines(struct names *names, struct spot *spot);
 void names_close_image(struct image *image);
-
-#endif

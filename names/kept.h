@@ -1,6 +1,5 @@
 /* The names that a trace keeps: a block for each module, cut into NRM2_BOOK_NAMES hooks. */
-#ifndef NAMES_KEPT_H
-#define NAMES_KEPT_H
+#pragma once
 
 #include "names/internal.h"
 #include "nrm2/writer.h"
@@ -38,5 +37,3 @@ struct kept_reader {
 
 /* Takes in any hook; `context` is a kept_reader. A damaged block costs its own module. */
 void kept_read(void *context, const struct nrm2_hook *hook);
-
-#endif

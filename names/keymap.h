@@ -1,6 +1,5 @@
 /* A hash table from two numbers to a pointer. A zeroed one is empty. */
-#ifndef NAMES_KEYMAP_H
-#define NAMES_KEYMAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -27,5 +26,3 @@ void *keymap_next(const struct keymap *map, size_t *at);
 
 /* Calls `release`, unless that is NULL, on every value. The table is empty afterwards. */
 void keymap_free(struct keymap *map, void (*release)(void *value));
-
-#endif

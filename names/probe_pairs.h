@@ -1,6 +1,5 @@
 /* Which probes stand at the two ends of an interval, such as query__start and query__done. */
-#ifndef NAMES_PROBE_PAIRS_H
-#define NAMES_PROBE_PAIRS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -14,5 +13,3 @@ typedef bool probe_exists(const void *context, const char *name);
 
 /* Cuts the suffix off `name`, which has room for another, if the probe is one of a pair. */
 enum probe_role probe_role(char *name, probe_exists *exists, const void *context);
-
-#endif

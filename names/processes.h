@@ -5,8 +5,7 @@
  *
  * A child shares its parent's mappings and sites, so a fork costs the same however many there are.
  */
-#ifndef NAMES_PROCESSES_H
-#define NAMES_PROCESSES_H
+#pragma once
 
 #include "names/keymap.h"
 #include "names/shared_map.h"
@@ -113,5 +112,3 @@ void processes_forget(struct processes *processes, uint64_t time);
 
 /* Leaves the model empty. */
 void processes_free(struct processes *processes);
-
-#endif

@@ -2,8 +2,7 @@
  * An ordered map that is copied for free, for what a forked process has from its parent. Copies
  * share their nodes, and a change renews only the path to its key, which is at most 64 nodes long.
  */
-#ifndef NAMES_SHARED_MAP_H
-#define NAMES_SHARED_MAP_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -30,5 +29,3 @@ bool shared_map_remove(struct shared_map **map, uint64_t first, uint64_t last);
 /* Visits, by rising keys, the values of `map` that it does not share with `other`. */
 void shared_map_each_own(const struct shared_map *map, const struct shared_map *other,
                          void (*visit)(const void *value, void *context), void *context);
-
-#endif

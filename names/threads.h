@@ -1,6 +1,5 @@
 /* The threads and their names, as of the MTE hooks seen so far. */
-#ifndef NAMES_THREADS_H
-#define NAMES_THREADS_H
+#pragma once
 
 #include "names/keymap.h"
 #include "nrm2/nrm2.h"
@@ -27,5 +26,3 @@ bool threads_note(struct threads *threads, const struct nrm2_hook *hook);
 struct nrm2_buffer threads_name(const struct threads *threads, uint32_t tid);
 
 void threads_free(struct threads *threads);
-
-#endif

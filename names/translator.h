@@ -6,8 +6,7 @@
  * All that a translator returns lasts until translator_free(). Strings come from traces and
  * binaries: they are terminated, but not safe to print.
  */
-#ifndef NAMES_TRANSLATOR_H
-#define NAMES_TRANSLATOR_H
+#pragma once
 
 #include "elf/symbols/lines.h"
 #include "nrm2/nrm2.h"
@@ -101,5 +100,3 @@ const struct place *translate_hook(struct translator *translator, const struct n
 
 /* Whether memory ran out, so that places may lack their names. */
 bool translator_failed(const struct translator *translator);
-
-#endif

@@ -1,6 +1,5 @@
 /* The names of system calls. A call is a minor code of NRM2_MAJOR_SYSCALL, without the exit bit. */
-#ifndef NRM2_CALLS_H
-#define NRM2_CALLS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -36,5 +35,3 @@ unsigned nrm2_call_arguments(enum nrm2_arch arch, uint32_t call);
 
 /* Bit N is set if argument N, from 0, is a path name. At most two are. */
 unsigned nrm2_call_paths(enum nrm2_arch arch, uint32_t call);
-
-#endif

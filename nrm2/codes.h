@@ -1,6 +1,5 @@
 /* The names of major codes, for every command that reads or prints one. */
-#ifndef NRM2_CODES_H
-#define NRM2_CODES_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -29,5 +28,3 @@ const char *nrm2_mode_name(enum nrm2_mode mode);
 
 /* Why a hook was refused, to follow "refused: ". */
 const char *nrm2_refusal_text(enum nrm2_refusal refusal);
-
-#endif

@@ -1,6 +1,5 @@
 /* Compressing and expanding the data of one section. */
-#ifndef NRM2_COMPRESS_H
-#define NRM2_COMPRESS_H
+#pragma once
 
 #include "nrm2/writer.h"
 
@@ -22,5 +21,3 @@ struct nrm2_section nrm2_compress(struct nrm2_codec *codec, struct nrm2_section 
 uint64_t *nrm2_expand(struct nrm2_codec *codec, const struct nrm2_section *section);
 
 void nrm2_codec_free(struct nrm2_codec *codec);
-
-#endif

@@ -3,8 +3,7 @@
  * docs/internals/format.md describes it in full. BPF programs and the marker library include this
  * file, so it uses no libc. Numbers are only ever added.
  */
-#ifndef NRM2_FORMAT_H
-#define NRM2_FORMAT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -375,5 +374,3 @@ static inline uint16_t nrm2_frame_copy(uint64_t frame)
 {
     return frame >> 48;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Picks the valid names that are nearest to one that a user got wrong. */
-#ifndef NRM2_NEAREST_H
-#define NRM2_NEAREST_H
+#pragma once
 
 #include <stddef.h>
 
@@ -19,5 +18,3 @@ void nearest_offer(struct nearest *nearest, const char *name);
 
 /* Such as "openat, openat2 or open"; empty when nothing was offered. */
 const char *nearest_names(struct nearest *nearest);
-
-#endif

@@ -2,8 +2,7 @@
  * NRM2_PACKING_DELTAS: hooks as small differences, which zstd takes several times faster than whole
  * words, and makes smaller. docs/internals/format.md describes the bytes.
  */
-#ifndef NRM2_PACKING_H
-#define NRM2_PACKING_H
+#pragma once
 
 #include <stddef.h>
 
@@ -20,5 +19,3 @@ size_t nrm2_pack(const uint64_t *hooks, size_t size, uint8_t *packed);
 
 /* False unless the bytes, which may be any, give exactly `size` bytes of hooks. */
 bool nrm2_unpack(const uint8_t *packed, size_t packed_size, uint64_t *hooks, size_t size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writing a stack hook. Its reading side, nrm2_decode_stack(), is public and in nrm2.h. */
-#ifndef NRM2_STACK_H
-#define NRM2_STACK_H
+#pragma once
 
 #include "nrm2/format.h"
 #include "nrm2/nrm2.h"
@@ -15,5 +14,3 @@
  */
 size_t nrm2_encode_stack(uint64_t *out, uint64_t time, const uint64_t *addresses, size_t count,
                          size_t kernel_frames, uint32_t flags);
-
-#endif

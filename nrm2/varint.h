@@ -1,6 +1,5 @@
 /* Numbers as unsigned LEB128: seven bits in each byte, lowest first, and a bit for "more". */
-#ifndef NRM2_VARINT_H
-#define NRM2_VARINT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -26,5 +25,3 @@ static inline uint64_t unzigzag(uint64_t number)
 {
     return number >> 1 ^ -(number & 1);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Encoding hooks and writing sections. Not part of libnrm2's public interface. */
-#ifndef NRM2_WRITER_H
-#define NRM2_WRITER_H
+#pragma once
 
 #include <stddef.h>
 
@@ -57,5 +56,3 @@ int nrm2_write_section(struct nrm2_writer *writer, int fd, const struct nrm2_sec
 
 uint64_t nrm2_checksum(const void *data, size_t size);
 uint64_t nrm2_checksum_avx2(const void *data, size_t size); /* used where the processor has AVX2 */
-
-#endif

@@ -10,8 +10,7 @@
  *     ... rewind with explainer_sink(explainer); after each hook, explainer_take() ...
  *     const struct explanation *explanations = explainer_finish(explainer);
  */
-#ifndef POST_EXPLAIN_H
-#define POST_EXPLAIN_H
+#pragma once
 
 #include "names/translator.h"
 #include "post/decode/kernel_hooks.h"
@@ -116,5 +115,3 @@ struct explainer *explaining_run(struct modeling *modeling, const struct subject
 /* Paragraphs in text, and otherwise rows. False without memory. */
 bool explanations_print(struct output *out, enum row_format format,
                         const struct explanation *explanations, size_t count);
-
-#endif

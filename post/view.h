@@ -2,8 +2,7 @@
  * One HTML page that shows a trace. It takes two passes over the hooks: the first finds the
  * statistics, the slowest intervals and how much there is, and the second keeps what will be drawn.
  */
-#ifndef POST_VIEW_H
-#define POST_VIEW_H
+#pragma once
 
 #include "post/explain.h"
 #include "post/model/selection.h"
@@ -49,5 +48,3 @@ const char *view_omission(const struct view *view);
 
 /* After the second pass. False without memory. */
 bool view_write(struct view *view, const struct intervals *model, struct output *out);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files that arrive on the near side. An earlier file gives way only to a complete trace. */
-#ifndef REMOTE_ARRIVALS_H
-#define REMOTE_ARRIVALS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -34,5 +33,3 @@ bool arrivals_end(struct arrivals *arrivals);
 
 /* Returns the name of the file that was cut short, or NULL. */
 const char *arrivals_close(struct arrivals *arrivals);
-
-#endif

@@ -2,8 +2,7 @@
  * The private folder on the target that holds a recording's files until they are fetched: the
  * trace, its snapshots, or the rest of a broken stream.
  */
-#ifndef REMOTE_FOLDER_H
-#define REMOTE_FOLDER_H
+#pragma once
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -49,5 +48,3 @@ void folder_empty_snapshot(const struct folder *folder, uint64_t number);
 
 /* Removes a recording's files, and the folder if that empties it. */
 bool folder_remove(const struct folder *folder);
-
-#endif

@@ -2,8 +2,7 @@
  * The far side's end of the connection. Every call that waits also listens, so that a stop gets
  * through while the near side takes no data, and a dead connection is noticed.
  */
-#ifndef REMOTE_LINK_H
-#define REMOTE_LINK_H
+#pragma once
 
 #include <poll.h>
 #include <stdint.h>
@@ -40,5 +39,3 @@ void link_print(struct link *link, enum wire_type type, const char *format, ...)
 /* Sends a message for the near side's terminal, and gives the exit status of a failure. */
 #define link_fail(link, format, ...) \
     (link_print(link, WIRE_ERRORS, "swtrace: " format "\n", __VA_ARGS__), EXIT_FAILURE)
-
-#endif

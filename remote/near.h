@@ -2,8 +2,7 @@
  * The near side of `record --target` and `fetch`. It saves the traces that arrive, and relays the
  * far side's standard output and error to this process's own.
  */
-#ifndef REMOTE_NEAR_H
-#define REMOTE_NEAR_H
+#pragma once
 
 #include "remote/arrivals.h"
 #include "remote/ssh.h"
@@ -37,5 +36,3 @@ int near_stop_signal(void);
 
 /* Closes the output and ends ssh. Returns ssh's exit status, or -1 if it had none. */
 int near_close(struct near *near);
-
-#endif

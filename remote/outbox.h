@@ -1,6 +1,5 @@
 /* The traces that leave the far side: a stream, or the files of its folder. */
-#ifndef REMOTE_OUTBOX_H
-#define REMOTE_OUTBOX_H
+#pragma once
 
 #include "post/text/output.h"
 #include "remote/folder.h"
@@ -41,5 +40,3 @@ void outbox_step(struct outbox *outbox);
 
 /* Closes, and sends all that is left. Returns false on failure. */
 bool outbox_finish(struct outbox *outbox);
-
-#endif

@@ -2,8 +2,7 @@
  * Recording on another machine. The near side (near.h) runs ssh, and the far side is
  * `swtrace record --serve`.
  */
-#ifndef REMOTE_REMOTE_H
-#define REMOTE_REMOTE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -43,5 +42,3 @@ const char *remote_destination(void);
 /* In that recorder, these have the next snapshot or the trace sent. Elsewhere they do nothing. */
 void remote_snapshot_saved(void);
 void remote_trace_saved(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The user's own ssh, as a child process with a pipe each way. */
-#ifndef REMOTE_SSH_H
-#define REMOTE_SSH_H
+#pragma once
 
 #include <sys/types.h>
 #include <termios.h>
@@ -22,5 +21,3 @@ int ssh_end(struct ssh *ssh, int patience_ms);
 
 /* Ends ssh during the login, when a prompt may have turned the terminal's echo off. */
 void ssh_interrupt(struct ssh *ssh);
-
-#endif

@@ -2,8 +2,7 @@
  * What the two ends of `record --target` say to each other, over the standard input and output of
  * ssh. Every release must keep to it; docs/internals/remote-protocol.md is its description.
  */
-#ifndef REMOTE_WIRE_H
-#define REMOTE_WIRE_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -70,5 +69,3 @@ char *wire_text(const struct frame *frame, char *text, size_t room);
 /* Signals' numbers depend on the architecture, so characters are sent. Both give 0 if unknown. */
 char wire_signal_code(int signal);
 int wire_signal_number(char code);
-
-#endif

@@ -2,8 +2,7 @@
  * What the classic calls keep in the process: the settings for the next TraceInit(), and the thread
  * that drains. Everything else is in the facility, which other processes may change between calls.
  */
-#ifndef CLASSIC_SESSION_H
-#define CLASSIC_SESSION_H
+#pragma once
 
 #include "loader/facility/facility.h"
 
@@ -24,5 +23,3 @@ int session_status(struct facility_status *status);
 int session_create(const struct facility_settings *settings);
 int session_free(void);
 int session_ensure_drain(void);
-
-#endif

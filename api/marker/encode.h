@@ -1,7 +1,6 @@
 /* A hook as the pieces that are copied to a lane or a mailbox, so that large ones need little
  * stack. */
-#ifndef MARKER_ENCODE_H
-#define MARKER_ENCODE_H
+#pragma once
 
 #include "api/marker/marker.h"
 
@@ -45,5 +44,3 @@ INLINE void set_time(struct encoded *encoded, uint64_t time)
     if (encoded->pieces[1].words > 3)
         encoded->words[3] = time;
 }
-
-#endif

@@ -13,8 +13,7 @@
  * Nor does the fast path compare a time with the thread's last. Anchored times lag the clock, so
  * the next anchor starts later, and the drain keeps each lane's times rising.
  */
-#ifndef MARKER_FAST_H
-#define MARKER_FAST_H
+#pragma once
 
 #include "api/marker/encode.h"
 #include "api/marker/site.h"
@@ -102,5 +101,3 @@ HIDDEN bool swtrace_table_short(enum direct_open who, uint64_t word, uint64_t fi
                                 uint64_t second, const struct swtrace_site *site);
 HIDDEN bool swtrace_table_long(uint32_t major, uint32_t minor, uint32_t count,
                                const uint64_t *values);
-
-#endif

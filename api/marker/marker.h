@@ -16,8 +16,7 @@
  *   trap.c     the USDT probe
  *   shared.c   what stands in for the trap under a recorder that has none
  */
-#ifndef MARKER_MARKER_H
-#define MARKER_MARKER_H
+#pragma once
 
 #include <stddef.h>
 
@@ -217,5 +216,3 @@ HIDDEN bool swtrace_shared_site(struct shared *shared, const struct probe_site *
 /* trap.c */
 HIDDEN void swtrace_trap(const struct hook *hook);
 HIDDEN void swtrace_tell(enum probe_kind kind, uint32_t minor, uint64_t value);
-
-#endif

@@ -6,8 +6,7 @@
  * only the number, so the site goes by trap or message beforehand, once for each stamp of the
  * thread: whatever could bring a facility that does not know it, a fork included, moves the stamp.
  */
-#ifndef MARKER_SITE_H
-#define MARKER_SITE_H
+#pragma once
 
 #include "api/marker/marker.h"
 #include "api/swtrace.h"
@@ -22,5 +21,3 @@ HIDDEN bool swtrace_site_describe(struct swtrace_site *site, struct probe_site *
 
 /* Does nothing unless the thread has lanes whose facility may not know the site. */
 HIDDEN void swtrace_site_announce(struct swtrace_site *site, const struct probe_site *description);
-
-#endif

@@ -2,8 +2,7 @@
  * What joining needs of the system. Calls are made raw: libc's wrappers are cancellation points,
  * and sanitizers intercept them.
  */
-#ifndef MARKER_SYSTEM_H
-#define MARKER_SYSTEM_H
+#pragma once
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -23,5 +22,3 @@ INLINE void *map(void *address, size_t size, int protection, int flags, long fd)
 {
     return (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, fd, 0L);
 }
-
-#endif

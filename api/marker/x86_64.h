@@ -6,8 +6,7 @@
  * the stores before it either all count or are overwritten by the next writer, and x86 makes them
  * visible to the drain in order.
  */
-#ifndef MARKER_X86_64_H
-#define MARKER_X86_64_H
+#pragma once
 
 #include <sys/rseq.h>
 
@@ -201,5 +200,3 @@ INLINE bool apply_change(struct rseq *rseq, const struct change *change)
 missed:
     return false;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What the commands that control a facility share. */
-#ifndef CLI_CLASSIC_FACILITY_H
-#define CLI_CLASSIC_FACILITY_H
+#pragma once
 
 #include <stdio.h>
 
@@ -71,5 +70,3 @@ const char *describe_file(char *text, const struct facility_file *file);
 
 /* Major codes as names and ranges, parted by `separator`. Returns how many it printed. */
 int print_majors(FILE *out, const struct nrm2_majors *majors, const char *separator);
-
-#endif

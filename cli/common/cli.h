@@ -1,6 +1,5 @@
 /* What every command shares: exit statuses, messages, and values as users type them. */
-#ifndef CLI_COMMON_CLI_H
-#define CLI_COMMON_CLI_H
+#pragma once
 
 #include <getopt.h>
 #include <stdbool.h>
@@ -75,5 +74,3 @@ char *cli_next_word(char **list);
 
 /* The user who typed the command, also under sudo. Exits if sudo's variables are not numbers. */
 const struct invoker *cli_invoker(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* Why a snapshot was taken, as `record`, `info` and `explain` say it. */
-#ifndef CLI_COMMON_TRIGGER_WORDS_H
-#define CLI_COMMON_TRIGGER_WORDS_H
+#pragma once
 
 #include "nrm2/nrm2.h"
 
@@ -8,5 +7,3 @@
 
 /* Safe to print. Returns `words`. */
 const char *trigger_words(char words[TRIGGER_WORDS], const struct nrm2_trigger *trigger);
-
-#endif

@@ -2,8 +2,7 @@
  * Puts the file and the line in front of a message about a configuration's setting, so that the
  * options' setters and checks need not know where a value came from.
  */
-#ifndef CLI_CONFIG_BLAME_H
-#define CLI_CONFIG_BLAME_H
+#pragma once
 
 #include "config/configuration.h"
 
@@ -18,5 +17,3 @@ void configuration_exit_if_to_blame(const char *message);
 
 /* As cli_fail(), with the file and line of the setting that the message is about, if any. */
 int configuration_fail(const char *message);
-
-#endif

@@ -1,6 +1,5 @@
 /* Loading and saving configurations, for commands. Every function exits on failure. */
-#ifndef CLI_CONFIG_FILES_H
-#define CLI_CONFIG_FILES_H
+#pragma once
 
 #include "cli/config/blame.h"
 #include "config/store.h"
@@ -13,5 +12,3 @@ struct store *config_store(void);
 
 /* `name` is a NAME in the project's folder, a path, or - for standard output. Gives the path. */
 const char *configuration_save(const struct configuration *configuration, const char *name);
-
-#endif

@@ -1,10 +1,7 @@
 /* `swtrace list BINARY`: what --usdt and --function can name. */
-#ifndef CLI_INSPECT_LIST_BINARY_H
-#define CLI_INSPECT_LIST_BINARY_H
+#pragma once
 
 #include "post/text/rows.h"
 
 /* `name` is a path, or a command's name. `glob` may be NULL. Returns the exit status. */
 int list_binary(const char *name, const char *glob, enum row_format format);
-
-#endif

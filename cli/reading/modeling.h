@@ -10,8 +10,7 @@
  *         ...
  *     return modeling_close(&modeling);
  */
-#ifndef CLI_READING_MODELING_H
-#define CLI_READING_MODELING_H
+#pragma once
 
 #include "cli/reading/reading.h"
 #include "post/model/modeling.h"
@@ -46,5 +45,3 @@ void modeling_say_empty(const struct modeling *modeling);
 
 /* As reading_close(). */
 int modeling_close(struct modeling *modeling);
-
-#endif

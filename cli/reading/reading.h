@@ -1,6 +1,5 @@
 /* What the reading commands share: selection, formats, opening, progress, warnings and status. */
-#ifndef CLI_READING_READING_H
-#define CLI_READING_READING_H
+#pragma once
 
 #include "cli/common/cli.h"
 #include "post/model/reading.h"
@@ -117,5 +116,3 @@ int reading_warn(const char *name, const struct nrm2_trace *trace);
 
 /* The first half of reading_warn(), for a recording that is not open as a trace. */
 void reading_warn_totals(const struct nrm2_totals *totals, uint64_t start_time);
-
-#endif

@@ -1,6 +1,5 @@
 /* The command that `record` runs, and the signals that stop a recording. */
-#ifndef CLI_RECORD_CHILD_H
-#define CLI_RECORD_CHILD_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -41,5 +40,3 @@ bool child_start(struct child *child, char **argv, uid_t user, gid_t group, bool
 
 /* Returns `ended`. With `wait`, it waits for that or for a signal. */
 bool child_check(struct child *child, bool wait);
-
-#endif

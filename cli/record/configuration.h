@@ -1,6 +1,5 @@
 /* How `record` gets its settings from the command line and a configuration, and keeps them. */
-#ifndef CLI_RECORD_CONFIGURATION_H
-#define CLI_RECORD_CONFIGURATION_H
+#pragma once
 
 #include "cli/record/options.h"
 #include "config/configuration.h"
@@ -16,5 +15,3 @@ void record_save(const struct configuration *configuration, const struct record_
 
 /* Before recording: announces the file's far-reaching settings, and puts all into the trace. */
 void record_declare(const struct configuration *configuration, struct record_options *options);
-
-#endif

@@ -1,6 +1,5 @@
 /* The options of `record` that choose events and counters. Each exits on wrong usage. */
-#ifndef CLI_RECORD_EVENTS_H
-#define CLI_RECORD_EVENTS_H
+#pragma once
 
 #include "cli/record/options.h"
 #include "nrm2/codes.h"
@@ -11,5 +10,3 @@ void record_add_metric_codes(struct record_options *options, char *list);
 
 /* After the last option: fills in the defaults, and checks that the options fit together. */
 void record_settle_events(struct facility_settings *settings);
-
-#endif

@@ -1,6 +1,5 @@
 /* The flight recorder's part of `record`: its options, and what it says. */
-#ifndef CLI_RECORD_FLIGHT_H
-#define CLI_RECORD_FLIGHT_H
+#pragma once
 
 #include "cli/record/child.h"
 #include "cli/record/options.h"
@@ -39,5 +38,3 @@ void flight_log_summarize(const struct flight_log *log, uint64_t duration);
 
 /* Before the drain is closed. */
 void flight_log_close(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The limits of `record`'s file, and how long it waits for a slow output. */
-#ifndef CLI_RECORD_LIMITS_H
-#define CLI_RECORD_LIMITS_H
+#pragma once
 
 #include "cli/record/options.h"
 
@@ -11,5 +10,3 @@ bool record_gives_up(uint64_t stalled, bool regular);
 
 /* Lets the reader of `-o -` see the end, while the recorder outstays its command. */
 void record_close_output(const struct facility_settings *settings);
-
-#endif

@@ -1,6 +1,5 @@
 /* What `swtrace record` is asked to do. */
-#ifndef CLI_RECORD_OPTIONS_H
-#define CLI_RECORD_OPTIONS_H
+#pragma once
 
 #include "cli/record/table.h"
 #include "config/configuration.h"
@@ -24,5 +23,3 @@ void record_parse(int argc, char **argv, struct record_options *options);
 
 /* Exits unless `record` would take these settings. */
 void record_check(struct configuration *configuration);
-
-#endif

@@ -1,6 +1,5 @@
 /* What `swtrace record` does for --function, --no-function and --usdt. */
-#ifndef CLI_RECORD_PROBES_H
-#define CLI_RECORD_PROBES_H
+#pragma once
 
 #include "cli/record/options.h"
 #include "loader/probes/probes.h"
@@ -15,5 +14,3 @@ struct probes *prepare_probes(const struct facility_settings *settings, char **c
 
 /* Like loader_status(), for messages that quote a binary. */
 int probes_status(int result);
-
-#endif

@@ -1,6 +1,5 @@
 /* The one table of `record`'s options, from which its parser, help and configurations come. */
-#ifndef CLI_RECORD_TABLE_H
-#define CLI_RECORD_TABLE_H
+#pragma once
 
 #include "cli/common/cli.h"
 #include "config/option.h"
@@ -12,5 +11,3 @@ extern char record_usage[];
 
 /* As cli_option(). Gives NULL after the last option. `on` is false for a flag's opposite. */
 const struct record_option *record_next_option(int argc, char **argv, bool *on);
-
-#endif

@@ -1,6 +1,5 @@
 /* The commands' part of `record --target` and `fetch`: the options and the entry points. */
-#ifndef CLI_REMOTE_RECORD_H
-#define CLI_REMOTE_RECORD_H
+#pragma once
 
 #include "cli/record/options.h"
 
@@ -27,5 +26,3 @@ int remote_run(const struct remote_job *job);
  * child process, with the arguments that the near side has sent.
  */
 void remote_serve(int *argc, char ***argv);
-
-#endif

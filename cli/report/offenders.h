@@ -1,6 +1,5 @@
 /* Finds, in `explain`'s first pass, the intervals for which a snapshot was taken. */
-#ifndef CLI_REPORT_OFFENDERS_H
-#define CLI_REPORT_OFFENDERS_H
+#pragma once
 
 #include "post/explain.h"
 
@@ -24,5 +23,3 @@ const struct name *offenders_announce(const struct offenders *offenders, bool na
  * the new count.
  */
 size_t offenders_lead(struct offenders *offenders, struct subject **subjects, size_t count);
-
-#endif

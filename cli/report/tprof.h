@@ -1,6 +1,5 @@
 /* What `swtrace tprof` and `post` share. */
-#ifndef CLI_REPORT_TPROF_H
-#define CLI_REPORT_TPROF_H
+#pragma once
 
 #include "cli/reading/reading.h"
 
@@ -9,5 +8,3 @@ double parse_percent(const char *what, const char *text);
 
 /* Says so if the reading's profile has no ticks, or `printed` is false for want of memory. */
 void conclude_profile(struct reading *reading, bool printed);
-
-#endif

@@ -3,8 +3,7 @@
  * replace the return address, which exceptions, Go's runtime, setjmp and dlopen all read. So the
  * probes go on the function's own instructions.
  */
-#ifndef ELF_PROBING_FUNCTION_EXITS_H
-#define ELF_PROBING_FUNCTION_EXITS_H
+#pragma once
 
 #include "elf/symbols/symbols.h"
 
@@ -38,5 +37,3 @@ struct function_bounds {
  */
 const char *function_bounds(struct binary *binary, const struct symbol *function,
                             struct function_bounds *bounds);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a function's x86-64 code calls or takes the address of, found without decoding it. */
-#ifndef ELF_PROBING_FUNCTION_REFERENCES_H
-#define ELF_PROBING_FUNCTION_REFERENCES_H
+#pragma once
 
 #include "elf/symbols/symbols.h"
 
@@ -20,5 +19,3 @@ void binary_instrumentation(struct binary *binary, struct instrumentation *hooks
 /* Whether the function was compiled with -finstrument-functions, and so reports its own calls. */
 bool function_is_instrumented(struct binary *binary, const struct symbol *function,
                               const struct instrumentation *hooks);
-
-#endif

@@ -3,8 +3,7 @@
  * function is decoded from end to end, and the result must agree with its jumps and its CFI. Inside
  * elf/.
  */
-#ifndef ELF_PROBING_FUNCTION_SCAN_H
-#define ELF_PROBING_FUNCTION_SCAN_H
+#pragma once
 
 #include "elf/probing/function_exits.h"
 
@@ -51,5 +50,3 @@ struct scan {
 const char *scan_function(struct scan *scan, const struct symbol *function);
 
 void scan_free(struct scan *scan);
-
-#endif

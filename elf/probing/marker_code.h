@@ -2,8 +2,7 @@
  * Where a binary has its copy of libswtrace. That code is never probed: a trap inside a restartable
  * sequence would restart it for ever, and its static functions have names such as `start`.
  */
-#ifndef ELF_PROBING_MARKER_CODE_H
-#define ELF_PROBING_MARKER_CODE_H
+#pragma once
 
 #include "elf/symbols/symbols.h"
 
@@ -16,5 +15,3 @@ void binary_marker_code(struct binary *binary, struct marker_code *code);
 
 bool is_marker_code(struct binary *binary, const struct marker_code *code,
                     const struct symbol *symbol);
-
-#endif

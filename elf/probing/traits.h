@@ -1,6 +1,5 @@
 /* How a binary was built, as far as that decides how its functions are traced. */
-#ifndef ELF_PROBING_TRAITS_H
-#define ELF_PROBING_TRAITS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -10,5 +9,3 @@ bool binary_is_go(struct binary *binary);
 
 /* Whether the binary is linked with a library whose name starts with `prefix`. */
 bool binary_needs(struct binary *binary, const char *prefix);
-
-#endif

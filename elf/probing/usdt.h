@@ -1,6 +1,5 @@
 /* The USDT probes that a binary declares in its notes. */
-#ifndef ELF_PROBING_USDT_H
-#define ELF_PROBING_USDT_H
+#pragma once
 
 #include "elf/binary.h"
 
@@ -13,5 +12,3 @@ struct usdt_probe {
 
 /* One entry per site, so a name can repeat. The array and its strings belong to the binary. */
 size_t usdt_probes(struct binary *binary, const struct usdt_probe **probes);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where the arguments of an x86-64 USDT probe are when it fires. */
-#ifndef ELF_PROBING_USDT_ARGUMENTS_H
-#define ELF_PROBING_USDT_ARGUMENTS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -30,5 +29,3 @@ struct usdt_arguments {
 /* On failure `error` names the argument and the cause, and `count` covers those before it. */
 bool usdt_parse_arguments(struct binary *binary, const struct usdt_probe *probe,
                           struct usdt_arguments *arguments);
-
-#endif

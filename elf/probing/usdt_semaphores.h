@@ -8,8 +8,7 @@
  * the RELRO segment, so that the probe never fires, or is lowered more often than it was raised, so
  * that the kernel leaves the breakpoint in.
  */
-#ifndef ELF_PROBING_USDT_SEMAPHORES_H
-#define ELF_PROBING_USDT_SEMAPHORES_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -27,5 +26,3 @@ static inline uint64_t semaphore_for_kernel(const struct binary *binary,
 {
     return semaphore_is_miscounted(binary, probe) ? 0 : probe->semaphore_offset;
 }
-
-#endif

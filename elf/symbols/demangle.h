@@ -1,6 +1,5 @@
 /* C++ and Rust names as their authors wrote them. */
-#ifndef ELF_SYMBOLS_DEMANGLE_H
-#define ELF_SYMBOLS_DEMANGLE_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -13,5 +12,3 @@ char *demangle(const char *name, bool with_parameters);
 
 /* Removes each "[abi:TAG]" from `text`. */
 void remove_abi_tags(char *text);
-
-#endif

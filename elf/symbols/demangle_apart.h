@@ -1,6 +1,5 @@
 /* Inside elf/: running the demangler where a hostile name can do no harm. */
-#ifndef ELF_SYMBOLS_DEMANGLE_APART_H
-#define ELF_SYMBOLS_DEMANGLE_APART_H
+#pragma once
 
 #include <stddef.h>
 
@@ -10,5 +9,3 @@
  * Nothing is called once a few calls have run out of time.
  */
 void run_apart(void (*work)(void *context), void *context, size_t stack_size);
-
-#endif

@@ -1,6 +1,5 @@
 /* Source lines and inlined calls, from the DWARF of a binary or of its debug file (search.h). */
-#ifndef ELF_SYMBOLS_LINES_H
-#define ELF_SYMBOLS_LINES_H
+#pragma once
 
 #include "elf/binary.h"
 
@@ -19,5 +18,3 @@ struct source_frame {
  */
 size_t source_frames(struct binary *binary, uint64_t offset, struct source_frame *frames,
                      size_t capacity);
-
-#endif

@@ -2,8 +2,7 @@
  * From a symbol to the function that the source has. A compiler makes clones of a function and
  * splits parts off it, and marks each with a suffix: draw.constprop.0, draw.part.0, draw.cold.
  */
-#ifndef ELF_SYMBOLS_SOURCE_NAME_H
-#define ELF_SYMBOLS_SOURCE_NAME_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -23,5 +22,3 @@ char *noted_name(const char *symbol, size_t length, const char *twin);
 
 /* Whether the symbol is of the rest of a function, whose start may be inlined into its callers. */
 bool is_split_part(const char *symbol);
-
-#endif

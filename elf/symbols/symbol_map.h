@@ -1,6 +1,5 @@
 /* Names for code that has no ELF file, by its address in memory: the kernel's and a JIT's. */
-#ifndef ELF_SYMBOLS_SYMBOL_MAP_H
-#define ELF_SYMBOLS_SYMBOL_MAP_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -25,5 +24,3 @@ void symbol_map_free(struct symbol_map *map); /* accepts NULL */
 
 /* NULL between symbols. */
 const struct mapped_symbol *symbol_map_find(const struct symbol_map *map, uint64_t address);
-
-#endif

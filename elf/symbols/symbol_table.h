@@ -1,6 +1,5 @@
 /* Inside elf/: symbol_sources.c and plt.c gather names, and symbols.c makes one table of them. */
-#ifndef ELF_SYMBOLS_SYMBOL_TABLE_H
-#define ELF_SYMBOLS_SYMBOL_TABLE_H
+#pragma once
 
 #include "elf/internal.h"
 #include "elf/symbols/symbols.h"
@@ -55,5 +54,3 @@ uint32_t symbol_source_file(struct binary *binary, const struct symbol *symbol);
 /* The next of a function's cold parts after `previous`, which starts as NULL. */
 const struct symbol *symbol_next_cold_part(struct binary *binary, const struct symbol *function,
                                            const struct symbol *previous);
-
-#endif

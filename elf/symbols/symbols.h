@@ -2,8 +2,7 @@
  * A binary's functions, from .symtab, .dynsym, MiniDebugInfo, the PLT and its debug file (see
  * search.h). They are read on first use. Symbols and their strings belong to the binary.
  */
-#ifndef ELF_SYMBOLS_SYMBOLS_H
-#define ELF_SYMBOLS_SYMBOLS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -59,5 +58,3 @@ char *symbol_noted_name(struct binary *binary, const struct symbol *symbol, size
 
 /* False for a stripped binary, which names only what it exports. */
 bool binary_has_all_symbols(struct binary *binary);
-
-#endif

@@ -3,8 +3,7 @@
  * row for an address, and cfi_expression.c evaluates the expressions in a row. For code that has no
  * entry, cfi_inferred.c works out a row from the instructions, and cfi_call.c checks the result.
  */
-#ifndef ELF_UNWIND_CFI_H
-#define ELF_UNWIND_CFI_H
+#pragma once
 
 #include "elf/cursor.h"
 #include "elf/internal.h"
@@ -93,5 +92,3 @@ static inline bool cfi_load(struct cfi_frame *frame, uint64_t address, size_t si
 
 /* Returns false for a value that is lost or unchanged, or needs what the sample lacks. */
 bool cfi_evaluate(struct cfi_frame *frame, const struct cfi_value *value, uint64_t *result);
-
-#endif

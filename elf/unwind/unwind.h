@@ -1,6 +1,5 @@
 /* Walking a copy of a thread's stack by the call frame information of x86-64 binaries. */
-#ifndef ELF_UNWIND_UNWIND_H
-#define ELF_UNWIND_UNWIND_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -94,5 +93,3 @@ enum unwind_stop {
  */
 size_t unwind_stack(const struct unwind_sample *sample, unwind_locate *locate, void *context,
                     uint64_t *frames, size_t capacity, enum unwind_stop *stop);
-
-#endif

@@ -1,6 +1,5 @@
 /* The hardware and software counters that metrics and the profiler can use. */
-#ifndef LOADER_ATTACH_COUNTERS_H
-#define LOADER_ATTACH_COUNTERS_H
+#pragma once
 
 #include <linux/perf_event.h>
 #include <stdint.h>
@@ -31,5 +30,3 @@ struct perf_event_attr counter_event(int number, enum counter_level level);
 
 /* Fails, by name, when this machine lacks the counter. */
 int counter_check(int number, enum counter_level level);
-
-#endif

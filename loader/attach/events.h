@@ -1,6 +1,5 @@
 /* Which events are recorded, and in how much detail. */
-#ifndef LOADER_ATTACH_EVENTS_H
-#define LOADER_ATTACH_EVENTS_H
+#pragma once
 
 #include "bpf/layout.h"
 #include "nrm2/codes.h"
@@ -55,5 +54,3 @@ uint8_t events_event(const struct nrm2_majors *majors, const struct event_modes 
 /* Sets the gate's events and calls; `active` false closes them all. */
 void events_gate(const struct nrm2_majors *majors, const struct event_modes *modes, bool active,
                  struct gate *gate);
-
-#endif

@@ -1,6 +1,5 @@
 /* Notices CPUs that come and go. A perf event dies with its CPU, and a new CPU has none. */
-#ifndef LOADER_ATTACH_HOTPLUG_H
-#define LOADER_ATTACH_HOTPLUG_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,5 +17,3 @@ bool hotplug_arrived(const struct hotplug *hotplug, uint32_t cpu);
 
 /* A CPU shows before perf accepts it. This makes it arrive again when the kernel is done. */
 void hotplug_not_ready(struct hotplug *hotplug, uint32_t cpu);
-
-#endif

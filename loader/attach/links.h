@@ -2,8 +2,7 @@
  * Attachments, by name. A recorder keeps them as descriptors, so that they die with it;
  * any other facility pins them. A name starts with its program's.
  */
-#ifndef LOADER_ATTACH_LINKS_H
-#define LOADER_ATTACH_LINKS_H
+#pragma once
 
 #include <linux/perf_event.h>
 
@@ -25,5 +24,3 @@ void links_drop(struct facility *facility, const char *prefix);
 
 /* The same for pinned ones alone; it needs only the handle's folder. */
 void links_unpin(const struct facility *facility, const char *prefix);
-
-#endif

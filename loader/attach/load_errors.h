@@ -2,8 +2,7 @@
  * Why the BPF object did not load. libbpf's error code seldom says: without descriptors it reports
  * missing features, and the verifier refuses with several codes that also have other meanings.
  */
-#ifndef LOADER_ATTACH_LOAD_ERRORS_H
-#define LOADER_ATTACH_LOAD_ERRORS_H
+#pragma once
 
 #include <bpf/libbpf.h>
 
@@ -15,5 +14,3 @@ libbpf_print_fn_t load_errors_listen(void);
 
 /* Fails with the cause and the remedy. `descriptors` is how many the load would have opened. */
 int load_errors_explain(int code, unsigned descriptors);
-
-#endif

@@ -2,8 +2,7 @@
  * Attaches the trap to each copy of the marker library. A uprobe belongs to a file and as a rule
  * fires in all processes; BPF checks the scope. All of these need the facility's lock.
  */
-#ifndef LOADER_ATTACH_MARKERS_H
-#define LOADER_ATTACH_MARKERS_H
+#pragma once
 
 #include "loader/facility/state.h"
 #include "loader/metadata/records.h"
@@ -25,5 +24,3 @@ void markers_notice(struct facility *facility, const struct record *notice);
 void markers_flag_late(struct state *state, const struct executable *copy);
 /* The same for no one process. `whose` completes "hooks of"; a trace keeps the first such. */
 void markers_flag_missing(struct state *state, const char *whose);
-
-#endif

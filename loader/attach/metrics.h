@@ -1,6 +1,5 @@
 /* Opens the counters that ride in hooks. Both need the facility's lock. */
-#ifndef LOADER_ATTACH_METRICS_H
-#define LOADER_ATTACH_METRICS_H
+#pragma once
 
 #include "loader/facility/state.h"
 
@@ -8,5 +7,3 @@
 
 int metrics_start(struct facility *facility, const char *program);
 void metrics_stop(struct facility *facility, const char *program);
-
-#endif

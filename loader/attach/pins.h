@@ -2,8 +2,7 @@
  * Where a facility keeps its BPF maps and programs: in a bpffs of its own or, when it may not mount
  * one, as descriptors of the process that made it.
  */
-#ifndef LOADER_ATTACH_PINS_H
-#define LOADER_ATTACH_PINS_H
+#pragma once
 
 #include "loader/facility/handle.h"
 
@@ -32,5 +31,3 @@ int program_open(const struct facility *facility, const char *name);
 
 /* How often the kernel has skipped a program that would have re-entered itself. */
 uint64_t programs_missed(const struct facility *facility);
-
-#endif

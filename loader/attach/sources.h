@@ -2,8 +2,7 @@
  * The event sources. Each costs the whole machine something while it is attached, so it is attached
  * only while tracing is on and its major code is enabled. All of these need the facility's lock.
  */
-#ifndef LOADER_ATTACH_SOURCES_H
-#define LOADER_ATTACH_SOURCES_H
+#pragma once
 
 #include "loader/attach/hotplug.h"
 #include "loader/facility/state.h"
@@ -32,5 +31,3 @@ void sources_reset_tprof(struct facility *facility);
 
 /* Gives timers and counters to the CPUs that have just come online. */
 void sources_follow_cpus(struct facility *facility, const struct hotplug *hotplug);
-
-#endif

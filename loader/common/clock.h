@@ -1,6 +1,5 @@
 /* The lanes' clock, and the cycle counter's rate. */
-#ifndef LOADER_COMMON_CLOCK_H
-#define LOADER_COMMON_CLOCK_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -32,5 +31,3 @@ uint64_t clock_unix_offset(void);
 
 /* The calling thread's CPU time. */
 uint64_t clock_thread_time(void);
-
-#endif

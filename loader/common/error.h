@@ -1,7 +1,6 @@
 /* The loader's functions return 0 or a negative errno, and leave a message for the calling thread.
  */
-#ifndef LOADER_COMMON_ERROR_H
-#define LOADER_COMMON_ERROR_H
+#pragma once
 
 #define LOADER_ERROR_MAX 1024
 
@@ -21,6 +20,4 @@ static inline int loader_failed(int result)
     return result < 0 ? result : -1;
 }
 #define loader_fail(...) loader_failed(loader_fail(__VA_ARGS__))
-#endif
-
 #endif

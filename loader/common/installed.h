@@ -1,11 +1,8 @@
 /* The files that are installed with swtrace, in the folder of its libraries. */
-#ifndef LOADER_COMMON_INSTALLED_H
-#define LOADER_COMMON_INSTALLED_H
+#pragma once
 
 /*
  * Fills `path`, of PATH_MAX, and returns it: the file beside this program or libperfutil, else the
  * one in the folder chosen at build time.
  */
 char *installed_path(const char *name, char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* What recording needs of the machine. Each check fails with the cause and the remedy. */
-#ifndef LOADER_COMMON_MACHINE_H
-#define LOADER_COMMON_MACHINE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -35,5 +34,3 @@ uint32_t machine_pid_namespace(void);
 
 /* CPUs that are or may come online. */
 uint32_t machine_cpus(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* What /proc and /sys say. */
-#ifndef LOADER_COMMON_PROCFS_H
-#define LOADER_COMMON_PROCFS_H
+#pragma once
 
 #include <dirent.h>
 #include <stdbool.h>
@@ -53,5 +52,3 @@ int read_maps(pid_t pid, struct maps *maps);
 struct executable executable_of(pid_t pid, uint64_t time, const struct maps_entry *entry);
 
 void each_executable(pid_t pid, void (*visit)(const struct executable *, void *), void *context);
-
-#endif

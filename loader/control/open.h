@@ -1,10 +1,7 @@
 /* Opening and closing a handle. Making a facility shares one step with that. */
-#ifndef LOADER_CONTROL_OPEN_H
-#define LOADER_CONTROL_OPEN_H
+#pragma once
 
 #include "loader/facility/handle.h"
 
 /* Everything but the state, which says how large the rest is. */
 int handle_map_buffers(struct facility *facility);
-
-#endif

@@ -1,6 +1,5 @@
 /* From what was asked for, and what this process may do, to the facility that can be made. */
-#ifndef LOADER_CONTROL_PLAN_H
-#define LOADER_CONTROL_PLAN_H
+#pragma once
 
 #include "loader/facility/state.h"
 
@@ -19,5 +18,3 @@ int facility_plan_make(const struct facility_settings *settings, enum power most
 
 /* Shrinks the lanes until the shared file fits well into the `room` bytes that `folder` has. */
 int facility_plan_fit(struct facility_plan *plan, uint64_t room, const char *folder);
-
-#endif

@@ -3,8 +3,7 @@
  * puts them in the order of their times, and hands them to the code map and the MTE log. All of
  * these need the facility's lock.
  */
-#ifndef LOADER_DRAIN_COLLECTOR_H
-#define LOADER_DRAIN_COLLECTOR_H
+#pragma once
 
 #include "loader/lanes/ring.h"
 #include "loader/processes/code_map.h"
@@ -33,5 +32,3 @@ void collector_expire(struct collector *collector, uint64_t now);
 
 /* The log has been compacted to `log`. */
 void collector_log_shrank(struct collector *collector, const struct records *log);
-
-#endif

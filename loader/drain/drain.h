@@ -10,8 +10,7 @@
  * Writers never signal it. It looks often enough that the fastest writer fills only part of a lane
  * in between, and sooner when somebody rings the bell in the registry.
  */
-#ifndef LOADER_DRAIN_DRAIN_H
-#define LOADER_DRAIN_DRAIN_H
+#pragma once
 
 #include "loader/flight/flight.h"
 #include "loader/output/queue.h"
@@ -71,5 +70,3 @@ void drain_ring(struct facility *facility);
  * no drain is alive to answer does the command collect and unwind itself.
  */
 void drain_catch_up(struct facility *facility);
-
-#endif

@@ -3,8 +3,7 @@
  * function: takes the unwanted ones out of a section on its way to the file. A hook whose binary
  * cannot be read stays.
  */
-#ifndef LOADER_DRAIN_FUNCTION_FILTER_H
-#define LOADER_DRAIN_FUNCTION_FILTER_H
+#pragma once
 
 #include "loader/facility/facility.h"
 #include "loader/lanes/check.h"
@@ -23,5 +22,3 @@ struct function_filter *function_filter_new(const struct facility_settings *sett
 
 /* Shortens a section that check_section() has passed, and corrects `check`. Accepts NULL. */
 void function_filter_apply(struct function_filter *filter, uint64_t *words, struct check *check);
-
-#endif

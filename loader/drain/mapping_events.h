@@ -1,6 +1,5 @@
 /* Follows executable mappings through perf's MMAP2 records, the one portable source of them. */
-#ifndef LOADER_DRAIN_MAPPING_EVENTS_H
-#define LOADER_DRAIN_MAPPING_EVENTS_H
+#pragma once
 
 #include "loader/drain/mappings.h"
 
@@ -12,5 +11,3 @@ void mapping_events_close(struct mapping_events *events);
 
 /* Needs the facility's lock. Returns false if some may have been missed since the last call. */
 bool mapping_events_read(struct mapping_events *events, struct records *records);
-
-#endif

@@ -2,8 +2,7 @@
  * What the drain does with each new executable mapping: it finds the file, attaches that file's
  * markers and probes, and describes the mapping in records. All of these need the facility's lock.
  */
-#ifndef LOADER_DRAIN_MAPPINGS_H
-#define LOADER_DRAIN_MAPPINGS_H
+#pragma once
 
 #include "loader/facility/state.h"
 #include "loader/processes/code_map.h"
@@ -26,5 +25,3 @@ void mappings_add_listed(struct mappings *mappings, const struct executable *lis
 
 /* The region of the code map that has the same addresses and file offsets, or NULL. */
 const struct region *mappings_find(struct mappings *mappings, const struct executable *listed);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turns the raw lanes' copies of stacks into stack hooks in the stack lanes. */
-#ifndef LOADER_DRAIN_STACKS_H
-#define LOADER_DRAIN_STACKS_H
+#pragma once
 
 #include "loader/lanes/ring.h"
 #include "loader/processes/code_map.h"
@@ -8,5 +7,3 @@
 /* Takes the hooks up to the time `cutoff`, and returns how many. It needs the facility's lock. */
 unsigned stacks_unwind(struct facility *facility, struct code_map *code, uint64_t cutoff,
                        enum ring_patience patience);
-
-#endif

@@ -6,8 +6,7 @@
  * Any number of processes may have a facility open; each call takes its lock. A handle belongs to
  * one thread. Failures follow loader/common/error.h.
  */
-#ifndef LOADER_FACILITY_FACILITY_H
-#define LOADER_FACILITY_FACILITY_H
+#pragma once
 
 #include <limits.h>
 #include <sys/types.h>
@@ -211,5 +210,3 @@ bool facility_is_full(struct facility *facility);
 void facility_abandon_output(struct facility *facility);
 
 int facility_status(struct facility *facility, struct facility_status *status);
-
-#endif

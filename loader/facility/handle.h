@@ -1,6 +1,5 @@
 /* The parts of a handle that everything else stands on: its folder, its mappings and its lock. */
-#ifndef LOADER_FACILITY_HANDLE_H
-#define LOADER_FACILITY_HANDLE_H
+#pragma once
 
 #include "loader/facility/state.h"
 
@@ -32,5 +31,3 @@ int facility_unlock(struct facility *facility, int status);
 
 /* Returns 0 or an errno; with `wait` false, EBUSY when it is held. */
 int robust_lock(pthread_mutex_t *mutex, bool wait);
-
-#endif

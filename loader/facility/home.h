@@ -1,6 +1,5 @@
 /* $SWTRACE_DIR: the facilities' folders, and the registry through which applications find them. */
-#ifndef LOADER_FACILITY_HOME_H
-#define LOADER_FACILITY_HOME_H
+#pragma once
 
 #include "bpf/layout.h"
 
@@ -23,5 +22,3 @@ void registry_changed(struct registry *registry);
 
 /* It is the default for a process without root. */
 bool home_is_own(void);
-
-#endif

@@ -1,7 +1,6 @@
 /* The processes in a facility's scope. BPF follows forks; this finds those that were there before.
  */
-#ifndef LOADER_FACILITY_SCOPE_H
-#define LOADER_FACILITY_SCOPE_H
+#pragma once
 
 #include "loader/common/procfs.h"
 #include "loader/facility/state.h"
@@ -27,5 +26,3 @@ void scope_describe_tasks(const struct facility *facility, pid_t pid, pid_t pare
 
 void scope_each_executable(const struct facility *facility,
                            void (*visit)(const struct executable *, void *), void *context);
-
-#endif

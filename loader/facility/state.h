@@ -6,8 +6,7 @@
  * Lock order: the home's lock file, `drain_lock`, `lock`. The mutexes are robust, so a holder's
  * death frees them; what they guard is kept usable at every step.
  */
-#ifndef LOADER_FACILITY_STATE_H
-#define LOADER_FACILITY_STATE_H
+#pragma once
 
 #include <pthread.h>
 
@@ -175,5 +174,3 @@ static inline bool facility_may_attach(const struct facility *facility)
 {
     return !facility->state->traits.has_recorder || facility->creator;
 }
-
-#endif

@@ -3,8 +3,7 @@
  * length and the lane's cursor change one after the other. If their writer is killed in between,
  * the next holder of the lock puts them back, cuts the file there and writes the section again.
  */
-#ifndef LOADER_FACILITY_UNDO_H
-#define LOADER_FACILITY_UNDO_H
+#pragma once
 
 #include "loader/facility/state.h"
 
@@ -37,5 +36,3 @@ static inline void undo_unfinished(struct state *state)
     state->streams[undo->index] = undo->stream;
     undo_end(state, 0);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The user who ran sudo, and how one thread takes on that user's rights for a moment. */
-#ifndef LOADER_FILES_INVOKER_H
-#define LOADER_FILES_INVOKER_H
+#pragma once
 
 #include <linux/capability.h>
 #include <stdbool.h>
@@ -46,5 +45,3 @@ void invoker_end(struct own_rights *own);
 
 /* strerror(), with a word on sudo where the invoker's rights were the reason. */
 const char *invoker_strerror(const struct invoker *invoker, int code);
-
-#endif

@@ -10,8 +10,7 @@
  *
  * Failures follow loader/common/error.h.
  */
-#ifndef LOADER_FILES_OUTFILE_H
-#define LOADER_FILES_OUTFILE_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -82,5 +81,3 @@ off_t outfile_size(const struct outfile *output);
 
 /* Removes the file, and never one that has taken its place. A signal handler may call this. */
 void outfile_remove(const struct outfile *output);
-
-#endif

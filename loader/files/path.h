@@ -8,8 +8,7 @@
  * Each step starts from a descriptor of the folder before it, so nothing can be exchanged between
  * a check and its use. Failures return -1 and set errno.
  */
-#ifndef LOADER_FILES_PATH_H
-#define LOADER_FILES_PATH_H
+#pragma once
 
 #include <errno.h>
 #include <limits.h>
@@ -51,5 +50,3 @@ int path_open(const struct invoker *invoker, const char *path, int flags);
 
 /* As unlinkat(). */
 int path_remove(const struct invoker *invoker, const char *path, int flags);
-
-#endif

@@ -2,8 +2,7 @@
  * The flight recorder: decides which firings of the triggers become snapshots, and what each holds.
  * It belongs to the drain of a recorder in wrap mode.
  */
-#ifndef LOADER_FLIGHT_FLIGHT_H
-#define LOADER_FLIGHT_FLIGHT_H
+#pragma once
 
 #include "loader/flight/snapshot.h"
 #include "loader/flight/watch.h"
@@ -64,5 +63,3 @@ int flight_finish(struct flight *flight, struct records *news, uint64_t cutoff, 
 bool flight_next_news(struct flight *flight, bool wait, struct flight_news *news);
 
 struct flight_totals flight_totals(const struct flight *flight);
-
-#endif

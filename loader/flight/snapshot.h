@@ -2,8 +2,7 @@
  * Writes a copied window to the next numbered file. A child process does that, so that neither a
  * slow disk nor reading binaries for their names keeps the drain from watching.
  */
-#ifndef LOADER_FLIGHT_SNAPSHOT_H
-#define LOADER_FLIGHT_SNAPSHOT_H
+#pragma once
 
 #include "loader/flight/trigger.h"
 #include "loader/output/window.h"
@@ -40,5 +39,3 @@ int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct 
 
 /* True when the writer has ended, which also ends `snapshot`. */
 bool snapshot_reap(struct snapshot *snapshot, bool wait, struct snapshot_result *result);
-
-#endif

@@ -2,8 +2,7 @@
  * Reads along in a wrapping lane without holding its writers back. They can therefore overtake it,
  * and what it has missed is counted.
  */
-#ifndef LOADER_FLIGHT_TAIL_H
-#define LOADER_FLIGHT_TAIL_H
+#pragma once
 
 #include "loader/lanes/ring.h"
 
@@ -33,5 +32,3 @@ void tail_spoiled(struct tail *tail);
 
 /* How many sections the writers are ahead. */
 uint64_t tail_backlog(const struct tail *tail);
-
-#endif

@@ -1,6 +1,5 @@
 /* What makes the flight recorder save its window. */
-#ifndef LOADER_FLIGHT_TRIGGER_H
-#define LOADER_FLIGHT_TRIGGER_H
+#pragma once
 
 #include "nrm2/format.h"
 
@@ -42,5 +41,3 @@ struct firing {
     const char *detail; /* a span's name or a program's reason; not terminated */
     uint32_t detail_size;
 };
-
-#endif

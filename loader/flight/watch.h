@@ -3,8 +3,7 @@
  * nothing for them. watch.c merges the lanes, and watch_spans.c pairs begins with ends. All of
  * these need the facility's lock.
  */
-#ifndef LOADER_FLIGHT_WATCH_H
-#define LOADER_FLIGHT_WATCH_H
+#pragma once
 
 #include "loader/facility/state.h"
 #include "loader/flight/trigger.h"
@@ -44,5 +43,3 @@ void watch_crash(struct watch *watch, uint64_t ids, uint64_t signal, uint64_t ti
 unsigned watch_backlog(const struct watch *watch);
 
 struct watch_totals watch_totals(const struct watch *watch);
-
-#endif

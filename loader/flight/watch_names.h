@@ -1,6 +1,5 @@
 /* Which span triggers a site or a function matches, by the drain's code map. */
-#ifndef LOADER_FLIGHT_WATCH_NAMES_H
-#define LOADER_FLIGHT_WATCH_NAMES_H
+#pragma once
 
 #include "loader/facility/facility.h"
 #include "loader/flight/trigger.h"
@@ -48,5 +47,3 @@ const struct watched *watch_names_function(struct watch_names *names, uint32_t p
                                            uint64_t address, uint64_t time);
 
 void watch_names_free(struct watch_names *names);
-
-#endif

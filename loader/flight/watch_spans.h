@@ -6,8 +6,7 @@
  * second pairing reads the lanes as they are, since it has to keep up with the writers; the rows
  * for an armed trigger in `make bench` show the margin.
  */
-#ifndef LOADER_FLIGHT_WATCH_SPANS_H
-#define LOADER_FLIGHT_WATCH_SPANS_H
+#pragma once
 
 #include "loader/flight/tail.h"
 #include "loader/flight/watch.h"
@@ -91,5 +90,3 @@ void spans_sweep(struct watch_spans *spans, uint64_t time);
 
 /* Forgets all. */
 void spans_clear(struct watch_spans *spans);
-
-#endif

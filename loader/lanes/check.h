@@ -2,8 +2,7 @@
  * Turns the drain's copy of a lane's section into a section of the file. Any process that may use
  * the direct lanes can put anything there, so every length and code is checked, in the copy.
  */
-#ifndef LOADER_LANES_CHECK_H
-#define LOADER_LANES_CHECK_H
+#pragma once
 
 #include "nrm2/format.h"
 
@@ -25,5 +24,3 @@ struct check {
 };
 
 void check_section(uint64_t *words, uint32_t size, struct check *check);
-
-#endif

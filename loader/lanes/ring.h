@@ -1,6 +1,5 @@
 /* The drain's side of a lane. bpf/layout.h explains the protocol. */
-#ifndef LOADER_LANES_RING_H
-#define LOADER_LANES_RING_H
+#pragma once
 
 #include "loader/facility/state.h"
 
@@ -63,5 +62,3 @@ uint64_t rings_lost(const struct facility *facility, enum lane_kind kind);
 
 /* Bytes in the trace lanes above the cursors. */
 uint64_t rings_buffered(const struct facility *facility);
-
-#endif

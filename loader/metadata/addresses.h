@@ -3,8 +3,7 @@
  * They are listed as records: NRM2_BOOK_CALLER for an address of the record's process, and
  * NRM2_BOOK_NAMES for those that names_fold() has tied to their modules.
  */
-#ifndef LOADER_METADATA_ADDRESSES_H
-#define LOADER_METADATA_ADDRESSES_H
+#pragma once
 
 #include "loader/metadata/records.h"
 
@@ -23,5 +22,3 @@ struct records *addresses_list(struct addresses *addresses);
 #define ADDRESSES_FILE "names"
 void addresses_store(const char *folder, const struct records *list, bool append);
 struct records addresses_load(const char *folder);
-
-#endif

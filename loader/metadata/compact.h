@@ -1,6 +1,5 @@
 /* Shrinks a list of MTE hooks to what explains the hooks from some time on. */
-#ifndef LOADER_METADATA_COMPACT_H
-#define LOADER_METADATA_COMPACT_H
+#pragma once
 
 #include "loader/metadata/records.h"
 
@@ -9,5 +8,3 @@
  * list is left sorted, and is otherwise unchanged if memory runs out.
  */
 void records_compact(struct records *records, uint64_t horizon);
-
-#endif

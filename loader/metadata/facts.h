@@ -1,6 +1,5 @@
 /* Facts that name what the sources record. Both need the facility's lock. */
-#ifndef LOADER_METADATA_FACTS_H
-#define LOADER_METADATA_FACTS_H
+#pragma once
 
 #include "loader/facility/state.h"
 
@@ -9,5 +8,3 @@
 void facts_add_names(struct facility *facility, uint64_t time);
 
 void facts_add_profiler(struct facility *facility);
-
-#endif

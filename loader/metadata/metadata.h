@@ -2,8 +2,7 @@
  * All that goes into a file apart from its hooks, as of one moment. It is a copy, so a file can be
  * completed from it without the facility's lock, or in a child process.
  */
-#ifndef LOADER_METADATA_METADATA_H
-#define LOADER_METADATA_METADATA_H
+#pragma once
 
 #include "loader/facility/state.h"
 #include "loader/metadata/records.h"
@@ -24,5 +23,3 @@ struct metadata {
  */
 int metadata_take(const struct facility *facility, struct records *log, struct metadata *metadata);
 void metadata_free(struct metadata *metadata);
-
-#endif

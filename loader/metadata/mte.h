@@ -3,8 +3,7 @@
  * may need. It is a file in the facility's folder, so `get` has it without the drain. It is bounded
  * by the MTE size, and what does not fit is counted. All of these need the facility's lock.
  */
-#ifndef LOADER_METADATA_MTE_H
-#define LOADER_METADATA_MTE_H
+#pragma once
 
 #include "loader/facility/state.h"
 #include "loader/metadata/records.h"
@@ -46,5 +45,3 @@ uint64_t mte_middle(const struct state *state, const struct records *log);
 void mte_compact(struct facility *facility, struct records *log, uint64_t horizon);
 
 uint64_t mte_lost(const struct facility *facility);
-
-#endif

@@ -3,8 +3,7 @@
  * hooks. Names are a courtesy: where this fails the recording goes on, and readers look for the
  * binaries themselves.
  */
-#ifndef LOADER_METADATA_NAMES_H
-#define LOADER_METADATA_NAMES_H
+#pragma once
 
 #include "loader/metadata/metadata.h"
 
@@ -17,5 +16,3 @@ struct records names_resolve(const struct metadata *metadata, const struct recor
 
 /* The list with its addresses tied to their modules, for when the MTE log forgets mappings. */
 struct records names_fold(const struct metadata *metadata, const struct records *list);
-
-#endif

@@ -1,6 +1,5 @@
 /* A list of MTE hooks in memory. A record is the nrm2_ids() of its task, then the hook's words. */
-#ifndef LOADER_METADATA_RECORDS_H
-#define LOADER_METADATA_RECORDS_H
+#pragma once
 
 #include "nrm2/nrm2.h"
 #include "nrm2/writer.h"
@@ -65,5 +64,3 @@ void records_add_event(struct records *records, uint64_t ids, uint32_t minor, ui
 void records_sort(struct records *records);
 
 void records_free(struct records *records);
-
-#endif

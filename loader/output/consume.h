@@ -1,7 +1,6 @@
 /* Hands a writer the hooks of the trace lanes, in norm and cont mode. All need the facility's lock.
  */
-#ifndef LOADER_OUTPUT_CONSUME_H
-#define LOADER_OUTPUT_CONSUME_H
+#pragma once
 
 #include "loader/lanes/ring.h"
 #include "loader/output/writer.h"
@@ -19,5 +18,3 @@ int consume_log(struct writer *writer, bool all);
 
 /* For a snapshot: the hooks that have left the lanes, but wait in the output's queue. */
 int consume_queue(struct writer *writer, const struct queue *queue);
-
-#endif

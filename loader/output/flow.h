@@ -1,6 +1,5 @@
 /* One lane's hooks on their way to one file: checked, filtered, and cut to the file's limits. */
-#ifndef LOADER_OUTPUT_FLOW_H
-#define LOADER_OUTPUT_FLOW_H
+#pragma once
 
 #include "loader/lanes/ring.h"
 #include "loader/output/internal.h"
@@ -26,5 +25,3 @@ int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, 
 
 /* The last losses, and the one section that the format asks of every CPU. */
 int flow_end(struct flow *flow, uint64_t lost, uint64_t time);
-
-#endif

@@ -1,6 +1,5 @@
 /* A writer's insides, for the files of this folder alone. */
-#ifndef LOADER_OUTPUT_INTERNAL_H
-#define LOADER_OUTPUT_INTERNAL_H
+#pragma once
 
 #include "loader/facility/undo.h"
 #include "loader/output/writer.h"
@@ -60,5 +59,3 @@ struct nrm2_section append_form(struct writer *writer, const struct nrm2_section
  */
 int append_section(struct writer *writer, const struct nrm2_section *section,
                    const struct change *change);
-
-#endif

@@ -4,8 +4,7 @@
  * with their headers. A section's plain size is tested against them, so it fits however well it
  * compresses.
  */
-#ifndef LOADER_OUTPUT_LIMITS_H
-#define LOADER_OUTPUT_LIMITS_H
+#pragma once
 
 #include "loader/output/internal.h"
 
@@ -47,5 +46,3 @@ struct piece limits_cut(const uint64_t *hooks, uint32_t size, uint64_t most);
 
 /* Takes the largest module's block out of NRM2_BOOK_NAMES hooks. */
 void limits_drop_module(struct records *names);
-
-#endif

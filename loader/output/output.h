@@ -3,8 +3,7 @@
  * has one, and a control command makes another to complete the file. Apart from making and freeing
  * it, all of these need the facility's lock.
  */
-#ifndef LOADER_OUTPUT_OUTPUT_H
-#define LOADER_OUTPUT_OUTPUT_H
+#pragma once
 
 #include "loader/output/queue.h"
 #include "loader/processes/code_map.h"
@@ -39,5 +38,3 @@ void output_forget(struct state *state);
 
 /* Compacts the MTE log to what is alive now, but keeps what the open file's names need. */
 void output_compact_log(struct facility *facility);
-
-#endif

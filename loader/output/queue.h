@@ -3,8 +3,7 @@
  * thread writes them out, so an output that stalls holds up nothing else. The queue is a file in
  * the facility's folder, so what a killed recorder had queued can still be saved.
  */
-#ifndef LOADER_OUTPUT_QUEUE_H
-#define LOADER_OUTPUT_QUEUE_H
+#pragma once
 
 #include "loader/facility/state.h"
 
@@ -52,5 +51,3 @@ int queue_error(const struct queue *queue);
 
 /* The sections that are still to be written, oldest first; `*position` is 0 for the first. */
 const struct queued *queue_next(const struct queue *queue, uint64_t *position);
-
-#endif

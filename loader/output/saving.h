@@ -2,8 +2,7 @@
  * A snapshot: a file of what the buffers hold, which leaves them as they are. Its hooks come from
  * the lanes, or from a window that was copied earlier.
  */
-#ifndef LOADER_OUTPUT_SAVING_H
-#define LOADER_OUTPUT_SAVING_H
+#pragma once
 
 #include "loader/output/window.h"
 
@@ -32,5 +31,3 @@ void saving_add_window(struct saving *saving, const struct window *window,
 
 /* Names the addresses and publishes the file, which needs no lock. Returns the first failure. */
 int saving_finish(struct saving *saving);
-
-#endif

@@ -2,8 +2,7 @@
  * In wrap mode a limited file keeps the newest hooks. Which those are is known only when all lanes
  * have been copied, and the size of the names too, so the trace sections wait here, in memory.
  */
-#ifndef LOADER_OUTPUT_TRIM_BUFFER_H
-#define LOADER_OUTPUT_TRIM_BUFFER_H
+#pragma once
 
 #include "loader/output/internal.h"
 
@@ -21,5 +20,3 @@ uint64_t trim_buffer_size(const struct writer *writer);
 int trim_buffer_write(struct writer *writer, uint64_t room);
 
 void trim_buffer_free(struct writer *writer);
-
-#endif

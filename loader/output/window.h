@@ -3,8 +3,7 @@
  * first, since the writers go on, and then adds what they write. Whatever reads the
  * lanes needs the facility's lock.
  */
-#ifndef LOADER_OUTPUT_WINDOW_H
-#define LOADER_OUTPUT_WINDOW_H
+#pragma once
 
 #include "loader/output/writer.h"
 
@@ -34,5 +33,3 @@ int window_save(const struct window *window, struct writer *writer, uint64_t not
 
 /* The same for the lanes as they are, of which it copies one at a time. */
 int window_save_lanes(const struct facility *facility, struct writer *writer);
-
-#endif

@@ -3,8 +3,7 @@
  * opening, MTE records and hooks, and the end. The hooks come from the lanes (consume.h) or from a
  * window (window.h). It never collects, and takes no lock.
  */
-#ifndef LOADER_OUTPUT_WRITER_H
-#define LOADER_OUTPUT_WRITER_H
+#pragma once
 
 #include "loader/metadata/metadata.h"
 #include "loader/processes/code_map.h"
@@ -51,5 +50,3 @@ int writer_check_untouched(const struct writer *writer);
 
 /* Fails with the message for an errno of the output's, which says what has been kept. */
 int writer_fail(struct writer *writer, int error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The binaries that a command will start with, found before it runs. */
-#ifndef LOADER_PROBES_COMMAND_FILES_H
-#define LOADER_PROBES_COMMAND_FILES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -18,5 +17,3 @@ bool command_find(const char *command, char *found);
 int command_files_find(const char *command, uid_t user, gid_t group, struct command_files *files);
 
 void command_files_free(struct command_files *files);
-
-#endif

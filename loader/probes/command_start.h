@@ -1,6 +1,5 @@
 /* Stepping through the start of the command, as a debugger does, until its files are mapped. */
-#ifndef LOADER_PROBES_COMMAND_START_H
-#define LOADER_PROBES_COMMAND_START_H
+#pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -13,5 +12,3 @@
  */
 void command_follow_start(pid_t pid, int gate, bool (*is_done)(void *context, pid_t pid),
                           void *context);
-
-#endif

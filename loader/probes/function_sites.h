@@ -1,6 +1,5 @@
 /* Where the probes of some functions go, and what each tells bpf/function.bpf.c. */
-#ifndef LOADER_PROBES_FUNCTION_SITES_H
-#define LOADER_PROBES_FUNCTION_SITES_H
+#pragma once
 
 #include "elf/symbols/symbols.h"
 #include "loader/uprobes/uprobes.h"
@@ -19,5 +18,3 @@ typedef void function_refusal(const struct symbol *function, const char *reason,
  */
 int function_sites(struct binary *binary, const uint8_t *choices, struct uprobe_sites *sites,
                    function_refusal *refuse, void *context);
-
-#endif

@@ -2,8 +2,7 @@
  * The globs of --function, --no-function and --usdt. A list has a newline after each glob. A glob
  * may start with MODULE and a colon, to hold in the binaries of that name or path alone.
  */
-#ifndef LOADER_PROBES_GLOBS_H
-#define LOADER_PROBES_GLOBS_H
+#pragma once
 
 #include "elf/symbols/symbols.h"
 #include "loader/facility/facility.h"
@@ -49,5 +48,3 @@ static inline bool function_is_wanted(const struct facility_settings *settings, 
 {
     return function_wanted_name(settings, path, binary, function) >= 0;
 }
-
-#endif

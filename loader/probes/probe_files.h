@@ -1,6 +1,5 @@
 /* The binaries in which a recording's globs may look: a command's, and those of the scope. */
-#ifndef LOADER_PROBES_PROBE_FILES_H
-#define LOADER_PROBES_PROBE_FILES_H
+#pragma once
 
 #include "loader/probes/command_files.h"
 #include "loader/probes/probe_rules.h"
@@ -73,5 +72,3 @@ void files_walk(const struct file_walk *walk);
 /* With its debug file, for the caller to close. Leaves a readable descriptor, the binary's, in
  * `fd`. */
 struct binary *file_open(const struct probe_file *file, int *fd);
-
-#endif

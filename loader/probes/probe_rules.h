@@ -1,6 +1,5 @@
 /* The globs of a recording, which binaries each one looks in, and whether it has found anything. */
-#ifndef LOADER_PROBES_PROBE_RULES_H
-#define LOADER_PROBES_PROBE_RULES_H
+#pragma once
 
 #include "elf/probing/usdt.h"
 #include "loader/probes/globs.h"
@@ -63,5 +62,3 @@ void rule_offer_names(const struct rule *rule, struct binary *binary, struct nea
 /* Leaves a message on a rule that has not matched. `hint` follows it. */
 int rule_fail(const struct rule *rule, const char *where, struct nearest *nearest,
               const char *hint);
-
-#endif

@@ -1,6 +1,5 @@
 /* Chooses the functions and USDT sites that the globs match, for probes.c to attach. */
-#ifndef LOADER_PROBES_PROBE_TARGETS_H
-#define LOADER_PROBES_PROBE_TARGETS_H
+#pragma once
 
 #include "loader/probes/probe_files.h"
 #include "loader/probes/probes.h"
@@ -43,5 +42,3 @@ void targets_search(const struct probe_file *file, void *context);
 int targets_check_limit(struct probes *probes);
 
 void target_free(struct target *target);
-
-#endif

@@ -2,8 +2,7 @@
  * Probes on programs that were not built for swtrace: the functions and USDT probes that a private
  * facility's settings name. swtrace-probes(7) says which binaries are searched.
  */
-#ifndef LOADER_PROBES_PROBES_H
-#define LOADER_PROBES_PROBES_H
+#pragma once
 
 #include "loader/common/procfs.h"
 #include "loader/facility/facility.h"
@@ -49,5 +48,3 @@ void probes_free(struct probes *probes);
 
 /* Whether the settings need this BPF program, when it is one of the probes'. */
 bool probes_use_program(const struct facility_settings *settings, const char *program);
-
-#endif

@@ -3,8 +3,7 @@
  * to it. The recorder sets a bit of its own in each, in the memory of every process in scope, and
  * clears it at the end. NULL stands for none.
  */
-#ifndef LOADER_PROBES_USDT_SEMAPHORES_H
-#define LOADER_PROBES_USDT_SEMAPHORES_H
+#pragma once
 
 #include "loader/probes/probe_targets.h"
 
@@ -27,5 +26,3 @@ bool semaphores_saw(struct semaphores *semaphores, const struct executable *mapp
 
 /* Lowers them. */
 void semaphores_free(struct semaphores *semaphores);
-
-#endif

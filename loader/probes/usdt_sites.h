@@ -1,6 +1,5 @@
 /* Tells bpf/usdt.bpf.c where a USDT site's arguments are, and the trace what its name is. */
-#ifndef LOADER_PROBES_USDT_SITES_H
-#define LOADER_PROBES_USDT_SITES_H
+#pragma once
 
 #include "elf/probing/usdt_arguments.h"
 #include "loader/facility/state.h"
@@ -10,5 +9,3 @@
 int usdt_site_describe(const struct facility *facility, uint32_t index, const char *name,
                        const struct usdt_arguments *arguments, unsigned strings,
                        struct records *records);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the recorder needs to know of the files that processes map, read once for each file. */
-#ifndef LOADER_PROCESSES_BINARIES_H
-#define LOADER_PROCESSES_BINARIES_H
+#pragma once
 
 #include <sys/stat.h>
 
@@ -44,5 +43,3 @@ int executable_open(int located);
 struct binary_facts *binaries_look(struct binaries **binaries, int located);
 
 void binaries_free(struct binaries *binaries);
-
-#endif

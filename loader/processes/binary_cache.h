@@ -6,8 +6,7 @@
  * A binary that nobody has mapped for some seconds is closed. If the trace may still need its names
  * and could not find it again, a copy takes the place of the link.
  */
-#ifndef LOADER_PROCESSES_BINARY_CACHE_H
-#define LOADER_PROCESSES_BINARY_CACHE_H
+#pragma once
 
 #include "loader/common/clock.h"
 #include "loader/processes/binaries.h"
@@ -63,5 +62,3 @@ struct cache_sweep {
 };
 
 void binary_cache_sweep(struct binary_cache *cache, struct cache_sweep *sweep);
-
-#endif

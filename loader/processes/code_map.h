@@ -3,8 +3,7 @@
  * of the binaries. The drain has one, which it feeds as it collects. Whoever saves a snapshot makes
  * another from the MTE log, if the function filter needs it.
  */
-#ifndef LOADER_PROCESSES_CODE_MAP_H
-#define LOADER_PROCESSES_CODE_MAP_H
+#pragma once
 
 #include "loader/metadata/records.h"
 #include "loader/processes/binary_cache.h"
@@ -32,5 +31,3 @@ struct code {
 
 /* The result is good until the next call on the map. */
 struct code code_at(const struct address_space *space, uint64_t address);
-
-#endif

@@ -2,8 +2,7 @@
  * A process in a container writes perf-PID.map to its own /tmp, under its own idea of its ID, and
  * both go with it. The drain keeps that folder open and links `jit/PID` to the file in it.
  */
-#ifndef LOADER_PROCESSES_JIT_MAPS_H
-#define LOADER_PROCESSES_JIT_MAPS_H
+#pragma once
 
 #include "loader/metadata/records.h"
 
@@ -27,5 +26,3 @@ void jit_maps_close(struct jit_maps *maps);
 
 /* Removes the links. */
 void jit_maps_unpublish(const char *facility_folder);
-
-#endif

@@ -3,8 +3,7 @@
  * another inode under the same name and number. Mappings and uprobes belong to the inode in the
  * layer, the "real" one.
  */
-#ifndef LOADER_PROCESSES_LAYERS_H
-#define LOADER_PROCESSES_LAYERS_H
+#pragma once
 
 #include "loader/common/procfs.h"
 #include "loader/facility/state.h"
@@ -19,5 +18,3 @@ bool layers_mapped_file(const struct facility *facility, pid_t pid, uint64_t add
  */
 int layers_find(pid_t pid, int overlaid, const char *path, bool (*accept)(int located, void *),
                 void *context);
-
-#endif

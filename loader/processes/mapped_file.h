@@ -2,8 +2,7 @@
  * Finds the very file behind a mapping. A path is no proof of that: the file there may have been
  * replaced or overwritten, or belong to another mount namespace.
  */
-#ifndef LOADER_PROCESSES_MAPPED_FILE_H
-#define LOADER_PROCESSES_MAPPED_FILE_H
+#pragma once
 
 #include "loader/facility/state.h"
 #include "loader/processes/binaries.h"
@@ -19,5 +18,3 @@ struct file_number mapped_file_real_number(struct facility *facility, int locate
  * layer can be reached, else of the file itself. `mapping` gives its process and path.
  */
 int mapped_file_real(struct facility *facility, int located, const struct executable *mapping);
-
-#endif

@@ -2,8 +2,7 @@
  * Some programs copy their own code into anonymous huge pages at the same addresses, for speed.
  * The kernel then shows no file there, but the code still has that file's names and unwind rules.
  */
-#ifndef LOADER_PROCESSES_MOVED_CODE_H
-#define LOADER_PROCESSES_MOVED_CODE_H
+#pragma once
 
 #include "loader/common/procfs.h"
 #include "loader/facility/state.h"
@@ -14,5 +13,3 @@
  */
 int moved_code_locate(struct facility *facility, const struct executable *mapping,
                       struct executable *original, char *path);
-
-#endif

@@ -2,8 +2,7 @@
  * Processes of other PID namespaces, under a recorder without BPF. They know only their IDs in
  * their own namespace, to which they add that namespace's offset; see bpf/shared.h.
  */
-#ifndef LOADER_ROOTLESS_FOREIGNERS_H
-#define LOADER_ROOTLESS_FOREIGNERS_H
+#pragma once
 
 #include "loader/facility/state.h"
 
@@ -15,5 +14,3 @@ uint32_t foreigner_own_id(pid_t seen_as);
  * offset this does so, and notes in the shared file if that is another namespace's.
  */
 pid_t foreigner_find(struct facility *facility, uint32_t pid, bool claimed);
-
-#endif

@@ -1,7 +1,6 @@
 /* Empties the mailboxes of bpf/shared.h. Programs can write anything there, so all of it is
  * checked. */
-#ifndef LOADER_ROOTLESS_MAILBOXES_H
-#define LOADER_ROOTLESS_MAILBOXES_H
+#pragma once
 
 #include "loader/rootless/polling.h"
 
@@ -12,5 +11,3 @@
  */
 unsigned mailboxes_collect(struct facility *facility, struct polling *polling, uint64_t cutoff,
                            struct records *records);
-
-#endif

@@ -4,8 +4,7 @@
  * hundredth of a CPU allows, and whenever their number has doubled. All of these need the
  * facility's lock, and accept NULL.
  */
-#ifndef LOADER_ROOTLESS_POLLING_H
-#define LOADER_ROOTLESS_POLLING_H
+#pragma once
 
 #include "loader/drain/mappings.h"
 
@@ -26,5 +25,3 @@ void polling_thread(struct polling *polling, uint64_t ids, uint64_t time, struct
 
 /* Looks at whatever is due. */
 void polling_round(struct polling *polling, struct records *records);
-
-#endif

@@ -3,8 +3,7 @@
  * only the process that made it can use it, and the next such process removes what a killed one
  * left.
  */
-#ifndef LOADER_ROOTLESS_SHARED_H
-#define LOADER_ROOTLESS_SHARED_H
+#pragma once
 
 #include "elf/maps.h"
 #include "loader/facility/state.h"
@@ -27,5 +26,3 @@ void shared_remove(const struct facility *facility);
 int unpinned_claim(struct facility *facility);
 
 bool is_unpinned(const struct facility *facility);
-
-#endif

@@ -2,8 +2,7 @@
  * Finds the command's descendants that have markers but not the shared file, as after `env -i`, and
  * flags the trace. It can see only those that live through two looks.
  */
-#ifndef LOADER_ROOTLESS_UNRECORDED_H
-#define LOADER_ROOTLESS_UNRECORDED_H
+#pragma once
 
 #include "loader/facility/state.h"
 
@@ -16,5 +15,3 @@ struct unrecorded {
 };
 
 void unrecorded_look(struct unrecorded *unrecorded, struct facility *facility);
-
-#endif

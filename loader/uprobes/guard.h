@@ -2,8 +2,7 @@
  * The facility's side of its guard, the process that holds its uprobes; see guard/table.h. Apart
  * from the last two, these need the facility's lock.
  */
-#ifndef LOADER_UPROBES_GUARD_H
-#define LOADER_UPROBES_GUARD_H
+#pragma once
 
 #include "guard/table.h"
 #include "loader/uprobes/uprobes.h"
@@ -42,5 +41,3 @@ void guard_remove(struct facility *facility);
 
 /* Frees the handle's part. */
 void guard_close(struct facility *facility);
-
-#endif

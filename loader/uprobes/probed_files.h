@@ -5,8 +5,7 @@
  * A file that has a lease gets probes that fire in every process. Where a lease cannot be had, as
  * on NFS or without CAP_LEASE, each process in scope gets its own, which no later process meets.
  */
-#ifndef LOADER_UPROBES_PROBED_FILES_H
-#define LOADER_UPROBES_PROBED_FILES_H
+#pragma once
 
 #include <errno.h>
 
@@ -52,5 +51,3 @@ void probed_files_expire(struct facility *facility, const struct keymap *used, u
 /* From the file with that real number, or from all for NULL. */
 void probed_files_detach(struct facility *facility, enum probe_purpose purpose,
                          const struct file_number *real);
-
-#endif

@@ -2,8 +2,7 @@
  * Brings probes to the running processes that have lost them or never had them, and flags the trace
  * for the time in between. These need the facility's lock, and may add to `records`.
  */
-#ifndef LOADER_UPROBES_REATTACH_H
-#define LOADER_UPROBES_REATTACH_H
+#pragma once
 
 #include "loader/facility/state.h"
 #include "loader/probes/probes.h"
@@ -14,5 +13,3 @@ void reattach_released(struct facility *facility, struct probes *probes, struct 
 /* Takes the MTE records in order, for the files on which each process has its own probes. */
 void reattach_follow(struct facility *facility, struct probes *probes, const struct record *record,
                      struct records *records);
-
-#endif

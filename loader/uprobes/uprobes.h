@@ -1,6 +1,5 @@
 /* Many uprobes on one file. They last until they are closed, or the process ends. */
-#ifndef LOADER_UPROBES_UPROBES_H
-#define LOADER_UPROBES_UPROBES_H
+#pragma once
 
 #include <linux/perf_event.h>
 
@@ -39,5 +38,3 @@ int uprobes_attach_trap(struct uprobe_links *links, int program, int file, pid_t
 
 /* Closes this process's descriptors. */
 void uprobes_detach(struct uprobe_links *links);
-
-#endif

@@ -1,6 +1,5 @@
 /* Looking ahead to losses. Not part of libnrm2's public interface. */
-#ifndef NRM2_READER_GAPS_H
-#define NRM2_READER_GAPS_H
+#pragma once
 
 #include "nrm2/nrm2.h"
 
@@ -14,5 +13,3 @@ unsigned nrm2_lanes_losing(const struct nrm2_trace *trace, uint32_t cpu);
 
 /* Whether an incomplete file has no more of the kernel lane of the CPU, or of every CPU. */
 bool nrm2_kernel_lane_cut(const struct nrm2_trace *trace, uint32_t cpu);
-
-#endif

@@ -2,8 +2,7 @@
  * Inside the reader. open.c gets a file, index.c sorts its sections into streams, stream.c walks
  * one stream, facts.c gathers the file information, and merge.c puts the streams in time order.
  */
-#ifndef NRM2_READER_READER_H
-#define NRM2_READER_READER_H
+#pragma once
 
 #include "nrm2/compress.h"
 #include "nrm2/nrm2.h"
@@ -223,5 +222,3 @@ static inline const struct nrm2_hook *nrm2_stream_decode(struct nrm2_trace *trac
         nrm2_decode_payload(hook, trace->buffers);
     return hook;
 }
-
-#endif

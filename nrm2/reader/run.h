@@ -2,8 +2,7 @@
  * Reading one stream's hooks straight from its buffer, many at a time, for a reader that needs time
  * order only within each thread. Not part of libnrm2's public interface.
  */
-#ifndef NRM2_READER_RUN_H
-#define NRM2_READER_RUN_H
+#pragma once
 
 #include "nrm2/nrm2.h"
 
@@ -27,5 +26,3 @@ bool nrm2_run_open(struct nrm2_trace *trace, struct nrm2_run *run);
  * with values only, and neither bookkeeping nor metrics.
  */
 void nrm2_run_close(struct nrm2_trace *trace, const struct nrm2_run *run);
-
-#endif

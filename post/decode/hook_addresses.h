@@ -1,6 +1,5 @@
 /* The addresses of a hook as `dump` shows them. */
-#ifndef POST_DECODE_HOOK_ADDRESSES_H
-#define POST_DECODE_HOOK_ADDRESSES_H
+#pragma once
 
 #include "names/addresses.h"
 #include "post/model/translate.h"
@@ -41,5 +40,3 @@ void places_source_cells(struct rows *rows, struct translator *translator,
 /* clang-format on */
 void places_cells(struct rows *rows, struct translator *translator, const struct nrm2_hook *hook,
                   const struct place *place);
-
-#endif

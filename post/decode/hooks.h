@@ -1,6 +1,5 @@
 /* What hooks are called, and what they say in words. */
-#ifndef POST_DECODE_HOOKS_H
-#define POST_DECODE_HOOKS_H
+#pragma once
 
 #include "names/threads.h"
 #include "nrm2/nrm2.h"
@@ -19,5 +18,3 @@ struct nrm2_buffer hook_thread_name(const struct threads *threads, const struct 
 
 /* Writes the payload for a person to read. */
 void hook_describe(struct output *out, const struct threads *threads, const struct nrm2_hook *hook);
-
-#endif

@@ -1,6 +1,5 @@
 /* System calls, interrupts, faults and metrics in words, which depend on the traced machine. */
-#ifndef POST_DECODE_KERNEL_HOOKS_H
-#define POST_DECODE_KERNEL_HOOKS_H
+#pragma once
 
 #include "nrm2/calls.h"
 #include "post/decode/hooks.h"
@@ -39,5 +38,3 @@ bool kernel_hook_describe(struct output *out, const struct kernel_names *names,
 /* Writes `  [page-faults=3 cycles=1200]`, or nothing for a hook without metrics. */
 void kernel_describe_metrics(struct output *out, const struct kernel_names *names,
                              const struct nrm2_hook *hook);
-
-#endif

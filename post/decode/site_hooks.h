@@ -1,6 +1,5 @@
 /* Marks, pthread hooks and probes in words. */
-#ifndef POST_DECODE_SITE_HOOKS_H
-#define POST_DECODE_SITE_HOOKS_H
+#pragma once
 
 #include "post/model/sites.h"
 #include "post/text/output.h"
@@ -13,5 +12,3 @@ const char *site_hook_kind(const struct nrm2_hook *hook);
 
 /* Writes the payload for a person to read. False, with nothing written, for any other hook. */
 bool site_hook_describe(struct output *out, const struct site *site, const struct nrm2_hook *hook);
-
-#endif

@@ -3,8 +3,7 @@
  * does. Who will end a wait is not known until it ends, so journal.c keeps the recent past of every
  * thread and CPU, and looks back into it. sentence.c and details.c put the evidence into words.
  */
-#ifndef POST_EXPLAIN_EVIDENCE_H
-#define POST_EXPLAIN_EVIDENCE_H
+#pragma once
 
 #include "nrm2/format.h"
 #include "post/explain.h"
@@ -197,5 +196,3 @@ static inline bool waits_are_alike(const struct wait *a, const struct wait *b)
 {
     return a->call == b->call && a->span == b->span && a->primitive == b->primitive;
 }
-
-#endif

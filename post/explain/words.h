@@ -1,6 +1,5 @@
 /* From evidence to text. words.c has the phrases that the sentence and the details share. */
-#ifndef POST_EXPLAIN_WORDS_H
-#define POST_EXPLAIN_WORDS_H
+#pragma once
 
 #include <stdio.h>
 
@@ -47,5 +46,3 @@ bool is_sleep(const struct words *words, const struct wait *wait);
 bool is_faulting(const struct evidence *evidence);
 /* The typical interval's time in waits like these. */
 uint64_t usual_wait(const struct words *words, const struct waits *waits);
-
-#endif

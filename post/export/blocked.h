@@ -1,6 +1,5 @@
 /* An off-CPU profile: the nanoseconds that threads were blocked, under the stacks that blocked. */
-#ifndef POST_EXPORT_BLOCKED_H
-#define POST_EXPORT_BLOCKED_H
+#pragma once
 
 #include "names/keymap.h"
 #include "post/model/profile.h"
@@ -26,5 +25,3 @@ void blocked_open(struct blocked *blocked, const struct nrm2_trace *trace);
 void blocked_take(struct blocked *blocked, struct translator *translator,
                   const struct nrm2_hook *hook);
 void blocked_close(struct blocked *blocked, uint64_t time);
-
-#endif

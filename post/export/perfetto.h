@@ -1,6 +1,5 @@
 /* Inside the writer of Perfetto's format. perfetto_kernel.c has the scheduler and the samples. */
-#ifndef POST_EXPORT_PERFETTO_H
-#define POST_EXPORT_PERFETTO_H
+#pragma once
 
 #include "names/keymap.h"
 #include "post/export/perfetto_fields.h"
@@ -38,5 +37,3 @@ void perfetto_wake(struct timeline_writer *writer, uint32_t cpu, uint64_t time, 
                    struct runner woken);
 void perfetto_tick(struct timeline_writer *writer, struct translator *translator,
                    const struct nrm2_hook *hook);
-
-#endif

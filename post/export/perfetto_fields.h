@@ -1,6 +1,5 @@
 /* The numbers of the fields in use, from Perfetto's protos/perfetto/trace/, message by message. */
-#ifndef POST_EXPORT_PERFETTO_FIELDS_H
-#define POST_EXPORT_PERFETTO_FIELDS_H
+#pragma once
 
 /* clang-format off */
 enum {
@@ -47,5 +46,3 @@ enum { TIME_REAL = 1, TIME_BOOT = 6, TIME_OWN = 64 };
 enum { MODE_KERNEL = 1, MODE_USER = 2 };
 enum { FLAG_STATE_CLEARED = 1 };
 /* clang-format on */
-
-#endif

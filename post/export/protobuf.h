@@ -1,6 +1,5 @@
 /* Protocol Buffers' wire format, one top-level field at a time. */
-#ifndef POST_EXPORT_PROTOBUF_H
-#define POST_EXPORT_PROTOBUF_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -46,5 +45,3 @@ void proto_close(struct proto *proto);
 
 /* Closes all open messages and empties `proto`. Returns how many of `bytes` are to be written. */
 size_t proto_finish(struct proto *proto);
-
-#endif

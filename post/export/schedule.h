@@ -1,6 +1,5 @@
 /* The part of a timeline that comes from the model of states: threads' states, and the CPUs. */
-#ifndef POST_EXPORT_SCHEDULE_H
-#define POST_EXPORT_SCHEDULE_H
+#pragma once
 
 #include "post/export/tracks.h"
 #include "post/model/selection.h"
@@ -28,5 +27,3 @@ void schedule_open(struct schedule *schedule, const struct nrm2_trace *trace);
 void schedule_note(struct schedule *schedule, const struct nrm2_hook *hook);
 
 void schedule_close(struct schedule *schedule, uint64_t time);
-
-#endif

@@ -1,6 +1,5 @@
 /* A profile in the formats of other tools. Each returns false without memory. */
-#ifndef POST_EXPORT_STACKS_H
-#define POST_EXPORT_STACKS_H
+#pragma once
 
 #include "post/decode/kernel_hooks.h"
 #include "post/model/profile.h"
@@ -18,5 +17,3 @@ struct stacks_export {
 
 bool folded_write(const struct stacks_export *export);
 bool pprof_write(const struct stacks_export *export);
-
-#endif

@@ -1,6 +1,5 @@
 /* Traced text as every export holds it: valid UTF-8, escaped as in a terminal, and bounded. */
-#ifndef POST_EXPORT_TEXT_H
-#define POST_EXPORT_TEXT_H
+#pragma once
 
 #include "nrm2/nrm2.h"
 #include "post/text/escape.h"
@@ -15,5 +14,3 @@ static inline const char *export_text(char to[EXPORT_TEXT_SIZE], const char *tex
 {
     return escape_string(to, EXPORT_TEXT_SIZE, text);
 }
-
-#endif

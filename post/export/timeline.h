@@ -2,8 +2,7 @@
  * Lays the models of intervals and states out on tracks, for a writer (writer.h). It holds no
  * events, so its memory follows the names and threads of a trace and not its length.
  */
-#ifndef POST_EXPORT_TIMELINE_H
-#define POST_EXPORT_TIMELINE_H
+#pragma once
 
 #include "post/export/schedule.h"
 #include "post/model/intervals.h"
@@ -44,5 +43,3 @@ static inline void timeline_take(struct timeline *timeline, struct translator *t
 
 /* Closes the writer too. False if memory ever ran out. */
 bool timeline_close(struct timeline *timeline, uint64_t time);
-
-#endif

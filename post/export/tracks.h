@@ -1,6 +1,5 @@
 /* The tracks and titles of a timeline, each made on first use. */
-#ifndef POST_EXPORT_TRACKS_H
-#define POST_EXPORT_TRACKS_H
+#pragma once
 
 #include "names/threads.h"
 #include "post/export/writer.h"
@@ -46,5 +45,3 @@ void tracks_note(struct tracks *tracks, const struct nrm2_hook *hook);
 
 /* Gives the writer the last name of each process and thread, and frees everything. */
 void tracks_finish(struct tracks *tracks);
-
-#endif

@@ -2,8 +2,7 @@
  * What a timeline gives the format that writes it. All strings are safe already (text.h), and times
  * are on the clock of the hooks.
  */
-#ifndef POST_EXPORT_WRITER_H
-#define POST_EXPORT_WRITER_H
+#pragma once
 
 #include "post/model/translate.h"
 #include "post/text/output.h"
@@ -96,5 +95,3 @@ struct timeline_writer {
 /* Each starts its file. NULL without memory. */
 struct timeline_writer *perfetto_open(struct output *out, const struct nrm2_info *info);
 struct timeline_writer *chrome_open(struct output *out, const struct nrm2_info *info);
-
-#endif

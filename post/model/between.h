@@ -1,6 +1,5 @@
 /* The hooks that --between names. */
-#ifndef POST_MODEL_BETWEEN_H
-#define POST_MODEL_BETWEEN_H
+#pragma once
 
 #include "post/decode/hooks.h"
 #include "post/model/intervals.h"
@@ -11,5 +10,3 @@ bool between_matches(const struct sites *sites, const struct between_end *end,
 
 /* What reports call the hook. It may be written into `name`. */
 const char *between_word(const struct between_end *end, char name[HOOK_NAME_SIZE]);
-
-#endif

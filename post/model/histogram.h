@@ -1,6 +1,5 @@
 /* Durations in bounded memory, for percentiles. A zeroed histogram is empty. */
-#ifndef POST_MODEL_HISTOGRAM_H
-#define POST_MODEL_HISTOGRAM_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -61,5 +60,3 @@ uint64_t histogram_percentile(struct histogram *histogram, unsigned permille);
 uint64_t histogram_below(const struct histogram *histogram, uint64_t limit);
 
 void histogram_free(struct histogram *histogram);
-
-#endif

@@ -10,8 +10,7 @@
  * trace lacks. Pointers to intervals last only for the callback; names and labels last until
  * intervals_free(). Their strings are terminated, but as traced: print them through escape.h.
  */
-#ifndef POST_MODEL_INTERVALS_H
-#define POST_MODEL_INTERVALS_H
+#pragma once
 
 #include "nrm2/nrm2.h"
 
@@ -204,5 +203,3 @@ size_t intervals_name_count(const struct intervals *model);
 const struct name *intervals_name(const struct intervals *model, uint32_t id);
 size_t intervals_label_count(const struct intervals *model);
 const struct label *intervals_label(const struct intervals *model, uint32_t id);
-
-#endif

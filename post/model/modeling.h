@@ -1,6 +1,5 @@
 /* A reading that feeds the model of intervals. cli/reading/modeling.h has an example. */
-#ifndef POST_MODEL_MODELING_H
-#define POST_MODEL_MODELING_H
+#pragma once
 
 #include "post/model/intervals.h"
 #include "post/model/reading.h"
@@ -41,5 +40,3 @@ void modeling_out_of_memory(struct modeling *modeling);
 
 /* Frees all but the reading. */
 void modeling_free(struct modeling *modeling);
-
-#endif

@@ -2,8 +2,7 @@
  * The model of a profile, apart from any printing: the ticks of a trace by process, thread and
  * stack, and the call trees that follow from them. A zeroed profile is empty.
  */
-#ifndef POST_MODEL_PROFILE_H
-#define POST_MODEL_PROFILE_H
+#pragma once
 
 #include "names/threads.h"
 #include "post/model/tick_tree.h"
@@ -72,5 +71,3 @@ bool profile_calls(const struct profile *profile, struct translator *translator,
 
 /* The function of a label that has a place. */
 const char *profile_function(const struct tick_label *label);
-
-#endif

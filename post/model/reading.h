@@ -3,8 +3,7 @@
  * keeps the tables of names current. cli/reading/reading.h adds a command's options, files and
  * messages.
  */
-#ifndef POST_MODEL_READING_H
-#define POST_MODEL_READING_H
+#pragma once
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -74,5 +73,3 @@ void reading_fail(struct reading *reading, const char *format, ...)
 
 /* Closes the trace too. It also frees the options of a reading that was never started. */
 void reading_free(struct reading *reading);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which hooks a reading command works on. A zeroed selection takes every hook. */
-#ifndef POST_MODEL_SELECTION_H
-#define POST_MODEL_SELECTION_H
+#pragma once
 
 #include "nrm2/codes.h"
 #include "nrm2/nrm2.h"
@@ -50,5 +49,3 @@ bool selection_matches(struct selection *selection, const struct nrm2_hook *hook
 void selection_forget_names(struct selection *selection);
 
 void selection_free(struct selection *selection);
-
-#endif

@@ -1,6 +1,5 @@
 /* The names, files and lines of markers and probes, as of the hooks seen so far. */
-#ifndef POST_MODEL_SITES_H
-#define POST_MODEL_SITES_H
+#pragma once
 
 #include "names/processes.h"
 #include "nrm2/format.h"
@@ -32,5 +31,3 @@ bool sites_note(struct sites *sites, const struct nrm2_hook *hook);
 const struct site *sites_find(const struct sites *sites, const struct nrm2_hook *hook);
 
 void sites_free(struct sites *sites);
-
-#endif

@@ -7,8 +7,7 @@
  * `sched`. Threads outside the recorded scope are seen only in glimpses, so they have no slices of
  * their own. Memory grows with the live threads only.
  */
-#ifndef POST_MODEL_STATES_H
-#define POST_MODEL_STATES_H
+#pragma once
 
 #include "nrm2/nrm2.h"
 
@@ -97,5 +96,3 @@ bool states_have_sched(const struct states *model);
 
 /* Whether the hooks so far show the process to be within the recorded scope. */
 bool states_in_scope(const struct states *model, uint32_t pid);
-
-#endif

@@ -1,6 +1,5 @@
 /* Counts, times and percentiles for each name, gathered from the model of intervals. */
-#ifndef POST_MODEL_STATISTICS_H
-#define POST_MODEL_STATISTICS_H
+#pragma once
 
 #include "names/keymap.h"
 #include "post/model/histogram.h"
@@ -38,5 +37,3 @@ void statistics_crossed(void *context, const struct interval *interval);
 void statistics_point(void *context, const struct point *point);
 
 void statistics_free(struct statistics *statistics);
-
-#endif

@@ -2,8 +2,7 @@
  * Ticks counted along paths, such as stacks. Each distinct path is stored once, so memory follows
  * the variety of a trace and not its length. A zeroed tree is empty.
  */
-#ifndef POST_MODEL_TICK_TREE_H
-#define POST_MODEL_TICK_TREE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -56,5 +55,3 @@ uint32_t tick_tree_next(const struct tick_tree *tree, uint32_t node, bool descen
 bool tick_tree_flatten(const struct tick_tree *tree, struct tick_tree *flat, bool order_by_self);
 
 void tick_tree_free(struct tick_tree *tree);
-
-#endif

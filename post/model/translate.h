@@ -5,8 +5,7 @@
  *     const struct place *place = translate(reading->translator, hook->pid, hook->values[0]);
  *     ticks[place->function_id]++;
  */
-#ifndef POST_MODEL_TRANSLATE_H
-#define POST_MODEL_TRANSLATE_H
+#pragma once
 
 #include "names/translator.h"
 #include "nrm2/writer.h"
@@ -41,5 +40,3 @@ void translate_warn(const struct translator *translator, void (*say)(const char 
 
 /* Frees the arrays, whose strings are the caller's. */
 void translation_options_free(struct translator_options *options);
-
-#endif

@@ -1,6 +1,5 @@
 /* A histogram of durations, drawn in a terminal. */
-#ifndef POST_REPORT_BARS_H
-#define POST_REPORT_BARS_H
+#pragma once
 
 #include "post/model/histogram.h"
 #include "post/text/output.h"
@@ -12,5 +11,3 @@ void draw_spark(struct output *out, const struct histogram *histogram);
 
 /* A line for each range of durations, with its count and a bar. */
 void draw_bars(struct output *out, const struct histogram *histogram);
-
-#endif

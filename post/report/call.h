@@ -1,6 +1,5 @@
 /* The rows of `calls`, and the steps that each passes: order, groups, folder and rows. */
-#ifndef POST_REPORT_CALL_H
-#define POST_REPORT_CALL_H
+#pragma once
 
 #include "names/threads.h"
 #include "post/model/intervals.h"
@@ -143,5 +142,3 @@ bool call_rows_take(void *context, const struct call *call);
 
 /* What a thread had open at its end. */
 void call_rows_stack(struct call_rows *rows, const struct call_thread *thread);
-
-#endif

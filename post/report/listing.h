@@ -1,6 +1,5 @@
 /* The list of hooks, one row each, that `dump` and `post -show` print. */
-#ifndef POST_REPORT_LISTING_H
-#define POST_REPORT_LISTING_H
+#pragma once
 
 #include "names/threads.h"
 #include "post/decode/kernel_hooks.h"
@@ -43,5 +42,3 @@ void listing_describe(const struct listing *listing, struct output *out, const s
 /* The unit of the file's times, and the speed of its CPU, each to follow a label. */
 void describe_time_unit(struct output *out, const struct nrm2_info *info);
 void describe_cycles(struct output *out, const struct nrm2_info *info);
-
-#endif

@@ -1,6 +1,5 @@
 /* tprof.out: the profile in Performance Inspector's eight views, which users' scripts parse. */
-#ifndef POST_REPORT_PROFILE_CLASSIC_H
-#define POST_REPORT_PROFILE_CLASSIC_H
+#pragma once
 
 #include "post/decode/kernel_hooks.h"
 #include "post/model/profile.h"
@@ -14,5 +13,3 @@ struct classic_options {
 bool profile_print_classic(struct output *out, const struct classic_options *options,
                            const struct profile *profile, const struct nrm2_info *info,
                            const struct kernel_names *kernel);
-
-#endif

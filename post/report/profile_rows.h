@@ -1,6 +1,5 @@
 /* The table of `swtrace tprof`. */
-#ifndef POST_REPORT_PROFILE_ROWS_H
-#define POST_REPORT_PROFILE_ROWS_H
+#pragma once
 
 #include "post/decode/kernel_hooks.h"
 #include "post/model/profile.h"
@@ -25,5 +24,3 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 {
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
-
-#endif

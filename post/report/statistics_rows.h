@@ -1,6 +1,5 @@
 /* The table that `stats` prints, alone or against a baseline. */
-#ifndef POST_REPORT_STATISTICS_ROWS_H
-#define POST_REPORT_STATISTICS_ROWS_H
+#pragma once
 
 #include "post/decode/kernel_hooks.h"
 #include "post/model/statistics.h"
@@ -36,5 +35,3 @@ struct statistics_report {
 
 /* Stores how many rows there were. False without memory. */
 bool statistics_print(const struct statistics_report *report, size_t *count);
-
-#endif

@@ -1,6 +1,5 @@
 /* Writes some hooks of one trace as another, whole trace. */
-#ifndef POST_REPORT_SUBSET_H
-#define POST_REPORT_SUBSET_H
+#pragma once
 
 #include "names/keymap.h"
 #include "nrm2/compress.h"
@@ -32,5 +31,3 @@ void subset_add_loss(struct subset *subset, const struct nrm2_hook *loss, uint64
 
 /* Writes the names that the hooks use, the totals and the end at `time`, and frees everything. */
 void subset_close(struct subset *subset, uint64_t from, uint64_t time);
-
-#endif

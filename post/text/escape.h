@@ -1,6 +1,5 @@
 /* Text from a trace, made harmless for a terminal, a JSON parser or a spreadsheet. */
-#ifndef POST_TEXT_ESCAPE_H
-#define POST_TEXT_ESCAPE_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -31,5 +30,3 @@ bool is_text(const void *data, size_t size);
 
 /* Whether a spreadsheet would take a cell that starts with this text for a formula. */
 bool is_formula(const void *text, size_t size);
-
-#endif

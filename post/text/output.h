@@ -1,6 +1,5 @@
 /* Buffered output, with numbers formatted by hand: printf would take most of a listing's time. */
-#ifndef POST_TEXT_OUTPUT_H
-#define POST_TEXT_OUTPUT_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -96,5 +95,3 @@ void output_hex_bytes(struct output *out, const void *data, size_t size);
 /* 1234567 as "1,234,567", for sentences. The result lasts until the end of the caller's block. */
 #define GROUPED(value) format_grouped((char[32]){0}, value)
 const char *format_grouped(char *to, uint64_t value);
-
-#endif

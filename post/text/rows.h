@@ -2,8 +2,7 @@
  * The row printer of every table: aligned text, CSV or JSON lines. Give each row one cell per
  * column, in order, and then call row_end().
  */
-#ifndef POST_TEXT_ROWS_H
-#define POST_TEXT_ROWS_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -82,5 +81,3 @@ void row_open_list(struct rows *rows, char bracket);
 void row_close_list(struct rows *rows, char bracket);
 void row_list_string(struct rows *rows, const void *text, size_t size);
 void row_list_key(struct rows *rows, const char *key);
-
-#endif

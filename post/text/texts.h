@@ -1,6 +1,5 @@
 /* Strings kept once each, so that equal texts have one address. A zeroed pool is empty. */
-#ifndef POST_TEXT_TEXTS_H
-#define POST_TEXT_TEXTS_H
+#pragma once
 
 #include "names/keymap.h"
 
@@ -14,5 +13,3 @@ const char *texts_add(struct texts *texts, const void *data, size_t size);
 bool texts_has(const struct texts *texts, const char *text);
 
 void texts_free(struct texts *texts);
-
-#endif

@@ -4,8 +4,7 @@
  * write.c puts it all into the page, where page/data.js reads it. view.c runs the passes, and
  * tables.c has the threads and texts that the other files share.
  */
-#ifndef POST_VIEW_VIEW_H
-#define POST_VIEW_VIEW_H
+#pragma once
 
 #include "names/growing.h"
 #include "post/model/profile.h"
@@ -160,5 +159,3 @@ void log_take(struct view *view, const struct nrm2_hook *hook);
 /* plan.c */
 void plan_make(struct view *view);
 bool plan_spares(const struct view *view, uint64_t from, uint64_t to);
-
-#endif

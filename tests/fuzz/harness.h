@@ -1,6 +1,5 @@
 /* What the fuzzers share. docs/internals/robustness.md has the method. */
-#ifndef TESTS_FUZZ_HARNESS_H
-#define TESTS_FUZZ_HARNESS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -50,5 +49,3 @@ extern struct scratch messages; /* of the last attempt */
 void require_text(const struct scratch *scratch);
 
 size_t scratch_size(const struct scratch *scratch);
-
-#endif

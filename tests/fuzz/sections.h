@@ -1,7 +1,6 @@
 /* A trace taken apart into sections, whatever its checksums say, and put together with good ones.
  */
-#ifndef TESTS_FUZZ_SECTIONS_H
-#define TESTS_FUZZ_SECTIONS_H
+#pragma once
 
 #include <stddef.h>
 
@@ -42,5 +41,3 @@ size_t sections_write(const struct sections *sections, uint8_t *data, size_t roo
 
 /* Makes the checksums of a header and of the data behind it match. */
 void sections_seal(uint8_t *at, size_t room);
-
-#endif

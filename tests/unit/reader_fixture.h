@@ -1,6 +1,5 @@
 /* Builds NRM2 files in memory, sound or spoiled, for the tests of the reader. */
-#ifndef TESTS_UNIT_READER_FIXTURE_H
-#define TESTS_UNIT_READER_FIXTURE_H
+#pragma once
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -127,5 +126,3 @@ static inline struct nrm2_trace *open_image(unsigned flags)
     assert_non_null(trace);
     return trace;
 }
-
-#endif

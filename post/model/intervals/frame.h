@@ -1,6 +1,5 @@
 /* Putting an interval on a thread's stack and taking it off, for stack.c and runs.c. */
-#ifndef POST_MODEL_INTERVALS_FRAME_H
-#define POST_MODEL_INTERVALS_FRAME_H
+#pragma once
 
 #include "post/model/intervals/model.h"
 
@@ -68,5 +67,3 @@ static inline void pop(struct intervals *model, struct thread_stack *thread, uin
         model->sink.end(model->sink.context, frame);
     thread->top--;
 }
-
-#endif

@@ -4,8 +4,7 @@
  * each thread's stack, and model.c makes and frees the model. runs.c and summaries.c are fast paths
  * that bypass take.c.
  */
-#ifndef POST_MODEL_INTERVALS_MODEL_H
-#define POST_MODEL_INTERVALS_MODEL_H
+#pragma once
 
 #include <sys/queue.h>
 
@@ -227,5 +226,3 @@ bool gaps_since(const struct intervals *model, unsigned lanes, uint64_t time);
 void gaps_check(struct intervals *model, struct thread_stack *thread, uint32_t cpu, uint64_t time);
 void gaps_note_dispatch(struct intervals *model, const struct nrm2_hook *hook);
 void gaps_stop(struct intervals *model, uint64_t time);
-
-#endif

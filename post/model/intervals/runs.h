@@ -1,6 +1,5 @@
 /* The hooks that runs.c and summaries.c take straight from the file's bytes. */
-#ifndef POST_MODEL_INTERVALS_RUNS_H
-#define POST_MODEL_INTERVALS_RUNS_H
+#pragma once
 
 #include "nrm2/reader/run.h"
 #include "post/model/intervals/frame.h"
@@ -66,5 +65,3 @@ static ALWAYS_INLINE void enter(struct intervals *model, struct thread_stack *th
 /* summaries.c: moves `run->at` on as far as it can, which may be not at all. */
 void summaries_take(struct intervals *model, struct thread_stack *thread, struct nrm2_run *run,
                     enum interval_kind kind);
-
-#endif

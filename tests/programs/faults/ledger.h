@@ -3,8 +3,7 @@
  * Each thread, and each level of its signal handlers, has an account. Its hooks are numbered hooks
  * with the account in place of the thread, and a seal over both in the minor code.
  */
-#ifndef LEDGER_H
-#define LEDGER_H
+#pragma once
 
 #include <unistd.h>
 
@@ -52,5 +51,3 @@ static inline void write_hooks(struct account *account, uint64_t count)
         account->steps = 2 * n + 2;
     }
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Numbered hooks, whose whole payload follows from the thread and the number. */
-#ifndef NUMBERED_H
-#define NUMBERED_H
+#pragma once
 
 #include <errno.h>
 #include <stdint.h>
@@ -113,5 +112,3 @@ static inline bool read_shape(const struct nrm2_hook *hook, uint32_t *tid, uint6
     *n = shape == ADDRESS ? (uint32_t)hook->values[0] : hook->values[1];
     return payload_is_right(hook, shape, *n);
 }
-
-#endif
