@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,6 +10,25 @@
 
 #define SEGMENTS_MAX 256
 #define NOTE_SEGMENT_MAX (64U << 10)
+
+static Elf_Cmd way_to_read = ELF_C_READ;
+
+void binary_map_files(void)
+{
+    way_to_read = ELF_C_READ_MMAP_PRIVATE;
+}
+
+void binary_release_pages(struct binary *binary, const Elf_Data *data)
+{
+    size_t size;
+    const char *file =
+        way_to_read == ELF_C_READ || binary->image ? NULL : elf_rawfile(binary->elf, &size);
+    char *bytes = data ? data->d_buf : NULL;
+    size_t page = getpagesize(), skipped = -(uintptr_t)bytes % page;
+    /* A section that was decompressed is not in the mapping. */
+    if (file && bytes >= file && bytes < file + size && data->d_size > skipped)
+        madvise(bytes + skipped, (data->d_size - skipped) / page * page, MADV_DONTNEED);
+}
 
 bool binary_read(struct binary *binary, uint64_t offset, void *out, size_t size)
 {
@@ -90,7 +110,7 @@ static int read_headers(struct binary *binary)
         return ENOEXEC;
     elf_version(EV_CURRENT);
     binary->elf = binary->image ? elf_memory(binary->image, binary->size)
-                                : elf_begin(binary->fd, ELF_C_READ, NULL);
+                                : elf_begin(binary->fd, way_to_read, NULL);
     const GElf_Ehdr *header = gelf_getehdr(binary->elf, &binary->header);
     if (!header || header->e_phnum > SEGMENTS_MAX)
         return ENOEXEC;

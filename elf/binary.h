@@ -2,7 +2,7 @@
  * One ELF executable or shared library. Everything in elf/ names positions in it by file offset,
  * which is what a mapping gives (address - start + offset) and what uprobes take.
  *
- * The file is read, never mapped, so one that is corrupt or changes only loses its own answers.
+ * The file is read, not mapped, so one that is corrupt or changes only loses its own answers.
  * A binary fills its caches on demand: use it from one thread at a time. Binaries share nothing.
  */
 #pragma once
@@ -22,7 +22,14 @@ struct binary;
  */
 struct binary *binary_open(int fd);
 
-/* The same for a file's image in memory, which it copies. */
+/*
+ * From now on this process maps the files that it opens, so that a large binary costs only the
+ * pages that are read. Only for a process that may die, as it will by SIGBUS if such a file is
+ * truncated.
+ */
+void binary_map_files(void);
+
+/* The same as binary_open() for a file's image in memory, which it copies. */
 struct binary *binary_open_memory(const void *image, size_t size);
 
 /* The calling process's vDSO, which the kernel also gives to all others of its word size. */

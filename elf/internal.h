@@ -89,6 +89,9 @@ Elf_Data *binary_section_data(Elf_Scn *section, uint64_t limit);
  * cannot be read, the binary notes why.
  */
 Elf_Data *binary_debug_data(struct binary *binary, Elf_Scn *section, uint64_t limit);
+
+/* Gives back the memory of a section that is mapped and unmodified. It stays readable. */
+void binary_release_pages(struct binary *binary, const Elf_Data *data);
 void binary_free_unpacked(struct binary *binary);
 
 static inline void binary_note_problem(struct binary *binary, enum debug_problem problem)

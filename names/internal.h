@@ -35,11 +35,13 @@ struct image {
     struct binary_segment segments[BINARY_CODE_SEGMENTS]; /* once its file has been seen */
     size_t segment_count;
 
-    bool had_no_id;   /* the recorder found no build ID, where it looked for one */
-    bool is_kept;     /* the recorder had it at hand */
-    bool is_mapped;   /* of IMAGE_JIT: the trace shows executable memory without a file */
-    bool skip_lines;  /* its DWARF is not to be read */
-    bool pin_refused; /* the user pinned another build in its place */
+    bool had_no_id;     /* the recorder found no build ID, where it looked for one */
+    bool is_kept;       /* the recorder had it at hand */
+    bool is_mapped;     /* of IMAGE_JIT: the trace shows executable memory without a file */
+    bool skip_lines;    /* its DWARF is not to be read */
+    bool has_lines;     /* its DWARF has given some */
+    bool has_all_lines; /* the recorder read that DWARF whole, so there is no more to find in it */
+    bool pin_refused;   /* the user pinned another build in its place */
     bool was_sought, was_found;
     int error; /* why the search failed */
     struct binary *binary;
@@ -61,6 +63,7 @@ struct spot {
     struct spot *next;
     const char *name, *kernel_module; /* the name has the notes of elf/symbols/source_name.h */
     bool has_start;                   /* `place.offset` is known, with or without a name */
+    bool is_kept;                     /* the trace has it */
     bool has_source;
     uint8_t frame_count;
     struct source_frame *frames;

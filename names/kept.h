@@ -12,6 +12,7 @@ enum {
 
 #define KEPT_FOUND 1u
 #define KEPT_HAD_NO_ID 2u
+#define KEPT_ALL_LINES 4u
 #define KEPT_PROBLEM_SHIFT 8 /* an enum debug_problem, in a byte of the flags */
 
 /* Returns 0 to go on. */

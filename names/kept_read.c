@@ -55,6 +55,7 @@ static void take_spot(struct block *block, struct image *image, uint64_t offset)
     struct spot *spot = block->cursor.failed ? NULL : names_spot(block->names, image, offset);
     if (!spot)
         return;
+    spot->is_kept = true;
     spot->name = name;
     spot->kernel_module = kernel_module;
     spot->has_start = into;
@@ -78,6 +79,7 @@ static void take_block(struct block *block)
     if (!image)
         return;
     image->is_kept |= flags & KEPT_FOUND;
+    image->has_all_lines = flags & KEPT_ALL_LINES;
     image->had_no_id |= flags & KEPT_HAD_NO_ID;
     image->debug_problem = (uint8_t)(flags >> KEPT_PROBLEM_SHIFT) ?: image->debug_problem;
     image->first_time = first_time;

@@ -71,6 +71,7 @@ static void put_image(struct block *block, const struct image *image, enum kept_
     put_number(block, image->fingerprint ?: image->pid);
     put_number(block, (image->is_kept || image->was_found ? KEPT_FOUND : 0) |
                           (image->had_no_id ? KEPT_HAD_NO_ID : 0) |
+                          (image->has_all_lines ? KEPT_ALL_LINES : 0) |
                           image->debug_problem << KEPT_PROBLEM_SHIFT);
     put_number(block, image->first_time);
     put_string(block, image->module.path);

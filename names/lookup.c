@@ -225,7 +225,8 @@ void names_find_function(struct names *names, struct spot *spot)
 void names_find_lines(struct names *names, struct spot *spot)
 {
     struct image *image = spot->image;
-    if (spot->frame_count || image->skip_lines || image->kind != IMAGE_FILE)
+    if (spot->frame_count || image->skip_lines || (image->has_all_lines && spot->is_kept) ||
+        image->kind != IMAGE_FILE)
         return;
     seek_image(names, image);
     struct source_frame found[MOST_INLINED];
@@ -236,6 +237,7 @@ void names_find_lines(struct names *names, struct spot *spot)
     if (!count || !(spot->frames = names_allocate(names, count * sizeof *found)))
         return;
     spot->frame_count = count;
+    image->has_lines = true;
     for (size_t i = 0; i < count; i++)
         spot->frames[i] = (struct source_frame){names_string(names, found[i].function),
                                                 names_string(names, found[i].file), found[i].line};

@@ -14,6 +14,7 @@
 #define DWARF_MAX (2ULL << 30)
 #define NESTING_MAX 512
 #define RANGES_MAX (1U << 25) /* in all: many entries can share one long list */
+#define RESIDENT_INFO (8ULL << 20)
 #define NO_SCOPE UINT32_MAX
 
 /* A function's code, called or inlined. */
@@ -38,6 +39,7 @@ struct unit {
 struct lines {
     struct binary *binary;
     Dwarf *dwarf, *shared;
+    Dwarf_Off released_at; /* in .debug_info */
     struct unit *units;
     size_t unit_count, unit_capacity, range_count;
     struct range_map ranges;
@@ -103,6 +105,18 @@ static Dwarf *open_dwarf(struct binary *file)
     return dwarf;
 }
 
+/* Entries are mostly read once, and the kernel maps many pages around each that is touched. */
+static void pass_entry(struct lines *lines, Dwarf_Die *die)
+{
+    Dwarf_Off offset = dwarf_dieoffset(die);
+    if (offset - lines->released_at + RESIDENT_INFO < 2 * RESIDENT_INFO)
+        return;
+    struct binary *file = binary_dwarf_file(lines->binary);
+    GElf_Shdr header;
+    binary_release_pages(file, elf_getdata(binary_section(file, ".debug_info", &header), NULL));
+    lines->released_at = offset;
+}
+
 static bool add_ranges(struct lines *lines, Dwarf_Die *die, struct range_map *map, uint32_t value)
 {
     Dwarf_Addr base, start, end;
@@ -130,6 +144,7 @@ static void read_scopes(struct lines *lines, struct unit *unit, Dwarf_Die *paren
         if (dwarf_dieoffset(&die) <= *seen)
             break;
         *seen = dwarf_dieoffset(&die);
+        pass_entry(lines, &die);
         int tag = dwarf_tag(&die);
         uint32_t inner = outer;
         if ((tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) &&
@@ -189,6 +204,8 @@ static void index_units(struct lines *lines)
                                sizeof(*lines->units)) &&
                  add_ranges(lines, &die, &lines->ranges, lines->unit_count))
             lines->units[lines->unit_count++] = (struct unit){.die = die};
+        if (die.addr)
+            pass_entry(lines, &die);
     }
     if (status < 0 || (!cu && binary_section(file, ".debug_info", &header)))
         binary_note_problem(lines->binary, DEBUG_CORRUPT);

@@ -43,9 +43,8 @@ static bool has_wildcard(const char *list, const char *path)
 
 static bool decide(const struct facility_settings *settings, struct code code)
 {
-    const struct symbol *function = code.binary ? symbol_at(code.binary, code.offset) : NULL;
-    if (function)
-        return function_is_wanted(settings, code.path, code.binary, function);
+    if (code.function)
+        return function_is_wanted(settings, code.path, code.binary, code.function);
     return !code.binary ||
            ((!*settings->functions || has_wildcard(settings->functions, code.path)) &&
             !has_wildcard(settings->no_functions, code.path));

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "elf/unwind/unwind.h"
 #include "nrm2/stack.h"
 
 /* A hook of a few values, its metrics and its stack. */
@@ -49,13 +48,6 @@ static struct unwind_sample sample_of(const struct raw_stack *raw)
     return sample;
 }
 
-static struct binary *locate(void *space, uint64_t address, uint64_t *offset)
-{
-    struct code code = code_at(space, address);
-    *offset = code.offset;
-    return code.binary;
-}
-
 static size_t unwind(struct unwinding *unwinding, const struct raw_stack *raw, uint64_t *out)
 {
     uint64_t frames[NRM2_MAX_FRAMES];
@@ -67,7 +59,7 @@ static size_t unwind(struct unwinding *unwinding, const struct raw_stack *raw, u
         const struct address_space *space =
             processes_at(&unwinding->code->processes, unwinding->ids >> 32, raw->time);
         struct unwind_sample sample = sample_of(raw);
-        user = unwind_stack(&sample, locate, (void *)space, frames + kernel,
+        user = unwind_stack(&sample, code_locate, (void *)space, frames + kernel,
                             NRM2_MAX_FRAMES - kernel, &stop);
     }
     return nrm2_encode_stack(out, raw->time, frames, kernel + user, kernel,

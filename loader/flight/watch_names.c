@@ -107,7 +107,7 @@ const struct watched *watch_names_call(struct watch_names *names, uint32_t call)
 /* By the names that --function takes, and only if the snapshot will have the function. */
 static struct watched judge_function(struct watch_names *names, struct code code)
 {
-    const struct symbol *function = code.binary ? symbol_at(code.binary, code.offset) : NULL;
+    const struct symbol *function = code.function;
     if (!function || !function_is_wanted(names->settings, code.path, code.binary, function))
         return (struct watched){0};
     struct watched watched = judge(names, symbol_readable_name(code.binary, function));

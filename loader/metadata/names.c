@@ -177,6 +177,7 @@ static void name_image(struct names *names, struct image *image, uint64_t time,
         names_find_function(names, spot);
         names_find_lines(names, spot);
     }
+    image->has_all_lines = image->has_lines && !image->skip_lines && !image->debug_problem;
     kept_write(image, KEPT_KNOWN, time, add_record, result);
 }
 
@@ -194,6 +195,7 @@ static _Noreturn void name_images(struct names *names, struct image **reached, u
     sigprocmask(SIG_SETMASK, &signals, NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    binary_map_files();
     for (; *reached; __atomic_store_n(reached, (*reached)->next, __ATOMIC_RELEASE)) {
         struct records hooks = {0};
         alarm(SECONDS_PER_MODULE);

@@ -243,7 +243,7 @@ void probes_saw(struct probes *probes, const struct executable *executable, int 
                 struct records *records)
 {
     struct probe_file file = {executable->path, located, (pid_t)executable->pid, ROLE_LATE, 0};
-    if (!probes || executable->pid == (uint32_t)getpid())
+    if (!probes || !probes->is_attached || executable->pid == (uint32_t)getpid())
         return;
     bool is_new;
     const struct met_file *met =
@@ -279,7 +279,7 @@ static bool sites_lie_in(const struct uprobe_sites *sites, uint64_t offset, uint
 bool probes_lie_in(const struct probes *probes, int located, uint64_t offset, uint64_t size)
 {
     const struct met_file *file =
-        probes ? files_find(&probes->met, probes->facility, located) : NULL;
+        probes && probes->is_attached ? files_find(&probes->met, probes->facility, located) : NULL;
     return file && (sites_lie_in(&file->functions, offset, size) ||
                     sites_lie_in(&file->usdt, offset, size));
 }

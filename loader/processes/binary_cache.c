@@ -40,6 +40,7 @@ struct cached_binary {
     struct file_number listed, real; /* as its latest mapping numbered it, and as probes do */
     uint32_t pid;                    /* of that mapping */
     struct binary *binary;           /* NULL while it is closed */
+    struct file_version opened;      /* of that descriptor, when it was opened */
     int fd;                          /* the binary's */
     enum publication publication;
     char link[FILE_ID_TEXT_SIZE];
@@ -238,6 +239,7 @@ static bool open_cached(struct cached_binary *cached, int fd)
     cached->cache->open_count++;
     cached->binary = binary;
     cached->fd = fd;
+    file_version_of(fd, &cached->opened);
     binary_set_origin(binary, NULL, cached->path);
     if (has_version(fd, cached))
         publish(cached);
@@ -332,6 +334,13 @@ struct binary *cached_binary_open(struct cached_binary *cached)
                       !open_cached(cached, open_regular_file(NULL, rooted)) &&
                       !open_cached(cached, open_regular_file(NULL, cached->path));
     return cached->binary;
+}
+
+bool cached_binary_is_intact(const struct cached_binary *cached)
+{
+    struct file_version now;
+    return cached == cached->cache->vdso ||
+           (file_version_of(cached->fd, &now) && file_versions_match(&now, &cached->opened));
 }
 
 const char *cached_binary_path(const struct cached_binary *cached)

@@ -43,6 +43,9 @@ void cached_binary_bind(struct cached_binary *cached, struct region *region);
 /* Good until the next call on this cache. NULL when the file is gone. */
 struct binary *cached_binary_open(struct cached_binary *cached);
 
+/* Of one that is open: whether its file has not been overwritten since. */
+bool cached_binary_is_intact(const struct cached_binary *cached);
+
 const char *cached_binary_path(const struct cached_binary *cached);
 
 /* Whether binary_cache_add() has had this very file. */

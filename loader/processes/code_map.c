@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "bpf/layout.h"
-#include "elf/unwind/unwind.h"
 
 static void find_binary(void *context, struct traced_mapping *mapping)
 {
@@ -64,11 +63,19 @@ void code_map_note(struct code_map *map, const struct record *record)
     }
 }
 
+struct binary *code_locate(void *space, uint64_t address, uint64_t *offset)
+{
+    const struct region *region = region_at(((struct address_space *)space)->regions, address);
+    *offset = region ? address - region->start + region->offset : UNWIND_NOT_CODE;
+    return region && region->file ? cached_binary_open(region->file) : NULL;
+}
+
 struct code code_at(const struct address_space *space, uint64_t address)
 {
-    const struct region *region = region_at(space->regions, address);
-    if (!region || !region->file)
-        return (struct code){.offset = region ? 0 : UNWIND_NOT_CODE};
-    return (struct code){cached_binary_open(region->file), cached_binary_path(region->file),
-                         address - region->start + region->offset};
+    uint64_t offset;
+    struct binary *binary = code_locate((void *)space, address, &offset);
+    const struct cached_binary *cached = binary ? region_at(space->regions, address)->file : NULL;
+    if (!cached || !cached_binary_is_intact(cached))
+        return (struct code){0};
+    return (struct code){binary, cached_binary_path(cached), symbol_at(binary, offset)};
 }

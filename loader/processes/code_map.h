@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "elf/symbols/symbols.h"
+#include "elf/unwind/unwind.h"
 #include "loader/metadata/records.h"
 #include "loader/processes/binary_cache.h"
 
@@ -23,11 +25,17 @@ void code_map_replay(struct code_map *map, const struct records *log, uint64_t a
 /* Takes in a record that has just been collected. Of a mapping it uses the NOTICE_MAPPING. */
 void code_map_note(struct code_map *map, const struct record *record);
 
+/*
+ * The binary at an address and the offset in its file, as unwind_locate has them. `space` is a
+ * struct address_space. The binary is good until the next call on the map.
+ */
+unwind_locate code_locate;
+
 struct code {
-    struct binary *binary; /* NULL when the mapping is unknown, or its file gone or replaced */
+    struct binary *binary; /* NULL when the mapping is unknown, or its file gone or changed */
     const char *path;
-    uint64_t offset; /* UNWIND_NOT_CODE where the process had nothing executable */
+    const struct symbol *function; /* NULL without a symbol there */
 };
 
-/* The result is good until the next call on the map. */
+/* For a hook that may be older than the last change of its binary. It lasts as long. */
 struct code code_at(const struct address_space *space, uint64_t address);
