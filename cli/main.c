@@ -82,8 +82,7 @@ static void hold_standard_streams(void)
     int fd;
     while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
         continue;
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
 }
 
 static void do_nothing(int number)

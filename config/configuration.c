@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "nrm2/codes.h"
+#include "nrm2/util.h"
 
 static bool is(const struct setting *setting, const char *name)
 {
@@ -42,14 +43,12 @@ static bool add_one(struct configuration *configuration, struct setting setting)
     const struct setting *rival = configuration_rival(configuration, &setting);
     if (rival)
         remove_at(configuration, (size_t)(rival - configuration->settings));
-    struct setting *settings =
-        reallocarray(configuration->settings, configuration->count + 1, sizeof setting);
-    if (settings)
-        configuration->settings = settings;
-    if (!settings || (setting.value && !(setting.value = strdup(setting.value))))
+    if (setting.value && !(setting.value = strdup(setting.value)))
         return config_out_of_memory();
-    settings[configuration->count++] = setting;
-    return true;
+    if (ARRAY_ADD(configuration->settings, configuration->count, setting))
+        return true;
+    free(setting.value);
+    return config_out_of_memory();
 }
 
 bool configuration_add(struct configuration *configuration, struct setting setting)

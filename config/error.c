@@ -3,14 +3,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "nrm2/util.h"
+
 struct config_error config_error;
 
 bool config_fail(enum config_fault fault, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(config_error.text, sizeof config_error.text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(config_error.text, sizeof config_error.text, format);
     config_error.fault = fault;
     return false;
 }

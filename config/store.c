@@ -90,13 +90,9 @@ static bool user_folder(char path[FOLDER_MAX])
 
 static bool list_one(struct store *store, const char *name, const char *source, const char *folder)
 {
-    struct stored_configuration *entries =
-        reallocarray(store->entries, store->count + 1, sizeof *entries);
-    if (!entries)
+    if (!ARRAY_ADD(store->entries, store->count, (struct stored_configuration){.source = source}))
         return config_out_of_memory();
-    store->entries = entries;
-    struct stored_configuration *entry = &entries[store->count++];
-    *entry = (struct stored_configuration){.source = source};
+    struct stored_configuration *entries = store->entries, *entry = &entries[store->count - 1];
     snprintf(entry->name, sizeof entry->name, "%s", name);
     if (folder)
         snprintf(entry->path, sizeof entry->path, "%s/%s" SUFFIX, folder, name);
@@ -173,11 +169,8 @@ static bool load_file(struct configuration *configuration, const char *path, int
 {
     configuration->origin = path;
     configuration->from_file = true;
-    int fd = path_open(invoker_of_process(), path, O_RDONLY | flags);
-    bool loaded = parse_file(configuration, fd);
-    if (fd >= 0)
-        close(fd);
-    return loaded;
+    SCOPED_FD fd = path_open(invoker_of_process(), path, O_RDONLY | flags);
+    return parse_file(configuration, fd);
 }
 
 bool store_load_entry(struct configuration *configuration, const struct stored_configuration *entry)
@@ -225,13 +218,12 @@ static bool may_replace(const char *path)
 {
     char start[4096];
     struct stat file;
-    int fd = !stat(path, &file) && S_ISREG(file.st_mode)
-                 ? path_open(invoker_of_process(), path, O_RDONLY | O_NONBLOCK)
-                 : -1;
+    SCOPED_FD fd = !stat(path, &file) && S_ISREG(file.st_mode)
+                       ? path_open(invoker_of_process(), path, O_RDONLY | O_NONBLOCK)
+                       : -1;
     if (fd < 0)
         return true;
     ssize_t size = pread(fd, start, sizeof start, 0);
-    close(fd);
     const char *suffix = strrchr(path, '.');
     return size <= 0 || (suffix && !strcasecmp(suffix, SUFFIX)) ||
            memmem(start, (size_t)size, "[swtrace]", strlen("[swtrace]")) ||

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "elf/search.h"
+#include "nrm2/util.h"
 
 #define LINK_NAME "debug-folder.%zu"
 
@@ -26,11 +27,9 @@ static bool is_kept(const struct debug_folders *folders, int fd)
 static bool keep(struct debug_folders *folders, int links, int fd)
 {
     size_t slot = folders->added % MOST_DEBUG_FOLDERS;
-    char name[48], target[48];
-    snprintf(name, sizeof name, LINK_NAME, slot);
-    snprintf(target, sizeof target, "/proc/%d/fd/%d", getpid(), fd);
+    const char *name = PATH_OF(LINK_NAME, slot);
     unlinkat(links, name, 0);
-    if (symlinkat(target, links, name))
+    if (symlinkat(PATH_OF("/proc/%d/fd/%d", getpid(), fd), links, name))
         return false;
     if (folders->added++ >= MOST_DEBUG_FOLDERS)
         close(folders->fds[slot]);

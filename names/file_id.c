@@ -8,6 +8,7 @@
 
 #include "elf/fingerprint.h"
 #include "elf/search.h"
+#include "nrm2/util.h"
 
 struct file_id file_id_make(const void *build_id, size_t size, uint64_t fingerprint)
 {
@@ -33,8 +34,10 @@ char *file_id_text(const struct file_id *id, char text[FILE_ID_TEXT_SIZE])
     return text;
 }
 
-struct binary *file_id_open(const struct file_id *id, const char *path)
+struct binary *file_id_open_cached(const struct file_id *id, const char *facility_folder)
 {
+    const char *path = PATH_OF("%s/" BINARIES_FOLDER "/%s", facility_folder,
+                               file_id_text(id, (char[FILE_ID_TEXT_SIZE]){0}));
     struct binary *binary = binary_open(open_regular_file(NULL, path));
     if (!binary)
         return NULL;
@@ -44,12 +47,4 @@ struct binary *file_id_open(const struct file_id *id, const char *path)
     binary_close(binary);
     errno = ESTALE;
     return NULL;
-}
-
-struct binary *file_id_open_cached(const struct file_id *id, const char *facility_folder)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" BINARIES_FOLDER "/%s", facility_folder,
-             file_id_text(id, (char[FILE_ID_TEXT_SIZE]){0}));
-    return file_id_open(id, path);
 }

@@ -22,8 +22,5 @@ struct file_id file_id_make(const void *build_id, size_t size, uint64_t fingerpr
 /* Fills `text`, and returns it. */
 char *file_id_text(const struct file_id *id, char text[FILE_ID_TEXT_SIZE]);
 
-/* The binary at `path` if it is that one. Otherwise NULL with errno, ESTALE for another binary. */
-struct binary *file_id_open(const struct file_id *id, const char *path);
-
-/* The same for the file that the recorder with that folder holds. */
+/* The binary that the recorder with that folder has open, or NULL. ESTALE: it has changed. */
 struct binary *file_id_open_cached(const struct file_id *id, const char *facility_folder);

@@ -10,6 +10,7 @@
 #include "names/processes.h"
 #include "names/translator.h"
 #include "nrm2/format.h"
+#include "nrm2/util.h"
 
 #define MOST_OPEN_IMAGES 128 /* each holds up to three descriptors */
 
@@ -75,11 +76,6 @@ struct user_region {
     bool is_pin;
 };
 
-struct pointers {
-    void **items;
-    size_t count, capacity;
-};
-
 struct names {
     struct translator translator; /* first, so that one converts to the other */
     struct translator_options options;
@@ -96,7 +92,8 @@ struct names {
     const void *choice_context;
     struct processes processes;
     struct keymap strings, images, spots, functions;
-    struct pointers blocks;
+    char **blocks; /* the memory that names_allocate() hands out */
+    size_t block_count;
     uint32_t function_count;
     char *room;
     size_t room_left;
@@ -118,7 +115,6 @@ static inline struct names *names_of(const struct translator *translator)
 void *names_allocate(struct names *names, size_t size);                     /* zeroed */
 const char *names_text(struct names *names, const char *text, size_t size); /* one copy of each */
 const char *names_string(struct names *names, const char *text);            /* passes NULL on */
-bool names_push(struct names *names, struct pointers *list, void *item);
 /* `number` is the image's fingerprint if it is a file, and otherwise its pid. */
 struct image *names_image(struct names *names, enum image_kind kind, uint64_t number,
                           const char *path, struct nrm2_buffer build_id);

@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "elf/cursor.h"
+#include "names/growing.h"
 #include "names/kept.h"
 
 struct block {
     struct names *names;
     struct cursor cursor;
-    struct pointers strings;
+    const char **strings;
+    size_t string_count;
 };
 
 static uint64_t take_number(struct block *block)
@@ -30,11 +32,12 @@ static const char *take_string(struct block *block)
     if (number == KEPT_NEW_STRING) {
         struct nrm2_buffer bytes = take_bytes(block);
         const char *text = names_text(block->names, bytes.data, bytes.size);
-        block->cursor.failed |= !names_push(block->names, &block->strings, (void *)text);
+        if (!ARRAY_ADD(block->strings, block->string_count, text))
+            block->cursor.failed = block->names->failed = true;
         return text;
     }
-    if (number - KEPT_FIRST_STRING < block->strings.count)
-        return block->strings.items[number - KEPT_FIRST_STRING];
+    if (number - KEPT_FIRST_STRING < block->string_count)
+        return block->strings[number - KEPT_FIRST_STRING];
     block->cursor.failed = true;
     return NULL;
 }
@@ -95,22 +98,6 @@ static void take_block(struct block *block)
     }
 }
 
-static bool append(struct kept_reader *reader, const struct nrm2_buffer *piece)
-{
-    if (reader->size + piece->size >= reader->capacity) {
-        size_t capacity = 2 * reader->capacity + NRM2_MAX_BUFFER_SIZE + 1;
-        unsigned char *block = realloc(reader->block, capacity);
-        reader->names->failed |= !block;
-        if (!block)
-            return false;
-        reader->block = block;
-        reader->capacity = capacity;
-    }
-    memcpy(reader->block + reader->size, piece->data, piece->size);
-    reader->size += piece->size;
-    return true;
-}
-
 void kept_read(void *context, const struct nrm2_hook *hook)
 {
     struct kept_reader *reader = context;
@@ -123,14 +110,18 @@ void kept_read(void *context, const struct nrm2_hook *hook)
     if (hook->values[0] != reader->size || hook->values[1] != reader->whole)
         return;
     for (size_t i = 0; i < hook->buffer_count; i++) {
-        if (!append(reader, &hook->buffers[i]))
+        const struct nrm2_buffer *piece = &hook->buffers[i];
+        if (!array_extend(&reader->block, &reader->capacity, reader->size + piece->size, 1,
+                          &reader->names->failed))
             return;
+        memcpy(reader->block + reader->size, piece->data, piece->size);
+        reader->size += piece->size;
     }
     if (!reader->size || reader->size != reader->whole)
         return;
     struct block block = {.names = reader->names,
                           .cursor = {reader->block, reader->block + reader->size, false}};
     take_block(&block);
-    free(block.strings.items);
+    free(block.strings);
     reader->size = 0;
 }

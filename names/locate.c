@@ -7,11 +7,6 @@
 #define DELETED " (deleted)"
 #define UPROBES_MODULE "[uprobes]"
 
-static bool starts_with(const char *text, const char *start)
-{
-    return !strncmp(text, start, strlen(start));
-}
-
 struct image *names_mapped_image(struct names *names, const char *path, uint64_t address,
                                  struct nrm2_buffer build_id, uint64_t fingerprint)
 {

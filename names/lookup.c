@@ -88,11 +88,8 @@ static int open_in_folders(const struct names *names, const char *name)
 {
     int fd = -1;
     errno = ENOENT;
-    for (size_t i = 0; fd < 0 && i < names->options.folder_count; i++) {
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s", names->options.folders[i], name);
-        fd = open_regular_file(NULL, path);
-    }
+    for (size_t i = 0; fd < 0 && i < names->options.folder_count; i++)
+        fd = open_regular_file(NULL, PATH_OF("%s/%s", names->options.folders[i], name));
     return fd;
 }
 
@@ -105,14 +102,14 @@ static bool is_live(const struct names *names, const struct image *image)
 /* Anybody can write to /tmp, so links are not followed. An older file is another process's. */
 static int open_jit_map(const struct names *names, const struct image *image)
 {
-    char path[PATH_MAX], held[PATH_MAX] = "";
+    char path[PATH_MAX], cached[PATH_MAX] = "";
     snprintf(path, sizeof path, "/tmp/perf-%u.map", image->pid);
     int fd = open_in_folders(names, basename(path));
     if (fd >= 0 || !is_live(names, image))
         return fd;
     if (names->facility)
-        snprintf(held, sizeof held, "%s/jit/%u", names->facility, image->pid);
-    ssize_t length = readlink(held, path, sizeof path - 1);
+        snprintf(cached, sizeof cached, "%s/jit/%u", names->facility, image->pid);
+    ssize_t length = readlink(cached, path, sizeof path - 1);
     if (length > 0)
         path[length] = 0;
     struct stat file;
@@ -127,16 +124,12 @@ static int open_jit_map(const struct names *names, const struct image *image)
 static struct symbol_map *open_map(const struct names *names, const struct image *image)
 {
     bool is_kernel = image->kind == IMAGE_KERNEL;
-    int fd = is_kernel ? open_in_folders(names, "kallsyms") : open_jit_map(names, image);
+    SCOPED_FD fd = is_kernel ? open_in_folders(names, "kallsyms") : open_jit_map(names, image);
     if (fd < 0 && is_kernel && is_live(names, image))
         fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    struct symbol_map *map = is_kernel ? symbol_map_read_kernel(fd) : symbol_map_read_jit(fd);
-    int error = errno;
-    close(fd);
-    errno = error;
-    return map;
+    return is_kernel ? symbol_map_read_kernel(fd) : symbol_map_read_jit(fd);
 }
 
 static void seek_image(struct names *names, struct image *image)

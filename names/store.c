@@ -7,27 +7,13 @@
 
 #define BLOCK_SIZE (64u << 10)
 
-bool names_push(struct names *names, struct pointers *list, void *item)
-{
-    if (list->count == list->capacity) {
-        void **items = reallocarray(list->items, 2 * list->capacity + 16, sizeof *items);
-        names->failed |= !items;
-        if (!items)
-            return false;
-        list->items = items;
-        list->capacity = 2 * list->capacity + 16;
-    }
-    list->items[list->count++] = item;
-    return true;
-}
-
 void *names_allocate(struct names *names, size_t size)
 {
     size = nrm2_padded(size);
     if (size > names->room_left) {
         size_t block_size = size > BLOCK_SIZE ? size : BLOCK_SIZE;
         char *block = calloc(1, block_size);
-        if (!block || !names_push(names, &names->blocks, block)) {
+        if (!block || !ARRAY_ADD(names->blocks, names->block_count, block)) {
             free(block);
             names->failed = true;
             return NULL;

@@ -147,9 +147,9 @@ void translator_free(struct translator *translator)
     keymap_free(&names->images, NULL);
     keymap_free(&names->spots, NULL);
     keymap_free(&names->functions, NULL);
-    for (size_t i = 0; i < names->blocks.count; i++)
-        free(names->blocks.items[i]);
-    free(names->blocks.items);
+    for (size_t i = 0; i < names->block_count; i++)
+        free(names->blocks[i]);
+    free(names->blocks);
     free(names->user_regions);
     free(names);
 }

@@ -3,11 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-
-static unsigned least(unsigned a, unsigned b)
-{
-    return a < b ? a : b;
-}
+#include <sys/param.h>
 
 /* Twice the edit distance, letter case aside. A name that contains `wrong` counts as near. */
 static unsigned distance(const char *wrong, const char *name)
@@ -22,11 +18,10 @@ static unsigned distance(const char *wrong, const char *name)
             unsigned change = diagonal + (tolower((unsigned char)wrong[i]) !=
                                           tolower((unsigned char)name[j - 1]));
             diagonal = row[j];
-            row[j] = least(change, least(row[j], row[j - 1]) + 1);
+            row[j] = MIN(change, MIN(row[j], row[j - 1]) + 1);
         }
     }
-    return strlen(wrong) > 2 && strcasestr(name, wrong) ? least(2 * row[length], 3)
-                                                        : 2 * row[length];
+    return strlen(wrong) > 2 && strcasestr(name, wrong) ? MIN(2 * row[length], 3) : 2 * row[length];
 }
 
 void nearest_offer(struct nearest *nearest, const char *name)
@@ -38,7 +33,7 @@ void nearest_offer(struct nearest *nearest, const char *name)
     }
     if (at == NEAREST_NAMES)
         return;
-    nearest->count = least(nearest->count + 1, NEAREST_NAMES);
+    nearest->count = MIN(nearest->count + 1, NEAREST_NAMES);
     for (unsigned i = nearest->count - 1; i > at; i--) {
         nearest->distances[i] = nearest->distances[i - 1];
         memcpy(nearest->names[i], nearest->names[i - 1], NEAREST_LENGTH);

@@ -108,8 +108,7 @@ static bool is_complete(int fd)
 {
     struct nrm2_trace *trace = nrm2_open_fd(fd, 0, NULL);
     bool complete = trace && nrm2_get_info(trace)->complete;
-    if (trace)
-        nrm2_close(trace);
+    nrm2_close(trace);
     return complete;
 }
 

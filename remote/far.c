@@ -19,6 +19,7 @@
 
 #include "loader/common/clock.h"
 #include "loader/files/invoker.h"
+#include "nrm2/util.h"
 #include "remote/outbox.h"
 #include "remote/remote.h"
 
@@ -59,8 +60,7 @@ void remote_snapshot_saved(void)
 
 void remote_trace_saved(void)
 {
-    if (trace_pipe >= 0)
-        close(trace_pipe);
+    close_if_open(trace_pipe);
 }
 
 static bool collects(const struct far *far, const char *way)

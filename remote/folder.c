@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "loader/files/path.h"
+#include "nrm2/util.h"
 
 #define PREFIX "swtrace-"
 #define UNIQUE "XXXXXX"
@@ -47,10 +48,8 @@ static int make_unique(const struct location *location)
 bool folder_make(struct folder *folder, const char *parent)
 {
     const struct invoker *invoker = invoker_of_process();
-    char path[PATH_MAX];
     struct location location;
-    snprintf(path, sizeof path, "%s/" PREFIX UNIQUE, parent);
-    if (location_find(&location, invoker, path, false))
+    if (location_find(&location, invoker, PATH_OF("%s/" PREFIX UNIQUE, parent), false))
         return false;
     /* An invoker who may write there could swap the new folder for one of root's. */
     location.lent &=
@@ -104,18 +103,12 @@ int folder_open_file(const struct folder *folder, const char *name, int flags)
 
 int folder_create_rest(const struct folder *folder, uint64_t offset)
 {
-    char name[64];
-    snprintf(name, sizeof name, REST, offset);
-    return folder_open_file(folder, name, O_WRONLY | O_CREAT | O_EXCL);
+    return folder_open_file(folder, PATH_OF(REST, offset), O_WRONLY | O_CREAT | O_EXCL);
 }
 
 void folder_empty_snapshot(const struct folder *folder, uint64_t number)
 {
-    char name[64];
-    snprintf(name, sizeof name, FOLDER_SNAPSHOT, number);
-    int fd = folder_open_file(folder, name, O_WRONLY | O_TRUNC);
-    if (fd >= 0)
-        close(fd);
+    close_if_open(folder_open_file(folder, PATH_OF(FOLDER_SNAPSHOT, number), O_WRONLY | O_TRUNC));
 }
 
 bool folder_remove(const struct folder *folder)

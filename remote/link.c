@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "loader/common/clock.h"
+#include "nrm2/util.h"
 
 #define MOMENT_MS 250
 #define MOST_WORDS (16u << 20) /* more than exec takes */
@@ -124,9 +125,6 @@ void link_send(struct link *link, enum wire_type type, const void *data, size_t 
 void link_print(struct link *link, enum wire_type type, const char *format, ...)
 {
     char text[WIRE_ATOMIC];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, sizeof text, format);
     link_send(link, type, text, strlen(text));
 }

@@ -109,8 +109,7 @@ int ssh_end(struct ssh *ssh, int patience_ms)
             return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     }
     kill(ssh->pid, SIGKILL);
-    while (waitpid(ssh->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    TEMP_FAILURE_RETRY(waitpid(ssh->pid, NULL, 0));
     return -1;
 }
 

@@ -45,10 +45,7 @@ __attribute__((format(printf, 2, 3))) static void print(struct meter *meter, con
                                                         ...)
 {
     char line[160];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(line, sizeof line, format);
     fputs(line, stdout);
     if (meter->log)
         fputs(line, meter->log);

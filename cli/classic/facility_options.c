@@ -36,11 +36,7 @@ uint64_t classic_size(const char *what, const char *text, const char *unit)
 
 enum nrm2_mode parse_mode(const char *text)
 {
-    for (enum nrm2_mode mode = 0; mode <= NRM2_MODE_CONT; mode++) {
-        if (!strcasecmp(text, nrm2_mode_name(mode)))
-            return mode;
-    }
-    cli_usage("-t takes norm, wrap or cont, not '%s'", text);
+    return cli_choice("-t", text, "norm, wrap or cont");
 }
 
 gid_t parse_group(const char *text)

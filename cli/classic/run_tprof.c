@@ -36,9 +36,7 @@ static void parse(struct procedure *procedure, int argc, char **argv)
             procedure->buffer_size = classic_size("-b", optarg, "M");
             break;
         case 'm':
-            procedure->by_event = !strcasecmp(optarg, "event");
-            if (!procedure->by_event && strcasecmp(optarg, "time") != 0)
-                cli_usage("-m takes time or event, not '%s'", optarg);
+            procedure->by_event = cli_choice("-m", optarg, "time or event");
             break;
         case 'e':
             procedure->event = optarg;

@@ -26,6 +26,7 @@ struct command {
 
 #define COMMAND(name) extern const struct command command_##name;
 #include "cli/commands.def"
+#include "nrm2/util.h"
 #undef COMMAND
 
 extern const struct command *cli_running; /* NULL until it is known */
@@ -51,6 +52,7 @@ int cli_finish(int status);
 
 /* Returns an allocation's result, and exits if that is NULL. */
 void *cli_need(void *memory);
+#define cli_need_memory(got) ((got) ? (void)0 : (void)cli_need(NULL))
 
 /*
  * getopt_long(), or getopt_long_only() when `shorts` is NULL, for the classic single-dash options.
@@ -68,6 +70,9 @@ uint64_t cli_count(const char *what, const char *text, uint64_t least, uint64_t 
 uint32_t cli_rate(const char *what, const char *text); /* a count above 0, with or without Hz */
 uint64_t cli_size(const char *what, const char *text); /* B, K, M, G or T; bytes if bare */
 uint64_t cli_time(const char *what, const char *text); /* 5ms, 1h30m; seconds if bare. Gives ns */
+
+/* The index of `text`, in any case, among `choices`, which read like "text, csv or jsonl". */
+unsigned cli_choice(const char *what, const char *text, const char *choices);
 
 /* Splits a list at commas and blanks, which it overwrites. NULL after the last word. */
 char *cli_next_word(char **list);

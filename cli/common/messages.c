@@ -20,10 +20,7 @@ void cli_say(const char *format, ...)
 {
     static char message[4 * PATH_MAX];
     static struct output out;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, sizeof message, format);
     output_open(&out, fileno(stderr));
     output_words(&out, "swtrace: ");
     for (const char *at = message; *at;) {
@@ -62,10 +59,7 @@ void *cli_need(void *memory)
 void cli_wrong_file(const char *file, unsigned line, const char *format, ...)
 {
     char message[MESSAGE_MAX], shown[2][MESSAGE_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, sizeof message, format);
     cli_say("%s%s%.0u: %s", escape_string(shown[0], MESSAGE_MAX, file), line ? ":" : "", line,
             escape_string(shown[1], MESSAGE_MAX, message));
     exit(STATUS_USAGE);
@@ -74,10 +68,7 @@ void cli_wrong_file(const char *file, unsigned line, const char *format, ...)
 void cli_usage(const char *format, ...)
 {
     char message[4 * PATH_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(message, sizeof message, format);
     configuration_exit_if_to_blame(message);
     cli_say("%s", message);
     fprintf(stderr, "Try 'swtrace %s%s--help'.\n", cli_running ? cli_running->name : "",

@@ -65,11 +65,8 @@ static unsigned content_of_trace(const char *path)
     struct stat file;
     if (stat(path, &file) || !S_ISREG(file.st_mode))
         return 0;
-    int fd = path_open(cli_invoker(), path, O_RDONLY | O_NONBLOCK);
-    if (fd < 0)
-        return 0;
-    struct nrm2_trace *trace = nrm2_open_fd(fd, 0, NULL);
-    close(fd);
+    SCOPED_FD fd = path_open(cli_invoker(), path, O_RDONLY | O_NONBLOCK);
+    struct nrm2_trace *trace = fd < 0 ? NULL : nrm2_open_fd(fd, 0, NULL);
     if (!trace)
         return 0;
     unsigned content = 0;

@@ -137,6 +137,20 @@ uint64_t cli_time(const char *what, const char *text)
     return rounded(sum);
 }
 
+unsigned cli_choice(const char *what, const char *text, const char *choices)
+{
+    char *list = strdupa(choices);
+    unsigned index = 0;
+    for (const char *word; (word = cli_next_word(&list));) {
+        if (!strcmp(word, "or"))
+            continue;
+        if (!strcasecmp(word, text))
+            return index;
+        index++;
+    }
+    cli_usage("%s takes %s, not '%s'", what, choices, text);
+}
+
 char *cli_next_word(char **list)
 {
     return strtok_r(*list, LIST_SEPARATORS, list);

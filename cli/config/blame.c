@@ -11,7 +11,7 @@ static const struct configuration *loaded;
 static const struct setting *blamed;
 
 /* The length of the option's name, long or short, if the text starts with it. */
-static size_t starts_with(const char *text, const struct record_option *option)
+static size_t name_length(const char *text, const struct record_option *option)
 {
     size_t length = strlen(option->name);
     if (!strncmp(text, "--", 2) && !strncmp(text + 2, option->name, length))
@@ -41,7 +41,7 @@ static const struct setting *mentioned(const char *message)
     for (const char *at = message; !found && (at = strchr(at, '-')); at++) {
         for (size_t i = 0; (at == message || at[-1] == ' ') && i < loaded->count; i++) {
             const struct setting *setting = &loaded->settings[i];
-            if (setting->line && setting->on && starts_with(at, setting->option) &&
+            if (setting->line && setting->on && name_length(at, setting->option) &&
                 (!found || quoted(message, setting) > quoted(message, found)))
                 found = setting;
         }
@@ -54,7 +54,7 @@ void configuration_exit_if_to_blame(const char *message)
     const struct setting *setting = loaded ? blamed ?: mentioned(message) : NULL;
     if (!setting || !setting->line)
         return;
-    size_t name = starts_with(message, setting->option);
+    size_t name = name_length(message, setting->option);
     cli_wrong_file(loaded->origin, setting->line, "%s%s", name ? setting->option->name : "",
                    message + name);
 }
@@ -64,7 +64,7 @@ int configuration_fail(const char *message)
     const struct setting *setting = loaded ? mentioned(message) : NULL;
     if (!setting)
         return cli_fail("%s", message);
-    size_t name = starts_with(message, setting->option);
+    size_t name = name_length(message, setting->option);
     return cli_fail("%s:%u: %s%s", loaded->origin, setting->line, name ? setting->option->name : "",
                     message + name);
 }

@@ -61,8 +61,7 @@ static int open_trace(const char *path)
     location_close(&location);
     if (fd >= 0 && !fstat(fd, &file) && S_ISREG(file.st_mode) && file.st_nlink == 1)
         return fd;
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     errno = EACCES;
     return -1;
 }

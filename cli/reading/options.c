@@ -8,13 +8,8 @@
 
 enum row_format reading_format(const char *name)
 {
-    if (!name || !strcasecmp(name, "text"))
-        return FORMAT_TEXT;
-    if (!strcasecmp(name, "csv"))
-        return FORMAT_CSV;
-    if (!strcasecmp(name, "jsonl"))
-        return FORMAT_JSONL;
-    cli_usage("--format takes text, csv or jsonl, not '%s'", name);
+    static const enum row_format formats[] = {FORMAT_TEXT, FORMAT_CSV, FORMAT_JSONL};
+    return name ? formats[cli_choice("--format", name, "text, csv or jsonl")] : FORMAT_TEXT;
 }
 
 static char *first_word(const char *option, char **list)
@@ -23,12 +18,6 @@ static char *first_word(const char *option, char **list)
     if (!word)
         cli_usage("%s needs a value", option);
     return word;
-}
-
-static void need_memory(bool got)
-{
-    if (!got)
-        exit(cli_fail("out of memory"));
 }
 
 static void add_ranges(struct selection *selection, struct ranges *ranges, const char *option,
@@ -40,7 +29,7 @@ static void add_ranges(struct selection *selection, struct ranges *ranges, const
             *dash = 0;
         struct range range = {.first = cli_number(option, word, 0, UINT32_MAX)};
         range.last = dash ? cli_number(option, dash + 1, range.first, UINT32_MAX) : range.first;
-        need_memory(selection_add_range(selection, ranges, range));
+        cli_need_memory(selection_add_range(selection, ranges, range));
     }
 }
 
@@ -63,7 +52,7 @@ static void add_globs(struct selection *selection, char *list)
         for (char *end = strchr(glob, 0); end > glob && end[-1] == ' ';)
             *--end = 0;
         if (*glob)
-            need_memory(selection_add_glob(selection, glob));
+            cli_need_memory(selection_add_glob(selection, glob));
     }
     if (selection->glob_count == before)
         cli_usage("--name needs a value");

@@ -8,11 +8,6 @@
 #include "cli/reading/reading.h"
 #include "post/text/escape.h"
 
-static void *grown(void *array, size_t count, size_t size)
-{
-    return cli_need(reallocarray(array, count + 1, size));
-}
-
 static bool is_folder(const char *path)
 {
     struct stat status;
@@ -27,13 +22,11 @@ static void add_folders(struct translator_options *options, char *list)
         cli_usage("--sympath needs a folder");
     const char *separators = is_folder(list) ? "" : ":;,";
     for (char *folder; (folder = strsep(&list, separators));) {
-        if (is_folder(folder)) {
-            options->folders = grown(options->folders, options->folder_count, sizeof(char *));
-            options->folders[options->folder_count++] = folder;
-        } else if (*folder) {
+        if (is_folder(folder))
+            cli_need_memory(ARRAY_ADD(options->folders, options->folder_count, folder));
+        else if (*folder)
             cli_say("warning: --sympath: cannot search %s: %s",
                     escape_string((char[PATH_MAX]){0}, PATH_MAX, folder), strerror(errno));
-        }
     }
 }
 
@@ -60,8 +53,7 @@ static void add_pin(struct translator_options *options, char *value)
     *at = 0;
     struct translator_file pin = file_of("the PID of --map", value);
     pin.address = address;
-    options->pins = grown(options->pins, options->pin_count, sizeof *options->pins);
-    options->pins[options->pin_count++] = pin;
+    cli_need_memory(ARRAY_ADD(options->pins, options->pin_count, pin));
 }
 
 void translation_option(struct translator_options *options, int option, char *value)
@@ -72,8 +64,7 @@ void translation_option(struct translator_options *options, int option, char *va
         add_pin(options, value);
     } else if (option == OPTION_MAPS) {
         struct translator_file maps = file_of("the PID of --maps", value);
-        options->maps = grown(options->maps, options->maps_count, sizeof *options->maps);
-        options->maps[options->maps_count++] = maps;
+        cli_need_memory(ARRAY_ADD(options->maps, options->maps_count, maps));
     } else if (option == OPTION_NO_TRANSLATE || option == OPTION_TRANSLATE) {
         options->off = option == OPTION_NO_TRANSLATE;
     }

@@ -94,8 +94,7 @@ bool child_start(struct child *child, char **argv, uid_t user, gid_t group, bool
     child->pid = pipe2(report, O_CLOEXEC) || pipe2(gate, O_CLOEXEC) ? -1 : fork();
     if (!child->pid) {
         close(gate[1]);
-        while (read(gate[0], &code, 1) < 0 && errno == EINTR)
-            continue;
+        TEMP_FAILURE_RETRY(read(gate[0], &code, 1));
         for (size_t i = 0; i < COUNT(caught); i++)
             sigaction(caught[i], &inherited[i], NULL);
         if (request_ignored)

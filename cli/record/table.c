@@ -82,10 +82,9 @@ static void set_no_stacks(struct record_options *options, char *value)
 
 static void set_lane(struct record_options *options, char *value)
 {
-    options->settings.direct = strcasecmp(value, "usdt") != 0;
-    options->insist_on_direct = !strcasecmp(value, "direct");
-    if (options->settings.direct && !options->insist_on_direct && strcasecmp(value, "auto") != 0)
-        cli_usage("--lane takes auto, direct or usdt, not '%s'", value);
+    unsigned lane = cli_choice("--lane", value, "auto, direct or usdt");
+    options->insist_on_direct = lane == 1;
+    options->settings.direct = lane != 2;
 }
 
 static void set_group(struct record_options *options, char *value)

@@ -58,13 +58,7 @@ void record_set_target(struct record_options *options, char *value)
 void record_set_collect(struct record_options *options, char *value)
 {
     static const char *const ways[] = {"stream", "file", "memory"};
-    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
-        if (!strcasecmp(value, ways[i])) {
-            options->remote.collect = ways[i];
-            return;
-        }
-    }
-    cli_usage("--collect takes stream, file or memory, not '%s'", value);
+    options->remote.collect = ways[cli_choice("--collect", value, "stream, file or memory")];
 }
 
 void record_set_target_swtrace(struct record_options *options, char *value)

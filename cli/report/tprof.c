@@ -42,22 +42,11 @@ void conclude_profile(struct reading *reading, bool printed)
     }
 }
 
-static enum profile_unit parse_unit(const char *text)
-{
-    static const char *const names[PROFILE_UNITS] = {"process", "thread", "module", "symbol",
-                                                     "line"};
-    for (enum profile_unit unit = 0; unit < PROFILE_UNITS; unit++) {
-        if (!strcasecmp(text, names[unit]))
-            return unit;
-    }
-    cli_usage("--by takes process, thread, module, symbol or line, not '%s'", text);
-}
-
 static void apply(struct profile_table *table, int option, const char *value)
 {
     switch (option) {
     case BY:
-        table->query.unit = parse_unit(value);
+        table->query.unit = cli_choice("--by", value, "process, thread, module, symbol or line");
         break;
     case TREE:
     case CALLERS:
@@ -71,9 +60,7 @@ static void apply(struct profile_table *table, int option, const char *value)
         table->query.inlined = true;
         break;
     case SORT:
-        table->order_by_total = !strcasecmp(value, "total");
-        if (!table->order_by_total && strcasecmp(value, "self") != 0)
-            cli_usage("--sort takes self or total, not '%s'", value);
+        table->order_by_total = cli_choice("--sort", value, "self or total");
         break;
     default:
         table->clip = parse_percent("--clip", value);

@@ -23,10 +23,9 @@ struct hotplug {
 /* The kernel makes this folder anew, with a new inode, each time. 0 for a CPU that is offline. */
 static ino_t life_of(uint32_t cpu)
 {
-    char path[64];
     struct stat folder;
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%u/topology", cpu);
-    return stat(path, &folder) ? 0 : folder.st_ino;
+    return stat(PATH_OF("/sys/devices/system/cpu/cpu%u/topology", cpu), &folder) ? 0
+                                                                                 : folder.st_ino;
 }
 
 struct hotplug *hotplug_new(uint32_t cpus)

@@ -14,75 +14,45 @@
 #define LINK_PREFIX "link-"
 #define DETACH_WAIT_MS 5000
 
-static char *link_path(const struct facility *facility, const char *name, char *path)
-{
-    char pin[sizeof LINK_PREFIX + PIN_NAME_MAX];
-    snprintf(pin, sizeof pin, LINK_PREFIX "%s", name);
-    return pin_path(facility, pin, path);
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
+#define LINK_PATH(facility, name) \
+    PATH_OF("%s/" PINS_FOLDER "/" LINK_PREFIX "%s", (facility)->folder, name)
 
 bool link_exists(const struct facility *facility, const char *name)
 {
-    for (size_t i = 0; i < facility->link_count; i++) {
-        if (!strcmp(facility->links[i].name, name))
-            return true;
-    }
-    char path[PATH_MAX];
-    return !facility->state->traits.has_recorder && !access(link_path(facility, name, path), F_OK);
+    return facility->state->traits.has_recorder ? named_fds_find(&facility->links, name) >= 0
+                                                : !access(LINK_PATH(facility, name), F_OK);
 }
 
 int link_keep(struct facility *facility, const char *name, int fd)
 {
     if (fd < 0)
         return loader_fail(-fd, "cannot attach %s: %m", name);
-    int status = 0;
-    if (facility->state->traits.has_recorder) {
-        struct link *links = reallocarray(facility->links, facility->link_count + 1, sizeof *links);
-        if (links) {
-            facility->links = links;
-            snprintf(links[facility->link_count].name, PIN_NAME_MAX, "%s", name);
-            links[facility->link_count++].fd = fd;
-            return 0;
-        }
-        status = loader_fail(ENOMEM, "%m");
-    } else {
-        char path[PATH_MAX];
-        if (bpf_obj_pin(fd, link_path(facility, name, path)))
-            status = loader_fail(errno, "cannot pin %s: %m", path);
-    }
+    if (facility->state->traits.has_recorder)
+        return named_fds_add(&facility->links, name, fd) ? 0 : loader_fail(ENOMEM, "%m");
+    const char *path = LINK_PATH(facility, name);
+    int status = bpf_obj_pin(fd, path) ? loader_fail(errno, "cannot pin %s: %m", path) : 0;
     close(fd);
     return status;
 }
 
 int link_tracepoint(struct facility *facility, const char *program)
 {
-    int program_fd = program_open(facility, program);
-    if (program_fd < 0)
-        return program_fd;
-    int status = link_keep(facility, program, bpf_raw_tracepoint_open(NULL, program_fd));
-    close(program_fd);
-    return status;
+    if (link_exists(facility, program))
+        return 0;
+    SCOPED_FD fd = program_open(facility, program);
+    return fd < 0 ? fd : link_keep(facility, program, bpf_raw_tracepoint_open(NULL, fd));
 }
 
 int link_perf_event(struct facility *facility, const char *program, const char *name,
                     struct perf_event_attr *event, int cpu)
 {
-    int program_fd = program_open(facility, program);
+    SCOPED_FD program_fd = program_open(facility, program);
     if (program_fd < 0)
         return program_fd;
     event->size = sizeof *event;
-    int fd = (int)syscall(SYS_perf_event_open, event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    int status = link_keep(facility, name,
-                           fd < 0 ? -errno : bpf_link_create(program_fd, fd, BPF_PERF_EVENT, NULL));
-    if (fd >= 0)
-        close(fd);
-    close(program_fd);
-    return status;
+    SCOPED_FD fd = (int)syscall(SYS_perf_event_open, event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return link_keep(facility, name,
+                     fd < 0 ? -errno : bpf_link_create(program_fd, fd, BPF_PERF_EVENT, NULL));
 }
 
 /* Returns the link's ID. */
@@ -101,15 +71,14 @@ static uint32_t unpin(const char *path)
 
 void links_unpin(const struct facility *facility, const char *prefix)
 {
-    char path[PATH_MAX];
     struct dirent **entries = NULL;
-    int count = scandir(pin_path(facility, "", path), &entries, NULL, NULL);
+    int count = scandir(PIN_PATH(facility, ""), &entries, NULL, NULL);
     uint32_t ids[count > 0 ? count : 1];
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
         bool wanted =
             starts_with(name, LINK_PREFIX) && starts_with(name + strlen(LINK_PREFIX), prefix);
-        ids[i] = wanted ? unpin(pin_path(facility, name, path)) : 0;
+        ids[i] = wanted ? unpin(PIN_PATH(facility, name)) : 0;
         free(entries[i]);
     }
     free(entries);
@@ -126,14 +95,15 @@ void links_unpin(const struct facility *facility, const char *prefix)
 
 void links_drop(struct facility *facility, const char *prefix)
 {
+    struct named_fds *links = &facility->links;
     size_t kept = 0;
-    for (size_t i = 0; i < facility->link_count; i++) {
-        if (starts_with(facility->links[i].name, prefix))
-            close(facility->links[i].fd);
+    for (size_t i = 0; i < links->count; i++) {
+        if (starts_with(links->items[i].name, prefix))
+            close(links->items[i].fd);
         else
-            facility->links[kept++] = facility->links[i];
+            links->items[kept++] = links->items[i];
     }
-    facility->link_count = kept;
+    links->count = kept;
     if (!facility->state->traits.has_recorder)
         links_unpin(facility, prefix);
 }

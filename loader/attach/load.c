@@ -70,7 +70,6 @@ static void configure(struct swtrace_bpf *object, const struct state *state,
 
 static int pin(struct facility *facility, struct bpf_object *object)
 {
-    char name[PIN_NAME_MAX];
     int status = 0;
     struct bpf_map *map;
     bpf_object__for_each_map (map, object) {
@@ -80,7 +79,7 @@ static int pin(struct facility *facility, struct bpf_object *object)
     struct bpf_program *program;
     bpf_object__for_each_program (program, object) {
         if (!status && bpf_program__autoload(program))
-            status = pin_keep(facility, program_pin_name(bpf_program__name(program), name),
+            status = pin_keep(facility, PROGRAM_PIN(bpf_program__name(program)),
                               bpf_program__fd(program));
     }
     return status;

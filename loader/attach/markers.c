@@ -25,12 +25,10 @@ struct trap {
 static int link_trap(struct uprobe_links *links, int file, pid_t pid, const void *context)
 {
     const struct trap *trap = context;
-    int program = program_open(trap->facility, MARKER_PROGRAM);
-    if (program < 0)
-        return program;
-    int status = uprobes_attach_trap(links, program, file, pid, trap->offset, trap->semaphore);
-    close(program);
-    return status;
+    SCOPED_FD program = program_open(trap->facility, MARKER_PROGRAM);
+    return program < 0
+               ? program
+               : uprobes_attach_trap(links, program, file, pid, trap->offset, trap->semaphore);
 }
 
 /* Returns 0 or a negative errno, and sets `times` as probed_files_attach() does. */
@@ -117,20 +115,11 @@ void markers_notice(struct facility *facility, const struct record *notice)
     }
 }
 
-/* Takes over the descriptor. */
-static int attach_file(struct facility *facility, const struct executable *mapping, int located)
-{
-    if (located < 0)
-        return 0;
-    int status = attach(facility, mapping, located, &(struct attach_times){0});
-    close(located);
-    return status;
-}
-
 static void attach_mapped(const struct executable *executable, void *context)
 {
     struct facility *facility = context;
-    if (attach_file(facility, executable, mapped_file_locate(facility, executable)))
+    SCOPED_FD located = mapped_file_locate(facility, executable);
+    if (located >= 0 && attach(facility, executable, located, &(struct attach_times){0}))
         markers_flag_late(facility->state, executable);
 }
 
@@ -138,19 +127,17 @@ static void attach_mapped(const struct executable *executable, void *context)
 static int attach_installed(struct facility *facility)
 {
     char path[PATH_MAX];
-    int located = open(installed_path(LIBRARY, path), O_PATH | O_CLOEXEC);
-    int status = attach_file(facility, &(struct executable){.path = path}, located);
+    SCOPED_FD located = open(installed_path(LIBRARY, path), O_PATH | O_CLOEXEC);
+    struct executable library = {.path = path};
+    int status = located < 0 ? 0 : attach(facility, &library, located, &(struct attach_times){0});
     return status == -ENOLCK || status == -EBUSY ? 0 : status;
 }
 
 /* Before Linux 6.6 a uprobe is a perf event, which needs CAP_SYS_ADMIN. */
 static bool can_attach_without_root(const struct facility *facility)
 {
-    int program = program_open(facility, MARKER_PROGRAM);
-    bool can = program >= 0 && uprobes_share_links(program);
-    if (program >= 0)
-        close(program);
-    return can;
+    SCOPED_FD program = program_open(facility, MARKER_PROGRAM);
+    return program >= 0 && uprobes_share_links(program);
 }
 
 int markers_listen(struct facility *facility, const char *program)

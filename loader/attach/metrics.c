@@ -15,22 +15,20 @@ static int open_counter(const struct metrics *metrics, int map, uint32_t cpu, ui
 {
     const char *name = counter_at(metrics->counters[index])->name;
     struct perf_event_attr event = counter_event(metrics->counters[index], metrics->level);
-    int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    SCOPED_FD fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
         return errno == ENODEV
                    ? 0
                    : loader_fail(errno, "cannot open the counter %s on CPU %u: %m", name, cpu);
     uint64_t value;
     uint32_t key = cpu * METRICS_MAX + index;
-    int status = 0;
     if (read(fd, &value, sizeof value) != sizeof value)
-        status = loader_fail(EBUSY,
-                             "CPU %u has no register left for the counter %s; choose fewer metrics",
-                             cpu, name);
-    else if (bpf_map_update_elem(map, &key, &fd, BPF_ANY))
-        status = loader_fail(errno, "cannot use the counter %s: %m", name);
-    close(fd);
-    return status;
+        return loader_fail(EBUSY,
+                           "CPU %u has no register left for the counter %s; choose fewer metrics",
+                           cpu, name);
+    if (bpf_map_update_elem(map, &key, &fd, BPF_ANY))
+        return loader_fail(errno, "cannot use the counter %s: %m", name);
+    return 0;
 }
 
 int metrics_start(struct facility *facility, const char *program)
@@ -64,9 +62,7 @@ void metrics_stop(struct facility *facility, const char *program)
         return;
     WRITE_ONCE(facility->gate->metric_count, 0);
     links_drop(facility, program);
-    int map = pin_open(facility, COUNTERS_PIN);
+    SCOPED_FD map = pin_open(facility, COUNTERS_PIN);
     for (uint32_t key = 0; map >= 0 && key < facility->state->geometry.cpus * METRICS_MAX; key++)
         bpf_map_delete_elem(map, &key);
-    if (map >= 0)
-        close(map);
 }

@@ -12,19 +12,37 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define PROGRAM_PREFIX "program-"
-
-char *pin_path(const struct facility *facility, const char *name, char *path)
+bool named_fds_add(struct named_fds *fds, const char *name, int fd)
 {
-    snprintf(path, PATH_MAX, "%s/" PINS_FOLDER "/%s", facility->folder, name);
-    return path;
+    struct named_fd item = {.fd = fd};
+    snprintf(item.name, sizeof item.name, "%s", name);
+    if (ARRAY_ADD(fds->items, fds->count, item))
+        return true;
+    close_if_open(fd);
+    return false;
+}
+
+int named_fds_find(const struct named_fds *fds, const char *name)
+{
+    for (size_t i = 0; i < fds->count; i++) {
+        if (!strcmp(fds->items[i].name, name))
+            return fds->items[i].fd;
+    }
+    errno = ENOENT;
+    return -1;
+}
+
+void named_fds_free(struct named_fds *fds)
+{
+    for (size_t i = 0; i < fds->count; i++)
+        close(fds->items[i].fd);
+    free(fds->items);
 }
 
 int pins_mount(struct facility *facility)
 {
-    char path[PATH_MAX];
-    if (!mount("bpf", pin_path(facility, "", path), "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC,
-               "mode=0755"))
+    const char *path = PIN_PATH(facility, "");
+    if (!mount("bpf", path, "bpf", MS_NOSUID | MS_NODEV | MS_NOEXEC, "mode=0755"))
         return 0;
     errno = errno == EACCES ? EPERM : errno;
     return loader_fail(errno, "cannot mount a bpffs on %s: %m; in a container, allow mounts", path);
@@ -32,105 +50,61 @@ int pins_mount(struct facility *facility)
 
 bool pins_are_mounted(const struct facility *facility)
 {
-    char path[PATH_MAX];
     struct statfs system;
-    return !statfs(pin_path(facility, "", path), &system) &&
-           (uint32_t)system.f_type == BPF_FS_MAGIC;
+    return !statfs(PIN_PATH(facility, ""), &system) && (uint32_t)system.f_type == BPF_FS_MAGIC;
 }
 
 int pin_keep(struct facility *facility, const char *name, int fd)
 {
-    char path[PATH_MAX];
+    const char *path = PIN_PATH(facility, name);
     if (facility->state->power == POWER_ALL)
-        return bpf_obj_pin(fd, pin_path(facility, name, path))
-                   ? loader_fail(errno, "cannot pin %s: %m", path)
-                   : 0;
-    struct link *pins = reallocarray(facility->pins, facility->pin_count + 1, sizeof *pins);
-    facility->pins = pins ?: facility->pins;
-    if (!pins || (fd = fcntl(fd, F_DUPFD_CLOEXEC, 3)) < 0)
+        return bpf_obj_pin(fd, path) ? loader_fail(errno, "cannot pin %s: %m", path) : 0;
+    if ((fd = fcntl(fd, F_DUPFD_CLOEXEC, 3)) < 0 || !named_fds_add(&facility->pins, name, fd))
         return loader_fail(errno, "cannot keep the BPF object %s: %m", name);
-    snprintf(pins[facility->pin_count].name, PIN_NAME_MAX, "%s", name);
-    pins[facility->pin_count++].fd = fd;
     return 0;
 }
 
 int pin_open(const struct facility *facility, const char *name)
 {
-    char path[PATH_MAX];
     if (facility->state->power == POWER_ALL)
-        return bpf_obj_get(pin_path(facility, name, path));
-    for (size_t i = 0; i < facility->pin_count; i++) {
-        if (!strcmp(facility->pins[i].name, name))
-            return fcntl(facility->pins[i].fd, F_DUPFD_CLOEXEC, 3);
-    }
-    errno = ENOENT;
-    return -1;
-}
-
-static void pins_each(const struct facility *facility, const char *prefix,
-                      void (*visit)(const char *name, int fd, void *), void *context)
-{
-    for (size_t i = 0; i < facility->pin_count; i++) {
-        if (!strncmp(facility->pins[i].name, prefix, strlen(prefix)))
-            visit(facility->pins[i].name, facility->pins[i].fd, context);
-    }
-    char path[PATH_MAX];
-    DIR *pins = opendir(pin_path(facility, "", path));
-    for (struct dirent *entry; pins && (entry = readdir(pins));) {
-        int fd =
-            strncmp(entry->d_name, prefix, strlen(prefix)) ? -1 : pin_open(facility, entry->d_name);
-        if (fd >= 0) {
-            visit(entry->d_name, fd, context);
-            close(fd);
-        }
-    }
-    if (pins)
-        closedir(pins);
-}
-
-void pins_close(struct facility *facility)
-{
-    for (size_t i = 0; i < facility->pin_count; i++)
-        close(facility->pins[i].fd);
-    free(facility->pins);
-}
-
-const char *program_pin_name(const char *program, char name[PIN_NAME_MAX])
-{
-    snprintf(name, PIN_NAME_MAX, PROGRAM_PREFIX "%s", program);
-    return name;
+        return bpf_obj_get(PIN_PATH(facility, name));
+    int fd = named_fds_find(&facility->pins, name);
+    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
 }
 
 /* One that cannot be opened for another reason exists, and attaching it reports that reason. */
 bool program_exists(const struct facility *facility, const char *name)
 {
-    int fd = pin_open(facility, program_pin_name(name, (char[PIN_NAME_MAX]){0}));
-    if (fd >= 0)
-        close(fd);
+    SCOPED_FD fd = pin_open(facility, PROGRAM_PIN(name));
     return fd >= 0 || errno != ENOENT;
 }
 
 int program_open(const struct facility *facility, const char *name)
 {
-    int fd = pin_open(facility, program_pin_name(name, (char[PIN_NAME_MAX]){0}));
+    int fd = pin_open(facility, PROGRAM_PIN(name));
     return fd < 0 ? loader_fail(errno, "cannot open the BPF program %s of facility %s: %m", name,
                                 facility->name)
                   : fd;
 }
 
-static void add_missed(const char *name, int fd, void *missed)
+static uint64_t missed_by(const struct facility *facility, const char *pin)
 {
+    /* What re-enters fault_kernel is its own reading of a user stack. */
+    if (!starts_with(pin, PROGRAM_PREFIX) || !strcmp(pin, PROGRAM_PREFIX "fault_kernel"))
+        return 0;
     struct bpf_prog_info info = {0};
     uint32_t size = sizeof info;
-    /* What re-enters fault_kernel is its own reading of a user stack. */
-    if (strcmp(name, PROGRAM_PREFIX "fault_kernel") != 0 &&
-        !bpf_obj_get_info_by_fd(fd, &info, &size))
-        *(uint64_t *)missed += info.recursion_misses;
+    SCOPED_FD fd = pin_open(facility, pin);
+    return fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) ? 0 : info.recursion_misses;
 }
 
 uint64_t programs_missed(const struct facility *facility)
 {
     uint64_t missed = 0;
-    pins_each(facility, PROGRAM_PREFIX, add_missed, &missed);
+    for (size_t i = 0; i < facility->pins.count; i++)
+        missed += missed_by(facility, facility->pins.items[i].name);
+    SCOPED_DIR *pins = opendir(PIN_PATH(facility, ""));
+    for (struct dirent *entry; pins && (entry = readdir(pins));)
+        missed += missed_by(facility, entry->d_name);
     return missed;
 }

@@ -6,8 +6,13 @@
 
 #include "loader/facility/handle.h"
 
-/* Fills `path`, which has room for PATH_MAX, and returns it. */
-char *pin_path(const struct facility *facility, const char *name, char *path);
+#define PIN_PATH(facility, name) PATH_OF("%s/" PINS_FOLDER "/%s", (facility)->folder, name)
+
+/* Takes over `fd`, and closes it on failure. */
+bool named_fds_add(struct named_fds *fds, const char *name, int fd);
+/* The descriptor, which stays the list's, or -1. */
+int named_fds_find(const struct named_fds *fds, const char *name);
+void named_fds_free(struct named_fds *fds);
 
 /* Fails with EPERM when mounting is not allowed. */
 int pins_mount(struct facility *facility);
@@ -19,9 +24,8 @@ int pin_keep(struct facility *facility, const char *name, int fd);
 /* A new descriptor, or a negative number with errno. */
 int pin_open(const struct facility *facility, const char *name);
 
-void pins_close(struct facility *facility);
-
-const char *program_pin_name(const char *program, char name[PIN_NAME_MAX]);
+#define PROGRAM_PREFIX "program-"
+#define PROGRAM_PIN(program) PATH_OF(PROGRAM_PREFIX "%s", program)
 
 /* False for one whose tracepoint this kernel lacks. */
 bool program_exists(const struct facility *facility, const char *name);

@@ -29,11 +29,6 @@ struct source {
     void (*detach)(struct facility *facility, const char *program);
 };
 
-static int attach_tracepoint(struct facility *facility, const char *program)
-{
-    return link_exists(facility, program) ? 0 : link_tracepoint(facility, program);
-}
-
 static int attach_timers(struct facility *facility, const char *program)
 {
     const struct state *state = facility->state;
@@ -63,25 +58,25 @@ static int attach_timers(struct facility *facility, const char *program)
 
 /* No program's name may begin with another's, since links are dropped by prefix. */
 static const struct source sources[] = {
-    {"task_fork", ALWAYS, attach_tracepoint, links_drop},
-    {"task_rename", ALWAYS, attach_tracepoint, links_drop},
-    {"task_exec", ALWAYS, attach_tracepoint, links_drop},
-    {"task_exit", ALWAYS, attach_tracepoint, links_drop},
-    {"sched_dispatch", EVENT + EVENT_DISPATCH, attach_tracepoint, links_drop},
-    {"sched_wakeup", EVENT + EVENT_WAKEUP, attach_tracepoint, links_drop},
-    {"sched_new_task", EVENT + EVENT_WAKEUP, attach_tracepoint, links_drop},
-    {"sched_soft_exit", EVENT + EVENT_WAKEUP, attach_tracepoint, links_drop},
-    {"sched_soft_enter", EVENT + EVENT_WAKEUP, attach_tracepoint, links_drop},
-    {"syscall_enter", NRM2_MAJOR_SYSCALL, attach_tracepoint, links_drop},
-    {"syscall_exit", NRM2_MAJOR_SYSCALL, attach_tracepoint, links_drop},
-    {"hard_irq_enter", EVENT + EVENT_HARD_IRQ, attach_tracepoint, links_drop},
-    {"hard_irq_exit", EVENT + EVENT_HARD_IRQ, attach_tracepoint, links_drop},
-    {"soft_irq_enter", EVENT + EVENT_SOFT_IRQ, attach_tracepoint, links_drop},
-    {"soft_irq_exit", EVENT + EVENT_SOFT_IRQ, attach_tracepoint, links_drop},
-    {"timer_irq_enter", EVENT + EVENT_TIMER_IRQ, attach_tracepoint, links_drop},
-    {"timer_irq_exit", EVENT + EVENT_TIMER_IRQ, attach_tracepoint, links_drop},
-    {"fault_user", EVENT + EVENT_USER_FAULT, attach_tracepoint, links_drop},
-    {"fault_kernel", EVENT + EVENT_KERNEL_FAULT, attach_tracepoint, links_drop},
+    {"task_fork", ALWAYS, link_tracepoint, links_drop},
+    {"task_rename", ALWAYS, link_tracepoint, links_drop},
+    {"task_exec", ALWAYS, link_tracepoint, links_drop},
+    {"task_exit", ALWAYS, link_tracepoint, links_drop},
+    {"sched_dispatch", EVENT + EVENT_DISPATCH, link_tracepoint, links_drop},
+    {"sched_wakeup", EVENT + EVENT_WAKEUP, link_tracepoint, links_drop},
+    {"sched_new_task", EVENT + EVENT_WAKEUP, link_tracepoint, links_drop},
+    {"sched_soft_exit", EVENT + EVENT_WAKEUP, link_tracepoint, links_drop},
+    {"sched_soft_enter", EVENT + EVENT_WAKEUP, link_tracepoint, links_drop},
+    {"syscall_enter", NRM2_MAJOR_SYSCALL, link_tracepoint, links_drop},
+    {"syscall_exit", NRM2_MAJOR_SYSCALL, link_tracepoint, links_drop},
+    {"hard_irq_enter", EVENT + EVENT_HARD_IRQ, link_tracepoint, links_drop},
+    {"hard_irq_exit", EVENT + EVENT_HARD_IRQ, link_tracepoint, links_drop},
+    {"soft_irq_enter", EVENT + EVENT_SOFT_IRQ, link_tracepoint, links_drop},
+    {"soft_irq_exit", EVENT + EVENT_SOFT_IRQ, link_tracepoint, links_drop},
+    {"timer_irq_enter", EVENT + EVENT_TIMER_IRQ, link_tracepoint, links_drop},
+    {"timer_irq_exit", EVENT + EVENT_TIMER_IRQ, link_tracepoint, links_drop},
+    {"fault_user", EVENT + EVENT_USER_FAULT, link_tracepoint, links_drop},
+    {"fault_kernel", EVENT + EVENT_KERNEL_FAULT, link_tracepoint, links_drop},
     {METRICS_PROGRAM, METRICS, metrics_start, metrics_stop},
     {TPROF_PROGRAM, NRM2_MAJOR_TPROF, attach_timers, links_drop},
     {MARKER_PROGRAM, APPLICATIONS, markers_listen, markers_stop},
@@ -111,7 +106,7 @@ static bool available(const struct facility *facility, const struct source *sour
 {
     if (source->attach == markers_listen)
         return facility->state->shares || machine_uprobe_type() >= 0;
-    return source->attach != attach_tracepoint || source->major == ALWAYS ||
+    return source->attach != link_tracepoint || source->major == ALWAYS ||
            program_exists(facility, source->program);
 }
 

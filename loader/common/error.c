@@ -29,11 +29,8 @@ int(loader_fail)(int code, const char *format, ...)
 {
     /* The old message may be one of the arguments. */
     char text[sizeof message];
-    va_list arguments;
-    va_start(arguments, format);
     errno = code;
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, sizeof text, format);
     const char *cause = strstr(format, "%m");
     if (cause && !cause[2])
         add_remedy(text, sizeof text, code);

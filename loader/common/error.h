@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include "nrm2/util.h"
+
 #define LOADER_ERROR_MAX 1024
 
 /* The message of this thread's last failure: the object, the cause and the remedy. */

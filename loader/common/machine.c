@@ -45,11 +45,9 @@ static int try_program(const struct bpf_insn *code, size_t size)
                               .insn_cnt = size / sizeof *code,
                               .insns = (uintptr_t)code,
                               .license = (uintptr_t) "Dual MIT/GPL"};
-    long fd = syscall(SYS_bpf, BPF_PROG_LOAD, &request, offsetof(union bpf_attr, log_level));
-    if (fd < 0)
-        return errno;
-    close((int)fd);
-    return 0;
+    SCOPED_FD fd =
+        (int)syscall(SYS_bpf, BPF_PROG_LOAD, &request, offsetof(union bpf_attr, log_level));
+    return fd < 0 ? errno : 0;
 }
 
 enum bpf_access {
@@ -94,9 +92,7 @@ static bool perf_is_refused(void)
 {
     struct perf_event_attr event = {
         .size = sizeof event, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
-    long fd = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd >= 0)
-        close((int)fd);
+    SCOPED_FD fd = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
     return fd < 0 && errno == EACCES;
 }
 

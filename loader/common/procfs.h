@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "elf/maps.h"
+#include "nrm2/util.h"
 
 /* The start of a small file, without its last newline. False when it cannot be read. */
 bool read_text(char *text, size_t size, const char *path_format, ...)

@@ -49,9 +49,8 @@ void facility_defaults(struct facility_settings *settings)
 
 static int make_folder(struct facility *facility, enum power power)
 {
-    char pins[PATH_MAX];
     if (mkdir(facility->folder, 0755) || chmod(facility->folder, 0755) ||
-        mkdir(pin_path(facility, "", pins), 0755))
+        mkdir(PIN_PATH(facility, ""), 0755))
         return loader_fail(errno, "cannot make %s: %m", facility->folder);
     return power == POWER_ALL ? pins_mount(facility) : unpinned_claim(facility);
 }
@@ -106,12 +105,14 @@ static int share_direct_lanes(struct facility *facility)
 
     if (state->power != POWER_ALL)
         return 0;
-    char path[PATH_MAX];
+    const char *verdicts = PIN_PATH(facility, VERDICTS_PIN),
+               *lanes = PIN_PATH(facility, DIRECT_PIN);
     gid_t group = state->settings.group;
-    if (chmod(pin_path(facility, VERDICTS_PIN, path), 0644) ||
-        chown(pin_path(facility, DIRECT_PIN, path), state->settings.owner, group) ||
-        chmod(path, group == (gid_t)-1 ? 0600 : 0660))
-        return loader_fail(errno, "cannot set the permissions of %s: %m", path);
+    if (chmod(verdicts, 0644))
+        return loader_fail(errno, "cannot set the permissions of %s: %m", verdicts);
+    if (chown(lanes, state->settings.owner, group) ||
+        chmod(lanes, group == (gid_t)-1 ? 0600 : 0660))
+        return loader_fail(errno, "cannot set the permissions of %s: %m", lanes);
     return 0;
 }
 
@@ -141,13 +142,13 @@ static int build(struct facility *facility, const struct facility_plan *plan)
 /* Needs the home's lock and no more of the handle than its folder. */
 static int demolish(struct facility *facility)
 {
-    char path[PATH_MAX];
+    const char *pins = PIN_PATH(facility, "");
     if ((facility->registry && !facility->shared) || !facility->creator)
         registry_remove(facility->name);
     links_unpin(facility, "");
     guard_remove(facility);
     binary_cache_unpublish(facility->folder);
-    umount2(pin_path(facility, "", path), MNT_DETACH | UMOUNT_NOFOLLOW);
+    umount2(pins, MNT_DETACH | UMOUNT_NOFOLLOW);
     handle_remove_file(facility, "state");
     handle_remove_file(facility, MTE_FILE);
     handle_remove_file(facility, FACTS_FILE);
@@ -156,7 +157,7 @@ static int demolish(struct facility *facility)
     shared_remove(facility);
     jit_maps_unpublish(facility->folder);
     /* Last, since it is what marks the folder as a facility's if this process is killed. */
-    rmdir(path);
+    rmdir(pins);
     return rmdir(facility->folder) ? errno : 0;
 }
 
@@ -186,20 +187,19 @@ static int fit_shared_file(struct facility_plan *plan)
 
 static int create(struct facility *facility, struct facility_plan *plan)
 {
-    int status, lock = home_lock();
+    SCOPED_FD lock = home_lock();
     if (lock < 0)
         return lock;
     facility_list(remove_if_abandoned, NULL);
     facility->creator = true;
-    if (!access(facility->folder, F_OK)) {
-        status = loader_fail(EEXIST,
-                             "facility %s exists already; 'swtrace get' saves its hooks and "
-                             "'swtrace free' removes it",
-                             facility->name);
-    } else if (!(status = fit_shared_file(plan)) && (status = build(facility, plan))) {
+    if (!access(facility->folder, F_OK))
+        return loader_fail(EEXIST,
+                           "facility %s exists already; 'swtrace get' saves its hooks and "
+                           "'swtrace free' removes it",
+                           facility->name);
+    int status = fit_shared_file(plan);
+    if (!status && (status = build(facility, plan)))
         demolish(facility);
-    }
-    close(lock);
     return status;
 }
 
@@ -249,9 +249,8 @@ static int retire(const char *name)
 int facility_free(const char *name)
 {
     struct facility *facility;
-    char pins[PATH_MAX];
     int status = handle_new(name, &facility), lock = -1;
-    if (!status && access(pin_path(facility, "", pins), F_OK) && rmdir(facility->folder))
+    if (!status && access(PIN_PATH(facility, ""), F_OK) && rmdir(facility->folder))
         status = loader_fail(ENOENT, "there is no facility '%s' in %s", name, facility_home());
     bool unpinned = !status && is_unpinned(facility);
     if (!status && (!pins_are_mounted(facility) || !(status = machine_check_privileges())) &&
@@ -261,8 +260,7 @@ int facility_free(const char *name)
         (status = demolish(facility)))
         status =
             status == ENOENT ? 0 : loader_fail(status, "cannot remove %s: %m", facility->folder);
-    if (lock >= 0)
-        close(lock);
+    close_if_open(lock);
     facility_close(facility);
     return status;
 }

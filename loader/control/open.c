@@ -87,11 +87,7 @@ static int map_state(struct facility *facility)
 int facility_open(const char *name, struct facility **facility)
 {
     int status = handle_new(name, facility);
-    if (!status)
-        status = map_state(*facility);
-    if (!status)
-        status = handle_map_buffers(*facility);
-    if (status) {
+    if (status || (status = map_state(*facility)) || (status = handle_map_buffers(*facility))) {
         facility_close(*facility);
         *facility = NULL;
     }
@@ -102,19 +98,14 @@ void facility_close(struct facility *facility)
 {
     if (!facility)
         return;
-    for (size_t i = 0; i < facility->link_count; i++)
-        close(facility->links[i].fd);
+    named_fds_free(&facility->links);
     for (int i = 0; i < facility->mapping_count; i++)
         munmap(facility->mappings[i].at, facility->mappings[i].size);
-    pins_close(facility);
-    if (facility->claim_fd >= 0)
-        close(facility->claim_fd);
-    if (facility->mte_fd >= 0)
-        close(facility->mte_fd);
-    if (facility->facts_fd >= 0)
-        close(facility->facts_fd);
+    named_fds_free(&facility->pins);
+    close_if_open(facility->claim_fd);
+    close_if_open(facility->mte_fd);
+    close_if_open(facility->facts_fd);
     binaries_free(facility->binaries);
     guard_close(facility);
-    free(facility->links);
     free(facility);
 }

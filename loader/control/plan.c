@@ -79,10 +79,7 @@ static __attribute__((format(printf, 2, 3))) void note(struct facility_plan *pla
                                                        const char *format, ...)
 {
     size_t used = strlen(plan->left_out);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(plan->left_out + used, sizeof plan->left_out - used, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(plan->left_out + used, sizeof plan->left_out - used, format);
 }
 
 /* What the recording is for and BPF alone can give, or NULL. */

@@ -27,8 +27,7 @@ void *facility_map(struct facility *facility, int fd, size_t size, const char *w
     void *at = keep_mapping(
         facility, fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
         size, what);
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     return at;
 }
 
@@ -52,16 +51,13 @@ int handle_new(const char *name, struct facility **result)
 
 int handle_open_file(const struct facility *facility, const char *name, int flags)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", facility->folder, name);
-    return open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC | flags, 0600);
+    return open(PATH_OF("%s/%s", facility->folder, name), O_RDWR | O_NOFOLLOW | O_CLOEXEC | flags,
+                0600);
 }
 
 void handle_remove_file(const struct facility *facility, const char *name)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", facility->folder, name);
-    unlink(path);
+    unlink(PATH_OF("%s/%s", facility->folder, name));
 }
 
 int robust_lock(pthread_mutex_t *mutex, bool wait)

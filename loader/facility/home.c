@@ -59,12 +59,6 @@ const char *facility_default_name(void)
     return environment("SWTRACE_FACILITY", "default");
 }
 
-static char *home_path(const char *name, char *path)
-{
-    snprintf(path, PATH_MAX, "%s/%s", facility_home(), name);
-    return path;
-}
-
 int home_folder(const char *name, char *folder)
 {
     const char *home = facility_home();
@@ -87,9 +81,8 @@ int home_folder(const char *name, char *folder)
 
 static int is_facility(const struct dirent *entry)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s/" PINS_FOLDER, facility_home(), entry->d_name);
-    return entry->d_name[0] != '.' && !access(path, F_OK);
+    return entry->d_name[0] != '.' &&
+           !access(PATH_OF("%s/%s/" PINS_FOLDER, facility_home(), entry->d_name), F_OK);
 }
 
 void facility_list(void (*visit)(const char *name, void *context), void *context)
@@ -116,8 +109,8 @@ static void make_folders(char *path)
 
 int home_lock(void)
 {
-    char path[PATH_MAX];
-    make_folders(home_path(".lock", path));
+    char *path = PATH_OF("%s/.lock", facility_home());
+    make_folders(path);
     int status = check_owner();
     if (status)
         return status;
@@ -126,29 +119,27 @@ int home_lock(void)
         return loader_fail(errno,
                            "cannot use %s: %m; run with sudo, or set SWTRACE_DIR to another folder",
                            facility_home());
-    while (flock(fd, LOCK_EX) && errno == EINTR)
-        continue;
+    TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
     return fd;
 }
 
 /* The file appears whole, because applications map it, and is never shortened or removed. */
 static void create_registry(const char *path)
 {
-    char draft[PATH_MAX];
-    unlink(home_path(REGISTRY_FILE ".new", draft));
-    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    const char *draft = PATH_OF("%s.new", path);
+    unlink(draft);
+    SCOPED_FD fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd < 0)
         return;
     struct registry empty = {.generation = 1, .id = clock_unix(), .version = REGISTRY_VERSION};
     if (!fchmod(fd, 0644) && write(fd, &empty, sizeof empty) == sizeof empty)
         rename(draft, path);
-    close(fd);
 }
 
 int registry_open(bool create)
 {
-    char path[PATH_MAX];
-    if (access(home_path(REGISTRY_FILE, path), F_OK) && create)
+    const char *path = PATH_OF("%s/" REGISTRY_FILE, facility_home());
+    if (access(path, F_OK) && create)
         create_registry(path);
     int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
@@ -178,8 +169,7 @@ int registry_add(struct registry *registry, const char *name, uint64_t id)
     int found = -1;
     for (int i = REGISTRY_ENTRIES - 1; i >= 0; i--) {
         struct registry_entry *entry = &registry->entries[i];
-        char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%.*s", facility_home(), FACILITY_NAME_MAX, entry->name);
+        const char *path = PATH_OF("%s/%.*s", facility_home(), FACILITY_NAME_MAX, entry->name);
         /* A folder that was removed by hand leaves its entry behind. */
         if (!entry->facility_id || is_named(entry, name) || access(path, F_OK)) {
             *entry = (struct registry_entry){0};
@@ -198,12 +188,10 @@ int registry_add(struct registry *registry, const char *name, uint64_t id)
 
 void registry_remove(const char *name)
 {
-    int fd = registry_open(false);
-    if (fd < 0)
-        return;
+    SCOPED_FD fd = registry_open(false);
     struct registry *registry =
-        mmap(NULL, sizeof *registry, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    close(fd);
+        fd < 0 ? MAP_FAILED
+               : mmap(NULL, sizeof *registry, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (registry == MAP_FAILED)
         return;
     for (int i = 0; i < REGISTRY_ENTRIES; i++) {

@@ -77,7 +77,7 @@ int scope_seed(struct facility *facility)
         set_bit(gate->in_scope, settings->more_pids[i]);
     /* A child can have a lower ID than its parent, or be born before its parent is found. */
     for (bool grown = true; grown;) {
-        DIR *processes = opendir("/proc");
+        SCOPED_DIR *processes = opendir("/proc");
         if (!processes)
             return loader_fail(errno, "cannot read /proc: %m");
         grown = false;
@@ -91,7 +91,6 @@ int scope_seed(struct facility *facility)
                 grown = true;
             }
         }
-        closedir(processes);
     }
     return 0;
 }
@@ -99,18 +98,15 @@ int scope_seed(struct facility *facility)
 void scope_describe_tasks(const struct facility *facility, pid_t pid, pid_t parent,
                           struct records *records)
 {
-    char path[64], name[64];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *threads = opendir(path);
+    char name[64];
+    SCOPED_DIR *threads = opendir(PATH_OF("/proc/%d/task", pid));
     for (pid_t tid; (tid = next_id(threads));) {
-        if (read_text(name, sizeof name, "%s/%d/comm", path, tid)) {
+        if (read_text(name, sizeof name, "/proc/%d/task/%d/comm", pid, tid)) {
             records_add_task(records, nrm2_ids(pid, tid), facility->state->created,
                              tid == pid ? parent : pid, (struct nrm2_bytes){name, strlen(name)});
             set_bit(facility->gate->named, tid);
         }
     }
-    if (threads)
-        closedir(threads);
 }
 
 struct family_walk {
@@ -136,22 +132,18 @@ void scope_each_process(const struct facility *facility,
                         void (*visit)(pid_t pid, pid_t parent, void *context), void *context)
 {
     struct family_walk walk = {facility, .visit = visit, context};
-    DIR *processes = opendir("/proc");
+    SCOPED_DIR *processes = opendir("/proc");
     for (pid_t pid; (pid = next_id(processes));)
         visit_line(&walk, pid);
-    if (processes)
-        closedir(processes);
     keymap_free(&walk.visited, NULL);
 }
 
 void scope_each_executable(const struct facility *facility,
                            void (*visit)(const struct executable *, void *), void *context)
 {
-    DIR *processes = opendir("/proc");
+    SCOPED_DIR *processes = opendir("/proc");
     for (pid_t pid; (pid = next_id(processes));) {
         if (scope_has(facility, pid))
             each_executable(pid, visit, context);
     }
-    if (processes)
-        closedir(processes);
 }

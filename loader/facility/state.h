@@ -125,9 +125,13 @@ struct mapping {
     size_t size;
 };
 
-struct link {
-    char name[PIN_NAME_MAX];
-    int fd;
+/* BPF objects that a process keeps open because they are not pinned. */
+struct named_fds {
+    struct named_fd {
+        char name[PIN_NAME_MAX];
+        int fd;
+    } * items;
+    size_t count;
 };
 
 /* A handle: one process's mappings and descriptors of a facility. */
@@ -147,10 +151,8 @@ struct facility {
     int mte_fd, facts_fd;
     int claim_fd; /* see unpinned_claim() */
 
-    struct link *links; /* a recorder's */
-    size_t link_count;
-    struct link *pins; /* when it has no bpffs */
-    size_t pin_count;
+    struct named_fds links; /* of a recorder's facility */
+    struct named_fds pins;  /* the maps and programs of a facility without a bpffs */
     struct binaries *binaries;
     struct guard *guard;
 

@@ -116,14 +116,10 @@ static int create_snapshot(struct outfile *output, const struct location *locati
 
 static bool is_in_use(const struct location *location)
 {
-    int fd = location_open(location, O_RDONLY | O_NONBLOCK);
-    if (fd < 0)
-        return false;
+    SCOPED_FD fd = location_open(location, O_RDONLY | O_NONBLOCK);
     struct flock *lock = IN_USE(F_WRLCK);
     /* A lock on the whole file is some other program's. */
-    bool used = !fcntl(fd, F_OFD_GETLK, lock) && lock->l_type != F_UNLCK && lock->l_len == 1;
-    close(fd);
-    return used;
+    return fd >= 0 && !fcntl(fd, F_OFD_GETLK, lock) && lock->l_type != F_UNLCK && lock->l_len == 1;
 }
 
 /* Renaming asks only the folder. Without sudo, that is enough to replace a trace. */
@@ -330,8 +326,7 @@ static int copy_whole(int from, int to)
 static bool follow_move(struct outfile *output, int fd)
 {
     struct outfile moved = *output;
-    char link[64];
-    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    const char *link = PATH_OF("/proc/thread-self/fd/%d", fd);
     memset(moved.writing, 0, sizeof moved.writing);
     if (readlink(link, moved.writing, sizeof moved.writing - 1) <= 0 || outfile_size(&moved) < 0)
         return false;
@@ -357,8 +352,7 @@ static int restore(struct outfile *output, int fd)
     location_close(&location);
     bool done = to >= 0 && !copy_whole(fd, to) && dup3(to, fd, O_CLOEXEC) >= 0;
     int code = errno;
-    if (to >= 0)
-        close(to);
+    close_if_open(to);
     if (!done && to >= 0)
         outfile_remove(&copy);
     if (!done)

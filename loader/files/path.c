@@ -8,6 +8,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "nrm2/util.h"
+
 #define MOST_LINKS 40
 #define HOLD (O_PATH | O_CLOEXEC)
 
@@ -25,17 +27,9 @@ static int fail(int code)
     return -1;
 }
 
-static void close_quietly(int fd)
-{
-    int code = errno;
-    if (fd >= 0)
-        close(fd);
-    errno = code;
-}
-
 void location_close(struct location *location)
 {
-    close_quietly(location->folder);
+    close_if_open(location->folder);
     location->folder = -1;
 }
 
@@ -135,16 +129,14 @@ static int step(struct walk *walk, bool follow)
         if (folder >= 0 || errno != ENOTDIR)
             return descend(walk, folder);
     }
-    int fd = IN_FOLDER(at, openat(at->folder, at->name, HOLD | O_NOFOLLOW));
+    SCOPED_FD fd = IN_FOLDER(at, openat(at->folder, at->name, HOLD | O_NOFOLLOW));
     if (fd < 0)
         return last && errno == ENOENT ? 1 : -1;
     struct stat file;
-    int result = fstat(fd, &file)        ? -1
-                 : S_ISLNK(file.st_mode) ? follow_link(walk, fd, &file)
-                 : last                  ? 1
-                                         : fail(ENOTDIR);
-    close_quietly(fd);
-    return result;
+    return fstat(fd, &file)        ? -1
+           : S_ISLNK(file.st_mode) ? follow_link(walk, fd, &file)
+           : last                  ? 1
+                                   : fail(ENOTDIR);
 }
 
 int location_find(struct location *location, const struct invoker *invoker, const char *path,
@@ -196,14 +188,10 @@ int location_open(const struct location *location, int flags)
     if (fd >= 0 || errno != EACCES || !location->lent)
         return fd;
     /* Opening it through a descriptor tests the file's permissions, and not the folder's. */
-    int held = openat(location->folder, location->name, HOLD | nofollow);
-    if (held < 0)
+    SCOPED_FD located = openat(location->folder, location->name, HOLD | nofollow);
+    if (located < 0)
         return -1;
-    char again[64];
-    snprintf(again, sizeof again, "/proc/thread-self/fd/%d", held);
-    fd = AS_INVOKER(location->invoker, open(again, flags));
-    close_quietly(held);
-    return fd;
+    return AS_INVOKER(location->invoker, open(PATH_OF("/proc/thread-self/fd/%d", located), flags));
 }
 
 int path_open(const struct invoker *invoker, const char *path, int flags)

@@ -46,7 +46,7 @@ static uint64_t highest_number(const struct series *series, const struct invoker
                  : IN_FOLDER(&location,
                              openat(location.folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     location_close(&location);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    SCOPED_DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *name = entry->d_name;
         if (strncmp(name, series->name, stem) != 0 || name[stem] != '.' ||
@@ -58,8 +58,6 @@ static uint64_t highest_number(const struct series *series, const struct invoker
             number < INT64_MAX)
             highest = number;
     }
-    if (folder)
-        closedir(folder);
     return highest;
 }
 

@@ -17,7 +17,7 @@ static struct nrm2_bytes name_of(int counter)
 
 static void add_interrupts(struct records *facts, uint64_t time)
 {
-    DIR *folder = opendir(IRQ_FOLDER);
+    SCOPED_DIR *folder = opendir(IRQ_FOLDER);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         char name[256];
         if (entry->d_name[0] != '.' &&
@@ -27,8 +27,6 @@ static void add_interrupts(struct records *facts, uint64_t time)
                                                 NRM2_VALUES(strtoul(entry->d_name, NULL, 10)),
                                                 NRM2_BUFFERS({name, strlen(name)})});
     }
-    if (folder)
-        closedir(folder);
 }
 
 static void add_counter(struct records *facts, const struct profiler *profiler, uint64_t time)

@@ -21,8 +21,7 @@ int metadata_take(const struct facility *facility, struct records *log, struct m
         .skipped_ticks = READ_ONCE(gate->skipped_ticks),
         .unseen_dispatches = READ_ONCE(gate->unseen_dispatches),
         .ids_collide = facility->shared && READ_ONCE(facility->shared->ids_collide),
-        .kernel_program =
-            pin_open(facility, program_pin_name("name_address", (char[PIN_NAME_MAX]){0})),
+        .kernel_program = pin_open(facility, PROGRAM_PIN("name_address")),
         .kernel_map = pin_open(facility, "kernel_name"),
     };
     memcpy(metadata->refused, gate->refused, sizeof metadata->refused);

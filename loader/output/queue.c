@@ -288,8 +288,8 @@ int queue_open(const struct facility *facility, int output, queue_gives_up *give
         return 0;
     }
     int status = loader_fail(errno, "cannot keep the output's queue in %s: %m", facility->folder);
-    if (queue && queue->fd >= 0)
-        close(queue->fd);
+    if (queue)
+        close_if_open(queue->fd);
     free(queue);
     return status;
 }

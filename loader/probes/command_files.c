@@ -32,9 +32,8 @@ bool command_find(const char *command, char *found)
     if (strchr(command, '/'))
         return is_program(command) && realpath(command, found);
     for (const char *at = getenv("PATH") ?: DEFAULT_PATH;; at++) {
-        char path[PATH_MAX];
         int length = (int)strcspn(at, ":");
-        snprintf(path, sizeof path, "%.*s%s%s", length, at, length ? "/" : "", command);
+        const char *path = PATH_OF("%.*s%s%s", length, at, length ? "/" : "", command);
         if (is_program(path))
             return realpath(path, found);
         at += length;
@@ -60,13 +59,11 @@ static bool find_interpreter(char *path)
 
 static int add(struct command_files *files, const char *path)
 {
-    char **paths = reallocarray(files->paths, files->count + 1, sizeof *paths);
-    if (!paths)
-        return loader_fail(ENOMEM, "%m");
-    files->paths = paths;
-    if ((paths[files->count] = realpath(path, NULL)))
-        files->count++;
-    return 0;
+    char *real = realpath(path, NULL);
+    if (!real || ARRAY_ADD(files->paths, files->count, real))
+        return 0;
+    free(real);
+    return loader_fail(ENOMEM, "%m");
 }
 
 /* This program's own linker, as ldd uses the system's: the one that a file names could be anything.

@@ -10,6 +10,7 @@
 #include "elf/search.h"
 #include "loader/facility/scope.h"
 #include "loader/processes/mapped_file.h"
+#include "names/growing.h"
 
 #define DELETED " (deleted)"
 
@@ -18,33 +19,16 @@ struct pass {
     enum binary_role role;
 };
 
-static int compare_files(const void *a, const void *b)
-{
-    return memcmp(a, b, sizeof(struct file_number));
-}
-
 struct met_file *files_find(const struct met_files *met, struct facility *facility, int fd)
 {
-    struct met_file key = {.real = mapped_file_real_number(facility, fd)};
-    struct met_file **found = tfind(&key, &met->tree, compare_files);
-    return found ? *found : NULL;
+    struct file_number real = mapped_file_real_number(facility, fd);
+    return keymap_get(&met->by_number, real.device, real.inode);
 }
 
 /* The number that stat() gives is left out, since each mount of an overlay has its own. */
 static bool is_unchanged(const struct file_version *a, const struct file_version *b)
 {
     return a->size == b->size && a->modified == b->modified && a->changed == b->changed;
-}
-
-static struct met_file *add_file(struct met_files *met, struct file_number real)
-{
-    struct met_file *file = malloc(sizeof *file);
-    if (file)
-        *file = (struct met_file){.real = real, .role = ROLE_LATE};
-    if (file && tsearch(file, &met->tree, compare_files))
-        return file;
-    free(file);
-    return NULL;
 }
 
 /* Rules past the 64th have none, and know a file only by the name under which it is searched. */
@@ -87,7 +71,8 @@ struct met_file *files_meet(struct met_files *met, struct facility *facility,
     *is_new = false;
     if (!real.inode || !file_version_of(file->located, &version))
         return NULL;
-    struct met_file *known = files_find(met, facility, file->located) ?: add_file(met, real);
+    struct met_file *known =
+        table_need(&met->by_number, real.device, real.inode, sizeof *known, &(bool){0});
     if (!known)
         return NULL;
     file->named_by = rules_naming(rules, file->path);
@@ -102,6 +87,7 @@ struct met_file *files_meet(struct met_files *met, struct facility *facility,
             file->role = other->role;
     }
     withdraw(met, known);
+    known->real = real;
     known->version = version;
     known->role = file->role;
     known->named_by = file->named_by;
@@ -134,8 +120,7 @@ static void free_file(void *node)
 
 void files_drop(struct met_files *met, struct file_number real)
 {
-    struct met_file **found = tfind(&real, &met->tree, compare_files),
-                    *file = found ? *found : NULL;
+    struct met_file *file = keymap_get(&met->by_number, real.device, real.inode);
     if (!file)
         return;
     withdraw(met, file);
@@ -147,13 +132,12 @@ void files_drop(struct met_files *met, struct file_number real)
             break;
         }
     }
-    tdelete(file, &met->tree, compare_files);
-    free_file(file);
+    free_file(keymap_remove(&met->by_number, real.device, real.inode));
 }
 
 void files_forget(struct met_files *met)
 {
-    tdestroy(met->tree, free_file);
+    keymap_free(&met->by_number, free_file);
     *met = (struct met_files){0};
 }
 
@@ -178,8 +162,7 @@ static void visit_path(const struct pass *pass, const char *path)
 /* By name, since the two numbers that /proc has for a file on overlayfs may differ. */
 static bool is_program(const struct executable *executable)
 {
-    char link[32], path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/exe", live_thread((pid_t)executable->pid));
+    char path[PATH_MAX], *link = PATH_OF("/proc/%d/exe", live_thread((pid_t)executable->pid));
     ssize_t length = readlink(link, path, sizeof path - 1);
     path[length > 0 ? length : 0] = 0;
     size_t own = strlen(executable->path);
@@ -217,12 +200,10 @@ void files_walk(const struct file_walk *walk)
 
 struct binary *file_open(const struct probe_file *file, int *fd)
 {
-    char path[32], root[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file->located);
-    snprintf(root, sizeof root, "/proc/%d/root", file->pid ? live_thread(file->pid) : 0);
+    const char *path = PATH_OF("/proc/self/fd/%d", file->located);
+    const char *root = file->pid ? PATH_OF("/proc/%d/root", live_thread(file->pid)) : NULL;
     struct binary *binary = binary_open(*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (binary)
-        binary_find_debug_file(binary, &(struct binary_search){.root = file->pid ? root : NULL},
-                               file->path);
+        binary_find_debug_file(binary, &(struct binary_search){.root = root}, file->path);
     return binary;
 }

@@ -5,6 +5,7 @@
 #include "loader/probes/probe_rules.h"
 #include "loader/processes/binaries.h"
 #include "loader/uprobes/uprobes.h"
+#include "names/keymap.h"
 
 /* One state of one inode, and the probes that were chosen in it. */
 struct met_file {
@@ -33,7 +34,7 @@ bool file_is_searched(const struct probe_file *file, const struct rules *rules,
 
 /* Remembers which files have been met. Zero is empty. */
 struct met_files {
-    void *tree;
+    struct keymap by_number;
     struct met_file *probed;
     size_t withdrawn; /* probes that were chosen in files which have changed since */
 };

@@ -47,11 +47,8 @@ int rules_parse(const struct facility_settings *settings, struct rules *rules)
             int status = kind == RULE_USDT ? finish_usdt(&rule) : 0;
             if (status)
                 return status;
-            struct rule *items = reallocarray(rules->items, rules->count + 1, sizeof rule);
-            if (!items)
+            if (!ARRAY_ADD(rules->items, rules->count, rule))
                 return loader_fail(ENOMEM, "%m");
-            rules->items = items;
-            items[rules->count++] = rule;
         }
     }
     return 0;

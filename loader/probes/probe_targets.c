@@ -18,6 +18,13 @@
 #define USDT_CHOSEN (1u << 15)
 #define CAVEATS_SHOWN 5
 
+void probes_warn(const struct probes *probes, const char *format, ...)
+{
+    char text[LOADER_ERROR_MAX];
+    FORMAT_ARGUMENTS(text, sizeof text, format);
+    probes->warn(text);
+}
+
 static void choose_functions(struct target *target, struct rule *rule, enum binary_role role)
 {
     const struct symbol *symbols;
@@ -67,7 +74,6 @@ static void warn_of_caveats(const struct target *target)
     const struct facility_settings *settings = &target->probes->facility->state->settings;
     const struct symbol *symbols;
     size_t count = target->function_count ? binary_symbols(target->binary, &symbols) : 0, found = 0;
-    char text[LOADER_ERROR_MAX];
     for (size_t i = 0; i < count; i++) {
         const struct symbol *symbol = &symbols[i];
         bool is_part = target->functions[i] == FUNCTION_CHOSEN && is_split_part(symbol->name);
@@ -76,26 +82,23 @@ static void warn_of_caveats(const struct target *target)
         int wanted = function_wanted_name(settings, target->path, target->binary, symbol);
         char *name = symbol_source_name(target->binary, symbol, wanted < 0 ? 0 : wanted);
         char *twin = symbol_twin(target->binary, symbol, wanted < 0 ? 0 : wanted);
-        if (name && twin)
-            snprintf(text, sizeof text,
-                     "%.120s and %.120s were folded into one function in %.80s, so the calls of "
-                     "both count as the first's",
-                     name, twin, basename(target->path));
-        else if (name)
-            snprintf(text, sizeof text,
-                     "the compiler has split %.200s in %.80s; a call that returns early, in the "
-                     "part that was inlined, is not seen",
-                     name, basename(target->path));
-        if (name && (twin || is_part) && found++ < CAVEATS_SHOWN)
-            target->probes->warn(text);
+        bool shown = name && (twin || is_part) && found++ < CAVEATS_SHOWN;
+        if (shown && twin)
+            probes_warn(target->probes,
+                        "%.120s and %.120s were folded into one function in %.80s, so the calls of "
+                        "both count as the first's",
+                        name, twin, basename(target->path));
+        else if (shown)
+            probes_warn(target->probes,
+                        "the compiler has split %.200s in %.80s; a call that returns early, in the "
+                        "part that was inlined, is not seen",
+                        name, basename(target->path));
         free(name);
         free(twin);
     }
-    if (found > CAVEATS_SHOWN) {
-        snprintf(text, sizeof text, "%zu more functions in %.80s were folded or split",
-                 found - CAVEATS_SHOWN, basename(target->path));
-        target->probes->warn(text);
-    }
+    if (found > CAVEATS_SHOWN)
+        probes_warn(target->probes, "%zu more functions in %.80s were folded or split",
+                    found - CAVEATS_SHOWN, basename(target->path));
 }
 
 static void choose_usdt(struct target *target, struct rule *rule, enum binary_role role)

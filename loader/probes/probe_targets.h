@@ -42,3 +42,5 @@ void targets_search(const struct probe_file *file, void *context);
 int targets_check_limit(struct probes *probes);
 
 void target_free(struct target *target);
+void probes_warn(const struct probes *probes, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));

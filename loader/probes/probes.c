@@ -26,17 +26,6 @@
 #define SINGLE_PROBES_MAX 100
 #define REFUSALS_SHOWN 5
 
-__attribute__((format(printf, 2, 3))) static void warn(const struct probes *probes,
-                                                       const char *format, ...)
-{
-    char text[LOADER_ERROR_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    probes->warn(text);
-}
-
 bool probes_use_program(const struct facility_settings *settings, const char *program)
 {
     return (*settings->functions && !strcmp(program, FUNCTION_PROGRAM)) ||
@@ -47,16 +36,16 @@ static void refuse(const struct symbol *function, const char *reason, void *cont
 {
     struct target *target = context;
     if (target->refused++ < REFUSALS_SHOWN)
-        warn(target->probes, "cannot probe %.300s in %s: %s",
-             symbol_readable_name(target->binary, function), basename(target->path), reason);
+        probes_warn(target->probes, "cannot probe %.300s in %s: %s",
+                    symbol_readable_name(target->binary, function), basename(target->path), reason);
 }
 
 static int choose_function_sites(struct target *target, struct uprobe_sites *sites)
 {
     int count = function_sites(target->binary, target->functions, sites, refuse, target);
     if (target->refused > REFUSALS_SHOWN)
-        warn(target->probes, "cannot probe %zu more functions; 'swtrace list %s' says why",
-             target->refused - REFUSALS_SHOWN, target->path);
+        probes_warn(target->probes, "cannot probe %zu more functions; 'swtrace list %s' says why",
+                    target->refused - REFUSALS_SHOWN, target->path);
     target->probes->traced += count > 0 ? count : 0;
     return count < 0 ? count : 0;
 }
@@ -74,8 +63,8 @@ static int choose_usdt_sites(struct target *target, struct uprobe_sites *sites,
         struct usdt_arguments arguments;
         usdt_full_name(&notes[i], name);
         if (!usdt_parse_arguments(target->binary, &notes[i], &arguments))
-            warn(probes, "%s is recorded with its first %zu arguments only: %s", name,
-                 arguments.count, arguments.error);
+            probes_warn(probes, "%s is recorded with its first %zu arguments only: %s", name,
+                        arguments.count, arguments.error);
         uint32_t index = probes->usdt_count++;
         status =
             usdt_site_describe(probes->facility, index, name, &arguments, target->usdt[i], records)
@@ -218,14 +207,13 @@ static void attach_before_exec(struct probes *probes, pid_t pid)
         return;
     for (size_t i = 0; i < probes->command.count; i++) {
         struct executable mapping = {.pid = pid, .path = probes->command.paths[i]};
-        int located = open(mapping.path, O_PATH | O_CLOEXEC);
+        SCOPED_FD located = open(mapping.path, O_PATH | O_CLOEXEC);
         if (located < 0)
             continue;
         /* If this fails it is tried again, and flagged, when the command has mapped the file. */
         const struct met_file *file = files_find(&probes->met, probes->facility, located);
         if (file)
             attach_file(probes, file, located, &mapping, &(struct attach_times){0});
-        close(located);
     }
     facility_unlock(probes->facility, 0);
 }
@@ -252,7 +240,7 @@ void probes_saw(struct probes *probes, const struct executable *executable, int 
         probes->status = 0;
         targets_search(&file, probes);
         if (attach_targets(probes, records, probes->status))
-            warn(probes, "%s is not probed: %s", file.path, loader_error());
+            probes_warn(probes, "%s is not probed: %s", file.path, loader_error());
     }
     struct attach_times times = {0};
     bool missed = met && attach_file(probes, met, located, executable, &times);
@@ -294,7 +282,7 @@ int probes_check_late(struct probes *probes)
         if (status && rule->kind != RULE_NO_FUNCTION)
             return status;
         if (status)
-            warn(probes, "%s", loader_error());
+            probes_warn(probes, "%s", loader_error());
     }
     return 0;
 }
@@ -327,10 +315,8 @@ void probes_free(struct probes *probes)
         probed_files_detach(probes->facility, FOR_PROBES, NULL);
         facility_unlock(probes->facility, 0);
     }
-    if (probes->function_program >= 0)
-        close(probes->function_program);
-    if (probes->usdt_program >= 0)
-        close(probes->usdt_program);
+    close_if_open(probes->function_program);
+    close_if_open(probes->usdt_program);
     files_forget(&probes->met);
     command_files_free(&probes->command);
     free(probes->rules.items);

@@ -122,13 +122,10 @@ struct sweep {
 static void sweep_mapping(const struct executable *mapping, void *context)
 {
     struct sweep *sweep = context;
-    int located = mapping->pid == (uint32_t)getpid()
-                      ? -1
-                      : mapped_file_locate(sweep->semaphores->facility, mapping);
-    if (located < 0)
-        return;
-    struct guarded_file *file = find_file(sweep->semaphores, located);
-    close(located);
+    SCOPED_FD located = mapping->pid == (uint32_t)getpid()
+                            ? -1
+                            : mapped_file_locate(sweep->semaphores->facility, mapping);
+    struct guarded_file *file = located < 0 ? NULL : find_file(sweep->semaphores, located);
     if (!file)
         return;
     enum outcome outcome = set_in(sweep->semaphores, file, mapping, sweep->on);
@@ -140,11 +137,10 @@ static void sweep_mapping(const struct executable *mapping, void *context)
 static void warn(const struct target *target, const struct usdt_probe *probe, const char *problem,
                  size_t *warnings)
 {
-    char name[USDT_NAME_MAX], text[LOADER_ERROR_MAX];
+    char name[USDT_NAME_MAX];
     usdt_full_name(probe, name);
-    snprintf(text, sizeof text, "%.100s in %.80s: %s", name, basename(target->path), problem);
     if ((*warnings)++ < WARNINGS_SHOWN)
-        target->probes->warn(text);
+        probes_warn(target->probes, "%.100s in %.80s: %s", name, basename(target->path), problem);
 }
 
 static bool is_of_command(const struct target *target)

@@ -31,12 +31,10 @@ int usdt_site_describe(const struct facility *facility, uint32_t index, const ch
             .is_string = strings >> i & 1 && from->size == sizeof(void *) && !from->is_float,
         };
     }
-    int map = pin_open(facility, "usdt_sites");
+    SCOPED_FD map = pin_open(facility, "usdt_sites");
     int status = map < 0 || bpf_map_update_elem(map, &index, &site, BPF_ANY)
                      ? loader_fail(errno, "cannot describe the probe %s: %m", name)
                      : 0;
-    if (map >= 0)
-        close(map);
     records_add(records, 0,
                 &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_SITE, clock_now(),
                                         NRM2_VALUES(USDT_FIRST_SITE + index, 0),

@@ -93,7 +93,7 @@ void jit_maps_forget(struct jit_maps *maps, const struct records *log)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/jit", maps->facility_folder);
-    DIR *links = opendir(path);
+    SCOPED_DIR *links = opendir(path);
     if (!links)
         return;
     struct keymap known = {0};
@@ -115,7 +115,6 @@ void jit_maps_forget(struct jit_maps *maps, const struct records *log)
     }
     maps->latest_pid = 0;
     keymap_free(&known, NULL);
-    closedir(links);
 }
 
 void jit_maps_close(struct jit_maps *maps)

@@ -20,10 +20,8 @@ uint32_t foreigner_own_id(pid_t seen_as)
 
 static uint32_t namespace_of(pid_t pid)
 {
-    char path[64];
     struct stat file;
-    snprintf(path, sizeof path, "/proc/%d/ns/pid", pid);
-    return stat(path, &file) ? 0 : file.st_ino;
+    return stat(PATH_OF("/proc/%d/ns/pid", pid), &file) ? 0 : file.st_ino;
 }
 
 static bool has_claimed(const struct shared *shared, uint32_t namespace)
@@ -52,7 +50,7 @@ pid_t foreigner_find(struct facility *facility, uint32_t pid, bool claimed)
     const uint32_t *holder = &shared->namespaces[(offset / TASK_IDS - 1) % NAMESPACE_OFFSETS];
     pid_t rightful = 0, other = 0;
     bool collides = false;
-    DIR *processes = opendir("/proc");
+    SCOPED_DIR *processes = opendir("/proc");
     for (pid_t seen_as; !(claimed && rightful) && (seen_as = next_id(processes));) {
         uint32_t namespace = namespace_of(seen_as);
         if (!namespace || namespace == shared->pid_namespace ||
@@ -67,8 +65,6 @@ pid_t foreigner_find(struct facility *facility, uint32_t pid, bool claimed)
         else
             other = seen_as;
     }
-    if (processes)
-        closedir(processes);
     if (collides || (!claimed && other && !rightful))
         WRITE_ONCE(shared->ids_collide, 1);
     return rightful || claimed ? rightful : other;

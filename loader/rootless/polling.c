@@ -103,16 +103,12 @@ static void find_foreign_threads(struct member *member)
     struct task *first = member->tasks, *end = first + member->task_count;
     while (first < end && first->seen_as)
         first++;
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task", member->seen_as);
-    DIR *threads = first < end ? opendir(path) : NULL;
+    SCOPED_DIR *threads = first < end ? opendir(PATH_OF("/proc/%d/task", member->seen_as)) : NULL;
     for (pid_t found; (found = next_id(threads));) {
         uint32_t own = foreigner_own_id(found);
         for (struct task *task = first; task < end; task++)
             task->seen_as = task->tid % TASK_IDS == own ? found : task->seen_as;
     }
-    if (threads)
-        closedir(threads);
 }
 
 static void look_at_names(struct member *member, struct records *records)
@@ -178,12 +174,9 @@ static struct task new_task(uint32_t tid)
 static struct task *add_task(struct polling *polling, struct member *member, uint32_t tid)
 {
     polling->newcomers++;
-    struct task *tasks = reallocarray(member->tasks, member->task_count + 1, sizeof *tasks);
-    if (!tasks)
-        return NULL;
-    member->tasks = tasks;
-    tasks[member->task_count] = new_task(tid);
-    return &tasks[member->task_count++];
+    return ARRAY_ADD(member->tasks, member->task_count, new_task(tid))
+               ? &member->tasks[member->task_count - 1]
+               : NULL;
 }
 
 static struct member *admit(struct polling *polling, uint32_t pid, uint64_t time,

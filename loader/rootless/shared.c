@@ -66,23 +66,18 @@ static void raise_flag(int fd, off_t offset)
 
 static void displace(const char *path)
 {
-    int fd = path ? open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
-    if (fd < 0)
-        return;
+    SCOPED_FD fd = path ? open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
     struct stat file;
     uint32_t version;
-    if (!fstat(fd, &file) && file.st_size > (off_t)sizeof(struct shared) &&
+    if (fd >= 0 && !fstat(fd, &file) && file.st_size > (off_t)sizeof(struct shared) &&
         read(fd, &version, sizeof version) == sizeof version && version == SHARED_VERSION)
         raise_flag(fd, offsetof(struct shared, displaced));
-    close(fd);
 }
 
 void shared_export(const struct facility *facility)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" SHARED_FILE, facility->folder);
     displace(secure_getenv(SHARED_VARIABLE));
-    setenv(SHARED_VARIABLE, path, 1);
+    setenv(SHARED_VARIABLE, PATH_OF("%s/" SHARED_FILE, facility->folder), 1);
 }
 
 bool shared_is_mapped(const struct facility *facility, const struct maps *maps)
@@ -98,11 +93,9 @@ bool shared_is_mapped(const struct facility *facility, const struct maps *maps)
 
 void shared_remove(const struct facility *facility)
 {
-    int fd = handle_open_file(facility, SHARED_FILE, 0);
-    if (fd >= 0) {
+    SCOPED_FD fd = handle_open_file(facility, SHARED_FILE, 0);
+    if (fd >= 0)
         raise_flag(fd, offsetof(struct shared, ended));
-        close(fd);
-    }
     handle_remove_file(facility, SHARED_FILE);
     handle_remove_file(facility, CLAIM_FILE);
 }
@@ -121,7 +114,5 @@ int unpinned_claim(struct facility *facility)
 
 bool is_unpinned(const struct facility *facility)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" CLAIM_FILE, facility->folder);
-    return !access(path, F_OK);
+    return !access(PATH_OF("%s/" CLAIM_FILE, facility->folder), F_OK);
 }

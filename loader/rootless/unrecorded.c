@@ -21,11 +21,9 @@ struct look {
 
 static bool has_markers(struct facility *facility, const struct executable *executable)
 {
-    int located = mapped_file_locate(facility, executable);
-    if (located < 0)
-        return false;
-    const struct binary_facts *facts = binaries_look(&facility->binaries, located);
-    close(located);
+    SCOPED_FD located = mapped_file_locate(facility, executable);
+    const struct binary_facts *facts =
+        located < 0 ? NULL : binaries_look(&facility->binaries, located);
     return facts && facts->probe;
 }
 
@@ -60,7 +58,7 @@ static void walk(struct look *look, pid_t pid, int depth) // NOLINT(misc-no-recu
     size_t room = 0;
     look_at(look, pid);
     snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *threads = depth < DEEPEST ? opendir(path) : NULL;
+    SCOPED_DIR *threads = depth < DEEPEST ? opendir(path) : NULL;
     for (pid_t tid; (tid = next_id(threads));) {
         snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, tid);
         FILE *children = fopen(path, "re");
@@ -69,8 +67,6 @@ static void walk(struct look *look, pid_t pid, int depth) // NOLINT(misc-no-recu
         if (children)
             fclose(children);
     }
-    if (threads)
-        closedir(threads);
     free(word);
 }
 

@@ -131,27 +131,19 @@ static void take_refusal(struct nrm2_trace *trace, struct facts *facts,
                          const struct nrm2_hook *hook)
 {
     struct nrm2_totals *totals = &trace->totals;
-    struct nrm2_refused *list = nrm2_grow(trace->refusals, totals->refusal_count, sizeof *list);
-    if (!list) {
-        facts->out_of_memory = true;
-        return;
-    }
-    totals->refusals = trace->refusals = list;
-    list[totals->refusal_count++] = (struct nrm2_refused){
+    struct nrm2_refused refused = {
         .reason = value(hook, 0), .count = value(hook, 1), .major = value(hook, 2)};
+    facts->out_of_memory |= !ARRAY_ADD(trace->refusals, totals->refusal_count, refused);
+    totals->refusals = trace->refusals;
     totals->refused += value(hook, 1);
 }
 
 static void take_late(struct nrm2_trace *trace, struct facts *facts, const struct nrm2_hook *hook)
 {
     struct nrm2_totals *totals = &trace->totals;
-    struct nrm2_late *list = nrm2_grow(trace->late, totals->late_count, sizeof *list);
-    if (!list) {
-        facts->out_of_memory = true;
-        return;
-    }
-    totals->late = trace->late = list;
-    list[totals->late_count++] = (struct nrm2_late){value(hook, 0), text(facts, hook, 0)};
+    facts->out_of_memory |= !ARRAY_ADD(trace->late, totals->late_count,
+                                       (struct nrm2_late){value(hook, 0), text(facts, hook, 0)});
+    totals->late = trace->late;
 }
 
 static void take_total(struct nrm2_trace *trace, struct facts *facts, const struct nrm2_hook *hook)

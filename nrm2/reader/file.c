@@ -8,20 +8,11 @@
 
 #include "nrm2/reader/reader.h"
 
-void *nrm2_grow(void *array, size_t count, size_t item_size)
-{
-    bool full = !(count & (count - 1));
-    return full ? reallocarray(array, count ? 2 * count : 1, item_size) : array;
-}
-
 void nrm2_describe(struct nrm2_damage *damage, enum nrm2_damage_kind kind, uint64_t offset,
                    const char *format, ...)
 {
     *damage = (struct nrm2_damage){.offset = offset, .kind = kind};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(damage->text, sizeof damage->text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(damage->text, sizeof damage->text, format);
 }
 
 bool nrm2_system_error(struct nrm2_damage *damage, uint64_t offset, int error)
@@ -34,13 +25,8 @@ bool nrm2_system_error(struct nrm2_damage *damage, uint64_t offset, int error)
 void nrm2_add_damage(struct nrm2_trace *trace, const struct nrm2_damage *damage)
 {
     trace->info.complete = false;
-    struct nrm2_damage *list = nrm2_grow(trace->damage, trace->damage_count, sizeof *list);
-    if (!list) {
+    if (!ARRAY_ADD(trace->damage, trace->damage_count, *damage))
         trace->last_resort = *damage;
-        return;
-    }
-    trace->damage = list;
-    list[trace->damage_count++] = *damage;
 }
 
 const struct nrm2_damage *nrm2_get_damage(const struct nrm2_trace *trace, size_t index)

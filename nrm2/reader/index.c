@@ -157,12 +157,10 @@ static struct found *stream_of(struct walk *walk, const struct nrm2_section_head
                                                          : 1;
     uint32_t slot = (rank * NRM2_MAX_CPUS + header->cpu) * NRM2_MAX_LANES + header->lane;
     if (!walk->slots[slot]) {
-        struct found *found = nrm2_grow(walk->found, walk->found_count, sizeof *found);
-        if (!found)
-            return NULL;
-        walk->found = found;
-        found[walk->found_count++] = (struct found){
+        struct found found = {
             .slot = slot, .type = header->type, .cpu = header->cpu, .lane = header->lane};
+        if (!ARRAY_ADD(walk->found, walk->found_count, found))
+            return NULL;
         walk->slots[slot] = walk->found_count;
     }
     return &walk->found[walk->slots[slot] - 1];

@@ -42,8 +42,7 @@ void nrm2_index_spill_open(struct nrm2_index_spill *spill)
 
 void nrm2_index_spill_close(struct nrm2_index_spill *spill)
 {
-    if (spill->fd >= 0)
-        close(spill->fd);
+    close_if_open(spill->fd);
 }
 
 bool nrm2_sections_add(struct nrm2_index_spill *spill, struct nrm2_sections *list,

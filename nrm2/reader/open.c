@@ -126,15 +126,10 @@ struct nrm2_trace *nrm2_open_fd(int fd, unsigned flags, struct nrm2_damage *why)
 
 struct nrm2_trace *nrm2_open(const char *path, unsigned flags, struct nrm2_damage *why)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
-        if (why)
-            nrm2_system_error(why, 0, errno);
-        return NULL;
-    }
-    struct nrm2_trace *trace = nrm2_open_fd(fd, flags, why);
-    close(fd);
-    return trace;
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && why)
+        nrm2_system_error(why, 0, errno);
+    return fd < 0 ? NULL : nrm2_open_fd(fd, flags, why);
 }
 
 const struct nrm2_info *nrm2_get_info(const struct nrm2_trace *trace)
@@ -155,8 +150,7 @@ void nrm2_close(struct nrm2_trace *trace)
     for (size_t i = 0; i < sizeof trace->origin / sizeof *trace->origin; i++)
         free(trace->origin[i]);
     free(trace->settings);
-    if (trace->fd >= 0)
-        close(trace->fd);
+    close_if_open(trace->fd);
     nrm2_expand_close(trace);
     free(trace->streams);
     free(trace->tree);

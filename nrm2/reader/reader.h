@@ -6,6 +6,7 @@
 
 #include "nrm2/compress.h"
 #include "nrm2/nrm2.h"
+#include "nrm2/util.h"
 
 #define NRM2_SECTION_HEADER sizeof(struct nrm2_section_header)
 /* A trace shows a section header within this many bytes, even when its first is destroyed. */
@@ -117,8 +118,6 @@ void nrm2_describe(struct nrm2_damage *damage, enum nrm2_damage_kind kind, uint6
 bool nrm2_system_error(struct nrm2_damage *damage, uint64_t offset, int error); /* false */
 void nrm2_add_damage(struct nrm2_trace *trace, const struct nrm2_damage *damage);
 bool nrm2_read_at(int fd, void *to, size_t size, uint64_t offset, struct nrm2_damage *why);
-/* Makes room for one more after `count` items. NULL without memory; `array` then stays valid. */
-void *nrm2_grow(void *array, size_t count, size_t item_size);
 
 /* index.c: fills the streams, and what the headers tell of `info`, with its times in ticks. */
 bool nrm2_index(struct nrm2_trace *trace, struct nrm2_damage *why);

@@ -3,6 +3,7 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "names/growing.h"
 #include "nrm2/format.h"
 #include "post/text/escape.h"
 
@@ -19,32 +20,11 @@
 
 /* ---- Names from the trace ---- */
 
-struct interrupt {
-    uint64_t number;
-    char name[];
-};
-
-static int by_number(const void *one, const void *other)
-{
-    const struct interrupt *a = one, *b = other;
-    return (a->number > b->number) - (a->number < b->number);
-}
-
 static bool note_interrupt(struct kernel_names *names, uint64_t number, struct nrm2_buffer name)
 {
-    struct interrupt *interrupt = calloc(1, sizeof *interrupt + name.size + 1), **known;
-    if (!interrupt)
-        return false;
-    interrupt->number = number;
-    memcpy(interrupt->name, name.data, name.size);
-    if (!(known = tsearch(interrupt, &names->interrupts, by_number))) {
-        free(interrupt);
-        return false;
-    }
-    if (*known != interrupt)
-        free(*known);
-    *known = interrupt;
-    return true;
+    free(keymap_remove(&names->interrupts, number, 0));
+    char *copy = table_add(&names->interrupts, number, 0, name.size + 1, &(bool){0});
+    return copy && memcpy(copy, name.data, name.size);
 }
 
 bool kernel_names_note(struct kernel_names *names, const struct nrm2_hook *hook)
@@ -73,7 +53,7 @@ bool kernel_names_note(struct kernel_names *names, const struct nrm2_hook *hook)
 
 void kernel_names_free(struct kernel_names *names)
 {
-    tdestroy(names->interrupts, free);
+    keymap_free(&names->interrupts, free);
     free(names->tick_event);
     for (unsigned i = 0; i < MOST_METRICS; i++)
         free(names->metrics[i]);
@@ -82,8 +62,7 @@ void kernel_names_free(struct kernel_names *names)
 
 const char *kernel_interrupt_name(const struct kernel_names *names, uint64_t number)
 {
-    struct interrupt **known = tfind(&(struct interrupt){number}, &names->interrupts, by_number);
-    return known ? (*known)->name : NULL;
+    return keymap_get(&names->interrupts, number, 0);
 }
 
 const char *kernel_soft_interrupt_name(uint64_t number)

@@ -1,6 +1,7 @@
 /* System calls, interrupts, faults and metrics in words, which depend on the traced machine. */
 #pragma once
 
+#include "names/keymap.h"
 #include "nrm2/calls.h"
 #include "post/decode/hooks.h"
 
@@ -9,7 +10,7 @@
 /* The names that the trace's facts have given so far. Set `arch`, and zero the rest. */
 struct kernel_names {
     enum nrm2_arch arch;
-    void *interrupts; /* a tsearch(3) tree */
+    struct keymap interrupts; /* their names, by number */
     char *metrics[MOST_METRICS];
     char *tick_event; /* NULL when the profiler ticks by time */
     uint64_t events_per_tick, tick_rate;

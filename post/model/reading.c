@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "nrm2/util.h"
+
 #define HOOKS_PER_CHECK 1024
 #define PROGRESS_AFTER_MS 500
 #define PROGRESS_EVERY_MS 100
@@ -23,11 +25,8 @@ static uint64_t after_start(const struct reading *reading, uint64_t span)
 
 void reading_fail(struct reading *reading, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
     if (!reading->failed)
-        vsnprintf(reading->error, sizeof reading->error, format, arguments);
-    va_end(arguments);
+        FORMAT_ARGUMENTS(reading->error, sizeof reading->error, format);
     reading->failed = true;
 }
 

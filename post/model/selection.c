@@ -4,26 +4,21 @@
 #include <stdlib.h>
 
 #include "names/translator.h"
+#include "nrm2/util.h"
 #include "post/decode/hooks.h"
 #include "post/decode/site_hooks.h"
 
 bool selection_add_range(struct selection *selection, struct ranges *ranges, struct range range)
 {
-    struct range *items = reallocarray(ranges->items, ranges->count + 1, sizeof *items);
-    if (!items)
+    if (!ARRAY_ADD(ranges->items, ranges->count, range))
         return false;
-    items[ranges->count++] = range;
-    ranges->items = items;
     return selection->narrowed = true;
 }
 
 bool selection_add_glob(struct selection *selection, const char *glob)
 {
-    const char **globs = reallocarray(selection->globs, selection->glob_count + 1, sizeof *globs);
-    if (!globs)
+    if (!ARRAY_ADD(selection->globs, selection->glob_count, glob))
         return false;
-    globs[selection->glob_count++] = glob;
-    selection->globs = globs;
     return selection->narrowed = true;
 }
 

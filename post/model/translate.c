@@ -42,12 +42,8 @@ static void compare_machines(struct names *names, const struct nrm2_info *info)
 
 static void add_region(struct names *names, struct user_region region)
 {
-    struct user_region *list =
-        reallocarray(names->user_regions, names->user_region_count + 1, sizeof *list);
-    names->failed |= !list;
-    names->user_regions = list ?: names->user_regions;
-    if (list && region.region.file)
-        list[names->user_region_count++] = region;
+    if (region.region.file)
+        names->failed |= !ARRAY_ADD(names->user_regions, names->user_region_count, region);
 }
 
 static bool add_pin(struct names *names, const struct translator_file *pin, char *message)
@@ -75,10 +71,8 @@ static bool add_pin(struct names *names, const struct translator_file *pin, char
 static bool add_maps(struct names *names, const struct translator_file *file, char *message)
 {
     struct maps maps = {0};
-    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    SCOPED_FD fd = open(file->path, O_RDONLY | O_CLOEXEC);
     int error = fd < 0 ? errno : -maps_read(fd, &maps);
-    if (fd >= 0)
-        close(fd);
     if (error == EINVAL)
         return EXPLAIN(message, "--maps: line %zu of %s is not a line of /proc/PID/maps",
                        maps.bad_line, SAFE(file->path));

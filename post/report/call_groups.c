@@ -5,13 +5,14 @@
 #include <unistd.h>
 
 #include "nrm2/temporary.h"
+#include "nrm2/util.h"
 
 #define MOST_BUFFERED (1u << 18)
 #define READ_AT_ONCE 512
 
 struct call_group {
     struct call *calls;
-    size_t count, capacity;
+    size_t count;
     struct run {
         uint64_t first, count; /* in calls from the start of the file */
     } * runs;
@@ -26,11 +27,8 @@ static bool fail(struct call_groups *groups, int error)
 
 static bool file_group(struct call_groups *groups, struct call_group *group)
 {
-    struct run *runs = reallocarray(group->runs, group->run_count + 1, sizeof *runs);
-    if (!runs)
+    if (!ARRAY_ADD(group->runs, group->run_count, (struct run){groups->filed, group->count}))
         return fail(groups, ENOMEM);
-    group->runs = runs;
-    runs[group->run_count++] = (struct run){groups->filed, group->count};
     if (!groups->filed && (groups->fd = nrm2_temporary_file()) < 0)
         return fail(groups, errno);
     groups->filed += group->count;
@@ -43,7 +41,7 @@ static bool file_group(struct call_groups *groups, struct call_group *group)
     }
     free(group->calls);
     group->calls = NULL;
-    group->count = group->capacity = 0;
+    group->count = 0;
     return true;
 }
 
@@ -56,14 +54,8 @@ bool call_groups_take(void *context, const struct call *call)
     if (!groups->groups && !(groups->groups = calloc(groups->threads + 1, sizeof *groups->groups)))
         return fail(groups, ENOMEM);
     struct call_group *group = &groups->groups[number];
-    if (group->count == group->capacity) {
-        struct call *calls = reallocarray(group->calls, 2 * group->capacity + 1, sizeof *calls);
-        if (!calls)
-            return fail(groups, ENOMEM);
-        group->calls = calls;
-        group->capacity = 2 * group->capacity + 1;
-    }
-    group->calls[group->count++] = *call;
+    if (!ARRAY_ADD(group->calls, group->count, *call))
+        return fail(groups, ENOMEM);
     if (++groups->buffered < MOST_BUFFERED)
         return true;
     groups->buffered = 0;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "names/growing.h"
+
 #define SECTION_SIZE (64u << 10)
 #define NO_THREAD UINT64_MAX
 #define BOOKKEEPING (NRM2_THREAD_HOOK + NRM2_HOOK_HEADER) /* the most that comes before a hook */
@@ -42,28 +44,17 @@ static struct stream *stream_for(struct subset *subset, uint32_t type, uint32_t 
                                  size_t size)
 {
     uint64_t cpu_and_lane = (uint64_t)cpu << 32 | lane;
+    bool failed = false;
     struct stream *stream = keymap_get(&subset->streams, cpu_and_lane, type);
-    if (!stream) {
-        stream = malloc(sizeof *stream);
-        if (!stream || !keymap_put(&subset->streams, cpu_and_lane, type, stream)) {
-            free(stream);
-            subset->error = ENOMEM;
-            return NULL;
-        }
+    if (!stream &&
+        (stream = table_add(&subset->streams, cpu_and_lane, type, sizeof *stream, &failed)))
         *stream = (struct stream){{.type = type, .cpu = cpu, .lane = lane}, .ids = NO_THREAD};
-    }
-    if (stream->section.size && stream->section.size + size > SECTION_SIZE)
+    if (stream && stream->section.size && stream->section.size + size > SECTION_SIZE)
         flush(subset, stream);
-    if (stream->section.size + size > stream->capacity) {
-        size_t capacity = 2 * (stream->section.size + size);
-        uint64_t *words = realloc(stream->words, capacity);
-        if (!words) {
-            subset->error = ENOMEM;
-            return NULL;
-        }
-        stream->words = words;
-        stream->capacity = capacity;
-    }
+    if (stream && stream->section.size + size > stream->capacity)
+        array_extend(&stream->words, &stream->capacity, stream->section.size + size, 1, &failed);
+    if (failed)
+        subset->error = ENOMEM;
     return subset->error ? NULL : stream;
 }
 

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "nrm2/util.h"
+
 static const char hex_digits[] = "0123456789abcdef";
 
 void output_open(struct output *out, int fd)
@@ -37,10 +39,7 @@ void output_bytes(struct output *out, const void *data, size_t size)
 void output_format(struct output *out, const char *format, ...)
 {
     char *at = output_room(out);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(at, OUTPUT_ROOM, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(at, OUTPUT_ROOM, format);
     out->at = at + strlen(at);
 }
 

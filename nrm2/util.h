@@ -1,0 +1,75 @@
+/* Small C helpers for every folder that may use nrm2/. Not part of libnrm2's public interface. */
+#pragma once
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+/* Makes room for one more after `count` items. NULL without memory; `array` then stays valid. */
+static inline void *nrm2_grow(void *array, size_t count, size_t item_size)
+{
+    bool full = !(count & (count - 1));
+    return full ? reallocarray(array, count ? 2 * count : 1, item_size) : array;
+}
+
+/* Appends an item to an array that only nrm2_grow() allocates. False without memory. */
+#define ARRAY_ADD(array, count, ...)                                        \
+    ({                                                                      \
+        __typeof__(array) grown_ = nrm2_grow(array, count, sizeof *grown_); \
+        if (grown_)                                                         \
+            ((array) = grown_)[(count)++] = (__VA_ARGS__);                  \
+        grown_ != NULL;                                                     \
+    })
+
+/* In a function whose last parameters are `format, ...`: snprintf() with those arguments. */
+#define FORMAT_ARGUMENTS(text, size, format)       \
+    do {                                           \
+        va_list arguments_;                        \
+        va_start(arguments_, format);              \
+        vsnprintf(text, size, format, arguments_); \
+        va_end(arguments_);                        \
+    } while (0)
+
+/* A path from a printf() format. The string lasts until the end of the enclosing block. */
+#define PATH_OF(...) format_path((char[PATH_MAX]){0}, __VA_ARGS__)
+static inline __attribute__((format(printf, 2, 3))) char *format_path(char *path,
+                                                                      const char *format, ...)
+{
+    FORMAT_ARGUMENTS(path, PATH_MAX, format);
+    return path;
+}
+
+/* Closes a descriptor unless it is negative, and keeps errno. */
+static inline void close_if_open(int fd)
+{
+    int code = errno;
+    if (fd >= 0)
+        close(fd);
+    errno = code;
+}
+
+/* Declares a descriptor that gets close_if_open() when it goes out of scope. */
+#define SCOPED_FD __attribute__((cleanup(close_scoped_fd))) int
+static inline void close_scoped_fd(const int *fd)
+{
+    close_if_open(*fd);
+}
+
+/* The same for an open folder, which may be NULL. */
+#define SCOPED_DIR __attribute__((cleanup(close_scoped_dir))) DIR
+static inline void close_scoped_dir(DIR *const *folder)
+{
+    if (*folder)
+        closedir(*folder);
+}
