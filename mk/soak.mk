@@ -10,5 +10,5 @@ $(SANITIZED): $(BUILD)/tests/unruly-%: tests/programs/faults/unruly.c $(SHARED_L
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -fsanitize=$*,undefined $< $(LINK_SHARED) -o $@
 
-soak: all $(FAULT_PROGRAMS)
+soak: test-programs
 	BUILD=$(BUILD) scripts/soak

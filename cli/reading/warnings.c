@@ -80,8 +80,8 @@ void reading_warn_totals(const struct nrm2_totals *totals, uint64_t start_time)
         cli_say("warning: %s hook%s lost; record with larger buffers (-s) or fewer events",
                 GROUPED(lost), were(lost));
     if (mte_lost)
-        cli_say("warning: %s MTE hook%s lost, so some names and mappings are missing; use a larger "
-                "MTE buffer (swtrace init -sm)",
+        cli_say("warning: %s MTE hook%s lost, so some names and mappings are missing; use larger "
+                "buffers (record -s, or init -sm)",
                 GROUPED(mte_lost), were(mte_lost));
     warn_limit(totals);
     warn_refusals(totals);

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "loader/attach/sources.h"
 #include "loader/facility/scope.h"
@@ -17,7 +18,7 @@
 /* The file's section may have a loss hook in front of the lane's. */
 #define MAX_SECTION (NRM2_MAX_SECTION / 2)
 
-#define PRIVATE_MTE_LANE (1 << 20)
+#define RECORDER_MTE_LANE (1u << 20)
 /* At least. Copies of stacks are large, and the drain may be held up for a moment. */
 #define RAW_LANE (2 << 20)
 
@@ -56,9 +57,16 @@ static int lay_out(struct facility_plan *plan)
     geometry->sections[LANE_KERNEL] = sections;
     geometry->sections[LANE_DIRECT] = settings->direct ? sections : 0;
     geometry->sections[LANE_POSTED] = plan->shares ? sections : 0;
-    /* A recorder is always there to empty this one; the size then bounds only the log. */
+    /*
+     * A recorder has no option for the MTE size, so that follows the lanes'. It is always there to
+     * empty the MTE lane, which can therefore be small.
+     */
+    if (plan->traits.has_recorder)
+        settings->mte_size = MAX(settings->mte_size, settings->lane_size / 4);
     geometry->sections[LANE_MTE] =
-        sections_in(plan->traits.has_recorder ? PRIVATE_MTE_LANE : settings->mte_size, size);
+        sections_in(plan->traits.has_recorder ? MAX(RECORDER_MTE_LANE, settings->lane_size / 32)
+                                              : settings->mte_size,
+                    size);
     if (!plan->traits.fixed_events || sources_want_stacks(settings)) {
         geometry->sections[LANE_RAW] = sections_in(
             settings->lane_size > RAW_LANE ? settings->lane_size / 2 + RAW_LANE / 2 : RAW_LANE,

@@ -211,10 +211,10 @@ static void compact_log(struct drain *drain)
             state->output_file.progress.mte_saved >= state->mte_size)
             output_compact_log(facility);
     } else if (!mte_read(facility, &log)) {
-        /* The window shrinks with the log, since a quiet lane could hold on to any age of it. */
-        state->forgotten = mte_middle(state, &log);
-        mte_compact(facility, &log, state->forgotten);
-        collector_log_shrank(drain->collector, &log);
+        uint64_t before = state->forgotten;
+        mte_shorten(facility, &log);
+        if (state->forgotten != before)
+            collector_log_shrank(drain->collector, &log);
         records_free(&log);
     }
 }

@@ -112,24 +112,37 @@ bool mte_is_large(const struct state *state)
            state->mte_size >= state->mte_compacted + limit / 16;
 }
 
-uint64_t mte_middle(const struct state *state, const struct records *log)
-{
-    uint64_t time = state->forgotten;
-    FOR_EACH_RECORD (record, log) {
-        if ((size_t)((char *)record - log->bytes) < (state->mte_compacted + log->size) / 2)
-            time = record->time;
-    }
-    return time;
-}
-
-void mte_compact(struct facility *facility, struct records *log, uint64_t horizon)
+static void store(struct facility *facility, const struct records *log)
 {
     struct state *state = facility->state;
-    records_compact(log, horizon);
     mte_begin_moving(state);
     state->mte_lost += !write_at(facility->mte_fd, &state->mte_size, log, 0);
     mte_end_moving(state);
     state->mte_compacted = log->size;
+}
+
+void mte_compact(struct facility *facility, struct records *log, uint64_t horizon)
+{
+    records_compact(log, horizon);
+    store(facility, log);
+}
+
+void mte_shorten(struct facility *facility, struct records *log)
+{
+    struct state *state = facility->state;
+    uint64_t horizon = state->forgotten;
+    FOR_EACH_RECORD (record, log) {
+        if ((size_t)((char *)record - log->bytes) < (state->mte_compacted + log->size) / 2)
+            horizon = record->time;
+    }
+    records_compact(log, horizon);
+    /* A log that is nearly all alive gets more room, which spares the window. */
+    if (state->traits.log_stretches && log->size > state->mte_size / 8 * 7) {
+        state->mte_compacted = state->mte_size;
+        return;
+    }
+    state->forgotten = horizon;
+    store(facility, log);
 }
 
 uint64_t mte_lost(const struct facility *facility)

@@ -38,10 +38,13 @@ int mte_read(const struct facility *facility, struct records *records);
 /* Whether the log has grown so far that it is time to compact it. */
 bool mte_is_large(const struct state *state);
 
-/* The time of the record in the middle of what `log` has gained since it was last compacted. */
-uint64_t mte_middle(const struct state *state, const struct records *log);
-
 /* Drops from `log`, which is all of it, what only hooks before `horizon` need, and stores it. */
 void mte_compact(struct facility *facility, struct records *log, uint64_t horizon);
+
+/*
+ * The same for wrap mode, up to the middle of what the log has gained since it was last compacted.
+ * The window shrinks with the log, since a quiet lane could hold on to any age of it.
+ */
+void mte_shorten(struct facility *facility, struct records *log);
 
 uint64_t mte_lost(const struct facility *facility);
