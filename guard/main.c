@@ -1,6 +1,7 @@
 /*
  * swtrace-guard FOLDER: holds the uprobes of the facility in that folder. guard/table.h says why.
- * The facility starts it. It returns once the guard is at work in the background, or with an errno.
+ * The facility starts the guard. The command returns once the guard is at work in the background,
+ * or with an errno.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +44,7 @@ static void set_state(struct guard_entry *entry, enum guard_state state)
         __atomic_add_fetch(&table->changes, 1, __ATOMIC_RELEASE);
 }
 
-/* The file is closed last, since that lets a waiting writer open it. */
+/* The file is closed last, because closing ends the lease and lets a waiting writer go on. */
 static void *detach(void *context)
 {
     struct holding *holding = context;
@@ -55,7 +56,7 @@ static void *detach(void *context)
     return NULL;
 }
 
-/* On a thread, because the kernel can take many seconds and other files must not wait for that. */
+/* Detaches on a thread: the kernel can take many seconds, and other files must not wait. */
 static void release(uint32_t index, enum guard_state outcome)
 {
     struct holding *holding = holdings[index];
@@ -99,7 +100,7 @@ static void hold(const struct guard_message *message, const int *fds, int count,
     fstat(holding->file, &holding->before);
     if (holding->leased)
         fcntl(holding->file, F_SETOWN, getpid());
-    /* The sender also marks the entry, but may be killed before it does. */
+    /* The sender also marks the entry, but may be killed first. */
     __atomic_compare_exchange_n(&holding->entry->state, &(uint32_t){GUARD_FREE}, GUARD_ATTACHED,
                                 false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
     holdings[message->entry] = holding;

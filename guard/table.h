@@ -22,14 +22,14 @@
 #define GUARD_TABLE "guard"
 #define GUARD_SOCKET "guard.socket"
 
-/* A broken lease and a message both send this, which also wakes a guard that has been stopped. */
+/* Sent for a broken lease and for a message. SIGCONT also wakes a guard that was stopped. */
 #define GUARD_SIGNAL SIGCONT
 
-/* The guard of `record` gets a pidfd of the recorder here, and ends with it. */
+/* The guard of `record` gets the recorder's pidfd here, and exits when the recorder does. */
 #define GUARD_RECORDER_FD 3
 
 #define GUARD_ENTRIES 16384
-/* In one message, whose limit is the kernel's. More take further entries. */
+/* The kernel's limit for one message. A file with more links takes further entries. */
 #define GUARD_LINKS 252
 
 enum guard_state {
@@ -46,12 +46,12 @@ struct guard_entry {
     uint32_t pid; /* the one process in which they fire, or 0 for all */
     uint32_t tid; /* the thread by which the kernel knows that process */
     uint64_t device, inode;
-    uint64_t overlay_inode; /* the number under which /proc may list it instead */
+    uint64_t overlay_inode; /* the inode number that /proc may list instead */
     uint64_t since;         /* when the probes were attached; 0 if tracing was off */
     uint64_t attaching;     /* when the attaching began */
     uint64_t last_used;     /* when a process in scope last had the file mapped */
     uint32_t stays;         /* the probes do not expire while the file is at `path` */
-    uint32_t is_expiring;   /* the guard has been told to release them for want of use */
+    uint32_t is_expiring;   /* the guard has been told to release the idle probes */
     char path[208];
 };
 
@@ -66,7 +66,7 @@ enum guard_order {
     GUARD_HOLD_LEASED,   /* comes with the file's descriptor and then the links' */
     GUARD_HOLD_UNLEASED, /* likewise, but the guard can only poll the file for changes */
     GUARD_RELEASE,
-    GUARD_RENEW, /* let go as for a writer, so that the facility attaches again */
+    GUARD_RENEW, /* detach as for a writer, so that the facility attaches again */
     GUARD_QUIT,
 };
 

@@ -14,7 +14,7 @@ static inline bool major_has_address(uint32_t major)
     return major == NRM2_MAJOR_FUNCTION || major == NRM2_MAJOR_TPROF || major == NRM2_MAJOR_FAULT;
 }
 
-/* The index of the value that is the hook's own address, if it has that many values; or -1. */
+/* The index of the value with the hook's address, or -1. The hook may have fewer values. */
 static inline int address_value(uint32_t major, uint32_t minor, bool is_address_hook)
 {
     if (is_address_hook || major == NRM2_MAJOR_FUNCTION)

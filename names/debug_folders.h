@@ -1,6 +1,6 @@
 /*
- * A container's debug files go with it, before the trace is completed. So the drain keeps open the
- * folders in other roots that have some, and links to them in the facility's folder of binaries.
+ * A container's debug files vanish with the container, before the trace is completed. So the drain
+ * keeps such debug folders open, and links to them in the facility's folder of binaries.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct debug_folders {
     int fds[MOST_DEBUG_FOLDERS];
 };
 
-/* Keeps those of a binary that was mapped from `path` under `root`. `links` is where to link. */
+/* Keeps the debug folders of the binary at `path` under `root`, and links them in `links`. */
 void debug_folders_add(struct debug_folders *folders, int links, struct binary *binary,
                        const char *root, const char *path);
 void debug_folders_close(struct debug_folders *folders);

@@ -1,4 +1,4 @@
-/* What a trace knows a mapped file by, and the recorder's links to the files that it holds open. */
+/* How a trace identifies a mapped file, and the recorder's links to the files it keeps open. */
 #pragma once
 
 #include "elf/binary.h"
@@ -7,7 +7,7 @@
 #define BINARIES_FOLDER "binaries"
 #define FILE_ID_TEXT_SIZE (2 * BINARY_BUILD_ID_MAX + 1)
 
-/* The bytes that are not in use are zero, so two of these can be compared whole. */
+/* Unused bytes are zero, so memcmp() can compare IDs. */
 struct file_id {
     uint8_t build_id[BINARY_BUILD_ID_MAX];
     size_t build_id_size;
@@ -22,5 +22,5 @@ struct file_id file_id_make(const void *build_id, size_t size, uint64_t fingerpr
 /* Fills `text`, and returns it. */
 char *file_id_text(const struct file_id *id, char text[FILE_ID_TEXT_SIZE]);
 
-/* The binary that the recorder with that folder has open, or NULL. ESTALE: it has changed. */
+/* The binary that the folder's recorder has open, or NULL. ESTALE if the file has changed. */
 struct binary *file_id_open_cached(const struct file_id *id, const char *facility_folder);

@@ -9,5 +9,5 @@ bool array_extend(void *array, size_t *capacity, size_t index, size_t item_size,
 /* Adds a zeroed record of `size` bytes under a key that the table lacks. NULL on failure. */
 void *table_add(struct keymap *table, uint64_t a, uint64_t b, size_t size, bool *failed);
 
-/* Finds the record under a key, or else adds a zeroed one. */
+/* Finds the record under a key, or else adds a zeroed record. */
 void *table_need(struct keymap *table, uint64_t a, uint64_t b, size_t size, bool *failed);

@@ -30,19 +30,19 @@ struct image {
     enum image_kind kind;
     uint32_t pid;         /* of IMAGE_JIT; 32 for the vDSO of 32-bit processes */
     uint64_t fingerprint; /* of an IMAGE_FILE without a build ID, if the trace has one */
-    uint64_t first_time;  /* when it was first mapped, or its process began; 0 if unknown */
+    uint64_t first_time;  /* when the image was first mapped, or its process began; 0 if unknown */
     struct spot *spots;   /* a list */
     struct image *next;
     struct binary_segment segments[BINARY_CODE_SEGMENTS]; /* once its file has been seen */
     size_t segment_count;
 
-    bool had_no_id;     /* the recorder found no build ID, where it looked for one */
-    bool is_kept;       /* the recorder had it at hand */
+    bool had_no_id;     /* the recorder looked for a build ID and found none */
+    bool is_kept;       /* the recorder could read the image */
     bool is_mapped;     /* of IMAGE_JIT: the trace shows executable memory without a file */
-    bool skip_lines;    /* its DWARF is not to be read */
-    bool has_lines;     /* its DWARF has given some */
-    bool has_all_lines; /* the recorder read that DWARF whole, so there is no more to find in it */
-    bool pin_refused;   /* the user pinned another build in its place */
+    bool skip_lines;    /* do not read the image's DWARF */
+    bool has_lines;     /* the DWARF has given source lines */
+    bool has_all_lines; /* the recorder read the whole DWARF, so no more lines can be found */
+    bool pin_refused;   /* the user pinned another build at the image's addresses */
     bool was_sought, was_found;
     int error; /* why the search failed */
     struct binary *binary;
@@ -64,7 +64,7 @@ struct spot {
     struct spot *next;
     const char *name, *kernel_module; /* the name has the notes of elf/symbols/source_name.h */
     bool has_start;                   /* `place.offset` is known, with or without a name */
-    bool is_kept;                     /* the trace has it */
+    bool is_kept;                     /* the trace stores the spot's names */
     bool has_source;
     uint8_t frame_count;
     struct source_frame *frames;
@@ -77,7 +77,7 @@ struct user_region {
 };
 
 struct names {
-    struct translator translator; /* first, so that one converts to the other */
+    struct translator translator; /* first, so that names_of() is a cast */
     struct translator_options options;
     bool failed;
 
@@ -85,8 +85,7 @@ struct names {
     bool same_kernel, same_boot;
     uint64_t unix_offset; /* from the trace's clock to the wall clock; 0 if unknown */
     const char *facility; /* the folder with the recorder's links to files, or NULL */
-    /* The number of the name to give a function that has several; negative or NULL for the first.
-     */
+    /* Chooses among a function's aliases. The first name is used if this is NULL or returns < 0. */
     int (*choose_name)(const void *context, const char *path, struct binary *binary,
                        const struct symbol *symbol);
     const void *choice_context;
@@ -113,7 +112,7 @@ static inline struct names *names_of(const struct translator *translator)
 
 /* store.c. Without memory these return NULL or false, and set `failed`. */
 void *names_allocate(struct names *names, size_t size);                     /* zeroed */
-const char *names_text(struct names *names, const char *text, size_t size); /* one copy of each */
+const char *names_text(struct names *names, const char *text, size_t size); /* interns the text */
 const char *names_string(struct names *names, const char *text);            /* passes NULL on */
 /* `number` is the image's fingerprint if it is a file, and otherwise its pid. */
 struct image *names_image(struct names *names, enum image_kind kind, uint64_t number,
@@ -134,7 +133,7 @@ void names_find_image(void *names, struct traced_mapping *mapping); /* the model
 const char *names_without_notes(struct names *names, const struct spot *spot);
 /* A kernel's symbol with its notes. */
 const char *names_kernel_name(struct names *names, const char *symbol);
-/* Finds the first place of the function that starts at `start`, and adds this one if it is that. */
+/* Returns the first place seen in the function at `start`, which may be `spot`'s own. */
 const struct place *names_first_place(struct names *names, struct spot *spot, uint64_t start,
                                       const char *function);
 /* Counts the folded functions that were asked for. Gives the first few; a twin ends in a "]". */

@@ -19,9 +19,9 @@ enum {
 typedef int kept_emit(void *context, const struct nrm2_new_hook *hook);
 
 enum kept_spots {
-    KEPT_ALL, /* also those of which nothing is known */
+    KEPT_ALL, /* also spots of which nothing is known */
     KEPT_KNOWN,
-    KEPT_ASKED, /* the known ones that have been translated */
+    KEPT_ASKED, /* the known spots that have been translated */
 };
 
 /* Writes an image's block. Returns 0, -ENOMEM, or what `emit` did. */
@@ -36,5 +36,5 @@ struct kept_reader {
     uint64_t whole; /* the size that the block will have */
 };
 
-/* Takes in any hook; `context` is a kept_reader. A damaged block costs its own module. */
+/* Takes in any hook; `context` is a kept_reader. A damaged block loses only its own module. */
 void kept_read(void *context, const struct nrm2_hook *hook);

@@ -1,4 +1,4 @@
-/* docs/internals/format.md has the layout of a block. Nothing in one is trusted. */
+/* docs/internals/format.md has the layout of a block. Nothing in a block is trusted. */
 #include <stdlib.h>
 #include <string.h>
 

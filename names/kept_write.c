@@ -7,11 +7,11 @@
 #include "names/kept.h"
 #include "nrm2/varint.h"
 
-#define PIECES 3 /* in one hook, which Performance Inspector's reader takes up to 8 KB */
+#define PIECES 3 /* buffers in a hook; Performance Inspector's reader takes up to 8 KB */
 
 struct block {
     FILE *out;
-    struct keymap strings; /* from a string, of which there is one copy, to its number */
+    struct keymap strings; /* from an interned string to its number */
     bool failed;
 };
 
@@ -47,7 +47,7 @@ static void put_spot(struct block *block, const struct spot *spot, uint64_t prev
     put_string(block, spot->name);
     if (spot->image->kind == IMAGE_KERNEL)
         put_string(block, spot->kernel_module);
-    /* One frame without a file stands for none. */
+    /* A single frame without a file is stored as no frames. */
     size_t count = spot->frame_count == 1 && !spot->frames->file ? 0 : spot->frame_count;
     put_number(block, count);
     for (size_t i = 0; i < count; i++) {

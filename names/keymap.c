@@ -9,7 +9,7 @@ static size_t home(const struct keymap *map, uint64_t a, uint64_t b)
     return (mixed >> 32) & (map->capacity - 1);
 }
 
-/* The key's slot, or the free one where it belongs. */
+/* The key's slot, or the free slot where the key belongs. */
 static struct keymap_slot *slot_of(const struct keymap *map, uint64_t a, uint64_t b)
 {
     size_t at = home(map, a, b);
@@ -56,7 +56,7 @@ void *keymap_remove(struct keymap *map, uint64_t a, uint64_t b)
     if (!slot || !slot->value)
         return NULL;
     void *value = slot->value;
-    /* Later keys of the run move up, unless that would put them before their home. */
+    /* Later keys of the probe run move into the hole, but never before their home slot. */
     size_t mask = map->capacity - 1, hole = slot - map->slots;
     for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {
         if (((at - home(map, map->slots[at].a, map->slots[at].b)) & mask) >= ((at - hole) & mask)) {

@@ -1,4 +1,4 @@
-/* A hash table from two numbers to a pointer. A zeroed one is empty. */
+/* A hash table from two numbers to a pointer. A zeroed table is empty. */
 #pragma once
 
 #include <stdbool.h>

@@ -56,7 +56,7 @@ const struct region *names_region(struct names *names, uint32_t pid, uint64_t ad
     return process ? region_at(process->now.regions, address) : NULL;
 }
 
-/* A pin goes before the trace's own mapping, and an imported mapping after it. */
+/* A pinned file overrides the trace's own mapping, which overrides an imported mapping. */
 static const struct region *choose_region(struct names *names, uint32_t pid, uint64_t address)
 {
     const struct region *traced = names_region(names, pid, address);
@@ -67,7 +67,7 @@ static const struct region *choose_region(struct names *names, uint32_t pid, uin
             address >= user->region.end || (own && !user->is_pin))
             continue;
         const struct image *pinned = user->region.file;
-        /* Equal build IDs are one string. */
+        /* Build IDs are interned, so equal IDs have equal pointers. */
         if (!own || !own->module.build_id_size || own->module.build_id == pinned->module.build_id)
             return &user->region;
         own->pin_refused = true;

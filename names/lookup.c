@@ -38,8 +38,8 @@ static int64_t changed_after(const struct names *names, const struct image *imag
 }
 
 /*
- * A file without a build ID. The user's copy is taken on trust. The one at the module's path must
- * have its fingerprint or, where the trace has none, nothing must speak against it.
+ * A file without a build ID. The user's copy is taken on trust. The file at the module's path must
+ * have the trace's fingerprint or, failing a fingerprint, show no sign of a change.
  */
 static struct binary *open_unidentified(const struct names *names, const struct image *image,
                                         const struct binary_search *search)

@@ -1,6 +1,6 @@
 /*
  * The notes of elf/symbols/source_name.h, which a stored name may end in. Clones and parts of a
- * function count as that function, and a folded one is reported, since it stands for others too.
+ * function count as that function, and a folded function is reported, as it stands for others.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include "elf/symbols/source_name.h"
 #include "names/internal.h"
 
-/* Beside the starts of functions, `names->functions` has their names under these. */
+/* Beside function starts, `names->functions` has function names under these keys. */
 #define BY_STORED_NAME ((uint64_t)1 << 32)
 #define BY_SOURCE_NAME ((uint64_t)2 << 32)
 

@@ -11,5 +11,5 @@ enum probe_role {
 
 typedef bool probe_exists(const void *context, const char *name);
 
-/* Cuts the suffix off `name`, which has room for another, if the probe is one of a pair. */
+/* If the probe is one of a pair, cuts the suffix off `name`, which needs room for any suffix. */
 enum probe_role probe_role(char *name, probe_exists *exists, const void *context);

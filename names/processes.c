@@ -6,7 +6,7 @@
 #include "names/growing.h"
 #include "nrm2/format.h"
 
-/* A process is still sampled on its way out, so it is kept for this many further exits. */
+/* An exiting process is still sampled, so it is kept for this many further exits. */
 #define REMEMBERED_EXITS 1024
 
 static struct process *find(const struct processes *processes, uint32_t pid)
@@ -83,7 +83,7 @@ static bool put_region(struct shared_map **regions, struct region region)
     return room;
 }
 
-/* Unmapping is not traced: a mapping ends where a later one takes its addresses. */
+/* Unmapping is not traced: a mapping ends where a later mapping takes its addresses. */
 void processes_map(struct processes *processes, uint32_t pid, uint64_t time, struct region added)
 {
     struct process *process = added.start < added.end ? find_or_add(processes, pid) : NULL;
@@ -186,7 +186,7 @@ static void take_fork(struct processes *processes, uint32_t pid, uint32_t creato
     remember(processes, child, time);
     replace(&child->now.regions, parent ? parent->now.regions : NULL);
     replace(&child->regions_before_exec, NULL);
-    /* A site is dated back a little, so the child's own can come before its birth. */
+    /* A site is dated back a little, so a child's site can precede the child's birth. */
     if (child->ended || !child->now.sites)
         replace(&child->now.sites, parent ? parent->now.sites : NULL);
     child->parent = creator;
@@ -205,7 +205,7 @@ static void take_exec(struct processes *processes, uint32_t pid, uint64_t time)
     if (!processes->keeps_history)
         replace(&process->regions_before_exec, process->now.regions);
     replace(&process->now.regions, NULL);
-    /* The sites under ID 0 are those of all processes. */
+    /* The sites under PID 0 belong to all processes. */
     if (pid)
         replace(&process->now.sites, NULL);
     process->now.program_start = time;

@@ -15,7 +15,7 @@
 struct region {
     uint64_t start, end, offset;
     void *file;   /* whatever the model's owner knows the file by; NULL without one */
-    size_t *uses; /* if not NULL, the model counts there the regions that have this file */
+    size_t *uses; /* if not NULL, the count of the regions that have this file */
 };
 
 /* An NRM2_MTE_MAPPING together with its NRM2_MTE_MAPPING_FILE. */
@@ -79,7 +79,7 @@ struct processes {
     uint64_t changes; /* moves whenever an address may have got another meaning */
 
     struct keymap by_pid;
-    struct process *aging; /* those that have ended, or have a history */
+    struct process *aging; /* the processes that have ended, or have a history */
     struct traced_mapping pending;
     uint64_t exits, forgotten_next;
 };
@@ -90,7 +90,7 @@ void processes_note(struct processes *processes, const struct nrm2_hook *hook);
 /* Adds a mapping whose file is known already. */
 void processes_map(struct processes *processes, uint32_t pid, uint64_t time, struct region region);
 
-/* NULL for an unknown one. It lasts until the next change. */
+/* NULL for an unknown process. The result is valid until the model's next change. */
 const struct process *processes_find(struct processes *processes, uint32_t pid);
 
 /* Never NULL: an unknown process has nothing. A time before its history gives the oldest. */

@@ -7,7 +7,7 @@
 struct shared_map {
     size_t users;
     size_t *uses;         /* of a leaf, or NULL */
-    uint64_t first, last; /* the keys that belong below it; a leaf has one */
+    uint64_t first, last; /* the keys below this node; a leaf has a single key */
     /* The lower and the upper half, neither empty. A leaf has its value here. */
     struct shared_map *halves[];
 };

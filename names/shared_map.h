@@ -8,12 +8,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct shared_map; /* NULL is the empty one */
+struct shared_map; /* NULL is the empty map */
 
 struct shared_map *shared_map_copy(struct shared_map *map);
 void shared_map_free(struct shared_map *map);
 
-/* The value at the key, and that at the least key from there on. It lasts until the next change. */
+/* The value at `key`, or at the least key from `key` on. Valid until the map's next change. */
 const void *shared_map_get(const struct shared_map *map, uint64_t key);
 const void *shared_map_from(const struct shared_map *map, uint64_t key);
 

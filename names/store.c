@@ -1,4 +1,4 @@
-/* What a translator owns: strings, images and spots, one of each, until it is freed. */
+/* A translator owns one copy of each string, image and spot, until the translator is freed. */
 #include <stdlib.h>
 #include <string.h>
 

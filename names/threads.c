@@ -31,10 +31,10 @@ bool threads_note(struct threads *threads, const struct nrm2_hook *hook)
         thread->creator = hook->values[1];
         thread->born = hook->time;
     }
-    /* A thread that calls exec takes over the ID of its process's first, which has exited. */
+    /* A thread that calls exec takes over the ID of the main thread, which has exited. */
     thread->is_introduced =
         born || (thread->is_introduced && (!thread->exited || thread->tid == thread->pid));
-    /* A name outlasts the exit, because the thread's last dispatch comes after that. */
+    /* A name outlasts the exit, because the thread's last dispatch comes after the exit hook. */
     if (exited)
         thread->exited = true;
     else if (named)

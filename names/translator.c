@@ -84,7 +84,7 @@ size_t place_source(struct translator *translator, const struct place *place,
             if (!spot->frames[i].function || i + 1 == spot->frame_count)
                 spot->frames[i].function = place->function;
         }
-        /* A marker's place is the line that uses it, not one in swtrace.h. */
+        /* A marker's place is the line that uses the marker, not a line in swtrace.h. */
         while (spot->frame_count > 1 && !fnmatch("swtrace_*_", spot->frames->function, 0)) {
             spot->frames++;
             spot->frame_count--;

@@ -49,7 +49,7 @@ struct translator_file {
     uint64_t address; /* of a pinned binary's first byte */
 };
 
-/* What it points to must outlive the translator. */
+/* Whatever the options point to must outlive the translator. */
 struct translator_options {
     bool off; /* every place is its address, in [unknown] */
     const char **folders;

@@ -29,7 +29,7 @@ int TraceOn(void)
     return result ? result : control(facility_on);
 }
 
-/* A result is the only way to tell the program that its trace is not where it will look. */
+/* Only an error code can tell the program that its trace was saved under another name. */
 static int check_name(const struct facility *facility, const char *asked)
 {
     const struct outfile *file = facility_saved_file(facility);
@@ -107,7 +107,7 @@ int TraceDisable(int major)
     return change_major(major, false);
 }
 
-/* Without a facility, tracing is off and the settings are those for the next one. */
+/* Without a facility, tracing is off and the settings are those of the next TraceInit(). */
 static void ask(struct facility_status *status)
 {
     const struct facility_settings *settings = session_begin();

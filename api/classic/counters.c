@@ -19,7 +19,7 @@ int TraceGetMaxNumberOfMetrics(void)
     return METRICS_MAX;
 }
 
-/* Without a facility, the setting is checked and kept for the next one. */
+/* Without a facility, the setting is checked and kept for the next TraceInit(). */
 static int set_profiler(struct profiler profiler)
 {
     struct facility_settings *settings = session_begin();
@@ -58,7 +58,7 @@ int TraceSetTprofEvent(int cpu, int event, int count, int level)
                           .stacks = true});
 }
 
-/* Takes the session's lock, and gives the metrics as they are. */
+/* Takes the session's lock, and returns the current metrics. */
 static struct metrics begin_metrics(struct facility_settings **settings)
 {
     struct facility_status status;

@@ -86,7 +86,7 @@ static void *run_drain(void *argument)
     return NULL;
 }
 
-/* The thread ends when the facility is freed, by anyone. It takes none of the program's signals. */
+/* The drain thread blocks all signals, and ends when any process frees the facility. */
 int session_ensure_drain(void)
 {
     struct drain_start start = {0};

@@ -6,7 +6,7 @@
 
 #include "loader/facility/facility.h"
 
-/* Turns a loader's result into a call's, and keeps its message for RcToString(). */
+/* Turns a loader status into a classic return code, and keeps the message for RcToString(). */
 int classic_code(int result);
 
 /* The codes that a classic call's `major` stands for. */

@@ -52,7 +52,7 @@ static bool assign(struct facility_settings *settings, enum setting setting, int
            settings->pid != before.pid;
 }
 
-/* These shape the buffers, so an existing facility is made anew, with its other settings. */
+/* These settings shape the buffers, so an existing facility is recreated with the new value. */
 static int reshape(enum setting setting, int value)
 {
     struct facility_status status;

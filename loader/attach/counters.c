@@ -75,8 +75,7 @@ int counter_find(const char *name)
 struct perf_event_attr counter_event(int number, enum counter_level level)
 {
     const struct counter *counter = counter_at(number);
-    /* Pinned, because a counter that shared its register with others would count only now and then.
-     */
+    /* Pinned, because a multiplexed counter would count only part of the time. */
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
         .type = counter->type,

@@ -4,8 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
-/* A counter's number is its place in the table, from 1. Programs keep it, so the table only grows.
- */
+/* A counter's number is its index in the table, from 1. Programs store numbers, so only append. */
 struct counter {
     const char *name, *alias;
     uint32_t type;
@@ -20,7 +19,7 @@ enum counter_level {
     LEVEL_USER
 };
 
-/* NULL for a number that is none. */
+/* NULL if no counter has this number. */
 const struct counter *counter_at(int number);
 
 /* Returns the number, or fails with the nearest names. Letter case, _ and - do not matter. */

@@ -111,7 +111,7 @@ static int add_event(struct nrm2_majors *majors, struct event_modes *modes, cons
     return 0;
 }
 
-/* The setting of a code, or else of `user` if that covers it. */
+/* The mode of a major code, or else the mode of the class `user` if the code belongs there. */
 static uint8_t class_mode(const struct event_modes *modes, unsigned major)
 {
     return modes->majors[major] || !nrm2_is_user_major(major) ? modes->majors[major] : modes->user;

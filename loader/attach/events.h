@@ -24,13 +24,13 @@ struct event_class {
     int major, event; /* `event` is -1 for a whole class */
 };
 
-/* What `swtrace list` shows, apart from the single system calls. A NULL name ends it. */
+/* What `swtrace list` shows, apart from the single system calls. Ends with a NULL name. */
 extern const struct event_class event_classes[];
 
-/* nrm2_majors_add(), except that code 255 by itself stands for those that the profiler needs. */
+/* As nrm2_majors_add(), but code 255 alone stands for the codes that the profiler needs. */
 bool events_name_codes(struct nrm2_majors *set, const char *name);
 
-/* Whether any of the codes is one that the marker library writes. */
+/* Whether the marker library writes any of these major codes. */
 bool events_want_markers(const struct nrm2_majors *majors);
 
 /*
@@ -39,7 +39,7 @@ bool events_want_markers(const struct nrm2_majors *majors);
  */
 int events_add(struct nrm2_majors *majors, struct event_modes *modes, const char *word);
 
-/* Whether a word turned this code off, by itself or as one of `user`. */
+/* Whether an event word turned this code off, by itself or through the class `user`. */
 bool events_turned_off(const struct event_modes *modes, unsigned major);
 
 /* Drops the modes of these codes and of their events. */

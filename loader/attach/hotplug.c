@@ -20,7 +20,7 @@ struct hotplug {
     } cpus[];
 };
 
-/* The kernel makes this folder anew, with a new inode, each time. 0 for a CPU that is offline. */
+/* The inode of a sysfs folder that is recreated whenever the CPU comes online. 0 if offline. */
 static ino_t life_of(uint32_t cpu)
 {
     struct stat folder;

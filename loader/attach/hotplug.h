@@ -6,14 +6,14 @@
 
 struct hotplug;
 
-/* NULL without memory. free() ends it. */
+/* NULL without memory. Free the result with free(). */
 struct hotplug *hotplug_new(uint32_t cpus);
 
-/* Whether any CPU has come online since the last look, also one that was online then. */
+/* Whether any CPU has come online since the last call, even after only a moment offline. */
 bool hotplug_look(struct hotplug *hotplug);
 
-/* Whether this one has, after a look that returned true. */
+/* Whether `cpu` has come online, after hotplug_look() returned true. */
 bool hotplug_arrived(const struct hotplug *hotplug, uint32_t cpu);
 
-/* A CPU shows before perf accepts it. This makes it arrive again when the kernel is done. */
+/* sysfs shows a CPU before perf accepts it. This makes the next look report the CPU again. */
 void hotplug_not_ready(struct hotplug *hotplug, uint32_t cpu);

@@ -83,8 +83,7 @@ void links_unpin(const struct facility *facility, const char *prefix)
     }
     free(entries);
 
-    /* The kernel frees a link some time after its pin, and until then it would fire beside a new
-     * one. */
+    /* An unpinned link is freed late, and until then would fire beside its replacement. */
     for (int i = 0, waited = 0; i < count; i++) {
         for (uint32_t next; ids[i] && waited < DETACH_WAIT_MS &&
                             !bpf_link_get_next_id(ids[i] - 1, &next) && next == ids[i];

@@ -1,6 +1,6 @@
 /*
- * Attachments, by name. A recorder keeps them as descriptors, so that they die with it;
- * any other facility pins them. A name starts with its program's.
+ * BPF links, by name. A recorder keeps its links as descriptors, so that they die with the
+ * recorder; any other facility pins them. A link's name starts with its program's name.
  */
 #pragma once
 
@@ -19,8 +19,8 @@ int link_tracepoint(struct facility *facility, const char *program);
 int link_perf_event(struct facility *facility, const char *program, const char *name,
                     struct perf_event_attr *event, int cpu);
 
-/* Detaches those whose names start with `prefix`. */
+/* Detaches the links whose names start with `prefix`. */
 void links_drop(struct facility *facility, const char *prefix);
 
-/* The same for pinned ones alone; it needs only the handle's folder. */
+/* Detaches only the pinned links. Needs only the handle's folder. */
 void links_unpin(const struct facility *facility, const char *prefix);

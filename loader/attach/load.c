@@ -19,10 +19,10 @@
 /* The skeleton's constants are declared with the layout's types. */
 #include "swtrace.skel.h"
 
-#define METRIC_THREADS 32768 /* that can have metrics at one time */
+#define METRIC_THREADS 32768 /* threads that can have metrics at one time */
 #define LIBBPF_DESCRIPTORS 4 /* for the types, and for trying the kernel's features */
 
-/* One program for a tracepoint that is missing would keep all the others from loading. */
+/* A single program whose tracepoint is missing would keep the whole object from loading. */
 static bool kernel_has(const struct btf *types, const struct bpf_program *program)
 {
     const char *section = bpf_program__section_name(program), *prefix = "tp_btf/";
@@ -113,8 +113,7 @@ static int load(struct facility *facility, const struct btf *types)
 
 int programs_load(struct facility *facility)
 {
-    /* Reading the kernel's types takes long, so they are looked at only when one is found missing.
-     */
+    /* Reading the kernel's BTF is slow, so that is done only after a load has missed a type. */
     int status = load(facility, NULL);
     if (status != -ESRCH)
         return status;

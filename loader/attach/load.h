@@ -1,4 +1,4 @@
-/* Loads the BPF programs and maps and pins them, once. Anyone then attaches them from the pins. */
+/* Loads and pins the BPF programs and maps, once. Any process then attaches from the pins. */
 #pragma once
 
 #include "loader/facility/state.h"

@@ -18,8 +18,8 @@
 static libbpf_print_fn_t debug_printer;
 
 static __thread struct {
-    char program[32];  /* that the verifier has written a log about */
-    char verdict[256]; /* that log's last words, or else libbpf's first warning */
+    char program[32];  /* the program that the verifier's log is about */
+    char verdict[256]; /* the log's last line, or else libbpf's first warning */
 } heard;
 
 /* The log ends with the reason, and then a line of statistics. */
@@ -62,7 +62,7 @@ libbpf_print_fn_t load_errors_listen(void)
     return printer;
 }
 
-/* The error that opening so many files at once gives, or 0. */
+/* The errno from opening `count` descriptors at once, or 0. */
 static int try_descriptors(unsigned count)
 {
     int fds[count], code = 0;

@@ -81,19 +81,19 @@ void markers_saw(struct facility *facility, const struct executable *executable,
 {
     if (!registry_entry(facility)->listening)
         return;
-    /* A copy that has the shared file takes the flag back. Without BPF only those are seen. */
+    /* A library that maps the shared file clears the flag. Without BPF no other is seen here. */
     if (facility->shared) {
         const struct binary_facts *facts = binaries_look(&facility->binaries, located);
         if (facts && facts->probe && facility->state->power != POWER_NONE)
             markers_flag_late(facility->state, executable);
         return;
     }
-    /* The library never traps there, so the recorder cannot reach it. */
+    /* Under valgrind the library never traps, so the recorder cannot reach the library. */
     if (strstr(executable->path, "/vgpreload_core-"))
         markers_flag_late(
             facility->state,
             &(struct executable){.pid = executable->pid, .path = "a program under valgrind"});
-    /* The library waits for this in its constructor, and then takes the flag back. */
+    /* The library's constructor waits for this attachment, and then has the flag cleared. */
     struct attach_times times;
     if (attach(facility, executable, located, &times) || executable->time < times.done)
         flag(facility->state, executable, times.began);
@@ -123,7 +123,7 @@ static void attach_mapped(const struct executable *executable, void *context)
         markers_flag_late(facility->state, executable);
 }
 
-/* This spares the first program the wait for the drain. Without a lease each waits for its own. */
+/* Spares the first program the wait for the drain. Without a lease every program waits. */
 static int attach_installed(struct facility *facility)
 {
     char path[PATH_MAX];

@@ -22,5 +22,5 @@ void markers_notice(struct facility *facility, const struct record *notice);
 
 /* Notes that a process may have run a file's markers or probes unrecorded. */
 void markers_flag_late(struct state *state, const struct executable *copy);
-/* The same for no one process. `whose` completes "hooks of"; a trace keeps the first such. */
+/* Likewise, without a process. `whose` completes "hooks of"; a trace keeps only the first. */
 void markers_flag_missing(struct state *state, const char *whose);

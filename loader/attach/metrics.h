@@ -1,4 +1,4 @@
-/* Opens the counters that ride in hooks. Both need the facility's lock. */
+/* Opens the counters whose values hooks carry. Both functions need the facility's lock. */
 #pragma once
 
 #include "loader/facility/state.h"

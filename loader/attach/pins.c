@@ -72,7 +72,7 @@ int pin_open(const struct facility *facility, const char *name)
     return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
 }
 
-/* One that cannot be opened for another reason exists, and attaching it reports that reason. */
+/* Any error but ENOENT counts as existing, so that attaching the program reports the error. */
 bool program_exists(const struct facility *facility, const char *name)
 {
     SCOPED_FD fd = pin_open(facility, PROGRAM_PIN(name));
@@ -89,7 +89,7 @@ int program_open(const struct facility *facility, const char *name)
 
 static uint64_t missed_by(const struct facility *facility, const char *pin)
 {
-    /* What re-enters fault_kernel is its own reading of a user stack. */
+    /* fault_kernel is re-entered by its own reading of a user stack. */
     if (!starts_with(pin, PROGRAM_PREFIX) || !strcmp(pin, PROGRAM_PREFIX "fault_kernel"))
         return 0;
     struct bpf_prog_info info = {0};

@@ -27,7 +27,7 @@ int pin_open(const struct facility *facility, const char *name);
 #define PROGRAM_PREFIX "program-"
 #define PROGRAM_PIN(program) PATH_OF(PROGRAM_PREFIX "%s", program)
 
-/* False for one whose tracepoint this kernel lacks. */
+/* False for a program whose tracepoint this kernel lacks. */
 bool program_exists(const struct facility *facility, const char *name);
 
 /* Returns a descriptor, or a negative errno. */

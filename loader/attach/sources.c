@@ -191,7 +191,7 @@ void sources_follow_cpus(struct facility *facility, const struct hotplug *hotplu
         }
         attach_timers(facility, TPROF_PROGRAM);
     }
-    /* All of them, since a thread's counts are sums over CPUs. */
+    /* Restart the counters on all CPUs, since a thread's counts are sums over CPUs. */
     if (state->settings.metrics.count) {
         metrics_stop(facility, METRICS_PROGRAM);
         metrics_start(facility, METRICS_PROGRAM);
@@ -224,7 +224,8 @@ static uint64_t tick_period(const struct profiler *profiler)
 
 /*
  * The kernel charges a woken thread for the time that its CPU takes to leave the idle task, where
- * no tick is recorded. That is no skipping, except that at a rate near the limit it would hide any.
+ * no tick is recorded. Allow for that time, except at a rate near the limit, where the allowance
+ * would hide ticks that were really skipped.
  */
 static uint64_t wake_up_allowance(uint64_t period)
 {
@@ -240,7 +241,7 @@ void sources_gate(struct facility *facility)
     const struct state *state = facility->state;
     bool active = state->tracing == NRM2_STATE_ON && !state->freed;
     const struct facility_settings *settings = &state->settings;
-    /* First, so that no program compares a time after the change with one before it. */
+    /* First, so that no BPF program compares a time after the change with a time before it. */
     __atomic_store_n(&facility->gate->changed, clock_now(), __ATOMIC_SEQ_CST);
     WRITE_ONCE(facility->gate->tick_period, tick_period(&settings->profiler));
     WRITE_ONCE(facility->gate->wake_up_ns, wake_up_allowance(facility->gate->tick_period));

@@ -16,8 +16,7 @@ bool sources_want_stacks(const struct facility_settings *settings);
 /* Lists the enabled sources that this kernel lacks, and which are therefore passed over. */
 void sources_lacking(const struct facility *facility, char *text, size_t size);
 
-/* Attaches what the settings call for while tracing is `on`, or off. Do it before the gate opens.
- */
+/* Attaches what the settings need while tracing is `on`, or off. Call before sources_gate(). */
 int sources_attach(struct facility *facility, bool on);
 
 /* Sets the gate, and the applications' copy, from the state. */

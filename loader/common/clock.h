@@ -17,10 +17,10 @@ struct clock_pair {
 
 struct clock_pair clock_pair(void);
 
-/* Measured since `start`; sleeps if that is too recent. 0 without a cycle counter. */
+/* Measured since `start`; sleeps if `start` is too recent. 0 without a cycle counter. */
 uint64_t clock_cycles_per_second(struct clock_pair start);
 
-/* Whether the kernel's own clock runs on the cycle counter, which shows that it is steady. */
+/* Whether the kernel's clock source is the cycle counter, which proves the counter steady. */
 bool clock_runs_on_cycles(void);
 
 /* What this process's time namespace adds to clock_now(). */

@@ -10,8 +10,8 @@
 const char *loader_error(void);
 
 /*
- * Sets the message, in which %m stands for `code`, and returns -code. One that ends in %m gets the
- * remedy for a lack of descriptors.
+ * Sets the message, in which %m stands for `code`, and returns -code. A format that ends in %m gets
+ * the remedy for a lack of descriptors.
  */
 int loader_fail(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * Fills `path`, of PATH_MAX, and returns it: the file beside this program or libperfutil, else the
- * one in the folder chosen at build time.
+ * Fills `path`, of PATH_MAX, with the file beside this program or libperfutil, or else with the
+ * file in the folder chosen at build time. Returns `path`.
  */
 char *installed_path(const char *name, char *path);

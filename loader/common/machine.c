@@ -52,14 +52,14 @@ static int try_program(const struct bpf_insn *code, size_t size)
 
 enum bpf_access {
     ACCESS_GRANTED,
-    ACCESS_REFUSED, /* capabilities count only outside user namespaces, or a filter forbids it */
+    ACCESS_REFUSED, /* the process is in a user namespace, or seccomp forbids bpf() */
     ACCESS_ABSENT,  /* the kernel has no such call, or a filter pretends so */
     ACCESS_LOCKED_DOWN,
 };
 
 /*
  * Lockdown in confidentiality mode takes away the helper that reads kernel memory, and the verifier
- * then calls it unknown. That test also works where securityfs is not mounted, as in a container.
+ * then calls the helper unknown. This test also works without securityfs, as in a container.
  */
 static enum bpf_access bpf_access(void)
 {
@@ -87,7 +87,7 @@ bool machine_has_capabilities(void)
     return capable(CAP_SYS_ADMIN) || (capable(CAP_BPF) && capable(CAP_PERFMON));
 }
 
-/* Debian's and Ubuntu's kernels ask CAP_SYS_ADMIN while perf_event_paranoid is at their default. */
+/* At their default perf_event_paranoid, Debian's and Ubuntu's kernels require CAP_SYS_ADMIN. */
 static bool perf_is_refused(void)
 {
     struct perf_event_attr event = {
@@ -96,7 +96,7 @@ static bool perf_is_refused(void)
     return fd < 0 && errno == EACCES;
 }
 
-/* CAP_SYS_ADMIN includes the other two, and mounting a bpffs needs it. */
+/* CAP_SYS_ADMIN includes CAP_BPF and CAP_PERFMON, and is needed to mount a bpffs. */
 enum power machine_power(void)
 {
     enum power power = capable(CAP_SYS_ADMIN)                     ? POWER_ALL
@@ -154,7 +154,7 @@ int machine_check_btf(void)
                                 "kernel built with CONFIG_DEBUG_INFO_BTF, as distributions' are");
 }
 
-/* Kept, so that a later lack of descriptors does not look like a kernel without uprobes. */
+/* Cached, so that a later lack of descriptors does not look like a kernel without uprobes. */
 int machine_uprobe_type(void)
 {
     static _Atomic int type = -1;

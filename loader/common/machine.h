@@ -12,7 +12,7 @@ enum power {
 
 enum power machine_power(void);
 bool machine_is_administrator(void);
-/* Those for POWER_BPF. A user namespace, a seccomp filter or lockdown can still overrule them. */
+/* The capabilities for POWER_BPF. A user namespace, seccomp or lockdown can still deny BPF. */
 bool machine_has_capabilities(void);
 bool machine_is_too_old(void);
 

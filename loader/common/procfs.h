@@ -24,8 +24,8 @@ void remove_folder(const char *path_format, ...) __attribute__((format(printf, 1
 pid_t next_id(DIR *folder);
 
 /*
- * The ID under which /proc shows a process's memory and files. That is its own, unless its first
- * thread has ended before the others.
+ * The ID under which /proc shows a process's memory and files. This is the PID, or a live thread's
+ * ID if the main thread has ended before the others.
  */
 pid_t live_thread(pid_t pid);
 
@@ -45,7 +45,7 @@ struct executable {
     uint64_t time, address, size, offset;
     struct file_number file; /* the inode is 0 without a file */
     const char *path;
-    bool listed; /* /proc showed it at `time`, so it may be much older */
+    bool listed; /* read from /proc at `time`, so the mapping may be much older */
 };
 
 /* Returns 0, and then the maps must be freed. */

@@ -10,7 +10,7 @@
 #include "loader/facility/handle.h"
 #include "loader/metadata/facts.h"
 
-/* Makes the sources follow the settings, which go back to `before` if they cannot. Unlocks. */
+/* Makes the sources follow the settings, or restores `before` on failure. Unlocks. */
 static int follow(struct facility *facility, const struct facility_settings *before, int status)
 {
     struct state *state = facility->state;

@@ -1,7 +1,6 @@
 /*
- * The controls of a facility. Each takes the lock, changes the state and makes the rest follow.
- * None reads the lanes behind the drain's back: it asks for a round, and then writes up to the
- * marks.
+ * The controls of a facility. Each takes the lock, changes the state and makes the rest follow. A
+ * control asks the drain for a round, and then reads the lanes only up to that round's marks.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -30,7 +29,7 @@ static void catch_up(struct facility *facility, struct drain *drain)
         drain_catch_up(facility);
 }
 
-/* The same for a caller that has the lock, which this lets go of meanwhile. */
+/* catch_up() for a caller that has the lock, which is released meanwhile. */
 static void catch_up_unlocked(struct facility *facility, struct drain *drain)
 {
     facility_unlock(facility, 0);
@@ -44,7 +43,7 @@ static void add_fact(struct facility *facility, uint32_t minor, uint64_t time, u
                   &(struct nrm2_new_hook){NRM2_MAJOR_FACT, minor, time, NRM2_VALUES(value)});
 }
 
-/* The fact is on the outside of the change, so that every hook falls within a time of being on. */
+/* "On" is stamped before the change and "off" after, so every hook falls between the two. */
 static void change_state(struct facility *facility, enum nrm2_state tracing)
 {
     struct state *state = facility->state;
@@ -84,7 +83,7 @@ static int turn_on(struct facility *facility, struct drain *drain, struct output
     return 0;
 }
 
-/* It has the lock, but lets go of it while it waits for the drain or reads binaries. */
+/* Called with the lock, which is released while waiting for the drain or reading binaries. */
 static int save_snapshot(struct facility *facility, const char *path, const struct invoker *invoker)
 {
     struct saving saving = {&facility->saved_file, .fd = outfile_open(&facility->saved_file, path,
@@ -122,8 +121,8 @@ static int turn_off(struct facility *facility, struct drain *drain, struct outpu
 }
 
 /*
- * The round before has the last mappings attached while that still counts. The round after makes
- * the drain choose how long to sleep, and lets go of a file that is complete.
+ * A round before the switch attaches probes to the latest mappings in time. A round after the
+ * switch makes the drain choose its sleep anew, and close a file that is complete.
  */
 static int switch_tracing(struct facility *facility, struct drain *drain,
                           int (*turn)(struct facility *, struct drain *, struct output *))
@@ -184,7 +183,7 @@ int facility_resume(struct facility *facility)
     return pause_or_go_on(facility, NRM2_STATE_ON);
 }
 
-/* Starts the counts of the next trace, and lets go of the names that only earlier hooks need. */
+/* Resets the counts for the next trace, and drops the names that only earlier hooks need. */
 static void start_afresh(struct facility *facility)
 {
     struct state *state = facility->state;
@@ -202,7 +201,7 @@ static void start_afresh(struct facility *facility)
     output_compact_log(facility);
 }
 
-/* Who chose a path that this process gives: its own invoker, or else the facility's. */
+/* Whose rights apply to a path from this process: its sudo user's, or else the facility's. */
 static const struct invoker *path_chooser(const struct facility *facility)
 {
     const struct invoker *own = invoker_of_process();
@@ -237,8 +236,7 @@ int facility_discard(struct facility *facility)
     if (status)
         return status;
     rings_discard(facility, false);
-    /* What the drain happened to have moved goes too, unless it is a file that has been completed.
-     */
+    /* Hooks that the drain has already written are discarded too, unless the file is complete. */
     if (state->output_file.open && !state->output_file.complete)
         outfile_remove(&state->output_file.output);
     start_afresh(facility);
@@ -283,7 +281,7 @@ static int deliver(struct facility *facility, struct output *output, const char 
                                                                     : path);
         return status;
     }
-    /* Under its own name the file stays and grows, or its next part would replace it. */
+    /* Saved under its own name, the file stays and grows; a new part would replace it. */
     bool stays = outfile_is(file, path);
     status = stays ? outfile_publish(file, output_descriptor(output))
                    : outfile_move(file, output_descriptor(output), path, path_chooser(facility),
@@ -315,7 +313,7 @@ int facility_save(struct facility *facility, const char *path)
     struct output *output = output_new(facility, NULL, NULL);
     status = facility_unlock(facility, output ? deliver(facility, output, path, &names) : -ENOMEM);
     records_free(&names);
-    /* Until this process and the drain have let go of the file, it counts as being written. */
+    /* The file counts as being written until this process and the drain have both closed it. */
     output_free(output);
     drain_catch_up(facility);
     return status;
@@ -337,7 +335,7 @@ void facility_export(const struct facility *facility)
     char path[PATH_MAX];
     if (facility->shared)
         shared_export(facility);
-    /* They may change their folder before a marker library reads this. */
+    /* A program may change its working folder before its marker library reads SWTRACE_DIR. */
     if (*facility_home() != '/' && realpath(facility_home(), path))
         setenv("SWTRACE_DIR", path, 1);
 }

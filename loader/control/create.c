@@ -139,7 +139,7 @@ static int build(struct facility *facility, const struct facility_plan *plan)
     return 0;
 }
 
-/* Needs the home's lock and no more of the handle than its folder. */
+/* Needs the home's lock. Uses only the handle's folder. */
 static int demolish(struct facility *facility)
 {
     const char *pins = PIN_PATH(facility, "");
@@ -156,7 +156,7 @@ static int demolish(struct facility *facility)
     handle_remove_file(facility, QUEUE_FILE);
     shared_remove(facility);
     jit_maps_unpublish(facility->folder);
-    /* Last, since it is what marks the folder as a facility's if this process is killed. */
+    /* Last: if this process is killed, `pins` still marks the folder as a facility's. */
     rmdir(pins);
     return rmdir(facility->folder) ? errno : 0;
 }

@@ -13,7 +13,7 @@
 #include "loader/rootless/shared.h"
 #include "loader/uprobes/guard.h"
 
-/* Without BPF, ordinary memory stands in for the map, and most of it is never touched. */
+/* Without BPF, anonymous memory replaces the map. Most of its pages are never touched. */
 static void *map_pin(struct facility *facility, const char *name, size_t size)
 {
     if (facility->state->power != POWER_NONE)

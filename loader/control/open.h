@@ -1,4 +1,4 @@
-/* Opening and closing a handle. Making a facility shares one step with that. */
+/* The step that opening a facility shares with creating a facility. */
 #pragma once
 
 #include "loader/facility/handle.h"

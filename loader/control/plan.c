@@ -19,7 +19,7 @@
 #define MAX_SECTION (NRM2_MAX_SECTION / 2)
 
 #define RECORDER_MTE_LANE (1u << 20)
-/* At least. Copies of stacks are large, and the drain may be held up for a moment. */
+/* The least size of a raw lane. Stack copies are large, and the drain may be delayed. */
 #define RAW_LANE (2 << 20)
 
 static uint32_t sections_in(uint64_t size, uint32_t section_size)
@@ -58,8 +58,8 @@ static int lay_out(struct facility_plan *plan)
     geometry->sections[LANE_DIRECT] = settings->direct ? sections : 0;
     geometry->sections[LANE_POSTED] = plan->shares ? sections : 0;
     /*
-     * A recorder has no option for the MTE size, so that follows the lanes'. It is always there to
-     * empty the MTE lane, which can therefore be small.
+     * A recorder has no option for the MTE size, which follows the lane size. A recorder always
+     * empties the MTE lane, which can therefore be small.
      */
     if (plan->traits.has_recorder)
         settings->mte_size = MAX(settings->mte_size, settings->lane_size / 4);

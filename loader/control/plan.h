@@ -12,7 +12,7 @@ struct facility_plan {
     char left_out[FACILITY_LEFT_OUT_MAX];
 };
 
-/* `most` caps the power that it uses. */
+/* The plan uses no more privilege than `most`. */
 int facility_plan_make(const struct facility_settings *settings, enum power most,
                        struct facility_plan *plan);
 

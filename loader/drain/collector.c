@@ -15,7 +15,7 @@
 #include "loader/uprobes/reattach.h"
 
 #define KERNEL_START 0xFFFF000000000000ull
-/* Between two scans of /proc that make up for records which the MTE lanes have lost. */
+/* The least time between two scans of /proc that replace records lost in the MTE lanes. */
 #define RESCAN_NS NS_PER_SECOND
 
 struct collector {
@@ -82,7 +82,7 @@ static void describe_first_mapping(const struct executable *listed, void *contex
     struct scan *scan = context;
     struct mappings *mappings = &scan->collector->mappings;
     uint64_t time = scan->collector->facility->state->created;
-    /* The lowest mapping is as a rule the program's. If it is not the parent's, none will be. */
+    /* The lowest mapping is usually the program. If the parent's differs, there was an exec. */
     if (scan->is_first_mapping && !mappings_find(mappings, listed) &&
         processes_at(&mappings->code->processes, listed->pid, time)->regions) {
         records_add_event(&scan->found, nrm2_ids(listed->pid, listed->pid), NRM2_MTE_EXEC, time);
@@ -92,7 +92,7 @@ static void describe_first_mapping(const struct executable *listed, void *contex
     mappings_add_listed(mappings, listed, time, &scan->found);
 }
 
-/* The code map gets each process at once, so that its children need only what they do not share. */
+/* Each process enters the code map at once, so its children add only mappings of their own. */
 static void describe_process(pid_t pid, pid_t parent, void *context)
 {
     struct scan *scan = context;

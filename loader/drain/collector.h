@@ -11,7 +11,7 @@
 struct collector;
 struct probes;
 
-/* `code` must have had the log replayed. It stays the caller's, as do the probes. */
+/* The log must have been replayed into `code`. The caller keeps `code` and `probes`. */
 struct collector *collector_new(struct facility *facility, struct probes *probes,
                                 struct code_map *code);
 void collector_free(struct collector *collector); /* accepts NULL, and needs no lock */
@@ -20,14 +20,14 @@ void collector_free(struct collector *collector); /* accepts NULL, and needs no 
 int collector_follow_mappings(struct collector *collector);
 
 /*
- * Takes the records up to the time `cutoff`, and adds them to `news` too. Later ones wait, because
- * an earlier record may still be on its way from another CPU. Returns how many hooks it has moved
- * from mailboxes to lanes.
+ * Takes the records up to the time `cutoff`, and adds them to `news` too. Later records wait,
+ * because an earlier record may still be on its way from another CPU. Returns how many hooks it has
+ * moved from mailboxes to lanes.
  */
 unsigned collector_round(struct collector *collector, uint64_t cutoff, enum ring_patience patience,
                          struct records *news);
 
-/* Lets go of the descriptors and probes of the binaries that are no longer in use. */
+/* Closes the descriptors and probes of the binaries that are no longer in use. */
 void collector_expire(struct collector *collector, uint64_t now);
 
 /* The log has been compacted to `log`. */

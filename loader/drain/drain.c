@@ -23,7 +23,7 @@
 #define MANY_RECORDS (64 << 10) /* bytes */
 #define UPKEEP_NS (10 * NS_PER_MS)
 #define SHORTEST_NS (NS_PER_MS / 4)
-/* How old a hook may get before it is in the file, where it survives the recorder. */
+/* The longest that a hook waits to reach the file, where it survives the recorder's death. */
 #define FLUSH_NS (200 * NS_PER_MS)
 #define CATCH_UP_NS (3 * NS_PER_SECOND)
 
@@ -56,7 +56,7 @@ static void beat(struct registry_entry *entry)
     WRITE_ONCE(entry->steady_heartbeat, (int64_t)clock_now());
 }
 
-/* These two make and free the parts that a stand-in needs too. The first needs the lock. */
+/* Opens the parts that stand_in() needs too. Needs the lock. */
 static int open_collector(struct drain *drain, struct probes *probes, bool is_stand_in)
 {
     struct facility *facility = drain->facility;
@@ -206,7 +206,7 @@ static void compact_log(struct drain *drain)
     struct state *state = facility->state;
     struct records log;
     if (state->settings.mode == NRM2_MODE_CONT) {
-        /* The open file must have all that is dropped. The next one starts from what is alive. */
+        /* Compact only what the open file has already. A new file starts from what is alive. */
         if (!state->output_file.open || state->tracing == NRM2_STATE_OFF ||
             state->output_file.progress.mte_saved >= state->mte_size)
             output_compact_log(facility);
@@ -232,7 +232,7 @@ static uint64_t oldest_unhandled(const struct state *state, uint64_t time)
     return time;
 }
 
-/* A process is still sampled on its way out, so it is kept until the upkeep after the next. */
+/* An exiting process is still sampled, so the code map keeps it for two more upkeeps. */
 static void keep_up(struct drain *drain, uint64_t now)
 {
     processes_forget(&drain->code->processes,
@@ -258,7 +258,7 @@ int drain_round(struct drain *drain)
     enum ring_patience patience = flush ? RING_WAIT : RING_IF_READY;
     unsigned posted;
     uint64_t cutoff = mark_and_collect(drain, patience, false, &posted);
-    /* Programs that are starting wait for this, and need not wait for the disk. */
+    /* Starting programs wait for this counter, so it moves before the slow writing. */
     __atomic_add_fetch(&entry->rounds, 1, __ATOMIC_RELEASE);
     futex_wake(&entry->rounds);
     unsigned stacks = unwind(drain, cutoff, patience);
@@ -286,7 +286,7 @@ void drain_sleep(struct drain *drain)
     uint64_t ns = IDLE_NS;
     /*
      * The fastest writers store 2 bytes a nanosecond, so they fill half a lane in this time. While
-     * they are busy the drain looks more often than that.
+     * the writers are busy, the drain looks more often.
      */
     if (state->settings.mode == NRM2_MODE_CONT && state->tracing != NRM2_STATE_OFF)
         ns = state->settings.lane_size / (drain->busy ? 32 : 4);
@@ -355,12 +355,12 @@ void drain_catch_up(struct facility *facility)
     uint64_t deadline = clock_now() + CATCH_UP_NS;
     bool waited_for_lock = false;
     __atomic_store_n(&facility->state->flush_wanted, true, __ATOMIC_SEQ_CST);
-    /* The round that is under way may have looked too early, hence two. */
+    /* Wait for two rounds, since a round that is under way may have marked the lanes already. */
     for (uint32_t first = READ_ONCE(entry->rounds), rounds;
          (rounds = READ_ONCE(entry->rounds)) - first < 2;) {
         if (READ_ONCE(facility->state->freed))
             return;
-        /* A drain that is busy for long has the lock meanwhile. One that was stopped may not. */
+        /* A busy drain has the lock, so wait for the lock. A stopped drain may not have it. */
         if (clock_now() > deadline && !waited_for_lock && !facility_lock(facility)) {
             facility_unlock(facility, 0);
             waited_for_lock = true;

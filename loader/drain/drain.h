@@ -7,8 +7,8 @@
  *   unwind   turn copies of stacks into stack hooks (stacks.h)
  *   write    move the marked hooks to the output, or test them for triggers (loader/flight/)
  *
- * Writers never signal it. It looks often enough that the fastest writer fills only part of a lane
- * in between, and sooner when somebody rings the bell in the registry.
+ * Writers never signal the drain. It looks often enough that the fastest writer fills only part of
+ * a lane in between, and sooner when somebody rings the bell in the registry.
  */
 #pragma once
 
@@ -26,8 +26,8 @@ struct drain_options {
 };
 
 /*
- * Fails with EBUSY when the facility has one. Open, run and close it on one thread. `options` may
- * be NULL.
+ * Fails with EBUSY when the facility has a drain already. Open, run and close a drain on one
+ * thread. `options` may be NULL.
  */
 int drain_open(struct facility *facility, const struct drain_options *options,
                struct drain **result);
@@ -43,7 +43,7 @@ void drain_hurry(void);
 /* One round. Fails with ENOENT once the facility is freed, or with the output's error. */
 int drain_round(struct drain *drain);
 
-/* A round without its last step, which leaves nothing for later. For turning tracing on or off. */
+/* Collects and unwinds everything, but does not write. For turning tracing on or off. */
 void drain_collect_all(struct drain *drain);
 
 /* The last round of a flight recorder; see flight_finish(). */
@@ -59,7 +59,7 @@ void drain_close(struct drain *drain);
 
 bool drain_is_running(struct facility *facility);
 
-/* It has none, and is not one that `record` made. */
+/* Whether the facility has no drain, and was not made by `record`. */
 bool drain_is_needed(struct facility *facility);
 
 /* Starts the next round now. */

@@ -1,7 +1,7 @@
 /*
  * Applies --function and --no-function to instrumented programs, which write a hook for every
- * function: takes the unwanted ones out of a section on its way to the file. A hook whose binary
- * cannot be read stays.
+ * function: takes the unwanted hooks out of a section on its way to the file. A hook whose binary
+ * cannot be read is kept.
  */
 #pragma once
 
@@ -16,7 +16,7 @@ static inline bool function_filter_is_needed(const struct facility_settings *set
     return *settings->functions || *settings->no_functions;
 }
 
-/* Both must outlive it, and `code` must reach as far as the hooks. Free it with free(). */
+/* Both arguments must outlive the filter, and `code` must cover the hooks. Free with free(). */
 struct function_filter *function_filter_new(const struct facility_settings *settings,
                                             struct code_map *code);
 

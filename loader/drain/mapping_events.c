@@ -23,7 +23,7 @@ struct mapping_events {
     struct hotplug *hotplug;
     size_t ring_size;
     uint64_t event[(UINT16_MAX + 1) / 8];
-    struct perf_event_mmap_page *rings[]; /* by CPU; NULL for an offline one */
+    struct perf_event_mmap_page *rings[]; /* by CPU; NULL for an offline CPU */
 };
 
 struct mmap2_event {
@@ -149,7 +149,7 @@ bool mapping_events_read(struct mapping_events *events, struct records *records)
         if (ring && reopen)
             munmap(ring, events->ring_size);
     }
-    /* After the rings: a CPU that accepted one accepts these, and any other will arrive again. */
+    /* After the rings: a CPU that accepted a ring accepts timers; other CPUs are retried. */
     if (arrivals)
         sources_follow_cpus(events->facility, events->hotplug);
     return !events->overflowed && !arrivals;

@@ -1,4 +1,4 @@
-/* Follows executable mappings through perf's MMAP2 records, the one portable source of them. */
+/* Follows executable mappings through perf's MMAP2 records, the only portable source. */
 #pragma once
 
 #include "loader/drain/mappings.h"

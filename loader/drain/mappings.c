@@ -41,7 +41,7 @@ static void log_mapping(const struct addition *addition, const struct executable
     records_add(addition->records, ids, &file);
 }
 
-/* `located` is its file, or -1; `found_facts` are those of a binary, or NULL. */
+/* `located` is the mapping's file, or -1. `found_facts` is NULL unless the file is a binary. */
 static void describe(const struct addition *addition, const struct executable *found, int located,
                      const struct binary_facts *found_facts)
 {
@@ -69,7 +69,7 @@ static void describe(const struct addition *addition, const struct executable *f
         log_mapping(addition, found, id);
 }
 
-/* NULL unless it is an ELF file. */
+/* NULL unless `located` is an ELF file. */
 static const struct binary_facts *binary_behind(struct facility *facility, int located)
 {
     const struct binary_facts *facts =

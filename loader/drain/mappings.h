@@ -19,7 +19,7 @@ struct mappings {
 void mappings_add(struct mappings *mappings, const struct executable *found, uint32_t pid,
                   uint64_t time, struct records *records);
 
-/* The same for one that /proc lists, unless the code map has it, as a child has its parent's. */
+/* Adds a mapping that /proc lists, unless the code map has it, for example from the parent. */
 void mappings_add_listed(struct mappings *mappings, const struct executable *listed, uint64_t time,
                          struct records *records);
 

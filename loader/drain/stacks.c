@@ -41,7 +41,7 @@ static struct unwind_sample sample_of(const struct raw_stack *raw)
     };
     for (size_t i = 0; i < RAW_REGISTERS; i++)
         sample.registers[numbers[i]] = raw->registers[i];
-    /* These three are right on every architecture. */
+    /* IP, SP and BP are right on every architecture. */
     sample.registers[UNWIND_IP] = raw->ip;
     sample.registers[UNWIND_SP] = raw->sp;
     sample.registers[UNWIND_BP] = raw->bp;
@@ -93,7 +93,7 @@ unsigned stacks_unwind(struct facility *facility, struct code_map *code, uint64_
         unwinding.to = ring_of(facility, LANE_STACKS, cpu);
         ring_consume(&from, &stream->cursor, cutoff, patience, take, &unwinding);
         flush(&unwinding);
-        /* The raw lane's losses become those of the stream that the file has. */
+        /* Count the raw lane's losses in the stack lane, which reaches the file. */
         uint64_t lost = READ_ONCE(from.lane->lost);
         unwinding.to.lane->lost += lost - stream->lost_noted;
         stream->lost_noted = lost;

@@ -21,9 +21,9 @@
 #define FACILITY_MAX_LANE (4ull << 30)
 #define FACILITY_LATE_MAX 128
 #define FACILITY_LEFT_OUT_MAX 512
-#define FACILITY_MORE_PIDS 126 /* with the first and the mode, they fill one hook */
+#define FACILITY_MORE_PIDS 126 /* with the first PID and the mode, these fill one hook */
 #define FACILITY_GLOBS_MAX 16384
-#define FACILITY_TPROF_CODES 255 /* as a major code, stands for those that the profiler needs */
+#define FACILITY_TPROF_CODES 255 /* stands for the major codes that the profiler needs */
 
 struct drain;
 struct facility;
@@ -38,7 +38,7 @@ struct profiler {
     bool stacks;
 };
 
-/* As NRM2_FACT_TPROF has it. */
+/* The value for NRM2_FACT_TPROF. */
 static inline uint64_t profiler_period(const struct profiler *profiler)
 {
     return profiler->counter ? profiler->count : profiler->rate;
@@ -48,7 +48,7 @@ struct metrics {
     uint32_t count;
     int counters[METRICS_MAX];
     enum counter_level level;
-    struct nrm2_majors majors; /* whose hooks carry them */
+    struct nrm2_majors majors; /* the codes whose hooks carry the counters */
 };
 
 /* Of each file that the facility writes. Zero is no limit. */
@@ -73,8 +73,8 @@ struct facility_settings {
      * fixed, and the trace goes to `output` in every mode.
      */
     bool private;
-    bool triggered; /* a private one whose only files are the snapshots of loader/flight/flight.h */
-    uid_t owner;    /* of the direct lanes and the command; -1 for the caller */
+    bool triggered;         /* private, and writes only the snapshots of loader/flight/flight.h */
+    uid_t owner;            /* of the direct lanes and the command; -1 for the caller */
     gid_t owner_group;      /* of the command, or -1 */
     gid_t group;            /* may also use the direct lanes, or -1 */
     struct invoker invoker; /* who chose `output`, and with whose rights it is written */
@@ -87,7 +87,7 @@ struct facility_settings {
     char output[PATH_MAX]; /* "-" is standard output */
     char command[NRM2_MAX_BUFFER_SIZE];
     char configuration[NRM2_MAX_BUFFERS * NRM2_MAX_BUFFER_SIZE]; /* for NRM2_FACT_SETTINGS */
-    /* Lists, as loader/probes/globs.h has them. */
+    /* Lists of globs, in the form of loader/probes/globs.h. */
     char functions[FACILITY_GLOBS_MAX], no_functions[FACILITY_GLOBS_MAX];
     char probes[FACILITY_GLOBS_MAX];
 };
@@ -96,8 +96,8 @@ struct facility_settings {
 struct facility_late {
     uint32_t pid;
     uint64_t start, end; /* of the mapping */
-    uint64_t time;       /* when it was noted */
-    uint64_t attached;   /* a sign of life from before this time does not clear it */
+    uint64_t time;       /* when this entry was made */
+    uint64_t attached;   /* a start notice from before this time does not clear the entry */
     char path[252];
 };
 
@@ -118,14 +118,14 @@ struct facility_status {
     struct facility_late late[FACILITY_LATE_MAX];
     struct facility_file {
         uint64_t hooks, bytes, lost;
-        uint64_t trapped; /* application hooks among them that came through the trap */
+        uint64_t trapped; /* of `hooks`: application hooks that came through the trap */
         uint64_t spoiled, skipped_ticks, unseen_dispatches;
         bool ids_collide;
         uint64_t start_time, whole_from; /* the latter is 0 unless a lane wrapped */
         uint64_t hook_bytes;             /* uncompressed, for the limit on sections */
-        bool full;                       /* it has reached a limit */
+        bool full;                       /* the file has reached a limit */
         uint64_t limit_lost, limit_mte_lost, limit_unnamed; /* as in struct nrm2_totals */
-        uint64_t unwritten; /* of `lost`: those in the queue when the output failed */
+        uint64_t unwritten; /* of `lost`: hooks in the queue when the output failed */
     } file;                 /* the continuous file, or the one that this handle saved last */
 };
 
@@ -144,13 +144,13 @@ void facility_list(void (*visit)(const char *name, void *context), void *context
 /* Whether a facility could be made with these settings. */
 int facility_check(const struct facility_settings *settings);
 
-/* Its part that holds on every machine, for any user. */
+/* The part of facility_check() that depends on neither the machine nor the user. */
 int facility_check_sizes(const struct facility_settings *settings);
 
 /* Refuses a size that could not hold a whole file on this machine, and a queue too large. */
 int limits_check(const struct facility_limits *limits);
 
-/* Fails with EEXIST when there is one of that name. Tracing starts off. */
+/* Fails with EEXIST when the name is taken. Tracing starts off. */
 int facility_create(const char *name, const struct facility_settings *settings,
                     struct facility **facility);
 
@@ -162,19 +162,19 @@ void facility_close(struct facility *facility);
 /* Completes a continuous file, detaches everything and frees the buffers, however damaged. */
 int facility_free(const char *name);
 
-/* The same after a failure, whose message it keeps. */
+/* facility_free() after a failure. Keeps the failure's message. */
 void facility_undo(const char *name);
 
 int facility_on(struct facility *facility);
 /* In cont and wrap mode, and in a private facility, this also completes the output file. */
 int facility_off(struct facility *facility);
-/* The same two for a thread that runs the facility's drain itself, as a recorder must. */
+/* On and off for a thread that runs the facility's drain itself, as a recorder must. */
 int facility_on_with(struct facility *facility, struct drain *drain);
 int facility_off_with(struct facility *facility, struct drain *drain);
 int facility_suspend(struct facility *facility);
 int facility_resume(struct facility *facility);
 int facility_enable(struct facility *facility, const struct nrm2_majors *majors, bool enable);
-/* Each word is one of events_add()'s. A class that is named alone loses its earlier modes. */
+/* The words are as for events_add(). A class that is named alone loses its earlier modes. */
 int facility_set_events(struct facility *facility, char *const *words, size_t count);
 int facility_set_profiler(struct facility *facility, const struct profiler *profiler);
 /* The counters can change only while tracing is off; the codes that carry them, at any time. */
@@ -196,11 +196,10 @@ void facility_adopted(struct facility *facility, pid_t pid);
  */
 int facility_save(struct facility *facility, const char *path);
 
-/* The file that this handle saved last, or else the facility's own. It may have got another name.
- */
+/* The file that this handle saved last, or else the facility's output. May have been renamed. */
 const struct outfile *facility_saved_file(const struct facility *facility);
 
-/* As it was given. */
+/* The output's name as the user gave it. */
 const char *facility_output_name(const struct facility *facility);
 
 /* Whether the output has reached a limit, or in norm mode will, so that tracing is best ended. */

@@ -1,9 +1,9 @@
-/* The parts of a handle that everything else stands on: its folder, its mappings and its lock. */
+/* The basic parts of a handle: its folder, its mappings and its lock. */
 #pragma once
 
 #include "loader/facility/state.h"
 
-/* A handle that has only its name and folder. Close it even if this fails. */
+/* Makes a handle that has only a name and a folder. Close the handle even if this fails. */
 int handle_new(const char *name, struct facility **result);
 
 /* As open(), in the facility's folder. */
@@ -11,23 +11,23 @@ int handle_open_file(const struct facility *facility, const char *name, int flag
 
 void handle_remove_file(const struct facility *facility, const char *name);
 
-/* Maps `fd`, which it closes, until the handle is closed. NULL with a message on failure. */
+/* Maps `fd` until the handle is closed, and closes `fd`. NULL with a message on failure. */
 void *facility_map(struct facility *facility, int fd, size_t size, const char *what);
 
 /* The same for memory of this process's own. */
 void *facility_map_anonymous(struct facility *facility, size_t size, const char *what);
 
-/* Fails, without the lock, once the facility has been freed, unless this is its recorder. */
+/* Fails, unlocked, once the facility has been freed, unless the caller is its recorder. */
 int facility_lock(struct facility *facility);
 
 /* For changes that attach or write to the output, which fail unless facility_may_attach(). */
 int lock_as_owner(struct facility *facility);
 
-/* For a caller that let go of the lock in the middle of its work, and must finish that. */
+/* Cannot fail. For a caller that released the lock in the middle of work that must finish. */
 void facility_relock(struct facility *facility);
 
 /* Returns `status`. */
 int facility_unlock(struct facility *facility, int status);
 
-/* Returns 0 or an errno; with `wait` false, EBUSY when it is held. */
+/* Returns 0 or an errno; with `wait` false, EBUSY when the mutex is locked. */
 int robust_lock(pthread_mutex_t *mutex, bool wait);

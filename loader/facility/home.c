@@ -43,7 +43,7 @@ bool home_is_own(void)
     return facility_home() == own_home;
 }
 
-/* Anybody can make a folder of that name. */
+/* Any user could have created the folder in /dev/shm first. */
 static int check_owner(void)
 {
     struct stat folder;
@@ -123,7 +123,7 @@ int home_lock(void)
     return fd;
 }
 
-/* The file appears whole, because applications map it, and is never shortened or removed. */
+/* Applications map the registry, so it appears atomically and is never shortened or removed. */
 static void create_registry(const char *path)
 {
     const char *draft = PATH_OF("%s.new", path);

@@ -17,8 +17,8 @@ int registry_open(bool create);
 int registry_add(struct registry *registry, const char *name, uint64_t id);
 void registry_remove(const char *name);
 
-/* Makes every process choose its route again. */
+/* Makes the marker library in every process choose its route again. */
 void registry_changed(struct registry *registry);
 
-/* It is the default for a process without root. */
+/* Whether the home is the per-user default of a process without root. */
 bool home_is_own(void);

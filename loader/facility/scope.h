@@ -1,12 +1,11 @@
-/* The processes in a facility's scope. BPF follows forks; this finds those that were there before.
- */
+/* The processes in a facility's scope. BPF follows forks; this finds the existing processes. */
 #pragma once
 
 #include "loader/common/procfs.h"
 #include "loader/facility/state.h"
 #include "loader/metadata/records.h"
 
-/* Adds a process, with its descendants, unless it is there. False when there is no room. */
+/* Adds a process and its descendants, unless the scope has it. False when there is no room. */
 bool scope_add_root(struct facility_settings *settings, pid_t pid);
 
 /* Checks that the roots of the scope exist, and replaces a thread by its process. */

@@ -27,7 +27,7 @@ struct lane_mark {
 /* How far one lane has been read. */
 struct stream {
     struct lane_mark mark;
-    uint64_t cursor;     /* a head: what lies below it is saved or discarded */
+    uint64_t cursor;     /* a lane position: hooks below are saved or discarded */
     uint64_t floor;      /* the least time that the next hook may have */
     uint64_t lost_base;  /* the lane's count of losses when the present trace began */
     uint64_t lost_noted; /* and when the file last got a loss hook */
@@ -48,16 +48,16 @@ struct progress {
 };
 
 enum output_kind {
-    OUTPUT_NONE,      /* the only files are those of `get`, or of triggers */
+    OUTPUT_NONE,      /* the only files come from `get` or from triggers */
     OUTPUT_AT_OFF,    /* turning tracing off saves a snapshot to `settings.output` */
-    OUTPUT_RECORDED,  /* that file is open while tracing is on, and `get` saves a snapshot */
-    OUTPUT_DELIVERED, /* the same, but `get` completes that file and moves it away */
+    OUTPUT_RECORDED,  /* the output is open while tracing is on, and `get` saves a snapshot */
+    OUTPUT_DELIVERED, /* likewise, but `get` completes the output and moves it away */
 };
 
 /* What follows from the kind of facility. loader/control/plan.c decides it once. */
 struct traits {
-    bool has_recorder;  /* its creator is its drain, holds its links, and alone may attach */
-    bool fixed_events;  /* so only the BPF programs for its first settings are loaded */
+    bool has_recorder;  /* the creator runs the drain, keeps the links, and alone may attach */
+    bool fixed_events;  /* only the BPF programs for the first settings are loaded */
     bool log_stretches; /* `mte_size` bounds the MTE log's history, but not what is alive */
     enum output_kind output;
 };
@@ -99,7 +99,7 @@ struct state {
     uint32_t interval_id;
     uint64_t start_time, first_start_time;
     bool recorded; /* tracing has been on since the last delivery */
-    bool reached;  /* the trap is attached to the copies of the library that were there */
+    bool reached;  /* the trap is attached to the library copies that were already mapped */
     bool guarded;  /* the folder has the table of guard/table.h */
     bool scanned;  /* the tasks that existed at the start are in the log */
 
@@ -145,7 +145,7 @@ struct facility {
     char *slots;
     struct direct *direct;
     struct registry *registry;
-    struct shared *shared; /* NULL unless it shares */
+    struct shared *shared; /* NULL unless `state->shares` */
     struct mapping mappings[6];
     int mapping_count;
     int mte_fd, facts_fd;

@@ -1,13 +1,13 @@
 /*
  * Makes one step in writing the facility's file all or nothing. A section's write, the file's
- * length and the lane's cursor change one after the other. If their writer is killed in between,
- * the next holder of the lock puts them back, cuts the file there and writes the section again.
+ * length and the lane's cursor change one after the other. If the process is killed in between, the
+ * next holder of the lock restores all three, cuts the file there and writes the section again.
  */
 #pragma once
 
 #include "loader/facility/state.h"
 
-/* `stream` is the one that the step moves, or NULL. */
+/* `stream` is the stream that the step advances, or NULL. */
 static inline void undo_begin(struct state *state, const struct stream *stream)
 {
     struct undo *undo = &state->undo;

@@ -84,7 +84,7 @@ void invoker_end(struct own_rights *own)
     CAPABILITIES(SYS_capset, own->capabilities);
     syscall(SYS_setresgid, -1, own->ids.group, -1);
     syscall(SYS_setgroups, own->ids.group_count, own->ids.groups);
-    /* The kernel resets these two whenever an ID changes. */
+    /* The kernel resets both settings whenever an ID changes. */
     prctl(PR_SET_DUMPABLE, own->dumpable);
     prctl(PR_SET_PDEATHSIG, own->death_signal);
     own->lowered = false;

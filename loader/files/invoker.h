@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define INVOKER_GROUPS 1024 /* any further ones give no rights */
+#define INVOKER_GROUPS 1024 /* further groups give no rights */
 
 /* Plain data, so that a facility can keep it. All zero without sudo. */
 struct invoker {
@@ -15,7 +15,7 @@ struct invoker {
     gid_t groups[INVOKER_GROUPS];
 };
 
-/* This process's, from SUDO_UID and SUDO_GID if it is root's. The first call finds it. */
+/* This process's invoker, from SUDO_UID and SUDO_GID if it runs as root. Cached. */
 const struct invoker *invoker_of_process(void);
 
 /* What a thread had before invoker_begin(). */
@@ -27,9 +27,9 @@ struct own_rights {
 };
 
 /*
- * Between these two, the calling thread has the invoker's user ID and groups and no capabilities.
- * Other threads keep their rights. Without sudo they do nothing. If the first fails, it sets errno
- * and has changed nothing. The second keeps errno, and is safe to call after a failure.
+ * Between these two calls, the calling thread has the invoker's user ID and groups and no
+ * capabilities. Other threads keep their rights. Without sudo both do nothing. A failed
+ * invoker_begin() sets errno and changes nothing. invoker_end() keeps errno, and is always safe.
  */
 bool invoker_begin(const struct invoker *invoker, struct own_rights *own);
 void invoker_end(struct own_rights *own);

@@ -12,7 +12,7 @@
 
 #define MOST_NAMES 1000
 #define SUFFIX_ROOM sizeof ".partial1000"
-/* A recording holds a lock on this byte of its file. No other program has a use for it. */
+/* A recording locks this byte of its file. No other program has a reason to lock the byte. */
 #define IN_USE(type) (&(struct flock){.l_type = (type), .l_start = INT64_MAX - 1, .l_len = 1})
 
 static int cannot_write(const struct outfile *output, const char *name)
@@ -73,7 +73,7 @@ static int create(struct outfile *output, const struct location *location)
         return -1;
     output->device = file.st_dev;
     output->inode = file.st_ino;
-    /* Some file systems have no locks, modes or owners, and the file is worth more than those. */
+    /* Failures are ignored: some file systems have no locks, modes or owners. */
     if (is_trace(output))
         fcntl(fd, F_OFD_SETLK, IN_USE(F_RDLCK));
     if (earlier->st_mode)
@@ -122,7 +122,7 @@ static bool is_in_use(const struct location *location)
     return fd >= 0 && !fcntl(fd, F_OFD_GETLK, lock) && lock->l_type != F_UNLCK && lock->l_len == 1;
 }
 
-/* Renaming asks only the folder. Without sudo, that is enough to replace a trace. */
+/* Renaming checks only the folder's permissions, which without sudo suffice for a trace. */
 static bool may_replace(const struct outfile *output, const struct location *location,
                         const struct stat *earlier)
 {
@@ -171,7 +171,7 @@ static int open_at(struct outfile *output, const struct location *location)
     if (!is_in_use(location))
         output->earlier = earlier;
     int fd = create_partial(output, location, MOST_NAMES);
-    /* An empty file has nothing to lose. If this fails, it is tried again at the end. */
+    /* An empty file can be replaced at once. A failed rename is tried again at the end. */
     if (fd >= 0 && is_trace(output) && output->earlier.st_mode && !earlier.st_size)
         take_name(output, location, fd);
     return fd;
@@ -250,7 +250,7 @@ static int rename_to_free_name(const struct location *location, const char *from
     return -1;
 }
 
-/* With `same_inode` false, it may have been renamed since, which on overlayfs can renumber it. */
+/* `same_inode` is false after a rename, which on overlayfs can change the inode number. */
 static bool is_earlier(const struct outfile *output, const struct location *location,
                        const char *name, bool same_inode)
 {
@@ -262,13 +262,13 @@ static bool is_earlier(const struct outfile *output, const struct location *loca
            !memcmp(&file.st_mtim, &earlier->st_mtim, sizeof file.st_mtim);
 }
 
-/* Fails with EEXIST if another file than the earlier one has the name. */
+/* Fails with EEXIST if the name now belongs to a file other than `output->earlier`. */
 static int replace(const struct outfile *output, const struct location *location, int fd)
 {
     const char *from = basename(output->writing), *to = basename(output->path);
     if (!is_earlier(output, location, to, true))
         return rename_to_free_name(location, from, to);
-    /* ext4 does this in a plain rename, so that a crash does not leave an empty file. */
+    /* Flush as ext4 does for a plain rename, so that a crash does not leave an empty file. */
     sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
     /* Two commands can get here at once. An exchange shows what was replaced, and can be undone. */
     if (rename_in(location, from, to, RENAME_EXCHANGE))
@@ -322,7 +322,7 @@ static int copy_whole(int from, int to)
     return sent ? -1 : flush(to);
 }
 
-/* Takes up the name that the kernel has for the descriptor, if the file is to be found there. */
+/* Adopts the path that /proc shows for the descriptor, if the file is really there. */
 static bool follow_move(struct outfile *output, int fd)
 {
     struct outfile moved = *output;
@@ -330,7 +330,7 @@ static bool follow_move(struct outfile *output, int fd)
     memset(moved.writing, 0, sizeof moved.writing);
     if (readlink(link, moved.writing, sizeof moved.writing - 1) <= 0 || outfile_size(&moved) < 0)
         return false;
-    /* If only its folder has moved, the file has yet to get its name there. */
+    /* If only the folder has moved, the file still has to get its final name there. */
     const char *name = basename(moved.writing);
     if (snprintf(
             moved.path, sizeof moved.path, "%.*s%s", (int)(name - moved.writing), moved.writing,
@@ -382,7 +382,7 @@ int outfile_publish(struct outfile *output, int fd)
     return status;
 }
 
-/* Puts the file in the place of the empty one that `target` has just made. */
+/* Renames the file over the empty file that `target` has just made. */
 static bool rename_over(const struct outfile *output, struct outfile *target)
 {
     struct location from, to = {.folder = -1};
@@ -414,7 +414,7 @@ int outfile_move(struct outfile *output, int fd, const char *path, const struct 
     if (to < 0)
         return to;
     if (rename_over(output, target)) {
-        /* If it cannot get its name there, it goes on from where it is. */
+        /* If the file cannot get its final name, the output continues at the new path. */
         if ((status = outfile_publish(target, fd)))
             *output = *target;
     } else if ((status = copy_whole(fd, to) ? cannot_write(target, path)

@@ -19,11 +19,11 @@
 #include "loader/files/invoker.h"
 
 enum outfile_kind {
-    OUTFILE_TRACE, /* can be read while it grows, so it takes a free name at once; "-" is stdout */
+    OUTFILE_TRACE,    /* readable while it grows, so takes a free name at once; "-" is stdout */
     OUTFILE_SNAPSHOT, /* a trace that replaces nothing: -EEXIST if the name or its .partial exists
                        */
     OUTFILE_REPORT,
-    OUTFILE_CONFIGURATION, /* root may act on it, so in a folder of root's it is not given away */
+    OUTFILE_CONFIGURATION, /* root may act on it, so in root's folders it stays root's */
 };
 
 /* Plain data, so that another process can go on with the file. */
@@ -50,7 +50,7 @@ int outfile_reopen(const struct outfile *output);
 /* Closes such a descriptor. From then on another command may replace the file. */
 void outfile_close(int fd);
 
-/* Cuts off what follows the first `size` bytes and goes on there, where the file allows it. */
+/* Truncates the file to `size` bytes and seeks there, where the file allows that. */
 void outfile_rewind(const struct outfile *output, int fd, off_t size);
 
 /* Gives the complete file its name. `fd` stays open. */
@@ -79,5 +79,5 @@ bool outfile_is(const struct outfile *output, const char *path);
 /* The file's size, or -1 if it is no longer at `writing`. */
 off_t outfile_size(const struct outfile *output);
 
-/* Removes the file, and never one that has taken its place. A signal handler may call this. */
+/* Removes the file, but never another file that has its name now. Async-signal-safe. */
 void outfile_remove(const struct outfile *output);

@@ -33,7 +33,7 @@ void location_close(struct location *location)
     location->folder = -1;
 }
 
-/* Takes over the descriptor, which may be that of a failed call. */
+/* Takes over the descriptor, which is negative after a failed call. */
 static int enter(struct walk *walk, int folder)
 {
     struct location *at = walk->at;
@@ -109,7 +109,7 @@ static int follow_link(struct walk *walk, int fd, const struct stat *link)
     struct statfs system;
     if (fstatfs(at->folder, &system) || system.f_type != PROC_SUPER_MAGIC)
         return follow_text(walk, fd);
-    /* Only the kernel knows where these lead. */
+    /* Only the kernel can follow the magic links of /proc. */
     if (!*walk->rest)
         return at->in_proc = true;
     return descend(walk, IN_FOLDER(at, openat(at->folder, at->name, HOLD | O_DIRECTORY)));
@@ -124,7 +124,7 @@ static int step(struct walk *walk, bool follow)
     if (last && !follow)
         return 1;
     if (!last) {
-        /* Asking for a folder also mounts one that is mounted on demand. */
+        /* O_DIRECTORY also triggers an automount. */
         int folder = IN_FOLDER(at, openat(at->folder, at->name, HOLD | O_NOFOLLOW | O_DIRECTORY));
         if (folder >= 0 || errno != ENOTDIR)
             return descend(walk, folder);
@@ -161,8 +161,8 @@ int location_stat(const struct location *location, const char *name, struct stat
 }
 
 /*
- * For a name such as /dev/stdout, the descriptor if it is open for that access, or else -1. It
- * could not be opened anew if it is a socket, or a pipe of root's.
+ * For a name such as /dev/stdout, returns the descriptor if it is open for that access, or else -1.
+ * A socket, or a pipe that root owns, could not be opened again by name.
  */
 static int own_descriptor(const struct location *location, int flags)
 {
@@ -174,7 +174,7 @@ static int own_descriptor(const struct location *location, int flags)
     if (mode < 0 || mode & O_PATH || fstat(fd, &file) ||
         ((mode & O_ACCMODE) != O_RDWR && (mode & O_ACCMODE) != (flags & O_ACCMODE)))
         return -1;
-    /* A file that this process opened for itself was not handed to it. */
+    /* A close-on-exec file was opened by this process, not passed in by the user. */
     return S_ISREG(file.st_mode) && fcntl(fd, F_GETFD) & FD_CLOEXEC ? -1 : fd;
 }
 
@@ -187,7 +187,7 @@ int location_open(const struct location *location, int flags)
     fd = AS_INVOKER(location->invoker, openat(location->folder, location->name, flags | nofollow));
     if (fd >= 0 || errno != EACCES || !location->lent)
         return fd;
-    /* Opening it through a descriptor tests the file's permissions, and not the folder's. */
+    /* Reopening through a descriptor tests the file's permissions, and not the folder's. */
     SCOPED_FD located = openat(location->folder, location->name, HOLD | nofollow);
     if (located < 0)
         return -1;

@@ -20,9 +20,9 @@
 struct location {
     const struct invoker *invoker;
     int folder;
-    char path[PATH_MAX]; /* with its links resolved; relative if the given one was */
+    char path[PATH_MAX]; /* with links resolved; relative if the given path was */
     char *name;          /* the last component of `path` */
-    bool planted;        /* a link on the way was one that another user than root could have made */
+    bool planted;        /* a user other than root could have made a link on the way */
     bool lent;           /* root's rights may be used for the folder */
     bool in_proc;        /* the name is a link such as /proc/self/fd/1, which has no path */
 };

@@ -29,8 +29,7 @@ struct flight {
     bool hurried; /* the lanes were filling fast at the last round */
     int status;   /* of the first failure */
 
-    /* The snapshot under way, if there is a window. Each trigger is among its causes at most once.
-     */
+    /* The snapshot under way, if it has a window. `causes` has each trigger at most once. */
     struct capture capture;
     uint64_t whole_until;
     size_t log_room;
@@ -72,7 +71,7 @@ static uint64_t planned_end(const struct flight *flight)
     return end < flight->whole_until ? end : flight->whole_until;
 }
 
-/* An open span may take all the room there is. The time after it must not outweigh the window. */
+/* The window may grow fully for an open span, but only by half a lane after the trigger. */
 static void allow_growth(struct flight *flight)
 {
     bool open = false;
@@ -103,7 +102,7 @@ static void save(struct flight *flight, uint64_t now)
     flight->capture.until = end < now ? end : now;
     for (struct cause *cause = flight->causes; cause < flight->causes + flight->cause_count;
          cause++) {
-        /* An end that came too late for the window is not this snapshot's. */
+        /* A span that ended after the window counts as open in this snapshot. */
         cause->firing.open |= cause->firing.start && cause->firing.time > flight->capture.until;
         if (cause->firing.open)
             cause->firing.time = flight->capture.until;
@@ -297,7 +296,7 @@ struct flight_totals flight_totals(const struct flight *flight)
     totals.watch = watch_totals(flight->watch);
     totals.mte_lost = mte_lost(flight->facility);
     totals.attach_error = state->attach_error;
-    /* A library that has waited for its probe clears its entry at once. */
+    /* Skip new entries: a library that has waited for its probe soon clears its entry. */
     for (uint32_t i = state->late_count; i--;) {
         if (state->late[i].time + LATE_NS < state->marked)
             totals.unreached = &state->late[i];

@@ -11,7 +11,7 @@ struct flight_settings {
     struct triggers triggers;
     uint64_t snapshots; /* the most */
     uint64_t after;     /* nanoseconds to keep after a trigger */
-    uint64_t gap;       /* the least between two snapshots of one trigger */
+    uint64_t gap;       /* the least time between two snapshots of one trigger */
 };
 
 struct flight_totals {
@@ -21,14 +21,14 @@ struct flight_totals {
     /* What may keep a trigger from firing. */
     uint64_t mte_lost;                     /* so some markers may have no name */
     const struct facility_late *unreached; /* NULL, or markers that may have run unrecorded */
-    const char *attach_error;              /* the cause of that, or empty */
+    const char *attach_error;              /* the cause of `unreached`, or empty */
 };
 
 /* A snapshot that has been written, or has failed, and the first trigger in it. */
 struct flight_news {
     struct snapshot_result result;
-    struct firing firing; /* its detail is below */
-    uint32_t joined;      /* a bit for each other trigger that fired during it */
+    struct firing firing; /* points to `detail` below */
+    uint32_t joined;      /* a bit for each other trigger that fired during the snapshot */
     char detail[NRM2_MAX_BUFFER_SIZE + 1];
 };
 
@@ -45,7 +45,7 @@ void flight_close(struct flight *flight);
  * is what has been collected since the last round. */
 int flight_round(struct flight *flight, struct records *news, uint64_t cutoff);
 
-/* The drain's: how long it may sleep before it asks whether the next round is due. */
+/* How long the drain may sleep before it calls flight_is_due(). */
 uint64_t flight_nap(const struct flight *flight);
 bool flight_is_due(const struct flight *flight);
 
@@ -53,13 +53,13 @@ bool flight_is_due(const struct flight *flight);
 void flight_request(struct flight *flight);
 
 /*
- * The last round, which saves the snapshot under way. If `pid` is not 0 it is a child of the
- * caller's that `signal` has killed, of which a facility without BPF does not hear.
+ * The last round, which saves the snapshot under way. A `pid` other than 0 is a child of the caller
+ * that `signal` has killed; without BPF nothing else reports that death.
  */
 int flight_finish(struct flight *flight, struct records *news, uint64_t cutoff, pid_t pid,
                   int signal);
 
-/* Takes the oldest snapshot off the list if its writer has ended, or with `wait` once it has. */
+/* Takes the oldest snapshot off the list if its writer has ended. `wait` waits for the writer. */
 bool flight_next_news(struct flight *flight, bool wait, struct flight_news *news);
 
 struct flight_totals flight_totals(const struct flight *flight);

@@ -72,7 +72,7 @@ int snapshot_open(struct outfile *file, const char *output, const struct invoker
                  series.path, (uintmax_t)++number, series.extension);
         fd = outfile_open(file, path, OUTFILE_SNAPSHOT, invoker);
     }
-    /* From a round of the drain, ENOENT means that the facility is gone. */
+    /* The drain's caller would take ENOENT to mean that the facility is gone. */
     return fd == -ENOENT ? -EIO : fd;
 }
 
@@ -109,7 +109,7 @@ static void cut_log(struct records *log, uint64_t until)
 static _Noreturn void write_in_child(struct metadata *metadata, struct capture *capture, int fd,
                                      struct snapshot_result *result)
 {
-    /* Unlike the drain, it is in no hurry. */
+    /* The child does not need the drain's high priority. */
     setpriority(PRIO_PROCESS, 0, 0);
     metadata->state->forgotten = capture->forgotten;
     cut_log(&metadata->log, capture->until);

@@ -31,10 +31,10 @@ struct snapshot {
 /* As outfile_open(), for the next snapshot of `output`, which is an absolute path. */
 int snapshot_open(struct outfile *file, const char *output, const struct invoker *invoker);
 
-/* Whether that would work. */
+/* Whether snapshot_open() would succeed. */
 int snapshot_check(const char *output, const struct invoker *invoker);
 
-/* Needs the facility's lock. It takes the capture's log; the caller may free the rest at once. */
+/* Needs the facility's lock. Takes over the capture's log; the caller may free the rest. */
 int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct capture *capture);
 
 /* True when the writer has ended, which also ends `snapshot`. */

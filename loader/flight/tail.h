@@ -1,6 +1,6 @@
 /*
- * Reads along in a wrapping lane without holding its writers back. They can therefore overtake it,
- * and what it has missed is counted.
+ * Reads a wrapping lane without blocking its writers. The writers can therefore overtake the
+ * reader, which counts what it has missed.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 struct tail {
     struct ring ring;
-    const uint64_t *at, *stop; /* the unread part of the copy in `words`; it is not checked */
+    const uint64_t *at, *stop; /* the unread part of the copy in `words`; not validated */
     uint64_t ids;              /* the reader's: the thread of the hook at `at` */
     uint64_t blind_until;      /* hooks before this time may have been missed */
     uint64_t missed_bytes, misses;

@@ -20,7 +20,7 @@ struct triggers {
     struct trigger items[MOST_TRIGGERS];
 };
 
-/* The index of the first of that kind, or -1. */
+/* The index of the first trigger of that kind, or -1. */
 static inline int triggers_find(const struct triggers *triggers, enum nrm2_trigger_kind kind)
 {
     for (uint32_t i = 0; i < triggers->count; i++) {
@@ -30,13 +30,13 @@ static inline int triggers_find(const struct triggers *triggers, enum nrm2_trigg
     return -1;
 }
 
-/* One occasion on which a trigger's condition held. */
+/* One occasion on which a trigger's condition was met. */
 struct firing {
-    uint32_t trigger; /* its index */
+    uint32_t trigger; /* an index into struct triggers */
     uint64_t ids;     /* nrm2_ids(), or 0 */
     uint64_t time;
     uint64_t start;     /* of a span */
-    uint64_t number;    /* as NRM2_FACT_TRIGGER has it */
+    uint64_t number;    /* the value for NRM2_FACT_TRIGGER */
     bool open;          /* the span had not ended at `time` */
     const char *detail; /* a span's name or a program's reason; not terminated */
     uint32_t detail_size;

@@ -18,7 +18,7 @@
 /* No hook is this far ahead of the clock. */
 #define FUTURE_NS NS_PER_SECOND
 #define SWEEP_NS NS_PER_MS
-/* The time between sweeps is at least this multiple of what one takes. */
+/* The time between sweeps is at least this multiple of a sweep's duration. */
 #define SWEEP_SHARE 50
 
 enum interest {
@@ -34,14 +34,14 @@ struct watch {
     struct watch_spans spans;
     uint8_t interests[NRM2_MAJORS];
     uint64_t next_sweep;
-    uint64_t shortest; /* a span that is shorter can fire nothing, and has not changed its CPU */
+    uint64_t shortest; /* a shorter span can fire nothing, and has not changed its CPU */
     uint32_t crashed;  /* the latest such process */
     size_t count, ready;
     struct tail *tails;
-    struct tail **heap; /* the `ready` ones that have a hook, the earliest on top */
+    struct tail **heap; /* the `ready` tails that have a hook, the earliest on top */
 };
 
-/* The others ask a program to end, as systemd has it too. */
+/* SIGHUP, SIGINT, SIGTERM and SIGPIPE count as a clean exit, as they do for systemd. */
 static bool signal_is_crash(uint64_t signal)
 {
     return signal && signal != SIGHUP && signal != SIGINT && signal != SIGTERM && signal != SIGPIPE;
@@ -174,7 +174,7 @@ static inline struct end end_of(struct watch *watch, const uint64_t *hook)
                                        : probe_end(watch, nrm2_site(minor));
 }
 
-/* The hooks that need no thread of the watcher's. */
+/* Takes the hooks that need no per-thread state: events and async intervals. */
 static void take_point(struct watch *watch, const struct tail *tail, const uint64_t *hook,
                        unsigned interest)
 {
@@ -189,7 +189,7 @@ static void take_point(struct watch *watch, const struct tail *tail, const uint6
 }
 
 /*
- * Most spans and calls are brief and have nothing inside. Their two hooks cancel, in whatever order
+ * Most spans and calls are short and have nothing inside. Their two hooks cancel, in whatever order
  * the lanes are taken. Returns the first hook that is not of such a pair.
  */
 static inline const uint64_t *skip_leaves(const uint64_t *hook, const uint64_t *stop,
@@ -332,8 +332,7 @@ void watch_sweep(struct watch *watch, uint64_t time)
     uint64_t start = clock_now();
     spans_sweep(&watch->spans, time);
     uint64_t pause = (clock_now() - start) * SWEEP_SHARE;
-    /* A sweep that fires takes as long as the copy of the window, which says nothing of the next.
-     */
+    /* A sweep that fires also copies the window, so its duration must not delay the next. */
     uint64_t most = (watch->spans.threads.count + watch->spans.async.count) * 10000;
     watch->next_sweep = time + SWEEP_NS + (pause < most ? pause : most);
 }

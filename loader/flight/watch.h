@@ -12,15 +12,15 @@
 struct watch_sink {
     void *context;
     void (*fired)(void *context, const struct firing *firing);
-    /* A span that fired while it was open has ended, or its thread has. */
+    /* A span that fired while still open has ended, or its thread has exited. */
     void (*ended)(void *context, const struct firing *firing);
 };
 
 /* What the watcher could not test. */
 struct watch_totals {
-    uint64_t misses, missed_bytes; /* the writers overtook it, or spoiled their lane */
+    uint64_t misses, missed_bytes; /* the writers overtook the watcher, or corrupted a lane */
     uint64_t untracked;            /* spans beyond the most that may be open */
-    uint32_t unmatched;            /* a bit for each span trigger whose name it has not met */
+    uint32_t unmatched;            /* a bit for each span trigger that no name has matched */
 };
 
 struct watch;
@@ -33,13 +33,13 @@ void watch_free(struct watch *watch);
 /* Tests the hooks up to the time `cutoff`. `news` is what has been collected up to then. */
 void watch_round(struct watch *watch, struct records *news, uint64_t cutoff);
 
-/* Tests the spans that are open at `time` now, and not when that is next due. */
+/* Tests the spans that are open at `time`, without waiting for the next regular sweep. */
 void watch_sweep(struct watch *watch, uint64_t time);
 
-/* Fires `crash`, unless the signal is a tidy one or that process has fired it already. */
+/* Fires `crash`, unless the signal means a clean exit or the process has fired already. */
 void watch_crash(struct watch *watch, uint64_t ids, uint64_t signal, uint64_t time);
 
-/* The fullest lane's unread part, in sixteenths. It needs no lock. */
+/* The fullest lane's unread part, in sixteenths. Needs no lock. */
 unsigned watch_backlog(const struct watch *watch);
 
 struct watch_totals watch_totals(const struct watch *watch);

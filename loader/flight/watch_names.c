@@ -11,12 +11,12 @@
 
 struct probe {
     struct watched watched;
-    char name[]; /* of the interval that it begins or ends */
+    char name[]; /* of the interval that the probe begins or ends */
 };
 
 static const struct watched unknown = {.name = ""};
 
-/* As --name has it in the reports. */
+/* Matches a name as the reports' --name does. */
 static struct watched judge(struct watch_names *names, const char *name)
 {
     struct watched watched = {.name = name, .hash = nrm2_checksum(name, strlen(name))};
@@ -104,7 +104,7 @@ const struct watched *watch_names_call(struct watch_names *names, uint32_t call)
     return &names->latest;
 }
 
-/* By the names that --function takes, and only if the snapshot will have the function. */
+/* Matches the names that --function takes, and only functions that the snapshot will keep. */
 static struct watched judge_function(struct watch_names *names, struct code code)
 {
     const struct symbol *function = code.function;
@@ -134,7 +134,7 @@ const struct watched *watch_names_function(struct watch_names *names, uint32_t p
             address, changes, pid,
             judge_function(names, code_at(processes_at(names->processes, pid, time), address)),
             NULL};
-        /* The binary that holds the name may be closed. */
+        /* Copy the name, since its binary may be closed. */
         if (known->watched.name)
             known->watched.name = known->name = strdup(known->watched.name);
     }

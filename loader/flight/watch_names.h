@@ -9,7 +9,7 @@
 /* Valid until the next call of any function here. */
 struct watched {
     const char *name;
-    uint32_t triggers; /* a bit for each that matches */
+    uint32_t triggers; /* a bit for each trigger that matches */
     uint64_t hash;     /* of the name */
     enum probe_role role;
 };
@@ -35,7 +35,7 @@ struct watch_names {
 /* Takes a new record, so that a trigger which matches a site is not reported as unmatched. */
 void watch_names_note(struct watch_names *names, const struct record *record);
 
-/* When the process began to run its present program; 0 if that is unknown, or it has ended. */
+/* When the process started its present program; 0 if the process is unknown or has ended. */
 uint64_t watch_names_since(const struct watch_names *names, uint32_t pid);
 
 /* None of these returns NULL. What is unknown matches nothing. */

@@ -54,8 +54,10 @@ void spans_make_room(struct watch_spans *spans, struct watched_thread *thread)
             (struct watched_thread){thread->ids, more, more + count - 1, more + 2 * count - 1};
         return;
     }
-    /* First go those whose ends may have been missed. Failing that all must, or ends would pair
-     * with the wrong begins. */
+    /*
+     * Drop the spans whose ends may have been missed. If there are none, drop all spans, or ends
+     * would pair with the wrong begins.
+     */
     struct open_span *kept = thread->spans;
     for (const struct open_span *span = kept + 1; span <= thread->top; span++) {
         if (span->start >= spans->blind_until)
@@ -128,7 +130,7 @@ void spans_end_slowly(struct watch_spans *spans, struct watched_thread *thread,
     if (found == thread->spans)
         return;
     finish(spans, found, tail, thread->ids, time);
-    /* longjmp or an exception has left the inner ones of its family. Probes may cross. */
+    /* Inner spans of the same family were left by longjmp or an exception. Probes may cross. */
     struct open_span *kept = found - 1;
     for (const struct open_span *inner = found + 1; inner <= thread->top; inner++) {
         if (family_of(inner->key) != family_of(key) || family_of(key) == FAMILY_PROBE)
@@ -204,7 +206,7 @@ static bool sweep_async(struct watch_spans *spans, void *value, uint64_t time)
     if (!since || open->span.start < since)
         return false;
     judge_open(spans, &open->span, open->ids, time);
-    /* Those that may never end make way for new ones. */
+    /* In a crowded table, spans that may never end make way for new spans. */
     return spans->async.count < MOST_ASYNC / 2 ||
            (~open->span.settled && open->span.start >= spans->blind_until);
 }

@@ -1,6 +1,6 @@
 /*
  * The intervals that are open on each thread. All are paired, by their codes alone; a name is
- * looked up only for one that has outlasted the shortest limit.
+ * looked up only for an interval that has outlasted the shortest limit.
  *
  * The reports pair begins and ends in post/model/intervals/, from hooks in one order of time. This
  * second pairing reads the lanes as they are, since it has to keep up with the writers; the rows
@@ -12,7 +12,7 @@
 #include "loader/flight/watch.h"
 #include "loader/flight/watch_names.h"
 
-/* Intervals of one family nest. Those of two may cross. */
+/* Intervals of one family nest. Intervals of different families may cross. */
 enum family {
     FAMILY_SPAN = 1, /* and wrapped primitives */
     FAMILY_BEGIN,
@@ -32,9 +32,9 @@ static inline uint64_t span_key(enum family family, uint64_t identity)
 
 struct open_span {
     uint64_t key, start;
-    const struct tail *tail; /* of its begin */
-    uint32_t code;           /* its site or its call */
-    uint32_t settled;        /* the triggers that it has fired, or cannot fire */
+    const struct tail *tail; /* the lane of the begin hook */
+    uint32_t code;           /* the site or the system call */
+    uint32_t settled;        /* the triggers that the span has fired, or cannot fire */
     bool fired;
 };
 
@@ -54,7 +54,7 @@ struct watch_spans {
     struct keymap threads, async;
 };
 
-/* NULL without memory. It lasts until the next spans_sweep() or spans_leave(). */
+/* NULL without memory. The result is valid until the next spans_sweep() or spans_leave(). */
 struct watched_thread *spans_thread(struct watch_spans *spans, uint64_t ids);
 
 void spans_make_room(struct watch_spans *spans, struct watched_thread *thread);
@@ -85,7 +85,7 @@ void spans_async(struct watch_spans *spans, const struct tail *tail, const uint6
 /* The thread has ended. */
 void spans_leave(struct watch_spans *spans, uint32_t tid, uint64_t time);
 
-/* Fires for those that are open past their limits, and forgets what can no longer end. */
+/* Fires for the spans that are open past their limits, and forgets spans that cannot end. */
 void spans_sweep(struct watch_spans *spans, uint64_t time);
 
 /* Forgets all. */

@@ -6,7 +6,7 @@
 #include "names/addresses.h"
 #include "nrm2/writer.h"
 
-/* More than any anchor's error. Without a bound, one wild time would drag all later ones along. */
+/* Exceeds any clock anchor's error. Unbounded, one wild time would raise all later times. */
 #define FUTURE_NS 1000000
 
 #define THREAD_WORD nrm2_word(NRM2_THREAD_HOOK, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NRM2_BOOK_THREAD)
@@ -74,7 +74,7 @@ void check_section(uint64_t *words, uint32_t size, struct check *check)
             break;
         uint32_t shape = *hook, length = nrm2_word_length(shape), major = nrm2_word_major(shape);
         if (major == NRM2_MAJOR_BOOK || major == NRM2_MAJOR_METRICS) {
-            /* The remains of a failed copy hold whatever the lane held before. */
+            /* The remains of a failed copy contain stale bytes of the lane. */
             if (nrm2_word_type(shape) == NRM2_TYPE_OPAQUE)
                 memset(hook + 2, 0, length - NRM2_HOOK_HEADER);
             check->newest = floor = hook[1] = hook[1] > floor ? hook[1] : floor;

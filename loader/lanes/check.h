@@ -10,9 +10,9 @@ struct check {
     /* Given. */
     bool direct;
     uint32_t from;       /* leave out the hooks below this offset */
-    uint64_t not_before; /* and those before this time */
+    uint64_t not_before; /* and the hooks before this time */
     uint64_t now;        /* no hook is much newer */
-    uint64_t floor;      /* raise times to this; it is moved past each hook */
+    uint64_t floor;      /* earlier times are raised to this; advances with each hook */
 
     /* Found. The hooks from `start` to `end` are good, and the first is a thread hook. */
     uint32_t start, end;
@@ -20,7 +20,7 @@ struct check {
     uint64_t newest;
     bool addresses; /* some hook may have an address to be named */
     bool aged;      /* `not_before` left out a hook */
-    bool spoiled;   /* it ends at a malformed hook */
+    bool spoiled;   /* the section ends at a malformed hook */
 };
 
 void check_section(uint64_t *words, uint32_t size, struct check *check);

@@ -7,8 +7,8 @@ struct ring {
     struct lane *lane;
     char *slots;
     uint32_t count, section_size; /* no sections: the facility has no such lane */
-    bool direct;                  /* applications write it */
-    bool counted;                 /* its writers commit, as BPF programs do */
+    bool direct;                  /* applications write the lane */
+    bool counted;                 /* the writers commit their hooks, as BPF programs do */
     bool wraps;
 };
 
@@ -18,14 +18,14 @@ uint64_t ring_head(const struct ring *ring);
 
 enum ring_patience {
     RING_CLOSED_ONLY, /* leave the open section alone */
-    RING_IF_READY,    /* take it too, unless a writer is in the middle of a hook */
+    RING_IF_READY,    /* take the open section too, unless a writer is in the middle of a hook */
     RING_WAIT,        /* wait a moment for such a writer */
 };
 
 struct ring_copy {
     uint32_t size;
     uint64_t lost_before;
-    uint64_t next; /* the cursor after it */
+    uint64_t next; /* the cursor after the copy */
 };
 
 /* Copies a section from its start. False when it is empty, not ready, or has been overwritten. */
@@ -36,17 +36,15 @@ typedef void ring_visit(void *context, uint64_t ids, const uint64_t *hook);
 
 /*
  * Visits, in place, and releases the hooks up to the time `cutoff` of a lane that never wraps. If
- * the caller dies, the next one starts again at the last hook visited, with its companions.
+ * the caller dies, the next caller starts again at the last hook visited, with its companions.
  */
 void ring_consume(const struct ring *ring, uint64_t *cursor, uint64_t cutoff,
                   enum ring_patience patience, ring_visit *visit, void *context);
 
-/* For the stack and posted lanes, whose one writer holds the facility's lock. `hooks` count as one
- * if lost. */
+/* Only for the stack and posted lanes, under the facility's lock. A loss counts as one hook. */
 void ring_append(const struct ring *ring, uint64_t ids, const uint64_t *hooks, uint32_t size);
 
-/* For the same lanes. It closes the open section, since a loss is noted at the start of the next.
- */
+/* For the same lanes. Closes the open section, since only a section's start notes losses. */
 void ring_count_losses(const struct ring *ring, uint64_t count);
 
 /* Lets the writers have the sections below the cursor again. */

@@ -57,7 +57,7 @@ void addresses_store(const char *folder, const struct records *list, bool append
     if (fd < 0)
         return;
     off_t before = lseek(fd, 0, SEEK_END);
-    /* A torn record would spoil all later ones. */
+    /* A partly written record would make all later records unreadable. */
     if (write(fd, list->bytes, list->size) != (ssize_t)list->size && ftruncate(fd, before))
         errno = 0;
     close(fd);

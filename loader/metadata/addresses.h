@@ -1,7 +1,7 @@
 /*
  * The distinct addresses in the hooks of a file, which names.h names when the file is completed.
  * They are listed as records: NRM2_BOOK_CALLER for an address of the record's process, and
- * NRM2_BOOK_NAMES for those that names_fold() has tied to their modules.
+ * NRM2_BOOK_NAMES for addresses that names_fold() has tied to their modules.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ size_t addresses_note(struct addresses *addresses, const uint64_t *hooks, size_t
 /* The caller may take records off the list. */
 struct records *addresses_list(struct addresses *addresses);
 
-/* The list of the facility's own output is in its folder, since another process may complete it. */
+/* The output's list is a file in the facility's folder: another process may complete the trace. */
 #define ADDRESSES_FILE "names"
 void addresses_store(const char *folder, const struct records *list, bool append);
 struct records addresses_load(const char *folder);

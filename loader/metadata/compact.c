@@ -12,7 +12,7 @@ struct replay {
     const struct record *latest_mapping, *turned_on, *state;
     struct keymap facts;           /* the latest of each other kind, and for each interrupt */
     struct keymap restated;        /* the processes that are in the result */
-    const struct process *process; /* the one that is being restated */
+    const struct process *process; /* the process that is being restated */
     struct records result;
     bool failed;
 };
@@ -59,7 +59,7 @@ static uint64_t *copy_to_process(struct replay *replay, const struct record *rec
     return copy ? copy->payload + (nrm2_word_type(copy->word) == NRM2_TYPE_MIXED) : NULL;
 }
 
-/* The mapping may have been inherited, or cut short by a later one. */
+/* The mapping may have been inherited, or cut short by a later mapping. */
 static void restate_region(const void *value, void *context)
 {
     struct replay *replay = context;

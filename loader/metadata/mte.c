@@ -6,7 +6,7 @@
 #include "loader/lanes/ring.h"
 #include "loader/metadata/compact.h"
 
-/* Norm mode never compacts the log, so there it gets this many times the room. */
+/* Norm mode never compacts the log, so the log gets this many times the room. */
 #define NORM_STRETCH 8
 
 static uint64_t log_limit(const struct state *state)
@@ -61,7 +61,7 @@ void mte_take_posted(struct facility *facility, struct records *records)
         WRITE_ONCE(facility->state->facts_size, 0);
 }
 
-/* A process that was killed in between has lost some records, at least one. */
+/* If the flag is still set, a process was killed while moving and lost at least one record. */
 void mte_begin_moving(struct state *state)
 {
     state->mte_lost += state->mte_moving;
@@ -136,7 +136,7 @@ void mte_shorten(struct facility *facility, struct records *log)
             horizon = record->time;
     }
     records_compact(log, horizon);
-    /* A log that is nearly all alive gets more room, which spares the window. */
+    /* Compacting would free little, so give the log more room and keep the whole window. */
     if (state->traits.log_stretches && log->size > state->mte_size / 8 * 7) {
         state->mte_compacted = state->mte_size;
         return;

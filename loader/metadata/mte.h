@@ -12,14 +12,14 @@
 #define FACTS_FILE "facts"
 
 /*
- * Only the drain appends to the log, since only it can put records in the order of their times. A
- * control command leaves its records for the drain's next round. This frees them.
+ * Only the drain appends to the log, since only the drain can order records by time. A control
+ * command posts its records for the drain's next round. mte_post() frees `records`.
  */
 void mte_post(struct facility *facility, struct records *records);
 void mte_post_fact(struct facility *facility, const struct nrm2_new_hook *fact);
 void mte_take_posted(struct facility *facility, struct records *records);
 
-/* Brackets the time for which records are in a process's memory alone, and would die with it. */
+/* These bracket the time in which records are only in memory, and die with the process. */
 void mte_begin_moving(struct state *state);
 void mte_end_moving(struct state *state);
 
@@ -35,15 +35,15 @@ int64_t mte_read_some(const struct facility *facility, uint64_t from, uint64_t m
 /* Returns 0 or a negative errno. */
 int mte_read(const struct facility *facility, struct records *records);
 
-/* Whether the log has grown so far that it is time to compact it. */
+/* Whether the log is large enough to need compacting. */
 bool mte_is_large(const struct state *state);
 
-/* Drops from `log`, which is all of it, what only hooks before `horizon` need, and stores it. */
+/* Drops from `log`, the whole log, what only hooks before `horizon` need. Stores the result. */
 void mte_compact(struct facility *facility, struct records *log, uint64_t horizon);
 
 /*
- * The same for wrap mode, up to the middle of what the log has gained since it was last compacted.
- * The window shrinks with the log, since a quiet lane could hold on to any age of it.
+ * Compacts for wrap mode, up to the middle of what the log has gained since the last compaction.
+ * The window shrinks with the log, since a quiet lane could otherwise need records of any age.
  */
 void mte_shorten(struct facility *facility, struct records *log);
 

@@ -95,7 +95,7 @@ static void replay(const struct records *log, struct names *names, struct addres
     }
 }
 
-/* Of a function's names, the trace gets the one that --function has asked for. */
+/* Of a function's aliases, the trace gets the name that --function has asked for. */
 static int choose_name(const void *settings, const char *path, struct binary *binary,
                        const struct symbol *symbol)
 {
@@ -153,7 +153,7 @@ static void take_kernel_name(struct names *names, struct spot *spot, char *text)
         spot->kernel_module = names_text(names, module + 1, strcspn(module + 1, " ]"));
 }
 
-/* The spots that bpf/names.bpf.c leaves are looked up in /proc/kallsyms. */
+/* Asks bpf/names.bpf.c. Any spots that remain are later looked up in /proc/kallsyms. */
 static void ask_kernel(const struct metadata *metadata, struct names *names)
 {
     struct spot *spot = names->kernel->spots;
@@ -166,7 +166,7 @@ static void ask_kernel(const struct metadata *metadata, struct names *names)
             break;
         take_kernel_name(names, spot, name.text);
     }
-    /* That list has no more to tell than the kernel. */
+    /* Once the kernel has answered for every spot, /proc/kallsyms can add nothing. */
     names->kernel->is_kept = !spot;
 }
 
@@ -211,9 +211,9 @@ static _Noreturn void name_images(struct names *names, struct image **reached, u
 }
 
 /*
- * Binaries are other people's, and libdw is not proof against them. So a child reads them: when it
- * dies or takes too long, the next goes on without that module's lines, and then without the
- * module. Returns the first image that no child could be started for.
+ * A malformed binary can crash or hang libdw, so a child process reads the binaries. If the child
+ * dies or takes too long, the next child skips that module's lines, and then the whole module.
+ * Returns the first image that no child could be started for.
  */
 static struct image *name_in_children(struct names *names, uint64_t time, struct records *result)
 {
@@ -226,7 +226,7 @@ static struct image *name_in_children(struct names *names, uint64_t time, struct
     for (pid_t child; fd >= 0 && (*reached = rest) && (child = fork()) >= 0;) {
         if (!child)
             name_images(names, reached, time, fd);
-        /* It has ended even if the program that hosts the loader has reaped it. */
+        /* ECHILD is fine: the program that hosts the loader may have reaped the child. */
         while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {
         }
         if ((rest = *reached))

@@ -1,7 +1,7 @@
 /*
- * A trace keeps the names that it needs. These turn a list of addresses.h into NRM2_BOOK_NAMES
- * hooks. Names are a courtesy: where this fails the recording goes on, and readers look for the
- * binaries themselves.
+ * A trace keeps the names that it needs. These functions turn a list of addresses.h into
+ * NRM2_BOOK_NAMES hooks. Names are optional: after a failure the recording goes on, and readers
+ * look for the binaries themselves.
  */
 #pragma once
 

@@ -31,16 +31,16 @@ struct decoded_record {
     struct nrm2_buffer buffers[NRM2_MAX_BUFFERS];
 };
 
-/* Returns the hook in `room`, or NULL for a malformed one. */
+/* Returns the hook in `room`, or NULL for a malformed record. */
 const struct nrm2_hook *record_decode(const struct record *record, struct decoded_record *room);
 
-/* The record after `record`, or the first for NULL. NULL at the end, or at a torn one. */
+/* The record after `record`, or the first for NULL. NULL at the end, or at a cut-off record. */
 struct record *records_next(const struct records *records, const struct record *record);
 
 #define FOR_EACH_RECORD(name, records) \
     for (struct record * (name) = NULL; ((name) = records_next(records, name));)
 
-/* Makes room for `size` more bytes and returns it, or NULL. It does not add to `records->size`. */
+/* Returns room for `size` more bytes, or NULL. Does not add to `records->size`. */
 void *records_reserve(struct records *records, size_t size);
 
 void records_add(struct records *records, uint64_t ids, const struct nrm2_new_hook *hook);

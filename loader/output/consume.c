@@ -70,7 +70,7 @@ static int end_turn(struct turn *turn, enum ring_patience patience)
     return step_end(flow->writer, flow_end(flow, mark->lost, mark->time));
 }
 
-/* With that much of the log beside it, whose sections can be somewhat larger than its records. */
+/* Whether a section fits beside `log` bytes of records, doubled to allow for section overhead. */
 static bool takes_a_section(struct writer *writer, uint64_t log)
 {
     return !writer->progress->totals.full &&
@@ -90,7 +90,7 @@ static int consume_log_part(struct writer *writer, uint64_t most)
     return step_end(writer, status);
 }
 
-/* In parts, since the drain would have to wait for a queue that cannot take all at once. */
+/* Writes in parts, since the drain would block on a queue too small for the whole log. */
 int consume_log(struct writer *writer, bool all)
 {
     uint64_t part = writer->queue && !all ? MAX(limits_of(writer)->queue_size / 8,

@@ -13,7 +13,7 @@
 int consume_lanes(struct writer *writer, const struct facility *facility,
                   enum ring_patience patience);
 
-/* What the output lacks of the MTE log: `all` of it, or while the file and its queue have room. */
+/* Writes the unsaved part of the MTE log: `all` of it, or while the file and queue have room. */
 int consume_log(struct writer *writer, bool all);
 
 /* For a snapshot: the hooks that have left the lanes, but wait in the output's queue. */

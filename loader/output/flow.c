@@ -8,7 +8,7 @@
 
 /* Less room than this is not worth another header. */
 #define LEAST_PIECE 1024
-/* A byte of hooks can bring several bytes of names, which are known only once it is saved. */
+/* A byte of hooks can bring several bytes of names, which are known only after saving. */
 #define NAMED_SHARE 8
 
 struct flow flow_of(struct writer *writer, uint32_t index)
@@ -20,7 +20,7 @@ struct flow flow_of(struct writer *writer, uint32_t index)
     return flow;
 }
 
-/* `hooks` has room for a loss hook in front of it, which it gets if the stream has new losses. */
+/* A loss hook goes in front of `hooks` if the stream has new losses; the caller leaves room. */
 static int emit(struct flow *flow, uint64_t *hooks, const struct piece *piece, uint64_t lost)
 {
     struct stream *stream = flow->stream;

@@ -30,7 +30,7 @@ struct writer {
     struct stream copied_streams[];
 };
 
-/* These two bracket a step of undo.h, where there is one. `stream` may be NULL. */
+/* These bracket a step of undo.h, except for a snapshot. `stream` may be NULL. */
 static inline void step_begin(const struct writer *writer, const struct stream *stream)
 {
     if (writer->facility)
@@ -42,7 +42,7 @@ static inline int step_end(const struct writer *writer, int status)
     return writer->facility ? undo_end(writer->facility->state, status) : status;
 }
 
-/* writer.c: takes in a section that the file has got, for the names. */
+/* writer.c: notes the addresses in a written section, to be named later. */
 void writer_note_addresses(struct writer *writer, const uint64_t *hooks, size_t size);
 
 /* append.c */

@@ -57,7 +57,7 @@ static uint64_t ends_of_streams(const struct writer *writer)
     return stream_index(writer->state, LANE_MTE, 0) * (SECTION_HEADER + LOSS_HOOK);
 }
 
-/* Hooks in the trim buffer are written last, and keep what they need of the first half. */
+/* The trim buffer is written last, so reserve its size, up to half of the room. */
 static uint64_t beside_trim_buffer(const struct writer *writer, uint64_t room)
 {
     uint64_t buffered = trim_buffer_size(writer);
@@ -94,7 +94,7 @@ uint64_t limits_room_for_hooks(const struct writer *writer)
     return less(limits_room_for_mte(writer), limits_unsaved_mte(writer) + LAST_MTE);
 }
 
-/* A quiet lane's sections are written nearly empty, so a count of those would only measure time. */
+/* Counts bytes: a quiet lane's sections are nearly empty, so their number only measures time. */
 uint64_t limits_room_in_sections(const struct writer *writer)
 {
     uint64_t sections = limits_of(writer)->sections, bytes;

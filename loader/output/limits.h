@@ -34,14 +34,14 @@ uint64_t limits_unsaved_mte(const struct writer *writer);
 /* Whether the lanes hold more than the file can take, unless it is compressed. */
 bool limits_are_near(const struct writer *writer, const struct facility *facility);
 
-/* The start of a checked section, up to a hook that can start another. */
+/* A prefix of a checked section, which ends before a hook that can start another section. */
 struct piece {
     uint32_t size, hooks, bookkeeping, application;
     uint64_t newest;
-    uint64_t ids; /* of the thread at its end */
+    uint64_t ids; /* of the thread at the piece's end */
 };
 
-/* The longest piece of at most `most` bytes. It is empty unless it has a hook. */
+/* The longest piece of at most `most` bytes. Empty if only bookkeeping would fit. */
 struct piece limits_cut(const uint64_t *hooks, uint32_t size, uint64_t most);
 
 /* Takes the largest module's block out of NRM2_BOOK_NAMES hooks. */

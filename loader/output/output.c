@@ -16,7 +16,7 @@ struct output {
     struct code_map *code;
     queue_gives_up *gives_up;
     int fd;          /* or -1, and then there is neither queue nor writer */
-    uint32_t serial; /* of that file */
+    uint32_t serial; /* of the file behind `fd` */
     struct queue *queue;
     struct writer *writer;
 };
@@ -90,7 +90,7 @@ static int resume(struct output *output)
     }
     if (output->queue && queue_error(output->queue))
         return writer_fail(output->writer, queue_error(output->queue));
-    /* A queue's thread writes at offsets, and nobody need wait for the file while it does. */
+    /* A queue's thread uses pwrite(), and a seek here could block behind a write. */
     if (!output->queue)
         outfile_rewind(&file->output, output->fd, (off_t)file->progress.writer.bytes);
     return 0;
@@ -100,7 +100,7 @@ int output_start(struct output *output)
 {
     struct state *state = output->facility->state;
     struct output_file *file = &state->output_file;
-    /* A file that the user has taken away, or a pipe, is followed by a new one. */
+    /* Start a new file if the completed output is a pipe, or the user has taken it away. */
     if (file->complete &&
         (!file->output.regular || outfile_size(&file->output) < 0 || resume(output)))
         output_forget(state);
@@ -133,7 +133,7 @@ static int begin(struct output *output)
 
 static int consume_continuous(struct writer *writer, bool thorough)
 {
-    /* Near a limit, the older hooks of quiet lanes must not lose their room to a busy one. */
+    /* Near a limit, the older hooks of quiet lanes must not lose their room to a busy lane. */
     thorough |= limits_are_near(writer, writer->facility);
     bool log_is_due = thorough || (writer->queue &&
                                    limits_unsaved_mte(writer) > limits_of(writer)->queue_size / 8);

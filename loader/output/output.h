@@ -15,13 +15,13 @@ struct output *output_new(struct facility *facility, struct code_map *code,
                           queue_gives_up *gives_up);
 void output_free(struct output *output); /* accepts NULL */
 
-/* Creates the file, or takes the end mark off it so that it can go on. */
+/* Creates the file, or removes a completed file's end mark so that the file can grow. */
 int output_start(struct output *output);
 
 enum output_urgency {
     OUTPUT_CLOSED_SECTIONS,
     OUTPUT_THOROUGH, /* also the open sections and the MTE log */
-    OUTPUT_FLUSH,    /* and that even if tracing has just been turned off */
+    OUTPUT_FLUSH,    /* likewise, even if tracing has just been turned off */
 };
 
 /* In cont mode, moves hooks from the lanes. Returns the number of sections, or a negative errno. */
@@ -33,7 +33,7 @@ int output_complete(struct output *output, const struct records *prepared);
 /* The descriptor of a file that has been started. */
 int output_descriptor(const struct output *output);
 
-/* Forgets the file, so that the next one starts empty. */
+/* Forgets the file, so that the next file starts empty. */
 void output_forget(struct state *state);
 
 /* Compacts the MTE log to what is alive now, but keeps what the open file's names need. */

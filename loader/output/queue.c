@@ -30,7 +30,7 @@
 #define MOST_WARMED (8u << 20)
 /* The thread starts on this much without waiting for the end of the round. */
 #define RING_AT (1u << 20)
-/* Of a pipe's writes, so that a slow reader can be told from one that has stopped. */
+/* The size of a write to a pipe; small, so that a slow reader is not taken for stopped. */
 #define PIECE (64u << 10)
 #define POLL_US 200
 #define JOIN_SECONDS 1
@@ -45,7 +45,7 @@ struct queue_file {
 
 struct queue {
     struct queue_file *shared;
-    uint64_t size, longest; /* of the ring, and of a section in it */
+    uint64_t size, longest; /* the sizes of the ring and of its largest section */
     queue_gives_up *gives_up;
     int fd, output;
     bool regular, started, closing;
@@ -121,7 +121,7 @@ static void *write_out(void *argument)
     return NULL;
 }
 
-/* The thread takes no signals: they are the drain's, and a closed pipe is to give an errno. */
+/* The thread blocks all signals: the drain handles them, and a closed pipe must give EPIPE. */
 static int start_thread(struct queue *queue)
 {
     if ((queue->output = fcntl(queue->output, F_DUPFD_CLOEXEC, 3)) < 0)
@@ -303,7 +303,7 @@ void queue_close(struct queue *queue)
     limit.tv_sec += queue_error(queue) == ECANCELED ? 0 : JOIN_SECONDS;
     STORE(queue->closing, true);
     sem_post(&queue->bell);
-    /* A thread that is stuck in a write keeps what it uses, until the process ends. */
+    /* If the thread is stuck in a write, the queue is leaked until the process ends. */
     if (queue->started && pthread_timedjoin_np(queue->thread, NULL, &limit)) {
         pthread_detach(queue->thread);
         return;

@@ -12,7 +12,7 @@
 struct queued {
     uint64_t length;      /* up to the next */
     uint64_t offset;      /* in the output, or QUEUE_GAP; the rest of a gap does not exist */
-    uint64_t hooks, lost; /* what it adds to the file's totals */
+    uint64_t hooks, lost; /* what the section adds to the file's totals */
     struct nrm2_section_header header;
     uint64_t data[];
 };
@@ -20,15 +20,14 @@ struct queued {
 #define QUEUE_GAP UINT64_MAX
 
 /*
- * While a call waits for the queue, it asks this with the nanoseconds for which the output has
- * taken nothing, and with whether that is a regular file.
+ * Called while waiting for the queue, with the nanoseconds for which the output has accepted
+ * nothing, and with whether the output is a regular file.
  */
 typedef bool queue_gives_up(uint64_t stalled, bool regular);
 
 struct queue;
 
-/* A new queue in front of the descriptor `output`, or with -1 the facility's present one, to read.
- */
+/* Makes a queue in front of the descriptor `output`. With -1, opens the existing queue to read. */
 int queue_open(const struct facility *facility, int output, queue_gives_up *gives_up,
                struct queue **result);
 void queue_close(struct queue *queue); /* accepts NULL */
@@ -42,11 +41,11 @@ bool queue_has_room(struct queue *queue, uint64_t more);
  */
 struct queued *queue_add(struct queue *queue, size_t size);
 
-/* Sets the thread to work, or waits until it has written all. Each returns queue_error(). */
+/* Wakes the thread, or waits until the queue is empty. Both return queue_error(). */
 int queue_ring(struct queue *queue);
 int queue_finish(struct queue *queue);
 
-/* The errno with which the output has failed for good, or 0. ECANCELED: it was given up. */
+/* The errno of the output's permanent failure, or 0. ECANCELED if `gives_up` ended the wait. */
 int queue_error(const struct queue *queue);
 
 /* The sections that are still to be written, oldest first; `*position` is 0 for the first. */

@@ -67,7 +67,7 @@ void saving_add_window(struct saving *saving, const struct window *window,
 int saving_finish(struct saving *saving)
 {
     int status = saving->status;
-    /* A window's log comes after its hooks, whose oldest says how much of it is needed. */
+    /* A window's log is written after the hooks: the oldest hook decides how much is needed. */
     if (!status && saving->metadata.state->settings.mode == NRM2_MODE_WRAP)
         status = writer_add_log(saving->writer, &saving->metadata);
     status = status ?: writer_end(saving->writer, &saving->metadata, NULL)

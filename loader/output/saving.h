@@ -10,7 +10,7 @@
 struct saving {
     struct outfile *file;
     int fd;
-    struct facility_file totals; /* once it is finished */
+    struct facility_file totals; /* set by saving_finish() */
 
     struct metadata metadata;
     struct writer *writer;
@@ -18,9 +18,9 @@ struct saving {
 };
 
 /*
- * With the facility's lock, saves the hooks in the lanes. In wrap mode they can be newer than the
- * MTE log. The caller then waits for a round of the drain, and calls the second with the lock
- * again.
+ * With the facility's lock, saves the hooks in the lanes. In wrap mode the hooks can be newer than
+ * the MTE log, so the caller then waits for a round of the drain, and calls saving_renew_metadata()
+ * with the lock.
  */
 void saving_add_lanes(struct saving *saving, const struct facility *facility);
 void saving_renew_metadata(struct saving *saving, const struct facility *facility);

@@ -11,8 +11,8 @@
 struct buffered_section {
     struct nrm2_section section;
     struct change change;
-    uint64_t stored;  /* 0 if it is left out */
-    bool ends_stream; /* so it stays, even if empty, for its CPU and its count of losses */
+    uint64_t stored;  /* 0 if the section is left out */
+    bool ends_stream; /* then kept even if empty, for its CPU and its count of losses */
 };
 
 struct trim_buffer {
@@ -63,7 +63,7 @@ uint64_t trim_buffer_size(const struct writer *writer)
     return writer->trim_buffer ? writer->trim_buffer->size : 0;
 }
 
-/* What is left of a section from the time `horizon` on. It may be in the writer's buffer. */
+/* What is left of a section from the time `horizon` on. May point into the writer's buffer. */
 static struct buffered_section from_horizon(struct writer *writer, struct buffered_section item,
                                             uint64_t horizon)
 {

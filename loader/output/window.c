@@ -21,8 +21,8 @@ struct excerpt {
     char *room;
     size_t slots, first, end, allowed;
     uint64_t section;    /* the number of the first */
-    uint64_t next;       /* the head that it has reached */
-    uint64_t lost, time; /* of the lane when it did */
+    uint64_t next;       /* the lane position that the copy has reached */
+    uint64_t lost, time; /* the lane's losses and the time at `next` */
     bool lapped;         /* older sections had been overwritten */
 };
 
@@ -54,7 +54,7 @@ static void excerpt_free(struct excerpt *excerpt)
         munmap(excerpt->room, excerpt->slots * stride_of(excerpt));
 }
 
-/* Copies newest first, away from the writers, so that it has no hole however fast they are. */
+/* Copies newest first, away from the writers, so that even fast writers leave no hole. */
 static bool excerpt_copy(struct excerpt *excerpt, struct ring ring, uint64_t cursor, size_t growth)
 {
     *excerpt = (struct excerpt){.ring = ring,
@@ -73,7 +73,7 @@ static bool excerpt_copy(struct excerpt *excerpt, struct ring ring, uint64_t cur
     if (lane_section(ring_head(&ring)) - lane_section(cursor) > HUGE_PAGE / ring.section_size)
         madvise(room, size, MADV_HUGEPAGE);
 
-    /* If this process is held up, the writers can lap the ring before the first copy. */
+    /* If this process is preempted, the writers can lap the ring before the first copy. */
     for (int try = 0; try < WINDOW_TRIES && excerpt->first == excerpt->end; try++) {
         excerpt->next = ring_head(&ring);
         excerpt->section = lane_section(excerpt->next) + (lane_offset(excerpt->next) != 0);
@@ -89,12 +89,12 @@ static bool excerpt_copy(struct excerpt *excerpt, struct ring ring, uint64_t cur
     return true;
 }
 
-/* False when it cannot get as far as the writers. */
+/* False when the copy cannot catch up with the writers. */
 static bool excerpt_follow(struct excerpt *excerpt)
 {
     uint64_t lost = READ_ONCE(excerpt->ring.lane->lost), time = clock_now();
     for (uint64_t head = ring_head(&excerpt->ring); excerpt->next < head;) {
-        /* The part that it has of an open section stays until the new copy has turned out good. */
+        /* The earlier copy of an open section stays until the new copy has proved good. */
         bool again = lane_offset(excerpt->next);
         if ((!again && excerpt->end >= excerpt->allowed) ||
             !copy_to(excerpt, excerpt->end, lane_section(excerpt->next)))
@@ -144,7 +144,7 @@ static int excerpt_save(const struct excerpt *excerpt, struct flow *flow)
         if (status)
             return status;
     }
-    /* A lane that reaches back beyond the MTE log is whole from there, however quiet it was. */
+    /* A lane with hooks older than the MTE log is complete from the log's start, even if quiet. */
     uint64_t whole = flow->aged         ? flow->not_before
                      : !excerpt->lapped ? 0
                      : flow->first_time ? flow->first_time

@@ -31,5 +31,5 @@ void window_cut(struct window *window, uint64_t time);
 /* Hands a writer the hooks from the time `not_before` on, and ends each stream. */
 int window_save(const struct window *window, struct writer *writer, uint64_t not_before);
 
-/* The same for the lanes as they are, of which it copies one at a time. */
+/* Like window_save(), but straight from the lanes, copying one lane at a time. */
 int window_save_lanes(const struct facility *facility, struct writer *writer);

@@ -40,7 +40,7 @@ struct writer *writer_new(const struct state *state, const struct outfile *file,
                               .progress = &writer->own_progress,
                               writer->copied_streams,
                               .buffer = buffer};
-    /* The losses that a continuous file has been told of are not this file's. */
+    /* Losses that the continuous file has recorded do not count for this file. */
     for (size_t i = 0; i < count; i++) {
         struct stream *stream = &writer->streams[i];
         *stream = state->streams[i];
@@ -59,7 +59,7 @@ struct writer *writer_new_for_output(struct facility *facility, int fd, struct q
     writer->facility = facility;
     writer->queue = queue;
     writer->progress = &state->output_file.progress;
-    /* Hooks in the trim buffer would die with this process, so then the lanes keep theirs. */
+    /* The trim buffer would die with this process, so with one the lanes keep their hooks. */
     if (!trim_buffer_is_needed(writer))
         writer->streams = state->streams;
     return writer;
@@ -135,7 +135,7 @@ static int flush(struct batch *batch)
     return status;
 }
 
-/* Once a record has been left out all later ones are, as they may depend on it. */
+/* Once a record has been left out, so are all later records, which may depend on it. */
 static bool has_room(const struct batch *batch, size_t length)
 {
     const struct writer *writer = batch->writer;

@@ -27,7 +27,7 @@ void writer_free(struct writer *writer); /* accepts NULL */
 
 /*
  * Applies --function and --no-function, if the settings have them: by the drain's code map, which
- * has only the last moments, or by one that is made from the MTE log.
+ * has only the last moments, or by a map that is made from the MTE log.
  */
 int writer_filter_by_map(struct writer *writer, struct code_map *code);
 int writer_filter_by_log(struct writer *writer, const struct metadata *metadata);
@@ -38,7 +38,7 @@ int writer_begin(struct writer *writer, const struct records *first_facts, uint6
 /* Records of the MTE log, which must be sorted. */
 int writer_add_records(struct writer *writer, const struct records *records, uint64_t mte_lost);
 
-/* The whole log. After a window that has wrapped, it first compacts that to what the hooks need. */
+/* Adds the whole log. If the window has wrapped, first compacts the log to what the hooks need. */
 int writer_add_log(struct writer *writer, struct metadata *metadata);
 
 /* The names, the totals and the end mark. `prepared` is as for names_resolve(). */

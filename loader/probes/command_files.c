@@ -42,7 +42,7 @@ bool command_find(const char *command, char *found)
     }
 }
 
-/* Replaces a script's path by its interpreter's. That of `#!/usr/bin/env NAME` is NAME. */
+/* Replaces a script's path by its interpreter's. For `#!/usr/bin/env NAME` that is NAME. */
 static bool find_interpreter(char *path)
 {
     char line[SCRIPT_LINE_MAX], *rest;
@@ -66,8 +66,7 @@ static int add(struct command_files *files, const char *path)
     return loader_fail(ENOMEM, "%m");
 }
 
-/* This program's own linker, as ldd uses the system's: the one that a file names could be anything.
- */
+/* Runs swtrace's own dynamic linker, as ldd does: a file could name any program as its linker. */
 static _Noreturn void run_linker(const char *program, uid_t user, gid_t group, int output)
 {
     Dl_info linker;

@@ -10,7 +10,7 @@
 #define AT_EXEC (SIGTRAP | PTRACE_EVENT_EXEC << 8)
 #define AT_CALL (SIGTRAP | 0x80)
 
-/* Returns what has stopped it, or 0 when it has ended. */
+/* Returns the child's ptrace stop code, or 0 when the child has ended. */
 static int next_stop(pid_t pid)
 {
     siginfo_t info;

@@ -14,9 +14,9 @@
 #define JUMPS_FOLLOWED 4
 
 struct function {
-    struct function_bounds bounds; /* with an entry when it is probed */
+    struct function_bounds bounds; /* has an entry if the function is probed */
     uint8_t step;                  /* 1 when chosen, one more for each jump; 0 when not reached */
-    /* A function and the parts that were split off it all report their calls as this one's. */
+    /* The function under whose name this function, or split-off part, reports its calls. */
     const struct function *whole;
     uint16_t caller_size; /* as in union function_site */
 };

@@ -14,7 +14,7 @@ typedef void function_refusal(const struct symbol *function, const char *reason,
 
 /*
  * `choices` has an enum function_choice for each of the binary's symbols. Returns the number of
- * chosen functions that have sites, or a negative errno. The others go to `refuse`.
+ * chosen functions that have sites, or a negative errno. Other functions go to `refuse`.
  */
 int function_sites(struct binary *binary, const uint8_t *choices, struct uprobe_sites *sites,
                    function_refusal *refuse, void *context);

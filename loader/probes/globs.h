@@ -7,12 +7,11 @@
 #include "elf/symbols/symbols.h"
 #include "loader/facility/facility.h"
 
-/* In a list, this takes the colon's place behind a module that is a file's own name, and no glob.
- */
+/* In a list, replaces the colon after a module that is a literal file name and not a glob. */
 #define GLOB_AFTER_FILE '\t'
 
 struct glob {
-    char module[FACILITY_GLOBS_MAX]; /* empty when it names none */
+    char module[FACILITY_GLOBS_MAX]; /* empty when the glob names no module */
     char name[FACILITY_GLOBS_MAX];
     bool module_is_file;
 };
@@ -30,15 +29,15 @@ bool glob_matches_module(const struct glob *glob, const char *path);
 bool glob_matches_name(const char *pattern, struct binary *binary, const struct symbol *function,
                        size_t index);
 
-/* By any of its names. */
+/* Matches any of the function's names. */
 bool glob_matches_function(const char *name, struct binary *binary, const struct symbol *function);
 
 bool globs_match(const char *list, const char *path, struct binary *binary,
                  const struct symbol *function);
 
 /*
- * The number of the name by which the settings keep a function of the binary at `path`, or -1 if
- * they leave it out. Without --function, all start in.
+ * The index of the name by which the settings keep a function of the binary at `path`, or -1 if the
+ * function is left out. Without --function, only --no-function leaves any out.
  */
 int function_wanted_name(const struct facility_settings *settings, const char *path,
                          struct binary *binary, const struct symbol *function);

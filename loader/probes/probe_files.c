@@ -31,7 +31,7 @@ static bool is_unchanged(const struct file_version *a, const struct file_version
     return a->size == b->size && a->modified == b->modified && a->changed == b->changed;
 }
 
-/* Rules past the 64th have none, and know a file only by the name under which it is searched. */
+/* Rules past the 64th have no bit, and match a file only by the name it is searched under. */
 static uint64_t rule_bit(const struct rules *rules, const struct rule *rule)
 {
     return rule - rules->items < 64 ? 1ull << (rule - rules->items) : 0;

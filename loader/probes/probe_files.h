@@ -12,23 +12,23 @@ struct met_file {
     struct file_number real;
     struct file_version version;
     enum binary_role role;
-    uint64_t named_by; /* a bit for each rule whose module is one of the names it was met under */
-    pid_t pid;         /* of the process in which it was met, or 0 */
+    uint64_t named_by; /* a bit for each rule whose module matches any path of the file */
+    pid_t pid;         /* of the process in which the file was found, or 0 */
     struct uprobe_sites functions, usdt;
-    size_t chosen;                /* its part of the recording's count */
-    struct met_file *next_probed; /* among those with a `path` */
+    size_t chosen;                /* the file's share of the recording's probes */
+    struct met_file *next_probed; /* links the files that have a `path` */
     char *path;                   /* once probes have been chosen */
 };
 
 struct probe_file {
     const char *path;
     int located; /* an O_PATH descriptor */
-    pid_t pid;   /* of a process that has it mapped, or 0 */
+    pid_t pid;   /* of a process that has the file mapped, or 0 */
     enum binary_role role;
     uint64_t named_by; /* as in struct met_file */
 };
 
-/* Whether the rule looks in the file, under this name or another that it has. */
+/* Whether the rule searches the file, under this path or another. */
 bool file_is_searched(const struct probe_file *file, const struct rules *rules,
                       const struct rule *rule);
 
@@ -41,8 +41,8 @@ struct met_files {
 
 /*
  * Returns what is known of the file, or NULL, and whether it must be searched: it is new, it has
- * changed, or a further rule names it. A file that takes the place of a probed one gets its role,
- * so that the same globs look in it.
+ * changed, or a further rule names it. A file that takes the place of a probed file inherits the
+ * role, so that the same globs apply.
  */
 struct met_file *files_meet(struct met_files *met, struct facility *facility,
                             const struct rules *rules, struct probe_file *file, bool *is_new);
@@ -50,7 +50,7 @@ struct met_file *files_meet(struct met_files *met, struct facility *facility,
 /* What is known of the file behind a descriptor, or NULL. */
 struct met_file *files_find(const struct met_files *met, struct facility *facility, int fd);
 
-/* Notes that probes have been chosen in it. */
+/* Notes that probes have been chosen in the file. */
 void files_note_probed(struct met_files *met, struct met_file *file, const char *path);
 
 /* Forgets one file, apart from the role of its path if it had probes. */
@@ -61,7 +61,7 @@ void files_forget(struct met_files *met);
 struct file_walk {
     struct facility *facility;
     const struct command_files *command;
-    const struct rules *rules; /* for the files that they name by path */
+    const struct rules *rules; /* for the files that rules name by path */
     struct met_files *met;
     void (*visit)(const struct probe_file *file, void *context);
     void *context;
@@ -70,6 +70,5 @@ struct file_walk {
 /* Visits each file that has not been met, programs before libraries. */
 void files_walk(const struct file_walk *walk);
 
-/* With its debug file, for the caller to close. Leaves a readable descriptor, the binary's, in
- * `fd`. */
+/* Opens the binary and its debug file; the caller closes it. `fd` gets the binary's descriptor. */
 struct binary *file_open(const struct probe_file *file, int *fd);

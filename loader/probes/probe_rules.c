@@ -67,7 +67,7 @@ bool rule_holds_everywhere(const struct rule *rule)
 bool rule_searches(const struct rule *rule, const char *path, enum binary_role role)
 {
     const char *name = rule->glob.name;
-    /* It applies whether or not it searches, and does so only to show that it is no mistake. */
+    /* --no-function applies anyway; searching only proves that the glob is not a typo. */
     if (rule->kind == RULE_NO_FUNCTION && rule_has_matched(rule))
         return false;
     if (*rule->glob.module)

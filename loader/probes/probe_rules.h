@@ -23,7 +23,7 @@ enum binary_role {
 struct rule {
     enum rule_kind kind;
     struct glob glob; /* for USDT, the name is PROVIDER:NAME */
-    uint16_t strings; /* a bit for each of a USDT probe's arguments that is one */
+    uint16_t strings; /* a bit for each USDT argument that is a string */
     bool matched[ROLE_LATE + 1];
     bool found_module;
 };
@@ -41,10 +41,10 @@ int rules_parse(const struct facility_settings *settings, struct rules *rules);
 bool rule_searches(const struct rule *rule, const char *path, enum binary_role role);
 bool rule_has_matched(const struct rule *rule);
 
-/* Whether it also applies to binaries that are mapped later, whatever their names. */
+/* Whether the rule also applies to binaries that are mapped later, whatever their names. */
 bool rule_holds_everywhere(const struct rule *rule);
 
-/* Whether it names a module that may yet be mapped. */
+/* Whether the rule names a module that may yet be mapped. */
 bool rule_waits(const struct rule *rule);
 
 /* Whether a symbol is what users call a function, even one that cannot be probed. */
@@ -59,6 +59,6 @@ bool usdt_full_name(const struct usdt_probe *probe, char *name);
 /* Offers the names in a binary that the rule might have meant. */
 void rule_offer_names(const struct rule *rule, struct binary *binary, struct nearest *nearest);
 
-/* Leaves a message on a rule that has not matched. `hint` follows it. */
+/* Fails with a message about a rule that has not matched. `hint` ends the message. */
 int rule_fail(const struct rule *rule, const char *where, struct nearest *nearest,
               const char *hint);

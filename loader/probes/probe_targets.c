@@ -68,7 +68,7 @@ static void leave_functions_out(struct target *target)
     }
 }
 
-/* Says where the calls that will be counted are not quite those that the source makes. */
+/* Warns of folded and split functions, whose counted calls differ from the source's. */
 static void warn_of_caveats(const struct target *target)
 {
     const struct facility_settings *settings = &target->probes->facility->state->settings;
@@ -180,7 +180,7 @@ void targets_search(const struct probe_file *file, void *context)
     }
 }
 
-/* They report their own calls, and with probes too would be recorded twice. */
+/* Instrumented functions report their own calls, so probes would record each call twice. */
 static void leave_instrumented_out(struct target *target)
 {
     if (!target->function_count || !(target->holds_markers || target->probes->scope_has_markers ||

@@ -35,7 +35,7 @@ struct probes {
     struct semaphores *semaphores;
 };
 
-/* Adds a target to `context`, the probes, if anything in the file matches. May set their status. */
+/* Adds a target to `context`, a struct probes, if the file has a match. May set `status`. */
 void targets_search(const struct probe_file *file, void *context);
 
 /* Leaves out the functions that report their own calls, and fails if too many remain. */

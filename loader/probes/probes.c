@@ -111,7 +111,7 @@ static int attach_target(struct target *target, struct records *records)
     struct met_file *file = files_find(&probes->met, probes->facility, target->fd);
     if (!file)
         return loader_fail(ESTALE, "%s has changed while it was being read", target->path);
-    /* It may have been searched before, under another name. */
+    /* The file may have been searched before, under another name. */
     size_t chosen = target->function_count + target->usdt_count;
     probes->chosen -= file->chosen;
     if (file->chosen && file->chosen == chosen)

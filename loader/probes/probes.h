@@ -14,9 +14,9 @@ struct probes;
 typedef void probes_warning(const char *text);
 
 /*
- * Call it before the facility is made, since it starts a process that must not be recorded.
- * `command` may be NULL. EINVAL is wrong usage. Without globs the result is NULL, which all of
- * these accept.
+ * Call before the facility is made: this starts a process that must not be recorded. `command` may
+ * be NULL. EINVAL is wrong usage. Without globs the result is NULL, which the other functions
+ * accept.
  */
 int probes_new(const struct facility_settings *settings, const char *command, probes_warning *warn,
                struct probes **result);
@@ -25,8 +25,8 @@ int probes_new(const struct facility_settings *settings, const char *command, pr
 int probes_attach(struct probes *probes, struct facility *facility);
 
 /*
- * The command is the child `pid`, which calls exec once `gate` is closed. This gives it the probes
- * that must be its own, and closes the gate.
+ * The command is the child `pid`, which calls exec once `gate` is closed. Attaches the probes that
+ * must be per process, and closes the gate.
  */
 void probes_release_command(struct probes *probes, pid_t pid, int gate);
 
@@ -37,14 +37,14 @@ void probes_saw(struct probes *probes, const struct executable *executable, int 
 /* For the drain: the file with that real number is deleted, and no longer in use. */
 void probes_forget(struct probes *probes, struct file_number real);
 
-/* Whether any of them is in that part of the file. It needs the lock too. */
+/* Whether any probe lies in that part of the file. Needs the facility's lock. */
 bool probes_lie_in(const struct probes *probes, int located, uint64_t offset, uint64_t size);
 
 /* Fails when a glob has waited in vain for its module, but only warns of a --no-function. */
 int probes_check_late(struct probes *probes);
 
-/* Detaches them. Call it before the facility is closed. */
+/* Detaches the probes. Call before the facility is closed. */
 void probes_free(struct probes *probes);
 
-/* Whether the settings need this BPF program, when it is one of the probes'. */
+/* Whether `program` is the function or USDT program, and the settings need it. */
 bool probes_use_program(const struct facility_settings *settings, const char *program);

@@ -29,7 +29,7 @@ struct semaphore {
 struct guarded_file {
     struct guarded_file *next;
     struct stat status;
-    bool is_awaited; /* the command starts with it, and has yet to get its semaphores raised */
+    bool is_awaited; /* the command starts with this file, whose semaphores are not yet raised */
     size_t count;
     struct semaphore items[];
 };
@@ -87,7 +87,7 @@ static enum outcome set_bit(pid_t pid, uint64_t address, uint8_t bit, bool on)
     return errno == EFAULT ? NOT_MAPPED : REFUSED;
 }
 
-/* It writes only where the process has the semaphore's own place in the file mapped. */
+/* Writes only where the process maps the semaphore's own offset of the file. */
 static enum outcome set_in(const struct semaphores *semaphores, const struct guarded_file *file,
                            const struct executable *mapping, bool on)
 {
@@ -153,7 +153,7 @@ static bool is_of_command(const struct target *target)
     return false;
 }
 
-/* Returns one of its probes, or NULL if it has no semaphores to take on. */
+/* Returns any probe whose semaphore the recorder must raise, or NULL if there is none. */
 static const struct usdt_probe *describe(const struct target *target, struct guarded_file *file)
 {
     const struct usdt_probe *probes, *example = NULL;

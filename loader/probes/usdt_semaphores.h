@@ -1,7 +1,7 @@
 /*
- * The semaphores that the kernel would miscount (see elf/probing/usdt_semaphores.h) are not given
- * to it. The recorder sets a bit of its own in each, in the memory of every process in scope, and
- * clears it at the end. NULL stands for none.
+ * The semaphores that the kernel would miscount (see elf/probing/usdt_semaphores.h) are left to the
+ * recorder. It sets a bit of its own in each semaphore, in the memory of every process in scope,
+ * and clears it at the end. NULL stands for none.
  */
 #pragma once
 
@@ -10,19 +10,19 @@
 struct semaphores;
 
 /*
- * Takes on those of the target's chosen probes, and raises them in the processes that run already.
- * It warns of each chosen probe that may not fire as it should. Returns 0 or a negative errno.
+ * Adds such semaphores of the target's chosen probes, and raises them in running processes. Warns
+ * of each chosen probe that may not fire as it should. Returns 0 or a negative errno.
  */
 int semaphores_add(struct semaphores **semaphores, const struct target *target);
 
-/* Whether the command, or a library that it starts with, has any. */
+/* Whether the command, or a library that it starts with, has semaphores yet to be raised. */
 bool semaphores_await_command(const struct semaphores *semaphores);
 
-/* Raises them wherever the command has them mapped by now. Returns whether that is all of them. */
+/* Raises the semaphores that the command has mapped so far. Returns whether all are raised. */
 bool semaphores_raise_in_command(void *semaphores, pid_t pid);
 
-/* Raises them in a new mapping. Returns false if its code may have run without that. */
+/* Raises the semaphores in a new mapping. False if the code may have run before that. */
 bool semaphores_saw(struct semaphores *semaphores, const struct executable *mapping, int located);
 
-/* Lowers them. */
+/* Lowers the semaphores, and frees the list. */
 void semaphores_free(struct semaphores *semaphores);

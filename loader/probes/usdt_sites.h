@@ -5,7 +5,7 @@
 #include "loader/facility/state.h"
 #include "loader/metadata/records.h"
 
-/* `index` becomes the site's cookie. `strings` has a bit for each argument to read as one. */
+/* `index` becomes the site's cookie. `strings` has a bit for each argument that is a string. */
 int usdt_site_describe(const struct facility *facility, uint32_t index, const char *name,
                        const struct usdt_arguments *arguments, unsigned strings,
                        struct records *records);

@@ -11,7 +11,7 @@
 #include "elf/probing/usdt.h"
 #include "loader/common/clock.h"
 
-/* A cache with one place for each file, so that its size is fixed however many come and go. */
+/* A direct-mapped cache, so that its size is fixed however many files come and go. */
 #define PLACES 4096
 
 struct binaries {

@@ -8,7 +8,7 @@
 
 struct binaries;
 
-/* One state of one file. It has no padding, so two of these can be compared whole. */
+/* One version of one file. Has no padding, so memcmp() can compare versions. */
 struct file_version {
     struct file_number number; /* as stat() gives it */
     uint64_t size;
@@ -21,7 +21,7 @@ struct binary_facts {
     uint64_t probe, semaphore; /* file offsets of the marker library's probe; 0 without one */
     bool on_overlay;
 
-    /* For mapped_file.c, which fills them in when it first needs them. */
+    /* mapped_file.c fills in these members on first use. */
     bool numbered;
     struct file_number listed, real; /* as /proc/PID/maps shows the file, and as uprobes see it */
     uint64_t confirmed_address;      /* of the last mapping that was found to have this real file */
@@ -30,7 +30,7 @@ struct binary_facts {
 /* Of a regular file. False for anything else. */
 bool file_version_of(int fd, struct file_version *version);
 
-/* Whether both are of one file with the same contents, whatever its name, mode or owner. */
+/* Whether both versions are the same file and contents, whatever the name, mode or owner. */
 bool file_versions_match(const struct file_version *a, const struct file_version *b);
 
 /* Opens the file behind an O_PATH descriptor for reading. */

@@ -15,7 +15,7 @@
 
 #define MOST_OPEN 4096
 #define LINK_TARGET_MAX 48
-/* The drain makes the copies itself, so this bounds both one copy and one sweep's copies. */
+/* Copying delays the drain, so this bounds both one copy and one sweep's copies. */
 #define LARGEST_COPY (8u << 20)
 #define COPIES_BYTES (64u << 20)
 /* In wrap mode the oldest of the binaries that are kept only for their names give way. */
@@ -32,15 +32,15 @@ struct cached_binary {
     struct binary_cache *cache;
     uint64_t key[2];
     size_t uses;
-    uint64_t last_used; /* when a sweep last found it in use; 0 if it has been used since */
-    uint64_t turn;      /* of its latest opening or reading, among those of the whole cache */
+    uint64_t last_used; /* when a sweep last found the binary in use; 0 if used since */
+    uint64_t turn;      /* orders the cache's binaries by their latest use */
     bool was_read, is_kept_for_names, is_lost;
     struct file_id id;
-    struct file_version version;     /* zero for one that is known only from the log */
-    struct file_number listed, real; /* as its latest mapping numbered it, and as probes do */
-    uint32_t pid;                    /* of that mapping */
-    struct binary *binary;           /* NULL while it is closed */
-    struct file_version opened;      /* of that descriptor, when it was opened */
+    struct file_version version;     /* zero for a binary that is known only from the log */
+    struct file_number listed, real; /* the number in the latest mapping, and the uprobes' number */
+    uint32_t pid;                    /* of the latest mapping */
+    struct binary *binary;           /* NULL while the file is closed */
+    struct file_version opened;      /* of `fd`, when it was opened */
     int fd;                          /* the binary's */
     enum publication publication;
     char link[FILE_ID_TEXT_SIZE];
@@ -49,7 +49,7 @@ struct cached_binary {
 
 struct binary_cache {
     const char *facility_folder;
-    int folder; /* of the links; -1 unless it publishes */
+    int folder; /* of the links; -1 unless the cache publishes */
     struct keymap entries, by_link;
     struct cached_binary *vdso;
     uint64_t turns, copied_bytes;
@@ -72,7 +72,7 @@ struct binary_cache *binary_cache_new(const char *facility_folder, bool publishe
     struct binary_cache *cache = malloc(sizeof *cache);
     if (!cache)
         return NULL;
-    /* The drain may be a thread of somebody's program, whose descriptors it must not use up. */
+    /* The drain may be a thread of the user's program, which needs its descriptors. */
     struct rlimit files = {0};
     getrlimit(RLIMIT_NOFILE, &files);
     *cache = (struct binary_cache){
@@ -130,7 +130,7 @@ static void withdraw(struct cached_binary *cached)
     unlinkat(cache->folder, cached->link, 0);
 }
 
-/* A file with the same contents may have the link already, and keeps it while it is intact. */
+/* A file with the same contents may have the link already, and keeps it until overwritten. */
 static void publish(struct cached_binary *cached)
 {
     struct binary_cache *cache = cached->cache;
@@ -142,7 +142,7 @@ static void publish(struct cached_binary *cached)
         withdraw(other);
     char target[LINK_TARGET_MAX];
     snprintf(target, sizeof target, "/proc/%d/fd/%d", getpid(), cached->fd);
-    /* Without the link, its names are looked for at its path. */
+    /* Without the link, the binary's names are looked for at its path. */
     if (keymap_put(&cache->by_link, link_key(cached), 0, cached) &&
         (cached->publication = LINKED) && symlinkat(target, cache->folder, cached->link))
         withdraw(cached);
@@ -226,7 +226,7 @@ static void make_room(struct binary_cache *cache)
     }
 }
 
-/* Takes over the descriptor, and keeps it if the file is the right one. */
+/* Takes over the descriptor, and keeps it only if the file has the expected ID. */
 static bool open_cached(struct cached_binary *cached, int fd)
 {
     struct binary *binary = binary_open(fd);
@@ -282,7 +282,7 @@ struct cached_binary *binary_cache_add(struct binary_cache *cache, const struct 
     cached->listed = mapping->file;
     cached->real = real;
     bool is_new = !cached->binary && open_cached(cached, executable_open(located));
-    /* Its debug file may be in the process's own root. */
+    /* The debug file may be under the process's own root. */
     char root[32];
     snprintf(root, sizeof root, "/proc/%d/root", live_thread((pid_t)mapping->pid));
     if (cached->binary)
@@ -359,7 +359,7 @@ bool cached_binary_has_id(const struct cached_binary *cached, const struct file_
     return !memcmp(&cached->id, id, sizeof *id);
 }
 
-/* One that is too large to copy stays open if that is the only way left to its names. */
+/* A binary too large to copy stays open if its descriptor is the only way to its names. */
 static void retire(struct cached_binary *cached, struct cache_sweep *sweep)
 {
     struct stat file;

@@ -1,5 +1,5 @@
 /*
- * The binaries behind the regions of a code map. The drain's cache keeps each one open while a
+ * The binaries behind the regions of a code map. The drain's cache keeps a binary open while a
  * process has it mapped, and links to it from the facility's folder (see names/file_id.h). Its
  * names can then be read when the trace is completed, even if it is deleted or in a container.
  *
@@ -22,7 +22,7 @@ struct cached_binary;
 struct binary_cache *binary_cache_new(const char *facility_folder, bool publishes);
 void binary_cache_free(struct binary_cache *cache);
 
-/* Removes the links and copies. It needs no cache. */
+/* Removes the links and copies. Needs no cache. */
 void binary_cache_unpublish(const char *facility_folder);
 
 /*
@@ -37,13 +37,13 @@ struct cached_binary *binary_cache_add_traced(struct binary_cache *cache,
                                               const struct traced_mapping *mapping);
 struct cached_binary *binary_cache_add_vdso(struct binary_cache *cache);
 
-/* Makes it the file of a region that is about to go into the model. Accepts NULL. */
+/* Makes the binary the file of a region that is about to go into the model. Accepts NULL. */
 void cached_binary_bind(struct cached_binary *cached, struct region *region);
 
 /* Good until the next call on this cache. NULL when the file is gone. */
 struct binary *cached_binary_open(struct cached_binary *cached);
 
-/* Of one that is open: whether its file has not been overwritten since. */
+/* Whether an open binary's file is unchanged since it was opened. */
 bool cached_binary_is_intact(const struct cached_binary *cached);
 
 const char *cached_binary_path(const struct cached_binary *cached);

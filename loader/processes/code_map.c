@@ -55,7 +55,7 @@ void code_map_note(struct code_map *map, const struct record *record)
     const uint64_t *values = record->payload;
     if (record_is(record, NRM2_MAJOR_BOOK, NOTICE_MAPPING)) {
         struct region region = {values[0], values[0] + values[1], values[2], NULL, NULL};
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): this process put it there */
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): this process stored the pointer */
         cached_binary_bind((struct cached_binary *)(uintptr_t)values[3], &region);
         processes_map(&map->processes, record->ids >> 32, record->time, region);
     } else if (!record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING)) {

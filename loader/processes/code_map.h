@@ -22,7 +22,7 @@ void code_map_free(struct code_map *map); /* accepts NULL */
 /* Takes in the records of the log that are newer than `after`. */
 void code_map_replay(struct code_map *map, const struct records *log, uint64_t after);
 
-/* Takes in a record that has just been collected. Of a mapping it uses the NOTICE_MAPPING. */
+/* Takes in a record that has just been collected. Mappings come from NOTICE_MAPPING records. */
 void code_map_note(struct code_map *map, const struct record *record);
 
 /*
@@ -37,5 +37,5 @@ struct code {
     const struct symbol *function; /* NULL without a symbol there */
 };
 
-/* For a hook that may be older than the last change of its binary. It lasts as long. */
+/* Empty if the binary has been overwritten. Valid until the next call on the map. */
 struct code code_at(const struct address_space *space, uint64_t address);

@@ -36,7 +36,7 @@ static bool is_folder(int fd, const struct stat *folder)
            status.st_ino == folder->st_ino;
 }
 
-/* The descriptor of the process's /tmp, or -1 when that is the drain's own or out of reach. */
+/* The descriptor of the process's /tmp, or -1 if the drain shares or cannot reach the folder. */
 static int hold_tmp(struct jit_maps *maps, uint32_t pid)
 {
     char path[64];

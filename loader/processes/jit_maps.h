@@ -1,6 +1,7 @@
 /*
- * A process in a container writes perf-PID.map to its own /tmp, under its own idea of its ID, and
- * both go with it. The drain keeps that folder open and links `jit/PID` to the file in it.
+ * A process in a container writes perf-PID.map to its own /tmp, with the PID of its own namespace.
+ * Both vanish with the container, so the drain keeps that /tmp open and links `jit/PID` to the
+ * file.
  */
 #pragma once
 

@@ -84,7 +84,7 @@ struct search {
     void *context;
 };
 
-/* The mount point lies somewhere in the path, depending on who wrote it, so each end is tried. */
+/* The mount point's depth in the path depends on the namespace, so each suffix is tried. */
 static int search_layer(const struct search *search, const char *layer)
 {
     for (const char *end = search->path;; end = strchrnul(end + 1, '/')) {

@@ -14,7 +14,7 @@ bool layers_mapped_file(const struct facility *facility, pid_t pid, uint64_t add
 
 /*
  * Offers each file that `path`, as process `pid` has it, might be in the layers of the mount behind
- * the descriptor `overlaid`. Returns an O_PATH descriptor of the one that is accepted, or -1.
+ * the descriptor `overlaid`. Returns an O_PATH descriptor of the accepted file, or -1.
  */
 int layers_find(pid_t pid, int overlaid, const char *path, bool (*accept)(int located, void *),
                 void *context);

@@ -138,7 +138,7 @@ int mapped_file_locate(struct facility *facility, const struct executable *mappi
         located = try_root(facility, mapping, tid);
     if (located < 0)
         located = try_path(facility, mapping, mapping->path, false);
-    /* A container's short program may be gone by now, but the root of the scope sees its file. */
+    /* A short-lived process in a container may be gone, but the scope's root sees the file. */
     if (located < 0 && scope_root)
         located = try_root(facility, mapping, live_thread(scope_root));
     const struct facility_settings *settings = &facility->state->settings;

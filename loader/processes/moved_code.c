@@ -31,7 +31,7 @@ static bool holds_copy(pid_t tid, uint64_t address, uint64_t size, struct binary
     return same > SAMPLES / 2;
 }
 
-/* `neighbour` is a mapping of the binary that has stayed, and so tells where its code belongs. */
+/* `neighbour` is a mapping that still has the binary's file, and so gives the load address. */
 static bool find_copy(const struct executable *mapping, const struct executable *neighbour,
                       struct binary *binary, struct executable *original)
 {

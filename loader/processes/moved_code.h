@@ -9,7 +9,7 @@
 
 /*
  * If `mapping`, which is not a binary's, holds such a copy, describes it as a mapping of the
- * original and returns an O_PATH descriptor of that. Otherwise -1. `path` has room for PATH_MAX.
+ * original and returns an O_PATH descriptor of the file, else -1. `path` has room for PATH_MAX.
  */
 int moved_code_locate(struct facility *facility, const struct executable *mapping,
                       struct executable *original, char *path);

@@ -10,7 +10,7 @@
 uint32_t foreigner_own_id(pid_t seen_as);
 
 /*
- * What /proc calls the process that says hello as `pid`, or 0. For one that has not `claimed` its
- * offset this does so, and notes in the shared file if that is another namespace's.
+ * The PID in /proc of the process that announces itself as `pid`, or 0. Unless `claimed`, claims
+ * the namespace's offset, and notes in the shared file if another namespace has that offset.
  */
 pid_t foreigner_find(struct facility *facility, uint32_t pid, bool claimed);

@@ -9,7 +9,7 @@
 #include "loader/rootless/foreigners.h"
 #include "loader/rootless/unrecorded.h"
 
-/* After each kind of look, the next waits this many times as long as it took. */
+/* Each kind of poll waits this many times its own duration before it runs again. */
 #define THRIFT 300
 #define NAMES_NS (20 * NS_PER_MS)
 #define UNRECORDED_NS (100 * NS_PER_MS)
@@ -26,10 +26,10 @@ struct task {
 struct member {
     struct member *next;
     uint32_t pid;   /* in the trace */
-    pid_t seen_as;  /* in /proc, which differs for another PID namespace; 0 when it is unknown */
+    pid_t seen_as;  /* the PID in /proc, which differs in another PID namespace; 0 if unknown */
     int64_t code;   /* the size of its executable mappings */
     uint64_t since; /* a mapping that is found now may be this old */
-    struct shared_map *mappings; /* has a hash of each that the trace has as a key */
+    struct shared_map *mappings; /* keyed by a hash of each mapping that the trace has */
     struct task *tasks;          /* the first is the process itself */
     size_t task_count;
 };
@@ -40,7 +40,7 @@ struct polling {
     struct member *members;
     struct unrecorded unrecorded;
     uint64_t code_due, names_due, unrecorded_due;
-    size_t known, newcomers; /* tasks: after the last look that a crowd forced, and since */
+    size_t known, newcomers; /* tasks at the last forced poll, and new tasks since */
 };
 
 struct polling *polling_new(struct mappings *mappings)
@@ -145,8 +145,7 @@ static void see_mapping(const struct executable *executable, void *context)
                      scan->records);
 }
 
-/* False when the process has ended. Unlike its maps, its status is read without locking its memory.
- */
+/* False when the process has ended. Reads `status` first, since `maps` takes the mmap lock. */
 static bool look_at_code(struct polling *polling, struct member *member, struct records *records)
 {
     uint64_t now = clock_now();
@@ -247,7 +246,7 @@ static void say_ended(const struct member *member, struct records *records)
                       now);
 }
 
-/* When the look that began at `start` is next due. Time spent off the CPU does not count. */
+/* When the poll that began at `start` is next due. Time spent off the CPU does not count. */
 static uint64_t next_due(uint64_t start, uint64_t least)
 {
     return clock_now() + least + THRIFT * (clock_thread_time() - start);
@@ -262,8 +261,7 @@ void polling_round(struct polling *polling, struct records *records)
     if (crowded || now >= polling->code_due) {
         uint64_t start = clock_thread_time();
         for (struct member **at = &polling->members; *at;) {
-            /* One that /proc does not show is kept for a while, or its hooks would lose their
-             * sites. */
+            /* A process that /proc does not show is kept a while, so its hooks keep their sites. */
             if (look_at_code(polling, *at, records) ||
                 (!(*at)->seen_as && now - (*at)->since < 60 * NS_PER_SECOND)) {
                 at = &(*at)->next;

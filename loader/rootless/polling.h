@@ -12,7 +12,7 @@ struct polling;
 
 struct hello {
     uint32_t maker;
-    bool forked;  /* it still runs its maker's program */
+    bool forked;  /* the process still runs its parent's program */
     bool claimed; /* see HELLO_CLAIMED */
 };
 

@@ -33,7 +33,7 @@ int shared_create(struct facility *facility)
     uint64_t size = shared_size(&state->geometry);
     gid_t group = state->settings.group;
     int fd = handle_open_file(facility, SHARED_FILE, O_CREAT | O_EXCL);
-    /* All of it now: a page that found no room later would kill the program that touched it. */
+    /* Allocate every page now: on a full disk, touching a missing page would kill the program. */
     int code = fd < 0 ? errno : posix_fallocate(fd, 0, (off_t)size);
     if (!code &&
         (fchown(fd, state->settings.owner, group) || fchmod(fd, group == (gid_t)-1 ? 0600 : 0660)))

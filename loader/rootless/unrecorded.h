@@ -1,6 +1,6 @@
 /*
  * Finds the command's descendants that have markers but not the shared file, as after `env -i`, and
- * flags the trace. It can see only those that live through two looks.
+ * flags the trace. Only processes that live through two polls are found.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 /* Zero at first. */
 struct unrecorded {
-    pid_t suspects[UNRECORDED_MAX]; /* from the last look, when they may only have been starting */
+    pid_t suspects[UNRECORDED_MAX]; /* from the last poll; may just have been starting */
     size_t count;
 };
 

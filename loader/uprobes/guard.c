@@ -17,7 +17,7 @@
 #include "loader/common/installed.h"
 #include "loader/facility/handle.h"
 
-/* Before Linux 6.6 the most probes that are allowed take half of this to detach. */
+/* Before Linux 6.6, detaching the largest allowed number of probes takes half of this time. */
 #define DETACH_WAIT_NS (60 * NS_PER_SECOND)
 #define SEND_WAIT_SECONDS 2
 #define POLL_US 250
@@ -27,7 +27,7 @@ struct guard {
     struct guard_table *table;
 };
 
-/* The file grows as its entries are first used, so that a full disk is an error and no signal. */
+/* Allocates entries before their first use, so that a full disk gives an error, not SIGBUS. */
 static int make_room(const struct guard *guard, uint32_t entries)
 {
     return posix_fallocate(
@@ -136,7 +136,7 @@ int guard_start(struct facility *facility)
     if (is_running(guard))
         return 0;
     note_death(guard->table);
-    /* It is not one of the children that `record` wants in its scope. */
+    /* Keep the guard out of the scope, which adopts the children of `record`. */
     char path[PATH_MAX];
     uint32_t adopter = __atomic_exchange_n(&facility->gate->adopter, 0, __ATOMIC_SEQ_CST);
     int code = spawn(facility, installed_path(GUARD_PROGRAM, path));
@@ -225,7 +225,7 @@ void guard_renew(struct facility *facility, const struct guard_entry *entry)
     send_order(facility, GUARD_RENEW, entry - facility->guard->table->entries, NULL, 0);
 }
 
-/* Until the entry is let go of or, without one, the guard has ended. */
+/* Waits until the entry is released or, if `entry` is NULL, until the guard has ended. */
 static void await(const struct guard *guard, const struct guard_entry *entry)
 {
     for (uint64_t start = clock_now(); is_running(guard) && clock_now() - start < DETACH_WAIT_NS;) {

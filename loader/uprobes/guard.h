@@ -19,18 +19,18 @@ static inline enum guard_state guard_state_of(const struct guard_entry *entry)
     for (struct guard_entry * (name) = (table) ? (table)->entries : NULL; \
          (table) && (name) < (table)->entries + (table)->used; (name)++)
 
-/* Starts one, unless it is running. */
+/* Starts the guard, unless it is running. */
 int guard_start(struct facility *facility);
 
-/* Gives it the links, which the caller must then close before `file`. */
+/* Gives the guard the links, which the caller must then close before `file`. */
 int guard_hand_over(struct facility *facility, const struct guard_entry *description, int file,
                     bool leased, const struct uprobe_links *links);
 
-/* Has it detach an entry's probes, and waits for that. */
+/* Tells the guard to detach an entry's probes, and waits for the detaching. */
 void guard_release(struct facility *facility, const struct guard_entry *entry);
 void guard_await_release(struct facility *facility, const struct guard_entry *entry);
 
-/* Has it detach them and report that as news, upon which reattach.h attaches again. */
+/* Tells the guard to detach the probes and report back, so that reattach.h attaches again. */
 void guard_renew(struct facility *facility, const struct guard_entry *entry);
 
 /* Whether an entry has become GUARD_DETACHING or GUARD_DETACHED since the last call. */

@@ -16,7 +16,7 @@ enum presence {
     ABSENT,
     PRESENT,
     IN_OTHER_PROCESSES,
-    GOING, /* the guard has let go of it, and reattach.c has yet to see that */
+    GOING, /* the guard has released the file, and reattach.c has yet to notice */
 };
 
 static bool is_for(const struct guard_entry *entry, enum probe_purpose purpose,
@@ -35,7 +35,7 @@ static enum presence look_up(struct facility *facility, const struct guard_entry
     {
         if (!is_for(entry, wanted->purpose, &(struct file_number){wanted->device, wanted->inode}))
             continue;
-        /* New probes beside the old ones would record each hook twice. */
+        /* New probes beside the expiring probes would record each hook twice. */
         if (entry->is_expiring)
             guard_await_release(facility, entry);
         enum guard_state state = guard_state_of(entry);
@@ -61,7 +61,7 @@ static bool cannot_change(int file)
            (system.f_type == SQUASHFS_MAGIC || system.f_type == EROFS_SUPER_MAGIC_V1);
 }
 
-/* Until the guard has the file, the signal comes to this process, to which it does nothing. */
+/* Until the guard has the file, a broken lease signals this process; SIGCONT is harmless. */
 static bool take_lease(int file)
 {
     return !fcntl(file, F_SETSIG, GUARD_SIGNAL) && !fcntl(file, F_SETLEASE, F_RDLCK);
@@ -81,7 +81,7 @@ static int attach(struct facility *facility, const struct probe_request *request
         !file_versions_match(&version, &request->version))
         return loader_fail(ESTALE, "%s has changed while it was being read", entry->path);
 
-    /* What was asked for at the start is attached once, so that no run of it is caught late. */
+    /* Probes requested at the start never expire, so that no run of the file is caught late. */
     entry->stays = request->purpose == FOR_PROBES ? facility->state->tracing == NRM2_STATE_OFF
                                                   : !request->mapping->pid;
     entry->attaching = clock_now();

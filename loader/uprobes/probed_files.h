@@ -20,8 +20,8 @@ enum probe_purpose {
 struct probe_request {
     enum probe_purpose purpose;
     int located;
-    struct file_version version;      /* the one that the offsets were read from */
-    const struct executable *mapping; /* its process, which may be 0, and its path */
+    struct file_version version;      /* the version that the offsets were read from */
+    const struct executable *mapping; /* gives the process, which may be 0, and the path */
     /* Returns 0 or a negative errno. `pid` is 0 for all processes. */
     int (*attach)(struct uprobe_links *links, int file, pid_t pid, const void *context);
     const void *context;
@@ -39,13 +39,13 @@ struct attach_times {
 int probed_files_attach(struct facility *facility, const struct probe_request *request,
                         struct attach_times *times);
 
-/* A file without a lease is attached when a process has it, and one that is changing afterwards. */
+/* Attaching is retried once a process maps a file without a lease, or a change has ended. */
 static inline bool probed_files_will_retry(int status)
 {
     return status == -ENOLCK || status == -EBUSY || status == -ESTALE || status == -ESRCH;
 }
 
-/* Detaches from the files that have been idle too long. `used` has the others, by real number. */
+/* Detaches from the files that have been idle too long. `used` has the real numbers in use. */
 void probed_files_expire(struct facility *facility, const struct keymap *used, uint64_t now);
 
 /* From the file with that real number, or from all for NULL. */

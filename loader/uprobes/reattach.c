@@ -14,7 +14,7 @@ struct pass {
     struct probes *probes;
     struct records *records;
     uint64_t time;                   /* a process that gets its probes after this is flagged */
-    const struct guard_entry *files; /* the only ones to look at, or NULL for all */
+    const struct guard_entry *files; /* the only files to look at, or NULL for all */
     size_t count;
     bool saw_process;
 };
@@ -69,8 +69,8 @@ static void flag(const struct executable *listed, void *context)
 }
 
 /*
- * The kernel ties a process's own probes to one of its threads, and they may stop firing when that
- * ends before the process. After another thread's exec they can be tied to the new first thread.
+ * The kernel ties per-process probes to one thread, and the probes may stop firing if that thread
+ * ends early. After another thread's exec, they can be tied to the new main thread.
  */
 static void follow_thread_end(struct facility *facility, const struct guard_entry *entry,
                               const struct record *record)

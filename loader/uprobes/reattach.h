@@ -7,7 +7,7 @@
 #include "loader/facility/state.h"
 #include "loader/probes/probes.h"
 
-/* For the files that the guard has let go of, as it does when one is opened for writing. */
+/* For the files that the guard has released, as it does when a file is opened for writing. */
 void reattach_released(struct facility *facility, struct probes *probes, struct records *records);
 
 /* Takes the MTE records in order, for the files on which each process has its own probes. */

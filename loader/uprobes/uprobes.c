@@ -103,8 +103,8 @@ bool uprobes_share_links(int program)
 }
 
 /*
- * A shared link for one process follows its first thread, which must be alive. Its first kernels
- * also let it fire on that thread alone; the ones that were mended refuse a negative ID.
+ * A shared link for one process follows its first thread, which must be alive. Early kernels also
+ * fire the link on that thread alone; kernels with the fix refuse a negative ID.
  */
 static bool can_share_link(int program, pid_t pid)
 {
@@ -129,7 +129,7 @@ int uprobes_attach_trap(struct uprobe_links *links, int program, int file, pid_t
     uint64_t long_nop = offset + 1;
     struct uprobe_sites site = {
         .offsets = &long_nop, .semaphores = &semaphore, .cookies = &(uint64_t){0}, .count = 1};
-    /* Only a probe for all processes is also put into this one, and so shows if it is refused. */
+    /* Only a probe for all processes also enters this process, which reveals a refusal. */
     if (!pid && uprobes_share_links(program) &&
         pread(file, code, sizeof code, (off_t)offset) == sizeof code &&
         !memcmp(code, nops, sizeof code) && !uprobes_attach(links, program, file, pid, &site))

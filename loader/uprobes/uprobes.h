@@ -5,10 +5,10 @@
 
 #include "loader/facility/state.h"
 
-/* BPF_TRACE_UPROBE_MULTI, which a program must be loaded for. Older kernels ignore it there. */
+/* BPF_TRACE_UPROBE_MULTI, needed when a program is loaded. Older kernels ignore the value. */
 #define UPROBE_MULTI_ATTACH 48
 
-/* Zero is an empty list. The arrays are apart because the kernel takes them so. */
+/* Zero is an empty list. The kernel takes the three arrays separately. */
 struct uprobe_sites {
     uint64_t *offsets, *semaphores, *cookies;
     size_t count, room;
@@ -23,7 +23,7 @@ int uprobe_sites_add(struct uprobe_sites *sites, uint64_t offset, uint64_t semap
                      uint64_t cookie);
 void uprobe_sites_free(struct uprobe_sites *sites);
 
-/* Whether one link can hold them all (Linux 6.6). Otherwise each takes 0.1 s to detach. */
+/* Whether one link can hold many probes (Linux 6.6). Otherwise each takes 0.1 s to detach. */
 bool uprobes_share_links(int program);
 
 /*
