@@ -134,7 +134,7 @@ static void drop_displaced(struct configuration *file, const struct setting *giv
         {"rate", "count"},   {"tprof-event", "rate"}, {"tprof-event", "count"},
         {"trigger", "mode"},
     };
-    for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++) {
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         if (given->on && is(given, pairs[i][0]))
             configuration_drop(file, pairs[i][1]);
     }

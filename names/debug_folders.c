@@ -18,7 +18,7 @@ static bool is_kept(const struct debug_folders *folders, int fd)
 {
     struct stat new, old;
     for (size_t i = 0; i < count_of(folders) && !fstat(fd, &new); i++)
-        if (!fstat(folders->fds[i], &old) && old.st_dev == new.st_dev && old.st_ino == new.st_ino)
+        if (!fstat(folders->fds[i], &old) && same_file(&old, &new))
             return true;
     return false;
 }

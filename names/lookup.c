@@ -48,7 +48,7 @@ static struct binary *open_unidentified(const struct names *names, const struct 
     struct stat found, original;
     const uint8_t *id;
     if (!binary || !binary_status(binary, &found) || stat(image->module.path, &original) ||
-        found.st_dev != original.st_dev || found.st_ino != original.st_ino)
+        !same_file(&found, &original))
         return binary;
     if (image->fingerprint ? file_id_of(binary).fingerprint == image->fingerprint
                            : !(image->had_no_id && binary_build_id(binary, &id)) &&

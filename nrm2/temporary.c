@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "nrm2/util.h"
+
 const char *nrm2_temporary_folder(void)
 {
     /* /tmp is often memory, and traces are large. */
@@ -15,8 +17,7 @@ const char *nrm2_temporary_folder(void)
 
 int nrm2_temporary_file(void)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/nrm2.XXXXXX", nrm2_temporary_folder());
+    char *path = PATH_OF("%s/nrm2.XXXXXX", nrm2_temporary_folder());
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd >= 0)
         unlink(path);

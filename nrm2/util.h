@@ -6,10 +6,19 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
+
+/* -1, 0 or 1, for qsort(). */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static inline bool starts_with(const char *text, const char *prefix)
 {
@@ -48,6 +57,28 @@ static inline __attribute__((format(printf, 2, 3))) char *format_path(char *path
 {
     FORMAT_ARGUMENTS(path, PATH_MAX, format);
     return path;
+}
+
+static inline uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+static inline bool same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Goes on after a short write or a signal. Returns false with errno. */
+static inline bool write_whole(int fd, const void *data, size_t size)
+{
+    for (ssize_t written; size; size -= written, data = (const char *)data + written) {
+        if ((written = TEMP_FAILURE_RETRY(write(fd, data, size))) < 0)
+            return false;
+    }
+    return true;
 }
 
 /* Closes a descriptor unless it is negative, and keeps errno. */

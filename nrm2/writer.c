@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -50,9 +51,7 @@ size_t nrm2_encode_thread(uint64_t *out, uint64_t time, uint64_t ids)
 static int write_all(int fd, struct iovec *parts, int count)
 {
     while (count) {
-        ssize_t done = writev(fd, parts, count);
-        if (done < 0 && errno == EINTR)
-            continue;
+        ssize_t done = TEMP_FAILURE_RETRY(writev(fd, parts, count));
         if (done < 0)
             return -errno;
         for (; count && (size_t)done >= parts->iov_len; parts++, count--)

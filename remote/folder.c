@@ -22,7 +22,7 @@ bool folder_open(struct folder *folder, const char *path)
         return false;
     /* A fetch removes what it has sent, so it takes no other kind of folder. */
     errno = EINVAL;
-    if (!strncmp(basename(folder->path), PREFIX, strlen(PREFIX)))
+    if (starts_with(basename(folder->path), PREFIX))
         folder->fd = path_open(invoker_of_process(), path, O_RDONLY | O_DIRECTORY);
     return folder->fd >= 0;
 }

@@ -48,7 +48,7 @@ static void catch_signals(const struct near *near)
     static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM, SIGUSR1};
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART}, before;
     sigfillset(&action.sa_mask);
-    for (size_t i = 0; i < sizeof caught / sizeof *caught; i++) {
+    for (size_t i = 0; i < COUNT_OF(caught); i++) {
         sigaction(caught[i], NULL, &before);
         if (caught[i] == SIGHUP ? before.sa_handler != SIG_IGN /* nohup */
                                 : caught[i] != SIGUSR1 || near->job->snapshots)

@@ -39,10 +39,10 @@ static void far_command(const struct remote_options *remote, char *to)
 static int spawn_deaf(pid_t *pid, const char **argv, int input, int output)
 {
     static const int stops[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction actions[sizeof stops / sizeof *stops];
+    struct sigaction actions[COUNT_OF(stops)];
     sigset_t blocked, before;
     sigemptyset(&blocked);
-    for (size_t i = 0; i < sizeof stops / sizeof *stops; i++) {
+    for (size_t i = 0; i < COUNT_OF(stops); i++) {
         sigaddset(&blocked, stops[i]);
         sigaction(stops[i], &(struct sigaction){.sa_handler = SIG_IGN}, &actions[i]);
     }
@@ -55,7 +55,7 @@ static int spawn_deaf(pid_t *pid, const char **argv, int input, int output)
     int code = posix_spawnp(pid, *argv, &files, NULL, (char **)argv, environ);
     posix_spawn_file_actions_destroy(&files);
 
-    for (size_t i = 0; i < sizeof stops / sizeof *stops; i++)
+    for (size_t i = 0; i < COUNT_OF(stops); i++)
         sigaction(stops[i], &actions[i], NULL);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return code;

@@ -109,8 +109,7 @@ int session_ensure_drain(void)
         facility_close(start.facility);
         return loader_fail(code, "cannot start the drain's thread: %m");
     }
-    while (sem_wait(&start.done))
-        continue;
+    TEMP_FAILURE_RETRY(sem_wait(&start.done));
     return start.result && start.result != -EBUSY ? loader_fail(-start.result, "%s", start.message)
                                                   : 0;
 }

@@ -15,9 +15,9 @@ const char *trigger_words(char words[TRIGGER_WORDS], const struct nrm2_trigger *
     const char *signal = trigger->number < 128 ? sigabbrev_np((int)trigger->number) : NULL;
     switch (trigger->kind) {
     case NRM2_TRIGGER_SPAN:
-        *format_duration(other, trigger->time - trigger->start) = 0;
         snprintf(words, TRIGGER_WORDS, "%s (%s %s %s on thread %u)", text, detail,
-                 trigger->open ? "was still open after" : "took", other, trigger->tid);
+                 trigger->open ? "was still open after" : "took",
+                 DURATION(trigger->time - trigger->start), trigger->tid);
         break;
     case NRM2_TRIGGER_HOOK:
         hook_name(other, (trigger->number >> 32) % NRM2_MAJORS, (uint32_t)trigger->number);

@@ -25,8 +25,7 @@ static int check(const char *what, int result, const char *text)
 /* A recording of this process's children, of which there are none. */
 static int try_recording(const char *majors)
 {
-    char name[32];
-    snprintf(name, sizeof name, "doctor-%d", getpid());
+    const char *name = PATH_OF("doctor-%d", getpid());
     struct facility_settings settings;
     facility_defaults(&settings);
     settings.private = true;

@@ -28,18 +28,11 @@ static void put(struct rows *rows, const struct entry *entry)
 {
     row_string(rows, entry->kind);
     row_number(rows, entry->offset);
-    if (entry->arguments)
-        row_null(rows);
-    else
-        row_number(rows, entry->size);
+    row_number_if(rows, !entry->arguments, entry->size);
     row_string(rows, entry->name);
-    for (int i = 0; i < 2; i++) {
-        const char *text = i ? entry->problem : entry->arguments;
-        if (text || rows->format == FORMAT_TEXT)
-            row_string(rows, text ?: "");
-        else
-            row_null(rows);
-    }
+    const char *none = rows->format == FORMAT_TEXT ? "" : NULL;
+    row_optional(rows, entry->arguments ?: none);
+    row_optional(rows, entry->problem ?: none);
     row_end(rows);
 }
 

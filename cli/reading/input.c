@@ -40,7 +40,7 @@ static void explain_failure(const char *name, const char *path, const struct nrm
                 name, why->text);
     else if (why->kind == NRM2_DAMAGE_SYSTEM)
         cli_say("cannot read %s: %s", name, why->text);
-    else if (!strncmp(why->text, NRM2_COMPRESSED_WITH, strlen(NRM2_COMPRESSED_WITH)))
+    else if (starts_with(why->text, NRM2_COMPRESSED_WITH))
         suggest_unpacking(name, path, why->text + strlen(NRM2_COMPRESSED_WITH));
     else
         cli_say("cannot read %s: offset %" PRIu64 ": %s", name, why->offset, why->text);

@@ -34,8 +34,7 @@ void reading_output_standard(struct reading *reading)
 static bool is_input(const struct reading *reading, const char *path)
 {
     struct stat other;
-    return !stat(path, &other) && other.st_dev == reading->input.st_dev &&
-           other.st_ino == reading->input.st_ino;
+    return !stat(path, &other) && same_file(&other, &reading->input);
 }
 
 bool reading_output_to(struct reading *reading, const char *path)

@@ -13,11 +13,9 @@
 
 #include "cli/common/cli.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
 /* The last two signals would kill the recorder for a closed pipe or a file size limit. */
 static const int caught[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGXFSZ};
-static struct sigaction inherited[COUNT(caught)];
+static struct sigaction inherited[COUNT_OF(caught)];
 static volatile sig_atomic_t stop, stops, running_child, relay = -1;
 static bool request_ignored;
 static struct rlimit inherited_descriptors;
@@ -47,7 +45,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 void signals_catch(void)
 {
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
-    for (size_t i = 0; i < COUNT(caught); i++) {
+    for (size_t i = 0; i < COUNT_OF(caught); i++) {
         sigaction(caught[i], NULL, &inherited[i]);
         if (caught[i] != SIGHUP || inherited[i].sa_handler != SIG_IGN) /* nohup */
             sigaction(caught[i], &action, NULL);
@@ -95,7 +93,7 @@ bool child_start(struct child *child, char **argv, uid_t user, gid_t group, bool
     if (!child->pid) {
         close(gate[1]);
         TEMP_FAILURE_RETRY(read(gate[0], &code, 1));
-        for (size_t i = 0; i < COUNT(caught); i++)
+        for (size_t i = 0; i < COUNT_OF(caught); i++)
             sigaction(caught[i], &inherited[i], NULL);
         if (request_ignored)
             signal(SIGUSR1, SIG_IGN);

@@ -132,7 +132,7 @@ static void check_output(const struct configuration *configuration)
 static bool depends_on_machine(const struct setting *setting)
 {
     static const char *const names[] = {"group", "function", "no-function", "usdt"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (!strcmp(setting->option->name, names[i]))
             return true;
     }

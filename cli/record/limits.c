@@ -32,9 +32,7 @@ bool record_gives_up(uint64_t stalled, bool regular)
 
 void record_close_output(const struct facility_settings *settings)
 {
-    int null = strcmp(settings->output, "-") ? -1 : open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (null >= 0) {
+    SCOPED_FD null = strcmp(settings->output, "-") ? -1 : open("/dev/null", O_WRONLY | O_CLOEXEC);
+    if (null >= 0)
         dup2(null, STDOUT_FILENO);
-        close(null);
-    }
 }

@@ -229,7 +229,7 @@ const struct record_option record_table[] = {
     {0},
 };
 
-#define ROWS (sizeof record_table / sizeof *record_table - 1)
+#define ROWS (COUNT_OF(record_table) - 1)
 #define HELP_COLUMN 26
 /* What getopt returns for a row's long name. The next value is for its opposite. */
 #define CODE(row) (256 + 2 * (int)((row)-record_table))

@@ -27,7 +27,7 @@ static const struct format {
     {"folded", "*.@(folded|collapsed)", false, NULL, folded_write},
     {"pprof", "*.@(pprof|pb.gz)", true, NULL, pprof_write},
 };
-#define FORMATS_END (formats + sizeof formats / sizeof *formats)
+#define FORMATS_END (formats + COUNT_OF(formats))
 
 struct job {
     struct modeling modeling;

@@ -12,7 +12,7 @@ bool binary_is_go(struct binary *binary)
            binary_section(binary, ".note.go.buildid", &header);
 }
 
-static bool has_dynamic_name(struct binary *binary, int64_t tag, const char *prefix)
+bool binary_needs(struct binary *binary, const char *prefix)
 {
     GElf_Shdr header;
     Elf_Data *data =
@@ -22,13 +22,8 @@ static bool has_dynamic_name(struct binary *binary, int64_t tag, const char *pre
     struct strings names = binary_strings(binary, header.sh_link);
     GElf_Dyn entry;
     for (int i = 0; gelf_getdyn(data, i, &entry); i++)
-        if (entry.d_tag == tag &&
+        if (entry.d_tag == DT_NEEDED &&
             !strncmp(string_at(names, entry.d_un.d_val), prefix, strlen(prefix)))
             return true;
     return false;
-}
-
-bool binary_needs(struct binary *binary, const char *prefix)
-{
-    return has_dynamic_name(binary, DT_NEEDED, prefix);
 }

@@ -43,9 +43,7 @@ static const struct counter counters[] = {
 
 const struct counter *counter_at(int number)
 {
-    return number >= 1 && number <= (int)(sizeof counters / sizeof *counters)
-               ? &counters[number - 1]
-               : NULL;
+    return number >= 1 && number <= (int)COUNT_OF(counters) ? &counters[number - 1] : NULL;
 }
 
 static bool same_name(const char *typed, const char *known)

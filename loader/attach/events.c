@@ -71,7 +71,7 @@ static unsigned set_event(struct event_modes *modes, const char *name, enum even
         }
     }
     unsigned major = 0;
-    for (int row = 0; row < 2 && !strncmp(name, "syscall/", strlen("syscall/")); row++) {
+    for (int row = 0; row < 2 && starts_with(name, "syscall/"); row++) {
         uint32_t call =
             nrm2_call_number(NRM2_ARCH_NATIVE, row ? NRM2_CALL_32 : 0, name + strlen("syscall/"));
         if (call != NRM2_NO_CALL) {

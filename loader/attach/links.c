@@ -60,11 +60,9 @@ static uint32_t unpin(const char *path)
 {
     struct bpf_link_info info = {0};
     uint32_t size = sizeof info;
-    int fd = bpf_obj_get(path);
-    if (fd >= 0) {
+    SCOPED_FD fd = bpf_obj_get(path);
+    if (fd >= 0)
         bpf_obj_get_info_by_fd(fd, &info, &size);
-        close(fd);
-    }
     unlink(path);
     return info.id;
 }

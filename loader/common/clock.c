@@ -23,13 +23,6 @@ static void read_namespace_offset(void)
     }
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
 uint64_t clock_namespace_offset(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -69,6 +69,22 @@ pid_t live_thread(pid_t pid)
     return tid ?: pid;
 }
 
+uint32_t innermost_id(pid_t task)
+{
+    FILE *status = fopen(PATH_OF("/proc/%d/status", task), "re");
+    if (!status)
+        return 0;
+    char *line = NULL;
+    uint32_t id = 0;
+    for (size_t capacity; !id && getline(&line, &capacity, status) > 0;) {
+        if (starts_with(line, "NSpid:\t"))
+            id = strtoul(strrchr(line, '\t'), NULL, 10);
+    }
+    free(line);
+    fclose(status);
+    return id;
+}
+
 int read_maps(pid_t pid, struct maps *maps)
 {
     SCOPED_FD fd = open(PATH_OF("/proc/%d/maps", live_thread(pid)), O_RDONLY | O_CLOEXEC);

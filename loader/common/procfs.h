@@ -29,6 +29,9 @@ pid_t next_id(DIR *folder);
  */
 pid_t live_thread(pid_t pid);
 
+/* The ID that a task of /proc has in its own PID namespace, or 0. */
+uint32_t innermost_id(pid_t task);
+
 /* A file as the kernel numbers it. */
 struct file_number {
     uint64_t device, inode;

@@ -39,8 +39,9 @@ static void catch_up_unlocked(struct facility *facility, struct drain *drain)
 
 static void add_fact(struct facility *facility, uint32_t minor, uint64_t time, uint64_t value)
 {
-    mte_post_fact(facility,
-                  &(struct nrm2_new_hook){NRM2_MAJOR_FACT, minor, time, NRM2_VALUES(value)});
+    struct records fact = {0};
+    RECORDS_ADD(&fact, 0, NRM2_MAJOR_FACT, minor, time, NRM2_VALUES(value));
+    mte_post(facility, &fact);
 }
 
 /* "On" is stamped before the change and "off" after, so every hook falls between the two. */

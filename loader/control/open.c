@@ -105,7 +105,7 @@ void facility_close(struct facility *facility)
     close_if_open(facility->claim_fd);
     close_if_open(facility->mte_fd);
     close_if_open(facility->facts_fd);
-    binaries_free(facility->binaries);
+    free(facility->binaries);
     guard_close(facility);
     free(facility);
 }

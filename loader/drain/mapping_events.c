@@ -53,7 +53,7 @@ static int open_ring(struct mapping_events *events, uint32_t cpu)
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
     };
-    int fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    SCOPED_FD fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0 && errno == ENODEV) {
         hotplug_not_ready(events->hotplug, cpu);
         return 0;
@@ -61,10 +61,8 @@ static int open_ring(struct mapping_events *events, uint32_t cpu)
     if (fd < 0)
         return loader_fail(errno, "cannot follow mappings with perf events: %m");
     void *ring = mmap(NULL, events->ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    int code = errno;
-    close(fd);
     if (ring == MAP_FAILED)
-        return loader_fail(code, "cannot map a perf buffer: %m; raise the limit of locked memory");
+        return loader_fail(errno, "cannot map a perf buffer: %m; raise the limit of locked memory");
     events->rings[cpu] = ring;
     return 0;
 }
@@ -112,9 +110,8 @@ static void handle(struct mapping_events *events, const struct perf_event_header
         mappings_add(events->mappings, &found, found.pid, time, events->records);
     } else if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC) {
         /* The exec tracepoint would not do: it fires after the new program has been mapped. */
-        records_add(
-            events->records, nrm2_ids(event->pid, event->tid),
-            &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_EXEC, time, NRM2_VALUES(event->pid)});
+        RECORDS_ADD(events->records, nrm2_ids(event->pid, event->tid), NRM2_MAJOR_MTE,
+                    NRM2_MTE_EXEC, time, NRM2_VALUES(event->pid));
     }
 }
 

@@ -28,11 +28,9 @@ static void log_mapping(const struct addition *addition, const struct executable
                         struct file_id id)
 {
     uint64_t ids = nrm2_ids(addition->pid, addition->pid);
-    records_add(addition->records, ids,
-                &(struct nrm2_new_hook){
-                    NRM2_MAJOR_MTE, NRM2_MTE_MAPPING, addition->time,
-                    NRM2_VALUES(addition->pid, found->size, 0, 0, found->address),
-                    NRM2_BUFFERS({found->path, is_anonymous(found) ? 0 : strlen(found->path)})});
+    RECORDS_ADD(addition->records, ids, NRM2_MAJOR_MTE, NRM2_MTE_MAPPING, addition->time,
+                NRM2_VALUES(addition->pid, found->size, 0, 0, found->address),
+                NRM2_BUFFERS({found->path, is_anonymous(found) ? 0 : strlen(found->path)}));
     struct nrm2_new_hook file = {
         NRM2_MAJOR_MTE, NRM2_MTE_MAPPING_FILE, addition->time,
         NRM2_VALUES(found->address, found->file.inode ? found->offset : 0, id.fingerprint),
@@ -59,10 +57,9 @@ static void describe(const struct addition *addition, const struct executable *f
     } else if (!strcmp(found->path, "[vdso]") && found->address > UINT32_MAX) {
         cached = binary_cache_add_vdso(mappings->code->binaries);
     }
-    records_add(addition->records, nrm2_ids(addition->pid, addition->pid),
-                &(struct nrm2_new_hook){
-                    NRM2_MAJOR_BOOK, NOTICE_MAPPING, addition->time,
-                    NRM2_VALUES(found->address, found->size, found->offset, (uintptr_t)cached)});
+    RECORDS_ADD(addition->records, nrm2_ids(addition->pid, addition->pid), NRM2_MAJOR_BOOK,
+                NOTICE_MAPPING, addition->time,
+                NRM2_VALUES(found->address, found->size, found->offset, (uintptr_t)cached));
     const struct region *known = addition->known;
     bool is_logged = known && (known->file ? cached_binary_has_id(known->file, &id) : !cached);
     if (!is_logged && (!is_anonymous(found) || facility->state->settings.anonymous))
@@ -83,7 +80,7 @@ static bool add_moved_code(const struct addition *addition, const struct executa
     struct facility *facility = addition->mappings->facility;
     struct executable original;
     char path[PATH_MAX];
-    int located = moved_code_locate(facility, found, &original, path);
+    SCOPED_FD located = moved_code_locate(facility, found, &original, path);
     const struct binary_facts *facts = binary_behind(facility, located);
     if (facts) {
         bool traps = registry_entry(facility)->listening && !facility->shared && facts->probe &&
@@ -93,8 +90,6 @@ static bool add_moved_code(const struct addition *addition, const struct executa
             probes_lie_in(addition->mappings->probes, located, original.offset, original.size))
             markers_flag_missing(facility->state, "code that a program has moved to huge pages");
     }
-    if (located >= 0)
-        close(located);
     return facts;
 }
 
@@ -102,19 +97,17 @@ static void add(const struct addition *addition, const struct executable *found)
 {
     struct mappings *mappings = addition->mappings;
     struct facility *facility = mappings->facility;
-    int located = mapped_file_locate(facility, found);
+    SCOPED_FD located = mapped_file_locate(facility, found);
     if (binary_behind(facility, located)) {
         markers_saw(facility, found, located);
         probes_saw(mappings->probes, found, located, addition->records);
     }
     const struct binary_facts *facts = binary_behind(facility, located);
     if (facts || !add_moved_code(addition, found)) {
-        if (is_anonymous(found) || !strncmp(found->path, "/memfd:", strlen("/memfd:")))
+        if (is_anonymous(found) || starts_with(found->path, "/memfd:"))
             jit_maps_add(&mappings->jit_maps, found->pid);
         describe(addition, found, located, facts);
     }
-    if (located >= 0)
-        close(located);
 }
 
 void mappings_add(struct mappings *mappings, const struct executable *found, uint32_t pid,

@@ -103,7 +103,7 @@ void scope_describe_tasks(const struct facility *facility, pid_t pid, pid_t pare
     for (pid_t tid; (tid = next_id(threads));) {
         if (read_text(name, sizeof name, "/proc/%d/task/%d/comm", pid, tid)) {
             records_add_task(records, nrm2_ids(pid, tid), facility->state->created,
-                             tid == pid ? parent : pid, (struct nrm2_bytes){name, strlen(name)});
+                             tid == pid ? parent : pid, bytes_of(name));
             set_bit(facility->gate->named, tid);
         }
     }

@@ -257,8 +257,7 @@ static bool is_earlier(const struct outfile *output, const struct location *loca
     const struct stat *earlier = &output->earlier;
     struct stat file;
     return earlier->st_mode && !location_stat(location, name, &file) &&
-           (!same_inode || (file.st_dev == earlier->st_dev && file.st_ino == earlier->st_ino)) &&
-           file.st_size == earlier->st_size &&
+           (!same_inode || same_file(&file, earlier)) && file.st_size == earlier->st_size &&
            !memcmp(&file.st_mtim, &earlier->st_mtim, sizeof file.st_mtim);
 }
 
@@ -346,13 +345,12 @@ static int restore(struct outfile *output, int fd)
 {
     struct outfile copy = *output;
     struct location location;
-    int to = location_find(&location, &output->invoker, output->path, false)
-                 ? -1
-                 : create_partial(&copy, &location, MOST_NAMES);
+    SCOPED_FD to = location_find(&location, &output->invoker, output->path, false)
+                       ? -1
+                       : create_partial(&copy, &location, MOST_NAMES);
     location_close(&location);
     bool done = to >= 0 && !copy_whole(fd, to) && dup3(to, fd, O_CLOEXEC) >= 0;
     int code = errno;
-    close_if_open(to);
     if (!done && to >= 0)
         outfile_remove(&copy);
     if (!done)

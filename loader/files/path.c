@@ -168,7 +168,7 @@ static int own_descriptor(const struct location *location, int flags)
 {
     struct stat folder, own, file;
     if (!location->in_proc || location->planted || fstat(location->folder, &folder) ||
-        stat("/proc/self/fd", &own) || folder.st_dev != own.st_dev || folder.st_ino != own.st_ino)
+        stat("/proc/self/fd", &own) || !same_file(&folder, &own))
         return -1;
     int fd = (int)strtol(location->name, NULL, 10), mode = fcntl(fd, F_GETFL);
     if (mode < 0 || mode & O_PATH || fstat(fd, &file) ||

@@ -84,14 +84,12 @@ static void add_fact(struct flight *flight, const struct cause *cause)
 {
     const struct firing *firing = &cause->firing;
     const struct trigger *trigger = &flight->settings->triggers.items[firing->trigger];
-    records_add(&flight->capture.facts, 0,
-                &(struct nrm2_new_hook){
-                    NRM2_MAJOR_FACT, NRM2_FACT_TRIGGER, flight->facility->state->created,
-                    NRM2_VALUES(trigger->kind, firing->time, firing->ids >> 32,
-                                (uint32_t)firing->ids, firing->start, firing->number,
-                                firing->open ? NRM2_TRIGGER_OPEN : 0, cause->suppressed),
-                    NRM2_BUFFERS({trigger->text, strlen(trigger->text)},
-                                 {cause->detail, firing->detail_size})});
+    RECORDS_ADD(&flight->capture.facts, 0, NRM2_MAJOR_FACT, NRM2_FACT_TRIGGER,
+                flight->facility->state->created,
+                NRM2_VALUES(trigger->kind, firing->time, firing->ids >> 32, (uint32_t)firing->ids,
+                            firing->start, firing->number, firing->open ? NRM2_TRIGGER_OPEN : 0,
+                            cause->suppressed),
+                NRM2_BUFFERS(bytes_of(trigger->text), {cause->detail, firing->detail_size}));
 }
 
 /* The watcher has got as far as `now`. */

@@ -54,8 +54,7 @@ static uint64_t highest_number(const struct series *series, const struct invoker
             continue;
         char *end;
         uint64_t number = strtoull(name + stem + 1, &end, 10);
-        if (!strncmp(end, series->extension, strlen(series->extension)) && number > highest &&
-            number < INT64_MAX)
+        if (starts_with(end, series->extension) && number > highest && number < INT64_MAX)
             highest = number;
     }
     return highest;
@@ -101,9 +100,7 @@ static void cut_log(struct records *log, uint64_t until)
         if (record->time > until)
             log->size = (char *)record - log->bytes;
     }
-    records_add(log, 0,
-                &(struct nrm2_new_hook){NRM2_MAJOR_FACT, NRM2_FACT_STATE, until,
-                                        NRM2_VALUES(NRM2_STATE_OFF)});
+    RECORDS_ADD(log, 0, NRM2_MAJOR_FACT, NRM2_FACT_STATE, until, NRM2_VALUES(NRM2_STATE_OFF));
 }
 
 static _Noreturn void write_in_child(struct metadata *metadata, struct capture *capture, int fd,
@@ -165,10 +162,7 @@ int snapshot_start(struct snapshot *snapshot, struct facility *facility, struct 
 
 bool snapshot_reap(struct snapshot *snapshot, bool wait, struct snapshot_result *result)
 {
-    pid_t ended;
-    while ((ended = waitpid(snapshot->writer, NULL, wait ? 0 : WNOHANG)) < 0 && errno == EINTR)
-        continue;
-    if (!ended)
+    if (!TEMP_FAILURE_RETRY(waitpid(snapshot->writer, NULL, wait ? 0 : WNOHANG)))
         return false;
     *result = *snapshot->result;
     munmap(snapshot->result, sizeof *result);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "loader/probes/globs.h"
+#include "names/growing.h"
 #include "nrm2/calls.h"
 
 #define SUFFIX_ROOM 16
@@ -85,11 +86,11 @@ const struct watched *watch_names_probe(struct watch_names *names, uint32_t numb
         return &probe->watched;
     const struct shared_map *sites = processes_at(names->processes, 0, UINT64_MAX)->sites;
     const struct traced_site *site = site_numbered(sites, number);
-    probe = site ? malloc(sizeof *probe + site->name_size + 1 + SUFFIX_ROOM) : NULL;
-    if (!probe || !keymap_put(&names->probes, number, 0, probe)) {
-        free(probe);
+    probe = site ? table_add(&names->probes, number, 0,
+                             sizeof *probe + site->name_size + 1 + SUFFIX_ROOM, &(bool){0})
+                 : NULL;
+    if (!probe)
         return &unknown;
-    }
     enum probe_role role =
         probe_role(memcpy(probe->name, site->text, site->name_size + 1), has_probe, sites);
     probe->watched = role == PROBE_ALONE ? unknown : judge(names, probe->name);

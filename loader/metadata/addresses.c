@@ -46,31 +46,26 @@ struct records *addresses_list(struct addresses *addresses)
 
 static int open_list(const char *folder, int flags)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" ADDRESSES_FILE, folder);
-    return open(path, flags | O_CLOEXEC | O_NOFOLLOW, 0600);
+    return open(PATH_OF("%s/" ADDRESSES_FILE, folder), flags | O_CLOEXEC | O_NOFOLLOW, 0600);
 }
 
 void addresses_store(const char *folder, const struct records *list, bool append)
 {
-    int fd = open_list(folder, O_WRONLY | O_CREAT | (append ? O_APPEND : O_TRUNC));
+    SCOPED_FD fd = open_list(folder, O_WRONLY | O_CREAT | (append ? O_APPEND : O_TRUNC));
     if (fd < 0)
         return;
     off_t before = lseek(fd, 0, SEEK_END);
     /* A partly written record would make all later records unreadable. */
     if (write(fd, list->bytes, list->size) != (ssize_t)list->size && ftruncate(fd, before))
         errno = 0;
-    close(fd);
 }
 
 struct records addresses_load(const char *folder)
 {
     struct records list = {0};
-    int fd = open_list(folder, O_RDONLY);
-    if (fd >= 0) {
+    SCOPED_FD fd = open_list(folder, O_RDONLY);
+    if (fd >= 0)
         records_read(&list, fd, 0, lseek(fd, 0, SEEK_END));
-        close(fd);
-    }
     return list;
 }
 
@@ -80,9 +75,8 @@ static __attribute__((noinline)) void add(struct addresses *addresses, uint32_t 
     pid = is_kernel_address(address) ? 0 : pid;
     if (addresses->seen.count < MOST_ADDRESSES && !keymap_get(&addresses->seen, pid, address) &&
         keymap_put(&addresses->seen, pid, address, addresses))
-        records_add(
-            &addresses->list, nrm2_ids(pid, 0),
-            &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_CALLER, 0, NRM2_VALUES(address)});
+        RECORDS_ADD(&addresses->list, nrm2_ids(pid, 0), NRM2_MAJOR_BOOK, NRM2_BOOK_CALLER, 0,
+                    NRM2_VALUES(address));
 }
 
 static inline void want(struct addresses *addresses, uint32_t pid, uint64_t address)

@@ -96,10 +96,8 @@ static void restate_thread(struct replay *replay, const struct traced_thread *th
         records_add_task(&replay->result, ids, replay->horizon, thread->creator,
                          (struct nrm2_bytes){0});
     if (thread->name_size)
-        records_add(&replay->result, ids,
-                    &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_NAME, replay->horizon,
-                                            NRM2_VALUES(thread->tid),
-                                            NRM2_BUFFERS({thread->name, thread->name_size})});
+        RECORDS_ADD(&replay->result, ids, NRM2_MAJOR_MTE, NRM2_MTE_NAME, replay->horizon,
+                    NRM2_VALUES(thread->tid), NRM2_BUFFERS({thread->name, thread->name_size}));
 }
 
 /*

@@ -38,10 +38,8 @@ int metadata_take(const struct facility *facility, struct records *log, struct m
 
 void metadata_free(struct metadata *metadata)
 {
-    if (metadata->kernel_program >= 0)
-        close(metadata->kernel_program);
-    if (metadata->kernel_map >= 0)
-        close(metadata->kernel_map);
+    close_if_open(metadata->kernel_program);
+    close_if_open(metadata->kernel_map);
     records_free(&metadata->log);
     free(metadata->state);
 }

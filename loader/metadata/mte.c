@@ -48,13 +48,6 @@ void mte_post(struct facility *facility, struct records *records)
     records_free(records);
 }
 
-void mte_post_fact(struct facility *facility, const struct nrm2_new_hook *fact)
-{
-    struct records records = {0};
-    records_add(&records, 0, fact);
-    mte_post(facility, &records);
-}
-
 void mte_take_posted(struct facility *facility, struct records *records)
 {
     if (records_read(records, facility->facts_fd, 0, facility->state->facts_size))

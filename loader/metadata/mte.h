@@ -16,7 +16,6 @@
  * command posts its records for the drain's next round. mte_post() frees `records`.
  */
 void mte_post(struct facility *facility, struct records *records);
-void mte_post_fact(struct facility *facility, const struct nrm2_new_hook *fact);
 void mte_take_posted(struct facility *facility, struct records *records);
 
 /* These bracket the time in which records are only in memory, and die with the process. */

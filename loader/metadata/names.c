@@ -30,9 +30,7 @@ struct address_list {
 static int compare(const void *left, const void *right)
 {
     const struct address *a = left, *b = right;
-    if (a->pid != b->pid)
-        return a->pid < b->pid ? -1 : 1;
-    return (a->address > b->address) - (a->address < b->address);
+    return COMPARE(a->pid, b->pid) ?: COMPARE(a->address, b->address);
 }
 
 static struct address_list take_list(struct names *names, const struct records *records)
@@ -222,13 +220,12 @@ static struct image *name_in_children(struct names *names, uint64_t time, struct
         mmap(NULL, sizeof(void *), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (reached == MAP_FAILED)
         return rest;
-    int fd = memfd_create("swtrace names", MFD_CLOEXEC);
+    SCOPED_FD fd = memfd_create("swtrace names", MFD_CLOEXEC);
     for (pid_t child; fd >= 0 && (*reached = rest) && (child = fork()) >= 0;) {
         if (!child)
             name_images(names, reached, time, fd);
         /* ECHILD is fine: the program that hosts the loader may have reaped the child. */
-        while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {
-        }
+        TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
         if ((rest = *reached))
             rest->debug_problem = DEBUG_READER_DIED;
         if (rest && rest->skip_lines)
@@ -236,10 +233,8 @@ static struct image *name_in_children(struct names *names, uint64_t time, struct
         else if (rest)
             rest->skip_lines = true;
     }
-    if (fd >= 0) {
+    if (fd >= 0)
         records_read(result, fd, 0, lseek(fd, 0, SEEK_END));
-        close(fd);
-    }
     munmap(reached, sizeof(void *));
     return rest;
 }

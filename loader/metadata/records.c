@@ -81,22 +81,18 @@ bool records_read(struct records *records, int fd, uint64_t from, size_t size)
 
 void records_add_event(struct records *records, uint64_t ids, uint32_t minor, uint64_t time)
 {
-    records_add(records, ids,
-                &(struct nrm2_new_hook){NRM2_MAJOR_MTE, minor, time, NRM2_VALUES((uint32_t)ids)});
+    RECORDS_ADD(records, ids, NRM2_MAJOR_MTE, minor, time, NRM2_VALUES((uint32_t)ids));
 }
 
 void records_add_task(struct records *records, uint64_t ids, uint64_t time, uint32_t creator,
                       struct nrm2_bytes name)
 {
     uint32_t tid = ids;
-    records_add(records, ids,
-                &(struct nrm2_new_hook){
-                    NRM2_MAJOR_MTE, NRM2_MTE_TASK, time,
-                    NRM2_VALUES(tid, creator, tid == ids >> 32 ? 0 : NRM2_TASK_THREAD)});
+    RECORDS_ADD(records, ids, NRM2_MAJOR_MTE, NRM2_MTE_TASK, time,
+                NRM2_VALUES(tid, creator, tid == ids >> 32 ? 0 : NRM2_TASK_THREAD));
     if (name.data)
-        records_add(records, ids,
-                    &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_NAME, time, NRM2_VALUES(tid),
-                                            NRM2_BUFFERS(name)});
+        RECORDS_ADD(records, ids, NRM2_MAJOR_MTE, NRM2_MTE_NAME, time, NRM2_VALUES(tid),
+                    NRM2_BUFFERS(name));
 }
 
 struct key {
@@ -107,9 +103,7 @@ struct key {
 static int compare_keys(const void *left, const void *right)
 {
     const struct key *a = left, *b = right;
-    if (a->time != b->time)
-        return a->time < b->time ? -1 : 1;
-    return (a->record > b->record) - (a->record < b->record);
+    return COMPARE(a->time, b->time) ?: COMPARE(a->record, b->record);
 }
 
 void records_sort(struct records *records)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "nrm2/nrm2.h"
+#include "nrm2/util.h"
 #include "nrm2/writer.h"
 
 struct record {
@@ -44,6 +45,15 @@ struct record *records_next(const struct records *records, const struct record *
 void *records_reserve(struct records *records, size_t size);
 
 void records_add(struct records *records, uint64_t ids, const struct nrm2_new_hook *hook);
+
+/* records_add() with the hook's members: major, minor, time, and then values and buffers. */
+#define RECORDS_ADD(records, ids, ...) \
+    records_add(records, ids, &(struct nrm2_new_hook){__VA_ARGS__})
+
+static inline struct nrm2_bytes bytes_of(const char *text)
+{
+    return (struct nrm2_bytes){text, strlen(text)};
+}
 
 /* Adds a copy of an encoded hook, under another time. */
 void records_copy(struct records *records, uint64_t ids, const uint64_t *hook, uint64_t time);

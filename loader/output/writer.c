@@ -18,11 +18,6 @@
 /* Room for a header, a late hook and the totals that follow. */
 #define AFTER_LATE 1280
 
-#define TEXT(string)           \
-    {                          \
-        string, strlen(string) \
-    }
-
 struct writer *writer_new(const struct state *state, const struct outfile *file, int fd)
 {
     size_t count = stream_index(state, LANE_KINDS, 0);
@@ -244,16 +239,16 @@ int writer_begin(struct writer *writer, const struct records *first_facts, uint6
         {fact, NRM2_FACT_INTERVAL, time, NRM2_VALUES(state->interval_id)},
         {fact, NRM2_FACT_CYCLES, time, NRM2_VALUES(cycles, state->created_unix)},
         {fact, NRM2_FACT_ORIGIN, time, .values = origin, .value_count = 2 + more_pids,
-         NRM2_BUFFERS(TEXT(host.nodename), TEXT(host.release), TEXT(host.machine),
-                      TEXT(settings->command))},
+         NRM2_BUFFERS(bytes_of(host.nodename), bytes_of(host.release), bytes_of(host.machine),
+                      bytes_of(settings->command))},
     };
     struct records records = {0};
     if (first_facts)
         records_append(&records, first_facts);
-    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
         records_add(&records, 0, &facts[i]);
     settings_fact_add(&records, time, settings);
-    records_add(&records, 0, &(struct nrm2_new_hook){fact, NRM2_FACT_OPENED, time, NRM2_VALUES(0)});
+    RECORDS_ADD(&records, 0, fact, NRM2_FACT_OPENED, time, NRM2_VALUES(0));
     writer->progress->totals.start_time = state->first_start_time;
     return write_and_free(writer, &records, NRM2_SECTION_MTE);
 }
@@ -290,8 +285,7 @@ static int write_totals(struct writer *writer, const struct metadata *metadata, 
     totals->unseen_dispatches = metadata->unseen_dispatches;
     totals->ids_collide = metadata->ids_collide;
     struct records records = {0};
-#define TOTAL(minor, ...) \
-    records_add(&records, 0, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, minor, now, __VA_ARGS__})
+#define TOTAL(minor, ...) RECORDS_ADD(&records, 0, NRM2_MAJOR_BOOK, minor, now, __VA_ARGS__)
     for (int why = 0; why < NRM2_REFUSALS; why++) {
         if (metadata->refused[why])
             TOTAL(NRM2_BOOK_REFUSED,
@@ -304,7 +298,7 @@ static int write_totals(struct writer *writer, const struct metadata *metadata, 
                          records.size + AFTER_LATE < limits_room_for_totals(writer);
          i++)
         TOTAL(NRM2_BOOK_LATE, NRM2_VALUES(state->late[i].pid),
-              NRM2_BUFFERS(TEXT(state->late[i].path)));
+              NRM2_BUFFERS(bytes_of(state->late[i].path)));
     if (metadata->missed && metadata->missed < INT64_MAX)
         TOTAL(NRM2_BOOK_MISSED, NRM2_VALUES(metadata->missed));
     if (totals->spoiled)

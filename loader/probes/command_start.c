@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "nrm2/util.h"
+
 #define AT_EXEC (SIGTRAP | PTRACE_EVENT_EXEC << 8)
 #define AT_CALL (SIGTRAP | 0x80)
 
@@ -14,10 +16,8 @@
 static int next_stop(pid_t pid)
 {
     siginfo_t info;
-    while (waitid(P_PID, pid, &info, WEXITED | WSTOPPED | WNOWAIT)) {
-        if (errno != EINTR)
-            return 0;
-    }
+    if (TEMP_FAILURE_RETRY(waitid(P_PID, pid, &info, WEXITED | WSTOPPED | WNOWAIT)))
+        return 0;
     return info.si_code == CLD_TRAPPED ? info.si_status : 0;
 }
 
@@ -41,7 +41,7 @@ static bool is_call_of_linker(long call)
         SYS_open,   SYS_stat,   SYS_access,     SYS_readlink,  SYS_arch_prctl,
 #endif
     };
-    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
         if (call == calls[i])
             return true;
     }

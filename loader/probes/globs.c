@@ -65,7 +65,7 @@ static void simplify(char *name)
     for (const char *from = name; *from;) {
         bool after_word = to > name && (isalnum((unsigned char)to[-1]) || to[-1] == '_');
         bool after_operator = to - name >= 8 && !strncmp(to - 8, "operator", 8);
-        if (!strncmp(from, ANONYMOUS, strlen(ANONYMOUS))) {
+        if (starts_with(from, ANONYMOUS)) {
             from += strlen(ANONYMOUS);
         } else if (*from == '<' && after_word && !after_operator) {
             size_t depth = 0;

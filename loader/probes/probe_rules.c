@@ -100,7 +100,7 @@ static bool is_boilerplate(const char *name)
                                         "register_tm_clones",
                                         "deregister_tm_clones",
                                         "__do_global_dtors_aux"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (!strcmp(name, names[i]))
             return true;
     }

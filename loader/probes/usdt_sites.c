@@ -35,9 +35,7 @@ int usdt_site_describe(const struct facility *facility, uint32_t index, const ch
     int status = map < 0 || bpf_map_update_elem(map, &index, &site, BPF_ANY)
                      ? loader_fail(errno, "cannot describe the probe %s: %m", name)
                      : 0;
-    records_add(records, 0,
-                &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_SITE, clock_now(),
-                                        NRM2_VALUES(USDT_FIRST_SITE + index, 0),
-                                        NRM2_BUFFERS({name, strlen(name)}, {NULL, 0})});
+    RECORDS_ADD(records, 0, NRM2_MAJOR_MTE, NRM2_MTE_SITE, clock_now(),
+                NRM2_VALUES(USDT_FIRST_SITE + index, 0), NRM2_BUFFERS(bytes_of(name), {NULL, 0}));
     return status;
 }

@@ -37,9 +37,7 @@ bool file_versions_match(const struct file_version *a, const struct file_version
 
 int executable_open(int located)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", located);
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return open(PATH_OF("/proc/self/fd/%d", located), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 static void read_facts(struct binary_facts *facts, int located)
@@ -78,9 +76,4 @@ struct binary_facts *binaries_look(struct binaries **binaries, int located)
         return NULL;
     facts->version = version;
     return facts;
-}
-
-void binaries_free(struct binaries *binaries)
-{
-    free(binaries);
 }

@@ -6,7 +6,7 @@
 #include "loader/common/procfs.h"
 #include "names/file_id.h"
 
-struct binaries;
+struct binaries; /* free() it */
 
 /* One version of one file. Has no padding, so memcmp() can compare versions. */
 struct file_version {
@@ -41,5 +41,3 @@ int executable_open(int located);
  * NULL if the file is changing just now.
  */
 struct binary_facts *binaries_look(struct binaries **binaries, int located);
-
-void binaries_free(struct binaries *binaries);

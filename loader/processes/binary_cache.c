@@ -11,10 +11,10 @@
 
 #include "elf/search.h"
 #include "names/debug_folders.h"
+#include "names/growing.h"
 #include "nrm2/writer.h"
 
 #define MOST_OPEN 4096
-#define LINK_TARGET_MAX 48
 /* Copying delays the drain, so this bounds both one copy and one sweep's copies. */
 #define LARGEST_COPY (8u << 20)
 #define COPIES_BYTES (64u << 20)
@@ -79,9 +79,8 @@ struct binary_cache *binary_cache_new(const char *facility_folder, bool publishe
         facility_folder, -1,
         .open_limit = files.rlim_cur / 4 < MOST_OPEN ? files.rlim_cur / 4 + 1 : MOST_OPEN};
     if (publishes) {
-        char path[PATH_MAX];
+        const char *path = PATH_OF("%s/" BINARIES_FOLDER, facility_folder);
         binary_cache_unpublish(facility_folder);
-        snprintf(path, sizeof path, "%s/" BINARIES_FOLDER, facility_folder);
         mkdir(path, 0700);
         cache->folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     }
@@ -103,8 +102,7 @@ void binary_cache_free(struct binary_cache *cache)
     keymap_free(&cache->by_link, NULL);
     free_cached(cache->vdso);
     debug_folders_close(&cache->debug_folders);
-    if (cache->folder >= 0)
-        close(cache->folder);
+    close_if_open(cache->folder);
     free(cache);
 }
 
@@ -140,8 +138,7 @@ static void publish(struct cached_binary *cached)
         return;
     if (other)
         withdraw(other);
-    char target[LINK_TARGET_MAX];
-    snprintf(target, sizeof target, "/proc/%d/fd/%d", getpid(), cached->fd);
+    const char *target = PATH_OF("/proc/%d/fd/%d", getpid(), cached->fd);
     /* Without the link, the binary's names are looked for at its path. */
     if (keymap_put(&cache->by_link, link_key(cached), 0, cached) &&
         (cached->publication = LINKED) && symlinkat(target, cache->folder, cached->link))
@@ -153,7 +150,7 @@ static void replace_link_by_copy(struct cached_binary *cached)
 {
     struct binary_cache *cache = cached->cache;
     struct stat original;
-    int copy = openat(cache->folder, "copy", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    SCOPED_FD copy = openat(cache->folder, "copy", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (copy < 0)
         return;
     if (!fstat(cached->fd, &original) &&
@@ -166,16 +163,12 @@ static void replace_link_by_copy(struct cached_binary *cached)
     } else {
         unlinkat(cache->folder, "copy", 0);
     }
-    close(copy);
 }
 
 static bool is_at_its_path(const struct cached_binary *cached)
 {
-    int located = open(cached->path, O_PATH | O_CLOEXEC);
-    bool found = has_version(located, cached);
-    if (located >= 0)
-        close(located);
-    return found;
+    SCOPED_FD located = open(cached->path, O_PATH | O_CLOEXEC);
+    return has_version(located, cached);
 }
 
 /* Lets an open file with the same contents have the link, or else tries to leave a copy. */
@@ -194,7 +187,7 @@ static void pass_on_link(struct cached_binary *cached)
         }
     }
     /* The system's files stay where they are. Any other may yet be rebuilt or unmounted. */
-    bool stays = !strncmp(cached->path, "/usr/", strlen("/usr/")) && is_at_its_path(cached);
+    bool stays = starts_with(cached->path, "/usr/") && is_at_its_path(cached);
     if (!stays && cached->version.size <= LARGEST_COPY &&
         cache->copied_bytes + cached->version.size <= COPIES_BYTES)
         replace_link_by_copy(cached);
@@ -253,11 +246,9 @@ static struct cached_binary *use(struct binary_cache *cache, uint64_t identity, 
     uint64_t path_hash = nrm2_checksum(path, strlen(path));
     struct cached_binary *cached = keymap_get(&cache->entries, identity, path_hash);
     if (!cached) {
-        cached = malloc(sizeof *cached + strlen(path) + 1);
-        if (!cached || !keymap_put(&cache->entries, identity, path_hash, cached)) {
-            free(cached);
+        size_t size = sizeof *cached + strlen(path) + 1;
+        if (!(cached = table_add(&cache->entries, identity, path_hash, size, &(bool){0})))
             return NULL;
-        }
         *cached = (struct cached_binary){cache, {identity, path_hash}, .id = *id};
         memcpy(cached->path, path, strlen(path) + 1);
         file_id_text(id, cached->link);
@@ -283,8 +274,7 @@ struct cached_binary *binary_cache_add(struct binary_cache *cache, const struct 
     cached->real = real;
     bool is_new = !cached->binary && open_cached(cached, executable_open(located));
     /* The debug file may be under the process's own root. */
-    char root[32];
-    snprintf(root, sizeof root, "/proc/%d/root", live_thread((pid_t)mapping->pid));
+    const char *root = PATH_OF("/proc/%d/root", live_thread((pid_t)mapping->pid));
     if (cached->binary)
         binary_set_origin(cached->binary, root, cached->path);
     if (is_new)
@@ -382,9 +372,7 @@ static void drop(struct cached_binary *cached)
 static int by_last_use(const void *left, const void *right)
 {
     const struct cached_binary *a = *(void *const *)left, *b = *(void *const *)right;
-    return a->last_used != b->last_used
-               ? (a->last_used > b->last_used) - (a->last_used < b->last_used)
-               : (a->turn > b->turn) - (a->turn < b->turn);
+    return COMPARE(a->last_used, b->last_used) ?: COMPARE(a->turn, b->turn);
 }
 
 void binary_cache_sweep(struct binary_cache *cache, struct cache_sweep *sweep)

@@ -12,41 +12,15 @@
 #include "loader/common/procfs.h"
 #include "names/keymap.h"
 
-static uint32_t innermost_pid(uint32_t pid)
-{
-    char path[64], *line = NULL;
-    size_t capacity;
-    snprintf(path, sizeof path, "/proc/%u/status", pid);
-    FILE *status = fopen(path, "re");
-    if (!status)
-        return pid;
-    while (getline(&line, &capacity, status) > 0) {
-        if (!strncmp(line, "NSpid:\t", strlen("NSpid:\t")))
-            pid = strtoul(strrchr(line, '\t'), NULL, 10);
-    }
-    free(line);
-    fclose(status);
-    return pid;
-}
-
-static bool is_folder(int fd, const struct stat *folder)
-{
-    struct stat status;
-    return !fstat(fd, &status) && status.st_dev == folder->st_dev &&
-           status.st_ino == folder->st_ino;
-}
-
 /* The descriptor of the process's /tmp, or -1 if the drain shares or cannot reach the folder. */
 static int hold_tmp(struct jit_maps *maps, uint32_t pid)
 {
-    char path[64];
-    struct stat theirs, ours;
-    snprintf(path, sizeof path, "/proc/%d/root/tmp", live_thread((pid_t)pid));
-    if (lstat(path, &theirs) ||
-        (!stat("/tmp", &ours) && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino))
+    struct stat theirs, ours, kept;
+    const char *path = PATH_OF("/proc/%d/root/tmp", live_thread((pid_t)pid));
+    if (lstat(path, &theirs) || (!stat("/tmp", &ours) && same_file(&ours, &theirs)))
         return -1;
     for (size_t i = 0; i < maps->count; i++) {
-        if (is_folder(maps->folders[i], &theirs))
+        if (!fstat(maps->folders[i], &kept) && same_file(&kept, &theirs))
             return maps->folders[i];
     }
     int fd = maps->count < MOST_JIT_FOLDERS
@@ -62,18 +36,17 @@ void jit_maps_add(struct jit_maps *maps, uint32_t pid)
     if (maps->latest_pid == pid)
         return;
     maps->latest_pid = pid;
-    uint32_t inner = innermost_pid(pid);
+    uint32_t inner = innermost_id((pid_t)pid) ?: pid;
     int folder = hold_tmp(maps, pid);
-    char target[96], path[PATH_MAX];
+    char target[96];
     if (folder >= 0)
         snprintf(target, sizeof target, "/proc/%d/fd/%d/perf-%u.map", getpid(), folder, inner);
     else if (inner != pid)
         snprintf(target, sizeof target, "/tmp/perf-%u.map", inner);
     else
         return;
-    snprintf(path, sizeof path, "%s/jit", maps->facility_folder);
-    mkdir(path, 0700);
-    snprintf(path, sizeof path, "%s/jit/%u", maps->facility_folder, pid);
+    mkdir(PATH_OF("%s/jit", maps->facility_folder), 0700);
+    const char *path = PATH_OF("%s/jit/%u", maps->facility_folder, pid);
     unlink(path);
     if (symlink(target, path))
         maps->latest_pid = 0;
@@ -91,9 +64,7 @@ static int folder_behind(DIR *links, const char *name)
 
 void jit_maps_forget(struct jit_maps *maps, const struct records *log)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/jit", maps->facility_folder);
-    SCOPED_DIR *links = opendir(path);
+    SCOPED_DIR *links = opendir(PATH_OF("%s/jit", maps->facility_folder));
     if (!links)
         return;
     struct keymap known = {0};

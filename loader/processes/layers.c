@@ -19,13 +19,9 @@ static FILE *list_inodes(const struct facility *facility, pid_t pid)
     union bpf_iter_link_info thread = {.task.tid = live_thread(pid)};
     LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &thread,
                 .iter_info_len = sizeof thread);
-    int program = program_open(facility, INODES_PROGRAM);
-    int link = program < 0 ? -1 : bpf_link_create(program, 0, BPF_TRACE_ITER, &options);
+    SCOPED_FD program = program_open(facility, INODES_PROGRAM);
+    SCOPED_FD link = program < 0 ? -1 : bpf_link_create(program, 0, BPF_TRACE_ITER, &options);
     int list = link < 0 ? -1 : bpf_iter_create(link);
-    if (program >= 0)
-        close(program);
-    if (link >= 0)
-        close(link);
     return list < 0 ? NULL : fdopen(list, "r");
 }
 
@@ -61,11 +57,10 @@ static char *unescape(char *text)
 /* The line of /proc/PID/mountinfo for the mount behind a descriptor, to be freed; or NULL. */
 static char *read_mount(pid_t pid, int fd)
 {
-    char path[64], *line = NULL;
+    char *line = NULL;
     size_t room = 0;
     int64_t id = read_number("mnt_id:", "/proc/self/fdinfo/%d", fd);
-    snprintf(path, sizeof path, "/proc/%d/mountinfo", live_thread(pid));
-    FILE *mounts = fopen(path, "re");
+    FILE *mounts = fopen(PATH_OF("/proc/%d/mountinfo", live_thread(pid)), "re");
     bool found = false;
     while (mounts && !found && getline(&line, &room, mounts) > 0)
         found = strtoll(line, NULL, 10) == id;
@@ -94,8 +89,7 @@ static int search_layer(const struct search *search, const char *layer)
                           : -1;
         if (located >= 0 && search->accept(located, search->context))
             return located;
-        if (located >= 0)
-            close(located);
+        close_if_open(located);
         if (!*end)
             return -1;
     }

@@ -19,7 +19,7 @@ static void learn_numbers(const struct facility *facility, struct binary_facts *
         return;
     facts->numbered = true;
     facts->listed = facts->version.number;
-    int fd = executable_open(located);
+    SCOPED_FD fd = executable_open(located);
     void *page = fd < 0 ? MAP_FAILED : mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
     struct maps maps;
     if (page != MAP_FAILED && !read_maps(getpid(), &maps)) {
@@ -35,8 +35,6 @@ static void learn_numbers(const struct facility *facility, struct binary_facts *
         layers_mapped_file(facility, getpid(), (uintptr_t)page, &facts->real);
     if (page != MAP_FAILED)
         munmap(page, 1);
-    if (fd >= 0)
-        close(fd);
 }
 
 static bool has_number(const struct facility *facility, struct binary_facts *facts, int located,
@@ -128,10 +126,9 @@ int mapped_file_locate(struct facility *facility, const struct executable *mappi
 {
     if (!mapping->file.inode)
         return -1;
-    char path[96];
     pid_t tid = live_thread((pid_t)mapping->pid), scope_root = facility->state->settings.pid;
-    snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->address,
-             mapping->address + mapping->size);
+    const char *path = PATH_OF("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->address,
+                               mapping->address + mapping->size);
     int located = try_path(facility, mapping, path, true);
     /* The mapping has been split or unmapped since, or the process has ended. */
     if (located < 0)

@@ -73,8 +73,7 @@ static int try_neighbour(struct facility *facility, const struct executable *map
             original->path = path;
             return located;
         }
-        if (located >= 0)
-            close(located);
+        close_if_open(located);
         if (is_binary)
             break;
     }

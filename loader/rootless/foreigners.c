@@ -8,16 +8,6 @@
 #include "loader/common/procfs.h"
 #include "loader/rootless/shared.h"
 
-uint32_t foreigner_own_id(pid_t seen_as)
-{
-    char status[4096], *ids;
-    if (!read_text(status, sizeof status, "/proc/%d/status", seen_as) ||
-        !(ids = strstr(status, "\nNSpid:\t")))
-        return 0;
-    *strchrnul(ids + 1, '\n') = 0;
-    return strtoul(strrchr(ids, '\t'), NULL, 10);
-}
-
 static uint32_t namespace_of(pid_t pid)
 {
     struct stat file;
@@ -55,7 +45,7 @@ pid_t foreigner_find(struct facility *facility, uint32_t pid, bool claimed)
         uint32_t namespace = namespace_of(seen_as);
         if (!namespace || namespace == shared->pid_namespace ||
             (namespace != READ_ONCE(*holder) && foreign_ids(namespace) != offset) ||
-            foreigner_own_id(seen_as) != own || !(claimed || has_joined(facility, seen_as)))
+            innermost_id(seen_as) != own || !(claimed || has_joined(facility, seen_as)))
             continue;
         if (!claimed && !has_claimed(shared, namespace) &&
             claim_foreign_ids(shared, namespace) != offset)

@@ -6,9 +6,6 @@
 
 #include "loader/facility/state.h"
 
-/* The ID that the task which /proc calls `seen_as` has in its own PID namespace, or 0. */
-uint32_t foreigner_own_id(pid_t seen_as);
-
 /*
  * The PID in /proc of the process that announces itself as `pid`, or 0. Unless `claimed`, claims
  * the namespace's offset, and notes in the shared file if another namespace has that offset.

@@ -86,9 +86,8 @@ static bool deliver(struct facility *facility, struct polling *polling, struct r
         *hook == nrm2_word(size, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NOTICE_PROCESS)) {
         polling_process(polling, message->ids >> 32, message->time,
                         &(struct hello){hook[2], hook[3], hook[4] & HELLO_CLAIMED}, records);
-        records_add(records, message->ids,
-                    &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NOTICE_STARTED, message->time,
-                                            NRM2_VALUES(hook[5])});
+        RECORDS_ADD(records, message->ids, NRM2_MAJOR_BOOK, NOTICE_STARTED, message->time,
+                    NRM2_VALUES(hook[5]));
     } else if (*hook == nrm2_word(size, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NOTICE_THREAD)) {
         polling_thread(polling, message->ids, message->time, records);
     } else if (passes_check(section, size, message->time)) {

@@ -81,9 +81,8 @@ static void set_name(struct member *member, struct task *task, const char *name,
     if (!strcmp(task->name, name))
         return;
     snprintf(task->name, sizeof task->name, "%s", name);
-    records_add(records, nrm2_ids(member->pid, task->tid),
-                &(struct nrm2_new_hook){NRM2_MAJOR_MTE, NRM2_MTE_NAME, time, NRM2_VALUES(task->tid),
-                                        NRM2_BUFFERS({name, strlen(name)})});
+    RECORDS_ADD(records, nrm2_ids(member->pid, task->tid), NRM2_MAJOR_MTE, NRM2_MTE_NAME, time,
+                NRM2_VALUES(task->tid), NRM2_BUFFERS(bytes_of(name)));
 }
 
 /* False when the task has ended, or /proc has not shown it yet. */
@@ -105,7 +104,7 @@ static void find_foreign_threads(struct member *member)
         first++;
     SCOPED_DIR *threads = first < end ? opendir(PATH_OF("/proc/%d/task", member->seen_as)) : NULL;
     for (pid_t found; (found = next_id(threads));) {
-        uint32_t own = foreigner_own_id(found);
+        uint32_t own = innermost_id(found);
         for (struct task *task = first; task < end; task++)
             task->seen_as = task->tid % TASK_IDS == own ? found : task->seen_as;
     }

@@ -50,8 +50,7 @@ static struct guard *open_table(struct facility *facility, int flags)
     int code = errno;
     if (opened.table != MAP_FAILED)
         munmap(opened.table, sizeof *opened.table);
-    if (opened.fd >= 0)
-        close(opened.fd);
+    close_if_open(opened.fd);
     errno = code;
     return NULL;
 }
@@ -105,7 +104,8 @@ bool guard_has_news(struct facility *facility)
 /* Returns 0 or an errno. The guard gets no descriptor of this process's but the pidfd. */
 static int spawn(const struct facility *facility, char *path)
 {
-    int recorder = -1, status = 0;
+    SCOPED_FD recorder = -1;
+    int status = 0;
     if (facility->state->traits.has_recorder &&
         (recorder = (int)syscall(SYS_pidfd_open, getpid(), 0)) < 0)
         return errno;
@@ -120,10 +120,8 @@ static int spawn(const struct facility *facility, char *path)
     char *words[] = {path, (char *)facility->folder, NULL};
     int code = posix_spawn(&child, path, &actions, NULL, words, (char *[]){NULL});
     posix_spawn_file_actions_destroy(&actions);
-    if (recorder >= 0)
-        close(recorder);
-    while (!code && waitpid(child, &status, 0) < 0 && errno == EINTR)
-        continue;
+    if (!code)
+        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
     return code ?: WEXITSTATUS(status);
 }
 
@@ -157,7 +155,7 @@ static int send_order(const struct facility *facility, enum guard_order order, u
     if (count)
         memcpy(CMSG_DATA(&control.header), fds, count * sizeof *fds);
     /* Through a descriptor, since the folder's path may be too long for an address. */
-    int folder = open(facility->folder, O_PATH | O_CLOEXEC);
+    SCOPED_FD folder = open(facility->folder, O_PATH | O_CLOEXEC);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/" GUARD_SOCKET, folder);
     struct guard_message message = {order, entry};
@@ -168,16 +166,11 @@ static int send_order(const struct facility *facility, enum guard_order order, u
                               .msg_control = count ? &control : NULL,
                               .msg_controllen = count ? control.header.cmsg_len : 0};
     struct timeval patience = {SEND_WAIT_SECONDS, 0};
-    int outbox = folder < 0 ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    SCOPED_FD outbox = folder < 0 ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     bool sent = outbox >= 0 &&
                 !setsockopt(outbox, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) &&
                 TEMP_FAILURE_RETRY(sendmsg(outbox, &envelope, MSG_NOSIGNAL)) == sizeof message;
-    int code = sent ? 0 : errno;
-    if (outbox >= 0)
-        close(outbox);
-    if (folder >= 0)
-        close(folder);
-    return code;
+    return sent ? 0 : errno;
 }
 
 /* Returns a free entry's index, or a negative errno. */

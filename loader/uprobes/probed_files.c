@@ -117,14 +117,10 @@ int probed_files_attach(struct facility *facility, const struct probe_request *r
     if (status)
         return status;
 
-    int located = mapped_file_real(facility, request->located, request->mapping);
-    int file = located < 0 ? -1 : executable_open(located);
+    SCOPED_FD located = mapped_file_real(facility, request->located, request->mapping);
+    SCOPED_FD file = located < 0 ? -1 : executable_open(located);
     status = file < 0 ? loader_fail(errno, "cannot open %s: %m", entry.path)
                       : attach(facility, request, &entry, file, presence == IN_OTHER_PROCESSES);
-    if (file >= 0)
-        close(file);
-    if (located >= 0)
-        close(located);
     *times = (struct attach_times){entry.attaching, entry.since};
     return status;
 }

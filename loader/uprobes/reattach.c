@@ -32,14 +32,13 @@ static void visit(const struct executable *listed, void *context)
 {
     struct pass *pass = context;
     pass->saw_process = true;
-    int located = is_wanted(pass, listed) ? mapped_file_locate(pass->facility, listed) : -1;
+    SCOPED_FD located = is_wanted(pass, listed) ? mapped_file_locate(pass->facility, listed) : -1;
     if (located < 0)
         return;
     struct executable mapping = *listed;
     mapping.time = pass->time;
     markers_saw(pass->facility, &mapping, located);
     probes_saw(pass->probes, &mapping, located, pass->records);
-    close(located);
 }
 
 void reattach_released(struct facility *facility, struct probes *probes, struct records *records)

@@ -85,14 +85,12 @@ static int link_one(int program, const char *path, pid_t tid, const struct uprob
                     size_t i)
 {
     struct perf_event_attr uprobe = uprobe_event(path, sites->offsets[i], sites->semaphores[i]);
-    int event = (int)syscall(SYS_perf_event_open, &uprobe, tid ?: -1, tid ? -1 : sched_getcpu(), -1,
-                             PERF_FLAG_FD_CLOEXEC);
+    SCOPED_FD event = (int)syscall(SYS_perf_event_open, &uprobe, tid ?: -1,
+                                   tid ? -1 : sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
     if (event < 0)
         return -errno;
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = sites->cookies[i]);
-    int fd = bpf_link_create(program, event, BPF_PERF_EVENT, &options);
-    close(event);
-    return fd;
+    return bpf_link_create(program, event, BPF_PERF_EVENT, &options);
 }
 
 bool uprobes_share_links(int program)
@@ -150,8 +148,7 @@ int uprobes_attach(struct uprobe_links *links, int program, int file, pid_t pid,
     if (!fds)
         return -ENOMEM;
     links->fds = fds;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    const char *path = PATH_OF("/proc/self/fd/%d", file);
 
     struct mapping mapped = map_whole(file);
     int fd = mapped.at ? 0 : -errno;

@@ -107,7 +107,7 @@ static void take_fact(struct nrm2_trace *trace, struct facts *facts, const struc
     case NRM2_FACT_ORIGIN:
         trace->info.mode = nrm2_mode_name((enum nrm2_mode)value(hook, 0));
         take_scope(trace, hook);
-        for (unsigned i = 0; i < sizeof trace->origin / sizeof *trace->origin; i++) {
+        for (unsigned i = 0; i < COUNT_OF(trace->origin); i++) {
             free(trace->origin[i]);
             trace->origin[i] = text(facts, hook, i);
         }
@@ -249,7 +249,7 @@ bool nrm2_read_facts(struct nrm2_trace *trace, struct nrm2_damage *why)
         return nrm2_system_error(why, 0, ENOMEM);
     set_times(trace, &facts);
     const char **strings[] = {&info->host, &info->kernel, &info->architecture, &info->command};
-    for (size_t i = 0; i < sizeof strings / sizeof *strings; i++)
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
         *strings[i] = trace->origin[i] ? trace->origin[i] : "";
     info->settings = trace->settings ? trace->settings : "";
 

@@ -39,9 +39,8 @@ const struct nrm2_damage *nrm2_get_damage(const struct nrm2_trace *trace, size_t
 bool nrm2_read_at(int fd, void *to, size_t size, uint64_t offset, struct nrm2_damage *why)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(fd, (char *)to + done, size - done, (off_t)(offset + done));
-        if (got < 0 && errno == EINTR)
-            continue;
+        ssize_t got =
+            TEMP_FAILURE_RETRY(pread(fd, (char *)to + done, size - done, (off_t)(offset + done)));
         if (got < 0)
             return nrm2_system_error(why, offset + done, errno);
         if (!got) {

@@ -40,11 +40,6 @@ void nrm2_index_spill_open(struct nrm2_index_spill *spill)
     *spill = (struct nrm2_index_spill){.fd = -1, .size_limit = limit.rlim_cur};
 }
 
-void nrm2_index_spill_close(struct nrm2_index_spill *spill)
-{
-    close_if_open(spill->fd);
-}
-
 bool nrm2_sections_add(struct nrm2_index_spill *spill, struct nrm2_sections *list,
                        struct nrm2_indexed section)
 {

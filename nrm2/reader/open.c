@@ -35,20 +35,14 @@ static bool copy_to_temporary(struct nrm2_trace *trace, int from, struct nrm2_da
     uint64_t *size = &trace->info.file_size;
     while (plausible || *size < NRM2_FIRST_HEADER_WITHIN) {
         char chunk[32 << 10];
-        ssize_t got = read(from, chunk, sizeof chunk);
-        if (got < 0 && errno == EINTR)
-            continue;
+        ssize_t got = TEMP_FAILURE_RETRY(read(from, chunk, sizeof chunk));
         if (got < 0)
             return nrm2_system_error(why, *size, errno);
         if (!got)
             break;
         plausible = plausible || (!*size && got < 4) || memmem(chunk, got, NRM2_MAGIC, 4);
-        for (ssize_t done = 0; done < got;) {
-            ssize_t put = write(trace->fd, chunk + done, got - done);
-            if (put < 0 && errno != EINTR)
-                return copy_failed(why, folder);
-            done += put > 0 ? put : 0;
-        }
+        if (!write_whole(trace->fd, chunk, got))
+            return copy_failed(why, folder);
         *size += got;
     }
     return true;
@@ -79,7 +73,7 @@ static bool check_not_compressed(const struct nrm2_trace *trace, struct nrm2_dam
     };
     char start[8] = {0};
     bool readable = pread(trace->fd, start, sizeof start, 0) > 0;
-    for (size_t i = 0; readable && i < sizeof compressors / sizeof *compressors; i++) {
+    for (size_t i = 0; readable && i < COUNT_OF(compressors); i++) {
         if (!memcmp(start, compressors[i].magic, strlen(compressors[i].magic))) {
             nrm2_describe(why, NRM2_DAMAGE_FOREIGN, 0, NRM2_COMPRESSED_WITH "%s",
                           compressors[i].program);
@@ -143,11 +137,11 @@ void nrm2_close(struct nrm2_trace *trace)
         return;
     for (size_t i = 0; i < trace->stream_count; i++)
         nrm2_sections_free(&trace->streams[i].sections);
-    nrm2_index_spill_close(&trace->spill);
+    close_if_open(trace->spill.fd);
     nrm2_windows_close(trace);
     for (size_t i = 0; i < trace->totals.late_count; i++)
         free((char *)trace->late[i].path);
-    for (size_t i = 0; i < sizeof trace->origin / sizeof *trace->origin; i++)
+    for (size_t i = 0; i < COUNT_OF(trace->origin); i++)
         free(trace->origin[i]);
     free(trace->settings);
     close_if_open(trace->fd);

@@ -124,7 +124,6 @@ bool nrm2_index(struct nrm2_trace *trace, struct nrm2_damage *why);
 
 /* index_spill.c */
 void nrm2_index_spill_open(struct nrm2_index_spill *spill);
-void nrm2_index_spill_close(struct nrm2_index_spill *spill);
 /* False without memory. */
 bool nrm2_sections_add(struct nrm2_index_spill *spill, struct nrm2_sections *list,
                        struct nrm2_indexed section);

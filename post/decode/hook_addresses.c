@@ -39,12 +39,8 @@ static void put_place(struct output *out, struct translator *translator, const s
     put_function(out, place);
     output_words(out, " (");
     escape_words(out, place->module->name);
-    if (frames->file) {
-        output_words(out, ", ");
-        escape_words(out, basename(frames->file));
-        output_char(out, ':');
-        output_decimal(out, frames->line);
-    }
+    if (frames->file)
+        escape_source(out, ", ", basename(frames->file), frames->line);
     output_char(out, ')');
 }
 
@@ -116,13 +112,10 @@ void places_source_cells(struct rows *rows, struct translator *translator,
                          const struct place *place)
 {
     const struct source_frame *frames;
-    if (place && place_source(translator, place, &frames) && frames->file) {
-        row_string(rows, frames->file);
-        row_number(rows, frames->line);
-    } else {
-        row_null(rows);
-        row_null(rows);
-    }
+    if (place && place_source(translator, place, &frames))
+        row_source(rows, frames->file, frames->line);
+    else
+        row_source(rows, NULL, 0);
 }
 
 static void put_member(struct rows *rows, const char *key, const char *text)
@@ -209,15 +202,9 @@ static void stack_cell(struct rows *rows, struct translator *translator,
 void places_cells(struct rows *rows, struct translator *translator, const struct nrm2_hook *hook,
                   const struct place *place)
 {
-    if (place) {
-        row_string(rows, place->function);
-        row_string(rows, place->module->name);
-        row_number(rows, place->offset);
-    } else {
-        row_null(rows);
-        row_null(rows);
-        row_null(rows);
-    }
+    row_optional(rows, place ? place->function : NULL);
+    row_optional(rows, place ? place->module->name : NULL);
+    row_number_if(rows, place, place ? place->offset : 0);
     inlined_cell(rows, translator, place);
     caller_cell(rows, translator, hook);
     stack_cell(rows, translator, hook);

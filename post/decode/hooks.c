@@ -253,9 +253,7 @@ static void describe_plain(struct output *out, const struct nrm2_hook *hook)
         if (is_text(buffer->data, buffer->size) ||
             (buffer->size > 1 && !((const char *)buffer->data)[buffer->size - 1] &&
              is_text(buffer->data, buffer->size - 1))) {
-            output_char(out, '"');
-            escape_text(out, buffer->data, buffer->size, ESCAPE_QUOTED);
-            output_char(out, '"');
+            escape_quoted(out, buffer->data, buffer->size);
         } else {
             output_words(out, "hex:");
             output_hex_bytes(out, buffer->data, buffer->size);

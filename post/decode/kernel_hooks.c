@@ -5,9 +5,9 @@
 
 #include "names/growing.h"
 #include "nrm2/format.h"
+#include "nrm2/util.h"
 #include "post/text/escape.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define MOST_ERRNO 4095
 #define FIRST_KERNEL_ERRNO 512
 /* Larger arguments and results are nearly always addresses or masks. */
@@ -159,13 +159,10 @@ static bool describe_entry(struct output *out, enum nrm2_arch arch, const struct
         const struct nrm2_buffer *path =
             paths >> i & 1 && used < hook->buffer_count ? &hook->buffers[used++] : NULL;
         output_words(out, i ? ", " : "");
-        if (path && hook->values[i]) {
-            output_char(out, '"');
-            escape_text(out, path->data, strnlen(path->data, path->size), ESCAPE_QUOTED);
-            output_char(out, '"');
-        } else {
+        if (path && hook->values[i])
+            escape_quoted(out, path->data, strnlen(path->data, path->size));
+        else
             put_number(out, as_signed(hook->values[i]), DECIMAL_ARGUMENTS);
-        }
     }
     output_char(out, ')');
     return true;
@@ -204,9 +201,8 @@ static bool describe_exit(struct output *out, const struct nrm2_hook *hook)
     if (result < 0 && result >= -MOST_ERRNO)
         describe_error(out, (int)-result);
     for (uint32_t i = 0; i < hook->buffer_count; i++) {
-        output_words(out, i ? ", \"" : " for \"");
-        escape_text(out, hook->buffers[i].data, hook->buffers[i].size, ESCAPE_QUOTED);
-        output_char(out, '"');
+        output_words(out, i ? ", " : " for ");
+        escape_quoted(out, hook->buffers[i].data, hook->buffers[i].size);
     }
     return true;
 }

@@ -50,9 +50,8 @@ static bool describe_mark(struct output *out, const struct nrm2_hook *hook)
     else if (mark->values)
         output_decimal(out, hook->values[0]);
     if (mark->buffers) {
-        output_words(out, " \"");
-        escape_text(out, hook->buffers[0].data, hook->buffers[0].size, ESCAPE_QUOTED);
-        output_char(out, '"');
+        output_words(out, " ");
+        escape_quoted(out, hook->buffers[0].data, hook->buffers[0].size);
     }
     return true;
 }
@@ -77,11 +76,7 @@ bool site_hook_describe(struct output *out, const struct site *site, const struc
     if (!(hook->major == NRM2_MAJOR_MARK && describe_mark(out, hook)) &&
         !(hook->major == NRM2_MAJOR_PTHREAD && describe_pthread(out, hook)))
         return false;
-    if (site && site->file) {
-        output_words(out, "  at ");
-        escape_words(out, site->file);
-        output_char(out, ':');
-        output_decimal(out, site->line);
-    }
+    if (site && site->file)
+        escape_source(out, "  at ", site->file, site->line);
     return true;
 }

@@ -25,7 +25,7 @@ static bool takes_a_file(const char *call)
 {
     static const char *const parts[] = {"read", "write",   "recv",   "send",  "open",
                                         "sync", "connect", "accept", "flock", "fcntl"};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (strstr(call, parts[i]))
             return true;
     }

@@ -13,9 +13,9 @@ static bool matters(const struct words *words, uint64_t time)
 
 static void start_line(const struct words *words, uint64_t time, uint64_t usual, int indent)
 {
-    say(words, "%9s", time == NO_FIGURE ? "" : time ? TIME(time) : "-");
+    say(words, "%9s", time == NO_FIGURE ? "" : time ? DURATION(time) : "-");
     if (words->typical->of.label)
-        say(words, " %9s", usual == NO_FIGURE ? "" : usual ? TIME(usual) : "-");
+        say(words, " %9s", usual == NO_FIGURE ? "" : usual ? DURATION(usual) : "-");
     say(words, "  %*s", 2 * indent, "");
 }
 
@@ -81,7 +81,7 @@ static void write_link(const struct words *words, const struct waits *waits, siz
     const char *lead = " ";
     for (enum thread_state state = 0; state < THREAD_STATES; state++) {
         if (link->parts[state] > link->length / SMALL_SHARE) {
-            say(words, "%s%s %s", lead, TIME(link->parts[state]), thread_state_name(state));
+            say(words, "%s%s %s", lead, DURATION(link->parts[state]), thread_state_name(state));
             lead = ", ";
         }
     }
@@ -89,7 +89,7 @@ static void write_link(const struct words *words, const struct waits *waits, siz
     say(words, "\n");
     if (activity_is_wait(link)) {
         start_line(words, NO_FIGURE, NO_FIGURE, 2 + number);
-        say(words, "it waited %s ", TIME(link->wait_end - link->wait_start));
+        say(words, "it waited %s ", DURATION(link->wait_end - link->wait_start));
         say_wait(words, &link->wait, number + 1 < waits->links ? link + 1 : NULL, link->who.pid);
         say(words, "\n");
     }
@@ -112,7 +112,7 @@ static void write_waits(const struct words *words)
         start_line(words, waits->total, usual_wait(words, waits), 1);
         if (waits->count > 1)
             say(words, "%s waits, the longest (%s) ", GROUPED(waits->count),
-                TIME(waits->longest_length));
+                DURATION(waits->longest_length));
         say_own_wait(words, waits);
         say(words, "\n");
         for (size_t i = 0; i < waits->links; i++)
@@ -163,9 +163,8 @@ static void write_heading(const struct words *words)
 {
     const struct evidence *slow = words->slow;
     const struct label *label = slow->of.label;
-    char start[32];
-    *format_seconds(start, excess(slow->of.start,
-                                  nrm2_get_info(words->explainer->setup.trace)->start_time)) = 0;
+    const char *start =
+        SECONDS(excess(slow->of.start, nrm2_get_info(words->explainer->setup.trace)->start_time));
     say(words, "%9s", "this one");
     if (words->typical->of.label)
         say(words, " %9s", "typical");

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "nrm2/format.h"
+#include "nrm2/util.h"
 #include "post/explain.h"
 #include "post/text/texts.h"
 

@@ -279,8 +279,7 @@ static void want(struct explainer *explainer, const struct occurrence *occurrenc
 
 static int earlier_first(const void *one, const void *other)
 {
-    const uint64_t *a = one, *b = other;
-    return (*a > *b) - (*a < *b);
+    return COMPARE(*(const uint64_t *)one, *(const uint64_t *)other);
 }
 
 struct explainer *explainer_new(const struct explain_setup *setup, const struct subject *subjects,

@@ -39,10 +39,7 @@ static void print_row(struct rows *rows, const struct explanation *explanation)
     row_duration(rows, slow->end - slow->start);
     for (enum thread_state state = 0; state < THREAD_STATES; state++)
         row_duration(rows, explanation->parts[state]);
-    if (explanation->waker_tid)
-        row_number(rows, explanation->waker_tid);
-    else
-        row_null(rows);
+    row_number_if(rows, explanation->waker_tid, explanation->waker_tid);
     row_duration(rows, explanation->subject.median);
     row_source(rows, slow->label->file, slow->label->line);
     row_string(rows, explanation->sentence);

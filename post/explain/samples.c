@@ -5,7 +5,7 @@ static bool handles_fault(const struct place *place)
 {
     static const char *const handlers[] = {"asm_exc_page_fault", "exc_page_fault",
                                            "do_user_addr_fault", "do_mem_abort", "handle_mm_fault"};
-    for (size_t i = 0; i < sizeof handlers / sizeof *handlers; i++) {
+    for (size_t i = 0; i < COUNT_OF(handlers); i++) {
         if (!strcmp(place->function, handlers[i]))
             return true;
     }
@@ -17,8 +17,8 @@ static bool is_runtime(const struct module *module)
 {
     static const char *const prefixes[] = {"[vdso]",    "libc.so",  "libm.so",    "ld-",
                                            "libstdc++", "libgcc_s", "libpthread", "libswtrace"};
-    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
-        if (!strncmp(module->name, prefixes[i], strlen(prefixes[i])))
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        if (starts_with(module->name, prefixes[i]))
             return true;
     }
     return false;

@@ -22,7 +22,8 @@ static void say_chain(const struct words *words, const struct waits *waits)
                 is_sleep(words, &link->wait) ? "asleep" : "waiting");
             say_wait(words, &link->wait, link + 1 < end ? link + 1 : NULL, link->who.pid);
         } else if (3 * queued > link->length) {
-            say(words, "%s itself waited %s for a CPU", said ? " and" : ", which", TIME(queued));
+            say(words, "%s itself waited %s for a CPU", said ? " and" : ", which",
+                DURATION(queued));
         } else if (!said && 2 * link->parts[THREAD_RUNNING] > link->length) {
             say(words, ", which was running");
         } else if (link->who.outside) {
@@ -34,10 +35,10 @@ static void say_chain(const struct words *words, const struct waits *waits)
 static void say_blocked(const struct words *words, const struct waits *waits)
 {
     const struct wait *wait = &waits->longest;
-    say(words, "it %s %s", is_sleep(words, wait) ? "slept" : "waited", TIME(waits->total));
+    say(words, "it %s %s", is_sleep(words, wait) ? "slept" : "waited", DURATION(waits->total));
     if (5 * waits->longest_length < 4 * waits->total)
         say(words, " over %s waits, the longest (%s)", GROUPED(waits->count),
-            TIME(waits->longest_length));
+            DURATION(waits->longest_length));
 
     say(words, " ");
     say_own_wait(words, waits);
@@ -49,7 +50,7 @@ static void say_runnable(const struct words *words)
     const struct evidence *slow = words->slow;
     const struct sum *top[2];
     size_t count = sums_top(&slow->rivals, top, 2);
-    say(words, "it waited %s for a CPU", TIME(slow->parts[THREAD_RUNNABLE]));
+    say(words, "it waited %s for a CPU", DURATION(slow->parts[THREAD_RUNNABLE]));
     if (!count)
         return;
     const struct sum *rival = top[0];
@@ -59,13 +60,13 @@ static void say_runnable(const struct words *words)
         return;
     }
     if (5 * rival->amount < 4 * slow->parts[THREAD_RUNNABLE])
-        say(words, ", %s of it", TIME(rival->amount));
+        say(words, ", %s of it", DURATION(rival->amount));
     say(words, " behind ");
     say_rival(words, rival);
     if (slow->rival.who.tid == rival->a)
         say_activity(words, ", which was ", &slow->rival, 1);
     if (count > 1 && top[1]->a && 4 * top[1]->amount > slow->parts[THREAD_RUNNABLE]) {
-        say(words, ", and %s behind ", TIME(top[1]->amount));
+        say(words, ", and %s behind ", DURATION(top[1]->amount));
         say_rival(words, top[1]);
     }
 }
@@ -118,7 +119,7 @@ static void say_where(const struct words *words, uint64_t growth)
 
 static void say_cause(const struct words *words, const struct cause *cause)
 {
-    const char *time = TIME(words->slow->parts[cause->state]);
+    const char *time = DURATION(words->slow->parts[cause->state]);
     const struct sum *irq;
     if (cause->waits) {
         say_blocked(words, cause->waits);
@@ -157,9 +158,9 @@ void write_sentence(const struct words *words)
     uint64_t duration = slow->of.end - slow->of.start;
     say_name(words, slow->of.label->name);
     say_quoted(words, slow->text);
-    say(words, " took %s", TIME(duration));
+    say(words, " took %s", DURATION(duration));
     if (subject->typical.label && duration > subject->median)
-        say(words, ", %s more than the median", TIME(duration - subject->median));
+        say(words, ", %s more than the median", DURATION(duration - subject->median));
     else if (subject->typical.label)
         say(words, ", no more than the median");
 

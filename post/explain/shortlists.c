@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "names/growing.h"
+#include "nrm2/util.h"
 #include "post/explain.h"
 
 /* The typical interval is the nearest to the median in a random sample of this size. */
@@ -147,9 +148,7 @@ struct subject shortlists_subject(struct shortlists *shortlists, struct occurren
 static int slowest_first(const void *one, const void *other)
 {
     const struct occurrence *a = one, *b = other;
-    if (length(a) != length(b))
-        return length(a) < length(b) ? 1 : -1;
-    return (a->start > b->start) - (a->start < b->start);
+    return COMPARE(length(b), length(a)) ?: COMPARE(a->start, b->start);
 }
 
 size_t shortlists_choose(struct shortlists *shortlists, const struct name *name,

@@ -8,12 +8,6 @@
 /* A minor fault takes at least about this long. */
 #define FAULT_NS 500
 
-const char *time_text(char *to, uint64_t nanoseconds)
-{
-    *format_duration(to, nanoseconds) = 0;
-    return to;
-}
-
 void say(const struct words *words, const char *format, ...)
 {
     va_list arguments;
@@ -132,8 +126,8 @@ static const char *say_obstacle(const struct words *words, const struct wait *wa
         say(words, "stopped by a signal or a debugger");
         return " and continued by ";
     }
-    for (size_t i = 0; wait->primitive && i < sizeof objects / sizeof *objects; i++) {
-        if (!strncmp(wait->primitive->text, objects[i].prefix, strlen(objects[i].prefix))) {
+    for (size_t i = 0; wait->primitive && i < COUNT_OF(objects); i++) {
+        if (starts_with(wait->primitive->text, objects[i].prefix)) {
             say(words, "for %s %#llx", objects[i].noun, (unsigned long long)wait->object);
             return objects[i].waker;
         }

@@ -18,8 +18,6 @@ void write_details(const struct words *words);
 void write_advice(const struct words *words);
 
 /* Each result lasts until the end of the caller's block. */
-#define TIME(nanoseconds) time_text((char[32]){0}, nanoseconds)
-const char *time_text(char *to, uint64_t nanoseconds);
 
 void say(const struct words *words, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void say_traced(const struct words *words, const char *text);

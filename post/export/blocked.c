@@ -10,17 +10,11 @@ struct wait {
     uint32_t cpu;
 };
 
-static bool wants(const struct blocked *blocked, uint32_t pid, uint32_t tid)
-{
-    return ranges_have(&blocked->selection->pids, pid) &&
-           ranges_have(&blocked->selection->tids, tid);
-}
-
 static void take_state(void *context, const struct state_slice *slice)
 {
     struct blocked *blocked = context;
     if (slice->state != THREAD_BLOCKED || slice->end <= blocked->from ||
-        !wants(blocked, slice->pid, slice->tid))
+        !selection_has_thread(blocked->selection, slice->pid, slice->tid))
         return;
     const struct wait *wait = keymap_get(&blocked->waits, slice->tid, 0);
     bool seen = wait && wait->since == slice->start;
@@ -64,7 +58,7 @@ void blocked_take(struct blocked *blocked, struct translator *translator,
     bool *failed = &blocked->profile->stacks.failed;
     *failed = *failed || !states_take(blocked->states, hook);
     if (*failed || hook->major != NRM2_MAJOR_SCHED || hook->minor != NRM2_SCHED_DISPATCH ||
-        hook->value_count < 3 || !wants(blocked, hook->pid, hook->tid))
+        hook->value_count < 3 || !selection_has_thread(blocked->selection, hook->pid, hook->tid))
         return;
     if (hook->values[2] == NRM2_TASK_DEAD) {
         free(keymap_remove(&blocked->waits, hook->tid, 0));

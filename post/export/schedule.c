@@ -11,12 +11,6 @@
 
 static const struct runner idle = {0, "swapper"};
 
-static bool wants(const struct schedule *schedule, uint32_t pid, uint32_t tid)
-{
-    return ranges_have(&schedule->selection->pids, pid) &&
-           ranges_have(&schedule->selection->tids, tid);
-}
-
 static void write_slice(struct schedule *schedule, struct slice *slice)
 {
     struct timeline_writer *writer = schedule->tracks->writer;
@@ -30,7 +24,8 @@ static void take_state(void *context, const struct state_slice *state)
 {
     struct schedule *schedule = context;
     struct tracks *tracks = schedule->tracks;
-    if (state->end <= schedule->from || !wants(schedule, state->pid, state->tid))
+    if (state->end <= schedule->from ||
+        !selection_has_thread(schedule->selection, state->pid, state->tid))
         return;
     const struct track *thread = track_of_thread(tracks, state->pid, state->tid);
     /* A reader that is given the dispatches works the other states out for itself. */
@@ -69,7 +64,7 @@ static struct runner runner_of(struct schedule *schedule, const struct cpu_slice
     if (slice->use == CPU_UNKNOWN)
         return unknown_on(slice->cpu);
     if ((slice->use == CPU_OUTSIDE && slice->tid != slice->last_tid) ||
-        !wants(schedule, slice->pid, slice->tid))
+        !selection_has_thread(schedule->selection, slice->pid, slice->tid))
         return (struct runner){OTHERS_TID + slice->cpu, "other threads"};
     return (struct runner){slice->tid, tracks_thread_name(schedule->tracks, slice->tid)};
 }
@@ -140,7 +135,8 @@ void schedule_note(struct schedule *schedule, const struct nrm2_hook *hook)
         hook->value_count < 3)
         return;
     uint32_t pid = hook->values[0], tid = hook->values[1];
-    if (states_in_scope(schedule->states, pid) && wants(schedule, pid, tid))
+    if (states_in_scope(schedule->states, pid) &&
+        selection_has_thread(schedule->selection, pid, tid))
         writer->wake(writer, hook->cpu, hook->time,
                      hook->values[2] & NRM2_WAKE_INTERRUPT ? 0 : hook->tid,
                      (struct runner){tid, tracks_thread_name(schedule->tracks, tid)});

@@ -12,9 +12,7 @@
 
 static uint64_t now_ms(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return read_clock(CLOCK_MONOTONIC) / 1000000;
 }
 
 static uint64_t after_start(const struct reading *reading, uint64_t span)

@@ -37,6 +37,11 @@ bool ranges_have(const struct ranges *ranges, uint32_t number)
     return !ranges->count;
 }
 
+bool selection_has_thread(const struct selection *selection, uint32_t pid, uint32_t tid)
+{
+    return ranges_have(&selection->pids, pid) && ranges_have(&selection->tids, tid);
+}
+
 bool selection_has_name(const struct selection *selection, const char *name)
 {
     for (size_t i = 0; i < selection->glob_count; i++) {
@@ -86,7 +91,7 @@ bool selection_matches(struct selection *selection, const struct nrm2_hook *hook
         return true;
     return (!selection->by_major || selection->majors.has[hook->major]) &&
            ranges_have(&selection->minors, hook->minor) &&
-           ranges_have(&selection->pids, hook->pid) && ranges_have(&selection->tids, hook->tid) &&
+           selection_has_thread(selection, hook->pid, hook->tid) &&
            (!selection->glob_count || name_matches(selection, hook));
 }
 

@@ -38,6 +38,7 @@ bool selection_add_glob(struct selection *selection, const char *glob);
 bool selection_add_major(struct selection *selection, const char *word);
 
 bool ranges_have(const struct ranges *ranges, uint32_t number);
+bool selection_has_thread(const struct selection *selection, uint32_t pid, uint32_t tid);
 
 /* Whether a glob matches the name, or there is no glob. */
 bool selection_has_name(const struct selection *selection, const char *name);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "nrm2/util.h"
+
 #define FIRST_CAPACITY 256
 #define MOST_NODES (1u << 30)
 
@@ -71,11 +73,7 @@ struct rank {
 static int last_to_first(const void *one, const void *other)
 {
     const struct rank *a = one, *b = other;
-    if (a->first != b->first)
-        return a->first < b->first ? -1 : 1;
-    if (a->second != b->second)
-        return a->second < b->second ? -1 : 1;
-    return a->node > b->node ? -1 : 1;
+    return COMPARE(a->first, b->first) ?: COMPARE(a->second, b->second) ?: COMPARE(b->node, a->node);
 }
 
 static bool link_children(struct tick_tree *tree, bool by_self)

@@ -20,13 +20,6 @@
 #define SAFE(text) escape_string((char[320]){0}, 320, text)
 #define EXPLAIN(message, ...) (snprintf(message, TRANSLATE_MESSAGE_SIZE, __VA_ARGS__) < 0)
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
-
 /* The kernel's addresses and process IDs hold until a restart, which moves the clocks apart. */
 static void compare_machines(struct names *names, const struct nrm2_info *info)
 {

@@ -53,11 +53,8 @@ void draw_bars(struct output *out, const struct histogram *histogram)
     struct bins bins =
         split(histogram, histogram->count < MOST_BARS ? histogram->count : MOST_BARS);
     for (unsigned i = 0; i < bins.count; i++) {
-        char from[32], to[32];
-        *format_duration(from, bins.from[i]) = 0;
-        *format_duration(to, bins.from[i + 1]) = 0;
-        output_format(out, "%9s .. %-8s %12s%s", from, to, GROUPED(bins.counts[i]),
-                      bins.counts[i] ? "  " : "");
+        output_format(out, "%9s .. %-8s %12s%s", DURATION(bins.from[i]), DURATION(bins.from[i + 1]),
+                      GROUPED(bins.counts[i]), bins.counts[i] ? "  " : "");
         unsigned length = eighths(&bins, i, BAR_WIDTH);
         for (; length > 8; length -= 8)
             output_words(out, widths[8]);

@@ -32,13 +32,8 @@ static bool file_group(struct call_groups *groups, struct call_group *group)
     if (!groups->filed && (groups->fd = nrm2_temporary_file()) < 0)
         return fail(groups, errno);
     groups->filed += group->count;
-    size_t size = group->count * sizeof *group->calls;
-    for (size_t done = 0; done < size;) {
-        ssize_t written = write(groups->fd, (char *)group->calls + done, size - done);
-        if (written < 0)
-            return fail(groups, errno);
-        done += written;
-    }
+    if (!write_whole(groups->fd, group->calls, group->count * sizeof *group->calls))
+        return fail(groups, errno);
     free(group->calls);
     group->calls = NULL;
     group->count = 0;

@@ -62,10 +62,8 @@ static void add_data(struct rows *rows, const struct call *call)
     row_number(rows, call->count);
     row_bool(rows, !call->start_unseen);
     row_optional(rows, endings[call->ending].key);
-    if (call->object || (name->kind == KIND_ASYNC && call->count == 1))
-        row_number(rows, call->object);
-    else
-        row_null(rows);
+    row_number_if(rows, call->object || (name->kind == KIND_ASYNC && call->count == 1),
+                  call->object);
     if (call->has_result)
         row_signed(rows, call->result);
     else
@@ -108,11 +106,9 @@ static void put_name(struct output *out, const struct call *call)
     }
     if (call->has_result && (call->result || name->kind == KIND_SYSCALL))
         output_format(out, call->result >> 40 > 0 ? " = %#" PRIx64 : " = %" PRId64, call->result);
-    if (call->count > 1) {
-        char mean[32];
-        *format_duration(mean, call->duration / call->count) = 0;
-        output_format(out, "  x%s, mean %s", GROUPED(call->count), mean);
-    }
+    if (call->count > 1)
+        output_format(out, "  x%s, mean %s", GROUPED(call->count),
+                      DURATION(call->duration / call->count));
     if (call->recursion) {
         output_words(out, "  [recursion ");
         output_decimal(out, call->recursion);
@@ -122,14 +118,8 @@ static void put_name(struct output *out, const struct call *call)
 
 static void put_source(struct output *out, const struct label *label, bool whole_path)
 {
-    if (!label->file)
-        return;
-    const char *slash = whole_path ? NULL : strrchr(label->file, '/');
-    const char *file = slash ? slash + 1 : label->file;
-    output_words(out, "  at ");
-    escape_words(out, file);
-    output_char(out, ':');
-    output_decimal(out, label->line);
+    if (label->file)
+        escape_source(out, "  at ", whole_path ? label->file : basename(label->file), label->line);
 }
 
 static void add_text(struct call_rows *listing, const struct call *call)
@@ -183,9 +173,8 @@ void call_rows_stack(struct call_rows *rows, const struct call_thread *thread)
     }
     if (!thread->depth)
         return;
-    char time[32];
     uint64_t end = thread->stack->start + thread->stack->duration;
-    *format_seconds(time, end > rows->start_time ? end - rows->start_time : 0) = 0;
+    const char *time = SECONDS(end > rows->start_time ? end - rows->start_time : 0);
     start_paragraph(rows);
     output_words(out, "Stack of ");
     put_thread(rows, thread->pid, thread->tid);
@@ -199,8 +188,7 @@ void call_rows_stack(struct call_rows *rows, const struct call_thread *thread)
             i = thread->depth - STACK_ENDS;
         }
         const struct call *call = &thread->stack[i];
-        *format_duration(time, call->duration) = 0;
-        output_format(out, "%6u  open for %7s  ", call->depth, time);
+        output_format(out, "%6u  open for %7s  ", call->depth, DURATION(call->duration));
         put_name(out, call);
         put_source(out, call->label, true);
         output_char(out, '\n');

@@ -138,13 +138,8 @@ static void writer_cells(struct listing *listing, const struct nrm2_hook *hook)
     const char *start = rows->out->at;
     row_number(rows, hook->cpu);
     thread_cell(listing, hook);
-    if (lost) {
-        row_null(rows);
-        row_null(rows);
-    } else {
-        row_number(rows, hook->pid);
-        row_number(rows, hook->tid);
-    }
+    row_number_if(rows, !lost, hook->pid);
+    row_number_if(rows, !lost, hook->tid);
     memo_keep(listing, memo, start, 4);
 }
 

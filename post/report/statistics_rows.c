@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "nrm2/util.h"
 #include "post/report/bars.h"
 #include "post/text/escape.h"
 
@@ -39,7 +40,6 @@ struct table {
 
 static const enum figure compared[] = {FIGURE_COUNT, FIGURE_TOTAL, FIGURE_SELF, FIGURE_P50,
                                        FIGURE_P99};
-#define COMPARED (sizeof compared / sizeof *compared)
 
 static struct side side_of(struct tally *tally)
 {
@@ -71,17 +71,13 @@ static int by_name(const void *a, const void *b)
 {
     const struct name *one = ((const struct entry *)a)->label->name;
     const struct name *other = ((const struct entry *)b)->label->name;
-    int order = strcmp(one->text, other->text);
-    return order ? order : (int)one->kind - (int)other->kind;
+    return strcmp(one->text, other->text) ?: COMPARE(one->kind, other->kind);
 }
 
 static int by_weight(const void *a, const void *b)
 {
     const struct entry *one = a, *other = b;
-    if (one->weight != other->weight)
-        return one->weight > other->weight ? -1 : 1;
-    uint64_t count = one->run.figures[FIGURE_COUNT], others = other->run.figures[FIGURE_COUNT];
-    return count == others ? by_name(a, b) : count > others ? -1 : 1;
+    return COMPARE(other->weight, one->weight) ?: COMPARE(other->run.figures[FIGURE_COUNT], one->run.figures[FIGURE_COUNT]) ?: by_name(a, b);
 }
 
 static bool gather(struct table *table)
@@ -268,7 +264,7 @@ static void change_cell(struct rows *rows, const struct entry *entry, enum figur
 static void print_comparison(struct table *table)
 {
     struct rows *rows = &table->rows;
-    for (size_t i = 0; i < COMPARED; i++) {
+    for (size_t i = 0; i < COUNT_OF(compared); i++) {
         add_column(table, "", figure_words[compared[i]], "", 9);
         add_column(table, "", "change", "", 6);
     }
@@ -276,7 +272,7 @@ static void print_comparison(struct table *table)
     rows_open(rows, table->report->out, FORMAT_TEXT, table->columns);
     for (const struct entry *entry = table->entries; entry < table->entries + table->count;
          entry++) {
-        for (size_t i = 0; i < COMPARED; i++) {
+        for (size_t i = 0; i < COUNT_OF(compared); i++) {
             figure_cell(rows, &entry->run, compared[i]);
             change_cell(rows, entry, compared[i]);
         }

@@ -112,6 +112,21 @@ void escape_words(struct output *out, const char *text)
     escape_text(out, text, strlen(text), ESCAPE_PLAIN);
 }
 
+void escape_quoted(struct output *out, const void *text, size_t size)
+{
+    output_char(out, '"');
+    escape_text(out, text, size, ESCAPE_QUOTED);
+    output_char(out, '"');
+}
+
+void escape_source(struct output *out, const char *lead, const char *file, uint32_t line)
+{
+    output_words(out, lead);
+    escape_words(out, file);
+    output_char(out, ':');
+    output_decimal(out, line);
+}
+
 const char *escape_string(char *to, size_t capacity, const char *text)
 {
     const unsigned char *from = (const unsigned char *)text, *end = from + strlen(text);

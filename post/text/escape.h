@@ -21,6 +21,9 @@ size_t escape_text(struct output *out, const void *text, size_t size, unsigned s
 
 /* A whole string, as ESCAPE_PLAIN. */
 void escape_words(struct output *out, const char *text);
+void escape_quoted(struct output *out, const void *text, size_t size); /* with the quotes */
+/* `lead`, and then FILE:LINE. */
+void escape_source(struct output *out, const char *lead, const char *file, uint32_t line);
 
 /* ESCAPE_PLAIN into a string, cut to fit, for a message. Returns `to`. */
 const char *escape_string(char *to, size_t capacity, const char *text);

@@ -18,13 +18,8 @@ void output_open(struct output *out, int fd)
 
 int output_flush(struct output *out)
 {
-    for (const char *from = out->buffer; from < out->at && !out->error;) {
-        ssize_t done = write(out->fd, from, out->at - from);
-        if (done >= 0)
-            from += done;
-        else if (errno != EINTR)
-            out->error = errno;
-    }
+    if (!out->error && !write_whole(out->fd, out->buffer, out->at - out->buffer))
+        out->error = errno;
     out->at = out->buffer;
     return out->error;
 }

@@ -95,3 +95,12 @@ void output_hex_bytes(struct output *out, const void *data, size_t size);
 /* 1234567 as "1,234,567", for sentences. The result lasts until the end of the caller's block. */
 #define GROUPED(value) format_grouped((char[32]){0}, value)
 const char *format_grouped(char *to, uint64_t value);
+
+/* format_duration() and format_seconds() as strings, which last until the end of the block. */
+#define DURATION(nanoseconds) format_string(format_duration, (char[32]){0}, nanoseconds)
+#define SECONDS(nanoseconds) format_string(format_seconds, (char[32]){0}, nanoseconds)
+static inline const char *format_string(char *(*format)(char *, uint64_t), char *to, uint64_t value)
+{
+    *format(to, value) = 0;
+    return to;
+}

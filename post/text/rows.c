@@ -149,13 +149,18 @@ void row_optional(struct rows *rows, const char *text)
         row_null(rows);
 }
 
+void row_number_if(struct rows *rows, bool known, uint64_t value)
+{
+    if (known)
+        row_number(rows, value);
+    else
+        row_null(rows);
+}
+
 void row_source(struct rows *rows, const char *file, uint32_t line)
 {
     row_optional(rows, file);
-    if (file)
-        row_number(rows, line);
-    else
-        row_null(rows);
+    row_number_if(rows, file, line);
 }
 
 void row_open_list(struct rows *rows, char bracket)

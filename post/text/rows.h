@@ -57,6 +57,7 @@ static inline void row_end(struct rows *rows)
 }
 
 void row_number(struct rows *rows, uint64_t value);
+void row_number_if(struct rows *rows, bool known, uint64_t value); /* or else row_null() */
 void row_bool(struct rows *rows, bool value);
 void row_null(struct rows *rows);
 /* `time - origin`: seconds in text, else whole nanoseconds. */

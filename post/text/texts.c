@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "names/growing.h"
 #include "nrm2/writer.h"
 
 /* Texts with one hash are numbered from 0. Leaves `*number` at the first free number. */
@@ -24,11 +25,8 @@ const char *texts_add(struct texts *texts, const void *data, size_t size)
     const char *known = find(texts, data, size, hash, &number);
     if (known)
         return known;
-    char *copy = strndup(data, size);
-    if (copy && keymap_put(&texts->map, hash, number, copy))
-        return copy;
-    free(copy);
-    return NULL;
+    char *copy = table_add(&texts->map, hash, number, size + 1, &(bool){0});
+    return copy ? memcpy(copy, data, size) : NULL;
 }
 
 bool texts_has(const struct texts *texts, const char *text)

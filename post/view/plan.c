@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "nrm2/util.h"
 #include "post/view/view.h"
 
 /* Shares of the limit. */
@@ -23,9 +24,7 @@ struct candidate {
 static int by_excess(const void *a, const void *b)
 {
     const struct candidate *one = a, *other = b;
-    if (one->excess != other->excess)
-        return one->excess > other->excess ? -1 : 1;
-    return (one->longest < other->longest) - (one->longest > other->longest);
+    return COMPARE(other->excess, one->excess) ?: COMPARE(other->longest, one->longest);
 }
 
 /* The names whose slowest interval exceeds their median most come first. */
@@ -92,7 +91,7 @@ bool plan_spares(const struct view *view, uint64_t from, uint64_t to)
 static int by_start(const void *a, const void *b)
 {
     const struct stretch *one = a, *other = b;
-    return (one->from > other->from) - (one->from < other->from);
+    return COMPARE(one->from, other->from);
 }
 
 /* Returns at most how many hooks, of all threads, the spared stretches hold. */
@@ -152,10 +151,10 @@ void plan_make(struct view *view)
         return;
     view->log_room = log_limit - spare_slowest(view);
 
-    char merged[128] = "", thinned[64] = "", grain[32];
-    *format_duration(grain, view->grain) = 0;
+    char merged[128] = "", thinned[64] = "";
     if (view->grain)
-        snprintf(merged, sizeof merged, " neighbours shorter than %s are drawn as one, and", grain);
+        snprintf(merged, sizeof merged, " neighbours shorter than %s are drawn as one, and",
+                 DURATION(view->grain));
     if (view->stride > 1)
         snprintf(thinned, sizeof thinned, " One sample in %s is kept.", GROUPED(view->stride));
     snprintf(

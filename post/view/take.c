@@ -5,12 +5,6 @@
 #include "post/text/escape.h"
 #include "post/view/view.h"
 
-static bool has_thread(const struct view *view, uint32_t pid, uint32_t tid)
-{
-    const struct selection *selection = view->setup.selection;
-    return ranges_have(&selection->pids, pid) && ranges_have(&selection->tids, tid);
-}
-
 /* ---- Intervals ---- */
 
 static void add_interval(struct view *view, const struct interval *interval, enum row_kind kind,
@@ -168,7 +162,8 @@ static void add_state(void *context, const struct state_slice *slice)
         [THREAD_INTERRUPTED] = PAGE_INTERRUPTED,
     };
     struct view *view = context;
-    if (slice->end > view->setup.from && has_thread(view, slice->pid, slice->tid))
+    if (slice->end > view->setup.from &&
+        selection_has_thread(view->setup.selection, slice->pid, slice->tid))
         row_add(view, ROW_STATE, view_thread(view, slice->pid, slice->tid)->number, 0,
                 (struct item){slice->start, slice->end, states[slice->state], 0,
                               view->second_pass ? state_text(view, slice) : 0},

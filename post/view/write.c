@@ -63,10 +63,8 @@ static void list_labels(struct view *view, const struct intervals *model, struct
 {
     for (uint32_t id = 0; id < intervals_label_count(model); id++) {
         const struct label *label = intervals_label(model, id);
-        if (label->file) {
-            escape_words(&view->scratch, label->file);
-            output_format(&view->scratch, ":%u", label->line);
-        }
+        if (label->file)
+            escape_source(&view->scratch, "", label->file, label->line);
         SERIES_ADD(view, table, label->name->id, view_scratch(view));
     }
 }

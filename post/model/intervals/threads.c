@@ -23,15 +23,13 @@ static struct thread_stack *thread_stack_new(struct intervals *model, const stru
         model->failed = true;
         return NULL;
     }
-    const struct selection *selection = model->setup.selection;
     thread->top = thread->frames = frames;
     thread->frames->recursion = UINT32_MAX; /* one less than the outermost call has */
     thread->last = thread->frames + FIRST_FRAMES - 1;
     thread->pid = hook->pid;
     thread->tid = hook->tid;
     thread->index = model->thread_count++;
-    thread->selected =
-        ranges_have(&selection->pids, hook->pid) && ranges_have(&selection->tids, hook->tid);
+    thread->selected = selection_has_thread(model->setup.selection, hook->pid, hook->tid);
     thread->fresh = true;
     thread->cpu = hook->cpu;
     thread->alive = hook->time;
