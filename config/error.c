@@ -1,8 +1,5 @@
 #include "config/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "nrm2/util.h"
 
 struct config_error config_error;

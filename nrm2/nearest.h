@@ -1,8 +1,6 @@
 /* Picks the valid names that are nearest to one that a user got wrong. */
 #pragma once
 
-#include <stddef.h>
-
 #define NEAREST_NAMES 3
 #define NEAREST_LENGTH 96
 

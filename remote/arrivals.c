@@ -10,7 +10,6 @@
 #include "loader/common/error.h"
 #include "loader/files/path.h"
 #include "loader/flight/snapshot.h"
-#include "nrm2/nrm2.h"
 #include "remote/wire.h"
 
 static bool open_file(struct arrivals *arrivals)

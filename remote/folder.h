@@ -9,7 +9,6 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
 
 #define FOLDER_TRACE "trace.nrm2"
 #define FOLDER_SNAPSHOT "trace.%" PRIu64 ".nrm2"

@@ -1,7 +1,6 @@
 /* Performance Inspector's "above idle": how busy the CPUs are, from /proc/stat. */
 #include <ctype.h>
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,5 @@
 /* Describes a facility, or hands a file to info_file.c. */
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 

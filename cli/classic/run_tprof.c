@@ -1,9 +1,7 @@
 /* Performance Inspector's profiling procedure: record ticks between two prompts, then run post. */
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/classic/facility.h"

@@ -1,7 +1,6 @@
 /* The messages of every command, and the option parsing that reports wrong usage. */
 #include <errno.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,4 @@
 /* The options of the reading commands. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/config/files.h"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/record/options.h"
-#include "nrm2/codes.h"
 
 void record_add_events(struct record_options *options, char *list);
 void record_add_metrics(struct record_options *options, char *list);

@@ -10,7 +10,6 @@
 #include "cli/record/options.h"
 #include "cli/record/probes.h"
 #include "cli/remote/record.h"
-#include "loader/output/limits.h"
 
 /* NOLINTBEGIN(readability-non-const-parameter): the table's type */
 static uint64_t positive(const char *what, uint64_t value)

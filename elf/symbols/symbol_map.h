@@ -1,7 +1,6 @@
 /* Names for code that has no ELF file, by its address in memory: the kernel's and a JIT's. */
 #pragma once
 
-#include <stddef.h>
 #include <stdint.h>
 
 struct mapped_symbol {

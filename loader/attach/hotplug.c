@@ -1,6 +1,5 @@
 #include "loader/attach/hotplug.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 

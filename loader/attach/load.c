@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "loader/attach/load_errors.h"
 #include "loader/attach/pins.h"

@@ -9,7 +9,6 @@
 #include "loader/attach/pins.h"
 #include "loader/facility/home.h"
 #include "loader/metadata/mte.h"
-#include "loader/processes/binaries.h"
 #include "loader/rootless/shared.h"
 #include "loader/uprobes/guard.h"
 

@@ -2,15 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "loader/attach/sources.h"
 #include "loader/facility/scope.h"
 #include "loader/rootless/shared.h"
-#include "loader/uprobes/uprobes.h"
 
 #define PAGE 4096
 #define ROUND_UP(size, unit) (((size) + (unit)-1) / (unit) * (unit))

@@ -1,7 +1,6 @@
 #include "loader/drain/mappings.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "loader/attach/markers.h"
 #include "loader/probes/probes.h"

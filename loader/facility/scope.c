@@ -1,8 +1,6 @@
 #include "loader/facility/scope.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "names/keymap.h"

@@ -1,7 +1,6 @@
 #include "loader/metadata/facts.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "loader/common/clock.h"
 #include "loader/common/procfs.h"

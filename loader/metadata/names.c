@@ -1,7 +1,6 @@
 #include "loader/metadata/names.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

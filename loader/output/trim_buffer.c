@@ -6,7 +6,6 @@
 
 #include "loader/lanes/check.h"
 #include "loader/output/limits.h"
-#include "nrm2/reader/reader.h"
 
 struct buffered_section {
     struct nrm2_section section;

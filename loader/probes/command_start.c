@@ -1,6 +1,5 @@
 #include "loader/probes/command_start.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>

@@ -1,6 +1,5 @@
 #include "loader/probes/probe_errors.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 

@@ -1,8 +1,6 @@
 #include "loader/probes/probe_files.h"
 
 #include <fcntl.h>
-#include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +11,6 @@
 #include "elf/probing/traits.h"
 #include "elf/symbols/source_name.h"
 #include "loader/probes/function_sites.h"
-#include "loader/probes/usdt_sites.h"
 #include "loader/processes/binaries.h"
 
 #define USDT_CHOSEN (1u << 15)

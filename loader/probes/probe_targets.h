@@ -3,7 +3,6 @@
 
 #include "loader/probes/probe_files.h"
 #include "loader/probes/probes.h"
-#include "loader/uprobes/uprobes.h"
 
 /* A binary in which globs have matched, until its probes are attached. */
 struct target {

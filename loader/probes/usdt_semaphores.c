@@ -1,7 +1,6 @@
 #include "loader/probes/usdt_semaphores.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -2,8 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "bpf/probes.h"
 #include "loader/attach/pins.h"

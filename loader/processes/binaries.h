@@ -1,8 +1,6 @@
 /* What the recorder needs to know of the files that processes map, read once for each file. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "loader/common/procfs.h"
 #include "names/file_id.h"
 

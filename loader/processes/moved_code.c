@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #include "elf/placement.h"
 #include "loader/processes/mapped_file.h"

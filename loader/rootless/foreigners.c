@@ -1,8 +1,5 @@
 #include "loader/rootless/foreigners.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "loader/common/procfs.h"

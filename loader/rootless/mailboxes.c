@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
 
 #include "loader/attach/markers.h"
 #include "loader/common/clock.h"

@@ -1,10 +1,7 @@
 #include "loader/rootless/unrecorded.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "elf/maps.h"
 #include "loader/attach/markers.h"

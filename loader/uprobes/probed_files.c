@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #include "loader/common/clock.h"
 #include "loader/processes/mapped_file.h"

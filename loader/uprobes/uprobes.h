@@ -1,8 +1,6 @@
 /* Many uprobes on one file. They last until they are closed, or the process ends. */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "loader/facility/state.h"
 
 /* BPF_TRACE_UPROBE_MULTI, needed when a program is loaded. Older kernels ignore the value. */

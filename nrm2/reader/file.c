@@ -1,8 +1,5 @@
 /* Reading bytes, and the list of damage. */
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

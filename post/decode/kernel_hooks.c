@@ -1,6 +1,5 @@
 #include "post/decode/kernel_hooks.h"
 
-#include <search.h>
 #include <stdlib.h>
 
 #include "names/growing.h"

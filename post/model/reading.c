@@ -1,7 +1,5 @@
 #include "post/model/reading.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <time.h>
 
 #include "nrm2/util.h"

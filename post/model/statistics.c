@@ -1,7 +1,6 @@
 #include "post/model/statistics.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "names/growing.h"
 

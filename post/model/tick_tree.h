@@ -5,7 +5,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 #define TICK_ROOT 0u /* its total is that of the tree. As a link, it means none */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "names/internal.h"
-#include "nrm2/reader/totals.h"
 #include "post/model/folded_functions.h"
 #include "post/model/translate.h"
 #include "post/text/escape.h"

@@ -1,7 +1,6 @@
 #include "post/report/call.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "names/growing.h"
 

@@ -4,7 +4,6 @@
 #include "names/threads.h"
 #include "post/decode/kernel_hooks.h"
 #include "post/model/sites.h"
-#include "post/model/translate.h"
 #include "post/text/rows.h"
 
 #define MEMOS 256

@@ -1,9 +1,6 @@
 #include "post/text/output.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "nrm2/util.h"
 

@@ -12,7 +12,6 @@
 #include "nrm2/calls.h"
 #include "post/model/intervals.h"
 #include "post/model/selection.h"
-#include "post/model/sites.h"
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
