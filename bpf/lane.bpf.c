@@ -4,6 +4,12 @@
 /* The kernel offers its tracing helpers only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* Carries no data: see loader/drain/bell.h. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} bell SEC(".maps");
+
 static __always_inline enum claim_result attempt(struct claim *claim, struct lane *lane,
                                                  uint32_t first, uint32_t count, uint64_t ids,
                                                  uint32_t length)
@@ -36,8 +42,11 @@ static __always_inline enum claim_result attempt(struct claim *claim, struct lan
     if (__sync_val_compare_and_swap(&lane->head, head, head + total) != head)
         return CLAIM_AGAIN;
     WRITE_ONCE(lane->owner, head + total + hash);
-    if (!offset)
+    if (!offset) {
         slot->lost_before = lost;
+        if (lane_wakes_drain(lane, section))
+            bpf_ringbuf_output(&bell, &lost, sizeof lost, 0);
+    }
 
     claim->offset = offset;
     claim->size = length;

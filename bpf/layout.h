@@ -52,8 +52,9 @@
 struct lane {
     uint64_t head, owner, lost;
     uint64_t writers_unused[5];
-    uint64_t limit; /* on a cache line of its own */
-    uint64_t drain_unused[7];
+    uint64_t limit;   /* on a cache line of its own */
+    uint64_t wake_at; /* who opens this section or a later one wakes the drain; 0 for never */
+    uint64_t drain_unused[6];
 };
 
 struct slot {
@@ -88,6 +89,11 @@ static inline uint64_t lane_section(uint64_t head)
 static inline uint32_t lane_offset(uint64_t head)
 {
     return head & ((1u << LANE_OFFSET_BITS) - 1);
+}
+
+static inline bool lane_wakes_drain(const struct lane *lane, uint64_t opened_section)
+{
+    return READ_ONCE(lane->wake_at) - 1 < opened_section;
 }
 
 static inline uint64_t lane_stride(uint32_t section_size)

@@ -2,11 +2,8 @@
 
 #include <errno.h>
 #include <link.h>
-#include <linux/futex.h>
 #include <string.h>
 #include <time.h>
-
-#include "api/marker/system.h"
 
 /*
  * Copies of the library in one process cannot see each other. But each has thread-local storage,
@@ -15,7 +12,6 @@
  */
 #define SERIAL_BITS 18
 #define LAST_PREFIX ((1u << (NRM2_SITE_BITS - SERIAL_BITS)) - 2)
-#define SITES_PER_WAKE 512
 
 static uint64_t copy;
 static size_t prefix;
@@ -79,18 +75,6 @@ bool swtrace_site_describe(struct swtrace_site *site, struct probe_site *descrip
     return true;
 }
 
-/* A drain sleeps for up to 50 ms, in which a program with many sites would fill its MTE lane. */
-static void wake_drains(void)
-{
-    int saved_errno = errno;
-    const struct registry_entry *entries = swtrace_registry.registry.entries;
-    for (int i = 0; i < REGISTRY_ENTRIES; i++) {
-        if (READ_ONCE(entries[i].listening))
-            syscall(SYS_futex, &entries[i].bell, FUTEX_WAKE, 1, NULL, NULL, 0);
-    }
-    errno = saved_errno;
-}
-
 void swtrace_site_announce(struct swtrace_site *site, const struct probe_site *description)
 {
     struct thread *thread = this_thread();
@@ -103,8 +87,6 @@ void swtrace_site_announce(struct swtrace_site *site, const struct probe_site *d
         return;
     if (settled && !shared)
         swtrace_tell(PROBE_SITE, 0, (uintptr_t)description);
-    if (settled && !shared && description->number % SITES_PER_WAKE == 0)
-        wake_drains();
     if (settled)
         __atomic_store_n(&site->stamp, stamp, __ATOMIC_RELEASE);
 }

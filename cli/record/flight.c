@@ -114,6 +114,13 @@ void flight_log_news(struct flight_log *log)
                 totals.unreached->path, *totals.attach_error ? ": " : "", totals.attach_error);
         log->said_unreached = true;
     }
+    if (totals.changed && !log->said_changed) {
+        clear_live_line();
+        cli_say("warning: a trigger may be missed, since %s has changed and its functions can no "
+                "longer be named",
+                totals.changed);
+    }
+    log->said_changed = totals.changed;
     log->said_lost |= totals.mte_lost;
     log->said_missed = totals.watch.misses;
     log->said_enough = totals.too_many;

@@ -18,7 +18,7 @@ struct flight_log {
     struct drain *drain;
     struct flight *flight;
     uint64_t saved, failed;
-    bool said_missed, said_enough, said_lost, said_unreached;
+    bool said_missed, said_enough, said_lost, said_unreached, said_changed;
     char latest[PATH_MAX];
 };
 

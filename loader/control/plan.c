@@ -16,6 +16,7 @@
 #define MAX_SECTION (NRM2_MAX_SECTION / 2)
 
 #define RECORDER_MTE_LANE (1u << 20)
+#define RECORDER_MTE_LANES (8u << 20) /* all together, at least */
 /* The least size of a raw lane. Stack copies are large, and the drain may be delayed. */
 #define RAW_LANE (2 << 20)
 
@@ -58,12 +59,13 @@ static int lay_out(struct facility_plan *plan)
      * A recorder has no option for the MTE size, which follows the lane size. A recorder always
      * empties the MTE lane, which can therefore be small.
      */
-    if (plan->traits.has_recorder)
+    uint64_t mte_lane = settings->mte_size;
+    if (plan->traits.has_recorder) {
         settings->mte_size = MAX(settings->mte_size, settings->lane_size / 4);
-    geometry->sections[LANE_MTE] =
-        sections_in(plan->traits.has_recorder ? MAX(RECORDER_MTE_LANE, settings->lane_size / 32)
-                                              : settings->mte_size,
-                    size);
+        mte_lane = MAX(RECORDER_MTE_LANE, RECORDER_MTE_LANES / geometry->cpus);
+        mte_lane = MAX(mte_lane, settings->lane_size / 8);
+    }
+    geometry->sections[LANE_MTE] = sections_in(mte_lane, size);
     if (!plan->traits.fixed_events || sources_want_stacks(settings)) {
         geometry->sections[LANE_RAW] = sections_in(
             settings->lane_size > RAW_LANE ? settings->lane_size / 2 + RAW_LANE / 2 : RAW_LANE,

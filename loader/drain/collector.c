@@ -25,6 +25,7 @@ struct collector {
     struct polling *polling;       /* without */
     struct records pending;
     uint64_t reached;   /* the time of the newest record that the code map has */
+    uint64_t following; /* since when the mapping events are open */
     uint32_t stand_ins; /* the state's count, as far as the code map has followed */
     uint64_t lanes_lost, rescanned;
 };
@@ -65,6 +66,7 @@ static void take(struct collector *collector, const struct record *record, struc
 
 struct scan {
     struct collector *collector;
+    uint64_t time; /* as of which the processes are described */
     struct records found, ready;
     bool is_first_mapping;
 };
@@ -81,7 +83,7 @@ static void describe_first_mapping(const struct executable *listed, void *contex
 {
     struct scan *scan = context;
     struct mappings *mappings = &scan->collector->mappings;
-    uint64_t time = scan->collector->facility->state->created;
+    uint64_t time = scan->time;
     /* The lowest mapping is usually the program. If the parent's differs, there was an exec. */
     if (scan->is_first_mapping && !mappings_find(mappings, listed) &&
         processes_at(&mappings->code->processes, listed->pid, time)->regions) {
@@ -92,24 +94,29 @@ static void describe_first_mapping(const struct executable *listed, void *contex
     mappings_add_listed(mappings, listed, time, &scan->found);
 }
 
+static void describe_mappings(struct scan *scan, pid_t pid)
+{
+    scan->is_first_mapping = true;
+    each_executable(pid, describe_first_mapping, scan);
+    take_found(scan);
+}
+
 /* Each process enters the code map at once, so its children add only mappings of their own. */
 static void describe_process(pid_t pid, pid_t parent, void *context)
 {
     struct scan *scan = context;
     scope_describe_tasks(scan->collector->facility, pid, parent, &scan->found);
     take_found(scan);
-    scan->is_first_mapping = true;
-    each_executable(pid, describe_first_mapping, scan);
-    take_found(scan);
+    describe_mappings(scan, pid);
 }
 
 /* As of the facility's creation, which is before any record in the lanes. */
 static void scan_first(struct collector *collector)
 {
     struct facility *facility = collector->facility;
-    struct scan scan = {.collector = collector};
+    struct scan scan = {.collector = collector, .time = facility->state->created};
     struct executable kernel = {.address = KERNEL_START, .size = ~KERNEL_START, .path = "vmlinux"};
-    mappings_add(&collector->mappings, &kernel, 0, facility->state->created, &scan.found);
+    mappings_add(&collector->mappings, &kernel, 0, scan.time, &scan.found);
     take_found(&scan);
     scope_each_process(facility, describe_process, &scan);
     mte_append(facility, &scan.ready);
@@ -136,6 +143,7 @@ int collector_follow_mappings(struct collector *collector)
     /* The rings are open before the scan, so that no mapping falls between the two. */
     int status =
         collector->polling ? 0 : mapping_events_open(&collector->mappings, &collector->events);
+    collector->following = collector->events ? clock_now() : 0;
     if (!status && state->scanned)
         rescan(collector);
     else if (!status)
@@ -174,14 +182,30 @@ static void keep_pending(void *pending, uint64_t ids, const uint64_t *hook)
     records_copy(pending, ids, hook, hook[1]);
 }
 
-static void empty_lanes(struct collector *collector, enum ring_patience patience)
+/* It waits for a writer that is in mid-hook: a fork taken a round late would undo its exec. */
+static void empty_lanes(struct collector *collector)
 {
     struct state *state = collector->facility->state;
     for (uint32_t cpu = 0; cpu < state->geometry.cpus; cpu++) {
         struct ring ring = ring_of(collector->facility, LANE_MTE, cpu);
         ring_consume(&ring, &state->streams[stream_index(state, LANE_MTE, cpu)].cursor, UINT64_MAX,
-                     patience, keep_pending, &collector->pending);
+                     RING_WAIT, keep_pending, &collector->pending);
     }
+}
+
+/*
+ * BPF follows forks even while nobody follows mappings. Such a fork has given the child its
+ * parent's mappings, and no record tells what the child has done since.
+ */
+static void follow_early_child(struct collector *collector, const struct record *record,
+                               struct records *ready)
+{
+    if (record->time >= collector->following || !record_is(record, NRM2_MAJOR_MTE, NRM2_MTE_TASK) ||
+        record->ids >> 32 != (uint32_t)record->ids)
+        return;
+    struct scan scan = {.collector = collector, .time = record->time, .ready = *ready};
+    describe_mappings(&scan, (pid_t)record->ids);
+    *ready = scan.ready;
 }
 
 static void take_pending(struct collector *collector, uint64_t cutoff, struct records *news)
@@ -196,6 +220,7 @@ static void take_pending(struct collector *collector, uint64_t cutoff, struct re
         collector->reached = record->time > collector->reached ? record->time : collector->reached;
         reattach_follow(collector->facility, collector->mappings.probes, record, &later);
         take(collector, record, &ready);
+        follow_early_child(collector, record, &ready);
     }
     mte_append(collector->facility, &ready);
     records_append(news, &ready);
@@ -204,8 +229,7 @@ static void take_pending(struct collector *collector, uint64_t cutoff, struct re
     collector->pending = later;
 }
 
-unsigned collector_round(struct collector *collector, uint64_t cutoff, enum ring_patience patience,
-                         struct records *news)
+unsigned collector_round(struct collector *collector, uint64_t cutoff, struct records *news)
 {
     struct facility *facility = collector->facility;
     struct records *pending = &collector->pending;
@@ -218,7 +242,7 @@ unsigned collector_round(struct collector *collector, uint64_t cutoff, enum ring
         is_whole &= mapping_events_read(collector->events, pending);
     unsigned posted = mailboxes_collect(facility, collector->polling, cutoff, pending);
     polling_round(collector->polling, pending);
-    empty_lanes(collector, patience);
+    empty_lanes(collector);
     mte_take_posted(facility, pending);
     take_pending(collector, cutoff, news);
     mte_end_moving(facility->state);

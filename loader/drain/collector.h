@@ -24,8 +24,7 @@ int collector_follow_mappings(struct collector *collector);
  * because an earlier record may still be on its way from another CPU. Returns how many hooks it has
  * moved from mailboxes to lanes.
  */
-unsigned collector_round(struct collector *collector, uint64_t cutoff, enum ring_patience patience,
-                         struct records *news);
+unsigned collector_round(struct collector *collector, uint64_t cutoff, struct records *news);
 
 /* Closes the descriptors and probes of the binaries that are no longer in use. */
 void collector_expire(struct collector *collector, uint64_t now);

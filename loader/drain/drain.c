@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "loader/attach/sources.h"
+#include "loader/drain/bell.h"
 #include "loader/drain/collector.h"
 #include "loader/drain/function_filter.h"
 #include "loader/drain/stacks.h"
@@ -32,6 +33,8 @@ struct drain {
     struct collector *collector;
     struct output *output;
     struct flight *flight;
+    struct bell_relay *relay;
+    uint32_t bell;       /* its count as the latest round began */
     struct records news; /* what the log has gained since the last round's end */
     uint64_t flushed, kept_up;
     bool busy; /* the last round moved sections, or many stacks, messages or records */
@@ -84,6 +87,8 @@ static int open_parts(struct drain *drain, const struct drain_options *options)
         status = flight_open(facility, options->flight, drain->code, &drain->flight);
     if (!status && !(drain->output = output_new(facility, drain->code, options->gives_up)))
         status = -ENOMEM;
+    if (!status)
+        status = bell_relay_start(facility, &drain->relay);
     if (!status && !(status = collector_follow_mappings(drain->collector)))
         beat(registry_entry(facility));
     return status;
@@ -119,6 +124,7 @@ void drain_close(struct drain *drain)
 {
     if (!drain)
         return;
+    bell_relay_stop(drain->relay);
     flight_close(drain->flight);
     output_free(drain->output);
     close_collector(drain);
@@ -155,14 +161,13 @@ void drain_hurry(void)
 }
 
 /* Returns the time up to which the MTE log is now whole. */
-static uint64_t mark_and_collect(struct drain *drain, enum ring_patience patience, bool everything,
-                                 unsigned *posted)
+static uint64_t mark_and_collect(struct drain *drain, bool everything, unsigned *posted)
 {
     drain->facility->state->marked = clock_now();
     rings_mark(drain->facility, LANE_KERNEL);
     rings_mark(drain->facility, LANE_DIRECT);
     uint64_t cutoff = everything ? UINT64_MAX : clock_now();
-    *posted = collector_round(drain->collector, cutoff, patience, &drain->news);
+    *posted = collector_round(drain->collector, cutoff, &drain->news);
     rings_mark(drain->facility, LANE_POSTED);
     return cutoff;
 }
@@ -176,7 +181,7 @@ static unsigned unwind(struct drain *drain, uint64_t cutoff, enum ring_patience 
 
 static uint64_t collect_and_unwind(struct drain *drain, bool everything)
 {
-    uint64_t cutoff = mark_and_collect(drain, RING_WAIT, everything, &(unsigned){0});
+    uint64_t cutoff = mark_and_collect(drain, everything, &(unsigned){0});
     unwind(drain, cutoff, RING_WAIT);
     return cutoff;
 }
@@ -253,14 +258,14 @@ int drain_round(struct drain *drain)
                                loader_fail(ENOENT, "facility %s has been freed", facility->name));
 
     beat(entry);
+    drain->bell = __atomic_load_n(&entry->bell, __ATOMIC_SEQ_CST);
     bool flush = __atomic_exchange_n(&state->flush_wanted, false, __ATOMIC_ACQUIRE);
-    enum ring_patience patience = flush ? RING_WAIT : RING_IF_READY;
     unsigned posted;
-    uint64_t cutoff = mark_and_collect(drain, patience, false, &posted);
+    uint64_t cutoff = mark_and_collect(drain, false, &posted);
     /* Starting programs wait for this counter, so it moves before the slow writing. */
     __atomic_add_fetch(&entry->rounds, 1, __ATOMIC_RELEASE);
     futex_wake(&entry->rounds);
-    unsigned stacks = unwind(drain, cutoff, patience);
+    unsigned stacks = unwind(drain, cutoff, flush ? RING_WAIT : RING_IF_READY);
 
     bool log_is_large = mte_is_large(state);
     bool thorough = cutoff - drain->flushed >= FLUSH_NS || log_is_large;
@@ -302,8 +307,7 @@ void drain_sleep(struct drain *drain)
     /* Between its rounds a flight recorder only glances at the lanes' heads. */
     for (uint64_t nap; ns; ns -= nap) {
         nap = flight && flight_nap(flight) < ns ? flight_nap(flight) : ns;
-        if (!futex_wait(&entry->bell, READ_ONCE(entry->bell), nap) ||
-            (flight && flight_is_due(flight)))
+        if (!futex_wait(&entry->bell, drain->bell, nap) || (flight && flight_is_due(flight)))
             return;
     }
 }
@@ -333,7 +337,7 @@ bool drain_is_needed(struct facility *facility)
 
 void drain_ring(struct facility *facility)
 {
-    futex_wake(&registry_entry(facility)->bell);
+    bell_ring(registry_entry(facility));
 }
 
 static void stand_in(struct facility *facility)

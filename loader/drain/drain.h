@@ -7,8 +7,8 @@
  *   unwind   turn copies of stacks into stack hooks (stacks.h)
  *   write    move the marked hooks to the output, or test them for triggers (loader/flight/)
  *
- * Writers never signal the drain. It looks often enough that the fastest writer fills only part of
- * a lane in between, and sooner when somebody rings the bell in the registry.
+ * The drain looks often enough that the fastest writer fills only part of a lane in between, and
+ * sooner when somebody rings its bell (bell.h).
  */
 #pragma once
 

@@ -25,6 +25,7 @@ struct flight {
     struct facility *facility;
     const struct flight_settings *settings;
     struct watch *watch;
+    const struct code_map *code;
     volatile sig_atomic_t requested;
     bool hurried; /* the lanes were filling fast at the last round */
     int status;   /* of the first failure */
@@ -204,6 +205,7 @@ int flight_open(struct facility *facility, const struct flight_settings *setting
     }
     flight->facility = facility;
     flight->settings = settings;
+    flight->code = code;
     *result = flight;
     return 0;
 }
@@ -293,6 +295,7 @@ struct flight_totals flight_totals(const struct flight *flight)
     const struct state *state = flight->facility->state;
     totals.watch = watch_totals(flight->watch);
     totals.mte_lost = mte_lost(flight->facility);
+    totals.changed = binary_cache_changed(flight->code->binaries);
     totals.attach_error = state->attach_error;
     /* Skip new entries: a library that has waited for its probe soon clears its entry. */
     for (uint32_t i = state->late_count; i--;) {

@@ -22,6 +22,7 @@ struct flight_totals {
     uint64_t mte_lost;                     /* so some markers may have no name */
     const struct facility_late *unreached; /* NULL, or markers that may have run unrecorded */
     const char *attach_error;              /* the cause of `unreached`, or empty */
+    const char *changed; /* NULL, or a binary whose functions have lost their names */
 };
 
 /* A snapshot that has been written, or has failed, and the first trigger in it. */

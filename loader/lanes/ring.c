@@ -19,6 +19,7 @@ struct ring ring_of(const struct facility *facility, enum lane_kind kind, uint32
         .direct = kind == LANE_DIRECT,
         .counted = kind == LANE_KERNEL || kind >= LANE_MTE,
         .wraps = kind < LANE_MTE && state->settings.mode == NRM2_MODE_WRAP,
+        .is_drained = kind >= LANE_MTE || state->settings.mode == NRM2_MODE_CONT,
     };
     if (ring.direct) {
         ring.lane = (struct lane *)(facility->direct + 1) + cpu;
@@ -149,6 +150,8 @@ void ring_count_losses(const struct ring *ring, uint64_t count)
 
 void ring_release(const struct ring *ring, uint64_t cursor)
 {
+    if (ring->is_drained)
+        WRITE_ONCE(ring->lane->wake_at, lane_section(cursor) + (ring->count + 3) / 4);
     __atomic_store_n(&ring->lane->limit,
                      ring->wraps ? LANE_NO_LIMIT : lane_section(cursor) + ring->count,
                      __ATOMIC_RELEASE);

@@ -10,6 +10,7 @@ struct ring {
     bool direct;                  /* applications write the lane */
     bool counted;                 /* the writers commit their hooks, as BPF programs do */
     bool wraps;
+    bool is_drained; /* the drain empties it while tracing is on */
 };
 
 struct ring ring_of(const struct facility *facility, enum lane_kind kind, uint32_t cpu);

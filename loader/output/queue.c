@@ -21,6 +21,7 @@
 #include <unistd.h>
 
 #include "loader/common/clock.h"
+#include "loader/common/thread.h"
 #include "loader/facility/handle.h"
 #include "loader/output/internal.h"
 
@@ -126,15 +127,9 @@ static int start_thread(struct queue *queue)
 {
     if ((queue->output = fcntl(queue->output, F_DUPFD_CLOEXEC, 3)) < 0)
         return errno;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&queue->thread, NULL, write_out, queue);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_start(&queue->thread, "swtrace-output", write_out, queue);
     if (error)
         close(queue->output);
-    else
-        pthread_setname_np(queue->thread, "swtrace-output");
     queue->started = !error;
     return error;
 }

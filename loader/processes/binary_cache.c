@@ -34,13 +34,13 @@ struct cached_binary {
     size_t uses;
     uint64_t last_used; /* when a sweep last found the binary in use; 0 if used since */
     uint64_t turn;      /* orders the cache's binaries by their latest use */
-    bool was_read, is_kept_for_names, is_lost;
+    bool was_read, is_kept_for_names, is_lost, has_changed;
     struct file_id id;
     struct file_version version;     /* zero for a binary that is known only from the log */
     struct file_number listed, real; /* the number in the latest mapping, and the uprobes' number */
     uint32_t pid;                    /* of the latest mapping */
     struct binary *binary;           /* NULL while the file is closed */
-    struct file_version opened;      /* of `fd`, when it was opened */
+    struct file_version checked;     /* of that descriptor, when `has_changed` was last set */
     int fd;                          /* the binary's */
     enum publication publication;
     char link[FILE_ID_TEXT_SIZE];
@@ -55,6 +55,7 @@ struct binary_cache {
     uint64_t turns, copied_bytes;
     size_t open_count, open_limit;
     struct debug_folders debug_folders;
+    char changed[PATH_MAX];
 };
 
 #define FOR_EACH_CACHED(name, cache)                                                    \
@@ -133,6 +134,11 @@ static void publish(struct cached_binary *cached)
 {
     struct binary_cache *cache = cached->cache;
     struct cached_binary *other = keymap_get(&cache->by_link, link_key(cached), 0);
+    /* A copy is safer than a link, since the file may yet be overwritten. */
+    if (other && other->publication == COPIED) {
+        other->last_used = 0;
+        return;
+    }
     if (cache->folder < 0 || !cached->version.size ||
         (other && other->uses && other->publication == LINKED && has_version(other->fd, other)))
         return;
@@ -232,7 +238,7 @@ static bool open_cached(struct cached_binary *cached, int fd)
     cached->cache->open_count++;
     cached->binary = binary;
     cached->fd = fd;
-    file_version_of(fd, &cached->opened);
+    cached->has_changed = !file_version_of(fd, &cached->checked);
     binary_set_origin(binary, NULL, cached->path);
     if (has_version(fd, cached))
         publish(cached);
@@ -326,11 +332,32 @@ struct binary *cached_binary_open(struct cached_binary *cached)
     return cached->binary;
 }
 
-bool cached_binary_is_intact(const struct cached_binary *cached)
+static bool has_same_build_id(const struct cached_binary *cached)
+{
+    struct binary *again = binary_open(fcntl(cached->fd, F_DUPFD_CLOEXEC, 3));
+    struct file_id id = again ? file_id_of(again) : (struct file_id){0};
+    binary_close(again);
+    return id.build_id_size && cached_binary_has_id(cached, &id);
+}
+
+bool cached_binary_is_intact(struct cached_binary *cached)
 {
     struct file_version now;
-    return cached == cached->cache->vdso ||
-           (file_version_of(cached->fd, &now) && file_versions_match(&now, &cached->opened));
+    if (cached == cached->cache->vdso || !file_version_of(cached->fd, &now))
+        return cached == cached->cache->vdso;
+    /* A new time alone, as from touch(1), is no change. */
+    if (!file_versions_match(&now, &cached->checked)) {
+        cached->has_changed = !has_same_build_id(cached);
+        cached->checked = now;
+    }
+    if (cached->has_changed && !*cached->cache->changed)
+        snprintf(cached->cache->changed, PATH_MAX, "%s", cached->path);
+    return !cached->has_changed;
+}
+
+const char *binary_cache_changed(const struct binary_cache *cache)
+{
+    return *cache->changed ? cache->changed : NULL;
 }
 
 const char *cached_binary_path(const struct cached_binary *cached)

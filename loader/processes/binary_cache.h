@@ -44,7 +44,10 @@ void cached_binary_bind(struct cached_binary *cached, struct region *region);
 struct binary *cached_binary_open(struct cached_binary *cached);
 
 /* Whether an open binary's file is unchanged since it was opened. */
-bool cached_binary_is_intact(const struct cached_binary *cached);
+bool cached_binary_is_intact(struct cached_binary *cached);
+
+/* The path of the first binary that was found not to be intact, or NULL. */
+const char *binary_cache_changed(const struct binary_cache *cache);
 
 const char *cached_binary_path(const struct cached_binary *cached);
 

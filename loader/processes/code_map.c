@@ -74,7 +74,7 @@ struct code code_at(const struct address_space *space, uint64_t address)
 {
     uint64_t offset;
     struct binary *binary = code_locate((void *)space, address, &offset);
-    const struct cached_binary *cached = binary ? region_at(space->regions, address)->file : NULL;
+    struct cached_binary *cached = binary ? region_at(space->regions, address)->file : NULL;
     if (!cached || !cached_binary_is_intact(cached))
         return (struct code){0};
     return (struct code){binary, cached_binary_path(cached), symbol_at(binary, offset)};

@@ -208,9 +208,9 @@ int guard_hand_over(struct facility *facility, const struct guard_entry *descrip
     return 0;
 }
 
-void guard_release(struct facility *facility, const struct guard_entry *entry)
+int guard_release(struct facility *facility, const struct guard_entry *entry)
 {
-    send_order(facility, GUARD_RELEASE, entry - facility->guard->table->entries, NULL, 0);
+    return send_order(facility, GUARD_RELEASE, entry - facility->guard->table->entries, NULL, 0);
 }
 
 void guard_renew(struct facility *facility, const struct guard_entry *entry)

@@ -27,7 +27,7 @@ int guard_hand_over(struct facility *facility, const struct guard_entry *descrip
                     bool leased, const struct uprobe_links *links);
 
 /* Tells the guard to detach an entry's probes, and waits for the detaching. */
-void guard_release(struct facility *facility, const struct guard_entry *entry);
+int guard_release(struct facility *facility, const struct guard_entry *entry);
 void guard_await_release(struct facility *facility, const struct guard_entry *entry);
 
 /* Tells the guard to detach the probes and report back, so that reattach.h attaches again. */

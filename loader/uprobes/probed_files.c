@@ -149,8 +149,8 @@ void probed_files_expire(struct facility *facility, const struct keymap *used, u
             continue;
         entry->last_used = now;
         entry->is_expiring = !entry->stays || !is_at_its_path(entry);
-        if (entry->is_expiring)
-            guard_release(facility, entry);
+        if (entry->is_expiring && guard_release(facility, entry))
+            entry->is_expiring = false;
     }
 }
 

@@ -54,12 +54,14 @@ holds_nothing_in() {
 # bats test_tags=host
 @test "forks cost no mappings, however many the parent has, also once the log is compacted" {
     start_writer "$CROWD"
+    step mappings 20000
     fly
-    for _ in {1..20}; do
-        step mappings 1000
-    done
     step workers 20
-    step run "echo short $((4000 * $(nproc))) | $CROWD >/dev/null"
+    # Each takes 48 bytes of a log that has 5 MB for each CPU.
+    for _ in $(seq $((12 * $(nproc --all)))); do
+        step renames 10000
+        sleep 0.1
+    done
     assert_fires 1
     assert_between "$(swtrace dump --major mte x.1.nrm2 | grep -c ' maps .*/crowd$')" 20000 20002
     assert_equal "$(info_of '[.mte_lost, .wrapped] | @text' x.1.nrm2)" '[0,true]'
@@ -209,4 +211,25 @@ measure() {
     grep -q 'compute.*crowd.c:' listing
     assert_between "$(<recorder)" 1 100000
     assert_between "$(<reader)" 1 50000
+}
+
+@test "programs that start while the recorder does have their own mappings" {
+    start_writer sh -c 'echo; while [ ! -e stop ]; do sleep 60 & echo $! >>children; sleep 0.02; done; echo'
+    start_recorder -p "$STARTED" -e tprof
+    touch stop
+    await_answer
+    stop_recorder
+    xargs kill <children
+    # The last program that the trace gives each child must be its own, and not the shell.
+    swtrace dump --major mte --format jsonl | jq -sr 'group_by(.pid)[] |
+        select(map(select(.name == "mte/task" or (.minor == 1 and (.buffers[0].text | test("/sleep$"))))) | last | .minor == 1) |
+        .[0].pid' | sort >described
+    assert_equal "$(sort children | comm -23 - described)" ''
+}
+
+@test "a function's trigger fires after its binary was touched" {
+    cp "$PROGRAMS/flying" touched
+    swtrace record -e function --trigger 'span:load_table>50ms' -o x.nrm2 -- \
+        sh -c '(sleep 0.5; touch touched) & exec ./touched fast=1 pause=1000 function=100'
+    assert_equal "$(swtrace explain --format jsonl x.1.nrm2 | jq -r .name)" load_table
 }

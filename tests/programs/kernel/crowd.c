@@ -6,6 +6,7 @@
  *   short N      runs /bin/true N times
  *   busy N       forks N children, one after the other, that each compute for a moment
  *   names N      writes N spans, each with a name of its own
+ *   renames N    gives its thread N new names
  *   slow MS      writes the span "request", which takes that long
  *   run COMMAND  runs it in a shell
  */
@@ -81,6 +82,8 @@ static void take_step(const char *word, long number)
         start(sleep_for_ever);
     else if (!strcmp(word, "names"))
         write_name(number);
+    else if (!strcmp(word, "renames"))
+        prctl(PR_SET_NAME, number % 2 ? "crowd" : "renamed");
     else
         waitpid(start(strcmp(word, "short") ? compute : run_true), NULL, 0);
 }
