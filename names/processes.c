@@ -138,8 +138,9 @@ static void begin_mapping(struct processes *processes, const struct nrm2_hook *h
     uint64_t start = hook->values[4], end = start + hook->values[1];
     if (start >= end)
         return;
-    processes->pending = (struct traced_mapping){
-        hook->values[0], hook->time, strndup(path.data, path.size), .region = {start, end}};
+    processes->pending =
+        (struct traced_mapping){hook->values[0], hook->time, strndup(path.data, path.size),
+                                .region = {.start = start, .end = end}};
     processes->failed |= !processes->pending.path;
     processes->changes++;
 }

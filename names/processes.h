@@ -88,7 +88,7 @@ struct processes {
 void processes_note(struct processes *processes, const struct nrm2_hook *hook);
 
 /* Adds a mapping whose file is known already. */
-void processes_map(struct processes *processes, uint32_t pid, uint64_t time, struct region region);
+void processes_map(struct processes *processes, uint32_t pid, uint64_t time, struct region added);
 
 /* NULL for an unknown process. The result is valid until the model's next change. */
 const struct process *processes_find(struct processes *processes, uint32_t pid);

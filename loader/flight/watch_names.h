@@ -39,9 +39,9 @@ void watch_names_note(struct watch_names *names, const struct record *record);
 uint64_t watch_names_since(const struct watch_names *names, uint32_t pid);
 
 /* None of these returns NULL. What is unknown matches nothing. */
-const struct watched *watch_names_site(struct watch_names *names, uint32_t pid, uint32_t site,
+const struct watched *watch_names_site(struct watch_names *names, uint32_t pid, uint32_t number,
                                        uint64_t time);
-const struct watched *watch_names_probe(struct watch_names *names, uint32_t site);
+const struct watched *watch_names_probe(struct watch_names *names, uint32_t number);
 const struct watched *watch_names_call(struct watch_names *names, uint32_t call);
 const struct watched *watch_names_function(struct watch_names *names, uint32_t pid,
                                            uint64_t address, uint64_t time);

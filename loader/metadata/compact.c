@@ -175,7 +175,8 @@ static void restate_facts(struct replay *replay)
 void records_compact(struct records *records, uint64_t horizon)
 {
     records_sort(records);
-    struct replay replay = {records, horizon, .processes = {find_record, &replay}};
+    struct replay replay = {records, horizon,
+                            .processes = {.find_file = find_record, .context = &replay}};
     const struct record *record = records_next(records, NULL);
     for (; record && record->time < horizon; record = records_next(records, record))
         replay_record(&replay, record);

@@ -23,7 +23,7 @@ mapping_count() {
 }
 
 fly() {
-    start_recorder -p "$STARTED" --trigger 'span:request>50ms' --trigger-gap 0 --trigger-after 0 -o x.nrm2 "$@"
+    start_recorder -p "$STARTED" --trigger 'span:request>50ms' --trigger-gap 0 --trigger-after 0 -o x.nrm2
 }
 
 # assert_fires NUMBER
@@ -229,7 +229,7 @@ measure() {
 
 @test "a function's trigger fires after its binary was touched" {
     cp "$PROGRAMS/flying" touched
-    swtrace record -e function --trigger 'span:load_table>50ms' -o x.nrm2 -- \
+    LD_LIBRARY_PATH=$BUILD/lib swtrace record -e function --trigger 'span:load_table>50ms' -o x.nrm2 -- \
         sh -c '(sleep 0.5; touch touched) & exec ./touched fast=1 pause=1000 function=100'
     assert_equal "$(swtrace explain --format jsonl x.1.nrm2 | jq -r .name)" load_table
 }

@@ -65,7 +65,8 @@ static __attribute__((noinline)) pid_t start(void (*job)(void))
 
 static void write_name(long number)
 {
-    struct swtrace_site *site = calloc(1, sizeof *site);
+    static struct swtrace_site *site;
+    site = calloc(1, sizeof *site);
     char *name;
     if (!site || asprintf(&name, "a_rather_long_name_of_component_%ld", number) < 0)
         err(1, "no memory");
