@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# Four CPUs are present, and 72 possible.
-# boot: GUEST_CPUS=4,maxcpus=72
+# The machine has 72 CPUs, of which two are online at first.
+# boot: GUEST_CPUS=72
 # shellcheck disable=SC2154 # verify and run set variables
 
 load ../common
