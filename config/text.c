@@ -81,7 +81,7 @@ static bool check_events(const struct configuration *configuration, const struct
             return WRONG(
                 "'%s' is no event; those are written CLASS[/EVENT][:off|fast|wide], and 'swtrace "
                 "list' shows them",
-                word ? word : value);
+                word ?: value);
     } while ((word = strtok_r(list, LIST_SEPARATORS, &list)));
     return true;
 }

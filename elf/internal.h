@@ -117,7 +117,7 @@ static inline bool binary_is_x86_64(const struct binary *binary)
 /* The file with the binary's DWARF: itself, unless it has a separate debug file. */
 static inline struct binary *binary_dwarf_file(struct binary *binary)
 {
-    return binary->debug_file ? binary->debug_file : binary;
+    return binary->debug_file ?: binary;
 }
 
 /* Negative when `a` is the name that a person expects of two that are equally visible. */

@@ -11,7 +11,7 @@
 
 static size_t count_of(const struct debug_folders *folders)
 {
-    return folders->added < MOST_DEBUG_FOLDERS ? folders->added : MOST_DEBUG_FOLDERS;
+    return MIN(folders->added, MOST_DEBUG_FOLDERS);
 }
 
 static bool is_kept(const struct debug_folders *folders, int fd)

@@ -110,7 +110,7 @@ static int emit_block(const char *bytes, size_t size, uint64_t time, kept_emit *
         struct nrm2_new_hook hook = {NRM2_MAJOR_BOOK, NRM2_BOOK_NAMES, time, NRM2_VALUES(at, size),
                                      .buffers = pieces};
         while (hook.buffer_count < PIECES && at < size) {
-            size_t length = size - at < NRM2_MAX_BUFFER_SIZE ? size - at : NRM2_MAX_BUFFER_SIZE;
+            size_t length = MIN(size - at, NRM2_MAX_BUFFER_SIZE);
             pieces[hook.buffer_count++] = (struct nrm2_bytes){bytes + at, length};
             at += length;
         }

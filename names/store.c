@@ -11,7 +11,7 @@ void *names_allocate(struct names *names, size_t size)
 {
     size = nrm2_padded(size);
     if (size > names->room_left) {
-        size_t block_size = size > BLOCK_SIZE ? size : BLOCK_SIZE;
+        size_t block_size = MAX(size, BLOCK_SIZE);
         char *block = calloc(1, block_size);
         if (!block || !ARRAY_ADD(names->blocks, names->block_count, block)) {
             free(block);

@@ -27,9 +27,9 @@ struct nrm2_section nrm2_compress(struct nrm2_codec *codec, struct nrm2_section 
         return section;
     uint8_t *frame = codec->room, *packed = frame + section.size;
     size_t packed_size = nrm2_pack(section.data, section.size, packed);
-    size_t size = ZSTD_compressCCtx(codec->compressor, frame, section.size - 1,
-                                    packed_size ? packed : section.data,
-                                    packed_size ? packed_size : section.size, LEVEL);
+    size_t size =
+        ZSTD_compressCCtx(codec->compressor, frame, section.size - 1,
+                          packed_size ? packed : section.data, packed_size ?: section.size, LEVEL);
     if (ZSTD_isError(size))
         return section;
     size_t least = nrm2_least_stored(section.size);

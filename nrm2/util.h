@@ -20,6 +20,12 @@
 /* -1, 0 or 1, for qsort(). */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* How far `value` is above `base`; 0 if it is not. */
+static inline uint64_t excess(uint64_t value, uint64_t base)
+{
+    return value > base ? value - base : 0;
+}
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
     return !strncmp(text, prefix, strlen(prefix));

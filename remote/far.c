@@ -112,7 +112,7 @@ static int await_request(struct far *far)
 static int make_folder(struct far *far, uint64_t *limit)
 {
     bool stream = collects(far, "stream"), memory = collects(far, "memory");
-    const char *parent = far->parent ? far->parent : memory ? "/dev/shm" : "/var/tmp";
+    const char *parent = far->parent ?: memory ? "/dev/shm" : "/var/tmp";
     struct statfs system;
     if (memory && !statfs(parent, &system)) {
         if (system.f_type != TMPFS_MAGIC)
@@ -291,7 +291,7 @@ static int attend_recorder(struct far *far)
 
 static int open_for_fetch(struct far *far)
 {
-    const char *path = far->parent ? far->parent : "";
+    const char *path = far->parent ?: "";
     if (!folder_open(&far->outbox.folder, path))
         return link_fail(&far->link, "cannot fetch %s from %s: %s", path, far->host,
                          errno == EINVAL ? "it is not the folder of a recording" : strerror(errno));

@@ -96,7 +96,7 @@ static bool send_request(struct near *near)
         fprintf(request, "%s%c", *word, 0);
     bool made = !fclose(request);
     for (size_t at = 0; made && at < size; at += CHUNK)
-        send_frame(near, WIRE_WORDS, words + at, size - at < CHUNK ? size - at : CHUNK);
+        send_frame(near, WIRE_WORDS, words + at, MIN(size - at, CHUNK));
     free(words);
     if (!made)
         return !loader_fail(EIO, "%s", strerror(ENOMEM));
@@ -221,7 +221,7 @@ static void pass_input(struct near *near)
 bool near_open(struct near *near, const struct remote_job *job)
 {
     near->job = job;
-    near->timeout = job->remote->timeout ? job->remote->timeout : DEFAULT_TIMEOUT;
+    near->timeout = job->remote->timeout ?: DEFAULT_TIMEOUT;
     if (!arrivals_open(&near->arrivals, job))
         return false;
     signal(SIGCHLD, SIG_DFL);

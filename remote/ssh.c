@@ -16,7 +16,7 @@
 /* The only text that the far login shell reads, quoted in the way that sh, csh and fish share. */
 static void far_command(const struct remote_options *remote, char *to)
 {
-    const char *path = remote->swtrace ? remote->swtrace : "swtrace";
+    const char *path = remote->swtrace ?: "swtrace";
     if (remote->sudo)
         to = stpcpy(to, "sudo -n -- ");
     if (!strncmp(path, "~/", 2)) {

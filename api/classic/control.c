@@ -16,7 +16,7 @@ static int control(int (*action)(struct facility *))
     struct facility *facility;
     session_begin();
     int result = session_open(&facility);
-    return finish(facility, result ? result : action(facility));
+    return finish(facility, result ?: action(facility));
 }
 
 int TraceOn(void)
@@ -26,7 +26,7 @@ int TraceOn(void)
     if (result == -ENOENT)
         result = session_create(settings);
     result = session_end(result);
-    return result ? result : control(facility_on);
+    return result ?: control(facility_on);
 }
 
 /* Only an error code can tell the program that its trace was saved under another name. */
@@ -41,7 +41,7 @@ static int check_name(const struct facility *facility, const char *asked)
 static int turn_off(struct facility *facility)
 {
     int result = facility_off(facility);
-    return result ? result : check_name(facility, facility_output_name(facility));
+    return result ?: check_name(facility, facility_output_name(facility));
 }
 
 int TraceOff(void)
@@ -69,7 +69,7 @@ int TraceWriteBufferToFile(const char *name)
     struct facility *facility;
     session_begin();
     int result = session_open(&facility);
-    name = name ? name : "swtrace.nrm2";
+    name = name ?: "swtrace.nrm2";
     if (!result && !(result = facility_save(facility, name)))
         result = check_name(facility, name);
     return finish(facility, result);
@@ -94,7 +94,7 @@ static int change_major(int major, bool enable)
     int result = classic_majors(major, &majors);
     if (!result)
         result = session_open(&facility);
-    return finish(facility, result ? result : facility_enable(facility, &majors, enable));
+    return finish(facility, result ?: facility_enable(facility, &majors, enable));
 }
 
 int TraceEnable(int major)

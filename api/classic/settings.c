@@ -95,8 +95,7 @@ static int set_size(enum setting setting, int bytes)
     if (bytes < 0)
         return classic_code(loader_fail(EINVAL, "a size cannot be negative, as %d is", bytes));
     return set(setting,
-               bytes ? bytes
-                     : (int)(setting == MTE_SIZE ? defaults.mte_size : defaults.section_size));
+               bytes ?: (int)(setting == MTE_SIZE ? defaults.mte_size : defaults.section_size));
 }
 
 int TraceSetMteSize(int bytes)
@@ -116,7 +115,7 @@ int TraceSetScope(int scope, int pid)
     if (scope != TRACE_SCOPE_PROCESS || pid < 0)
         return classic_code(loader_fail(
             EINVAL, "the scope is TRACE_SCOPE_SYSTEM, or TRACE_SCOPE_PROCESS with a process ID"));
-    return set(SCOPE, pid ? pid : getpid());
+    return set(SCOPE, pid ?: getpid());
 }
 
 int TraceSetName(const char *name)

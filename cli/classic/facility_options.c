@@ -52,7 +52,7 @@ void parse_pids(struct facility_settings *settings, const char *what, const char
     char *copy = cli_need(strdup(text)), *list = copy;
     const char *word = cli_next_word(&list);
     do {
-        if (!scope_add_root(settings, (pid_t)cli_number(what, word ? word : text, 1, INT32_MAX)))
+        if (!scope_add_root(settings, (pid_t)cli_number(what, word ?: text, 1, INT32_MAX)))
             cli_usage("%s takes at most %d processes; name a parent of theirs, or record the whole "
                       "machine",
                       what, FACILITY_MORE_PIDS + 1);

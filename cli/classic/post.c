@@ -14,7 +14,7 @@ static void write_listing(struct reading *reading, char name[PATH_MAX])
         return;
     reading_list(reading);
     const char *saved = reading_output_end(reading);
-    snprintf(name, PATH_MAX, "%s", saved ? saved : "");
+    snprintf(name, PATH_MAX, "%s", saved ?: "");
 }
 
 /* Returns the file's name, or NULL. */
@@ -59,7 +59,7 @@ static int run(int argc, char **argv)
     }
     if (path && optind < argc)
         cli_usage("unexpected argument '%s'", argv[optind]);
-    if (!reading_open(&reading, path ? path : reading_operand(argc, argv), NRM2_OPEN_LOSSES))
+    if (!reading_open(&reading, path ?: reading_operand(argc, argv), NRM2_OPEN_LOSSES))
         return STATUS_FAILED;
     char listing[PATH_MAX] = "";
     if (show)
@@ -69,7 +69,7 @@ static int run(int argc, char **argv)
     profile_free(&profile);
     int status = reading_close(&reading);
     if (status != STATUS_FAILED)
-        cli_say("wrote %s%s%s", report ? report : "", report && show ? " and " : "", listing);
+        cli_say("wrote %s%s%s", report ?: "", report && show ? " and " : "", listing);
     return status;
 }
 

@@ -72,12 +72,10 @@ static void get_settings(const struct procedure *procedure, struct record_option
         *word++ = describe_pids(pids, &procedure->scope);
     if (procedure->by_event) {
         *word++ = "--tprof-event";
-        *word++ = procedure->event ? procedure->event : CLASSIC_EVENT;
+        *word++ = procedure->event ?: CLASSIC_EVENT;
     }
     *word++ = procedure->by_event ? "-c" : "-F";
-    *word++ = procedure->count      ? procedure->count
-              : procedure->by_event ? CLASSIC_COUNT
-                                    : CLASSIC_RATE;
+    *word++ = procedure->count ?: procedure->by_event ? CLASSIC_COUNT : CLASSIC_RATE;
     char size[32];
     snprintf(size, sizeof size, "-s%llu", (unsigned long long)procedure->buffer_size);
     if (procedure->buffer_size)

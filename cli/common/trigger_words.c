@@ -25,8 +25,7 @@ const char *trigger_words(char words[TRIGGER_WORDS], const struct nrm2_trigger *
         break;
     case NRM2_TRIGGER_CRASH:
         snprintf(words, TRIGGER_WORDS, "%s (process %u was killed by signal %u%s%s)", text,
-                 trigger->pid, (unsigned)trigger->number, signal ? ", SIG" : "",
-                 signal ? signal : "");
+                 trigger->pid, (unsigned)trigger->number, signal ? ", SIG" : "", signal ?: "");
         break;
     case NRM2_TRIGGER_SIGNAL:
         snprintf(words, TRIGGER_WORDS, "%s (the recorder got SIGUSR1)", text);

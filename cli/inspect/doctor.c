@@ -87,7 +87,7 @@ static int run(int argc, char **argv)
 #else
     const char *obstacle = "there is none for this architecture, so hooks take a slower way";
 #endif
-    report("direct lane", !obstacle, false, obstacle ? obstacle : "hooks need no system call");
+    report("direct lane", !obstacle, false, obstacle ?: "hooks need no system call");
     bool cycles = clock_runs_on_cycles();
     report("clock", cycles, false,
            cycles ? "hooks read the cycle counter"

@@ -38,9 +38,9 @@ static int list_events(void)
         if (class->major >= 0)
             snprintf(major, sizeof major, "0x%02X", class->major);
         printf("%-15s %-6s %-48s %s\n", class->name, major, class->fast,
-               class->wide  ? class->wide
-               : has_events ? "see its events"
-                            : "the same");
+               class->wide
+                   ?: has_events ? "see its events"
+                                 : "the same");
     }
     print_calls();
     puts("\nChoose with 'swtrace record -e', such as -e "

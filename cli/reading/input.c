@@ -16,7 +16,7 @@ const char *reading_operand(int argc, char **argv)
     struct stat input;
     if (!path && !fstat(STDIN_FILENO, &input) && S_ISFIFO(input.st_mode))
         cli_say("reading " DEFAULT_TRACE ", not the pipe on standard input; name - to read that");
-    return path ? path : DEFAULT_TRACE;
+    return path ?: DEFAULT_TRACE;
 }
 
 /* `path` is NULL for standard input. */

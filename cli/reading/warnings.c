@@ -95,8 +95,7 @@ void reading_warn_totals(const struct nrm2_totals *totals, uint64_t start_time)
                 "lanes; record with --lane usdt to keep them out of its reach",
                 GROUPED(totals->spoiled), were(totals->spoiled));
     if (totals->wrapped) {
-        const char *time =
-            SECONDS(totals->whole_from > start_time ? totals->whole_from - start_time : 0);
+        const char *time = SECONDS(excess(totals->whole_from, start_time));
         cli_say("warning: %s; the trace is whole from %ss after its start (--from %s)",
                 totals->limited ? "older hooks were left out to keep the file within its limit"
                                 : "the buffers wrapped and older hooks were overwritten",

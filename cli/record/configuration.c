@@ -196,8 +196,7 @@ static void announce(const struct configuration *configuration)
             continue;
         char text[2 * PATH_MAX], shown[sizeof text];
         snprintf(text, sizeof text, "%s:%u sets --%s%s%s", configuration->origin, setting->line,
-                 setting->option->name, setting->value ? " " : "",
-                 setting->value ? setting->value : "");
+                 setting->option->name, setting->value ? " " : "", setting->value ?: "");
         cli_say("%s", escape_string(shown, sizeof shown, text));
     }
 }

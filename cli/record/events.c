@@ -70,7 +70,7 @@ void record_settle_events(struct facility_settings *settings)
         cli_usage("-c counts the events of --tprof-event; -F sets the rate by time");
     if (profiler->counter) {
         settings->majors.has[NRM2_MAJOR_TPROF] = true;
-        profiler->count = profiler->count ? profiler->count : counter_at(profiler->counter)->period;
+        profiler->count = profiler->count ?: counter_at(profiler->counter)->period;
     }
 
     struct metrics *metrics = &settings->metrics;

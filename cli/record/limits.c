@@ -20,7 +20,7 @@ bool record_gives_up(uint64_t stalled, bool regular)
     if (!signals_stop() || remote_destination())
         return false;
     uint64_t now = clock_now();
-    since = since ? since : now;
+    since = since ?: now;
     if (now - since < NOTICE_NS)
         return false;
     if (!signals_at_notice) {

@@ -240,7 +240,7 @@ static int run(int argc, char **argv)
     remote_trace_saved();
     record_close_output(&recording.options.settings);
     int command = recording.child.pid > 0 ? command_status(&recording) : STATUS_OK;
-    return status ? status : command;
+    return status ?: command;
 }
 
 const struct command command_record = {"record", run, "record a command, a process or the machine",

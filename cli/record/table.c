@@ -247,7 +247,7 @@ __attribute__((constructor)) static void write_usage(void)
     for (const struct record_option *row = record_table; row->name; row++) {
         int column =
             row->short_name ? fprintf(out, "  -%c, ", row->short_name) : fprintf(out, "      ");
-        column += fprintf(out, "--%s %s ", row->name, row->argument ? row->argument : "");
+        column += fprintf(out, "--%s %s ", row->name, row->argument ?: "");
         for (const char *line = row->help; *line; column = 0) {
             int length = (int)strcspn(line, "\n");
             fprintf(out, "%*s%.*s\n", column < HELP_COLUMN ? HELP_COLUMN - column : 0, "", length,

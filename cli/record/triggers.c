@@ -130,7 +130,7 @@ void record_settle_flight(struct record_options *options)
         cli_usage("--trigger writes numbered files, and cannot write to standard output");
     settings->mode = NRM2_MODE_WRAP;
     settings->triggered = true;
-    flight->snapshots = flight->snapshots ? flight->snapshots : DEFAULT_SNAPSHOTS;
+    flight->snapshots = flight->snapshots ?: DEFAULT_SNAPSHOTS;
     flight->after = options->after_given ? flight->after : DEFAULT_AFTER;
     flight->gap = options->gap_given ? flight->gap : DEFAULT_GAP;
     always_arm(triggers, (struct trigger){NRM2_TRIGGER_SIGNAL, .text = "signal"});

@@ -42,7 +42,7 @@ static char **far_arguments(const struct configuration *configuration, char **co
         const char *value = configuration->settings[i].value;
         if (configuration->settings[i].on && row->set && !(row->traits & SYMBOLS) &&
             remote_takes(configuration, row) &&
-            asprintf(next++, "--%s%s%s", row->name, value ? "=" : "", value ? value : "") < 0)
+            asprintf(next++, "--%s%s%s", row->name, value ? "=" : "", value ?: "") < 0)
             exit(cli_fail("out of memory"));
     }
     *next++ = "--";

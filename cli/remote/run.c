@@ -34,7 +34,7 @@ static void show_live_line(struct near *near)
 /* ssh has ended with `status` before the far side greeted. */
 static int report_no_greeting(const struct remote_options *remote, int status)
 {
-    const char *program = remote->swtrace ? remote->swtrace : "swtrace";
+    const char *program = remote->swtrace ?: "swtrace";
     if (status == SSH_FAILED || status < 0)
         return cli_fail("ssh could not log in to %s; 'ssh %s' has to work first", remote->host,
                         remote->url);

@@ -145,8 +145,7 @@ static void read_blocked(struct reading *reading, struct profile *profile)
     blocked_open(&blocked, reading->trace);
     for (const struct nrm2_hook *hook; (hook = reading_next(reading));)
         blocked_take(&blocked, reading->translator, hook);
-    blocked_close(&blocked,
-                  reading->to < reading->info->end_time ? reading->to : reading->info->end_time);
+    blocked_close(&blocked, MIN(reading->to, reading->info->end_time));
     reading_clear_progress(reading);
     if (profile->stacks.failed || profile->with_stack)
         return;
@@ -167,8 +166,7 @@ static void write_stacks(struct job *job)
                                    .kernel = &reading->kernel,
                                    .info = info,
                                    .from = reading->has_from ? reading->from : info->start_time,
-                                   .to =
-                                       reading->to < info->end_time ? reading->to : info->end_time,
+                                   .to = MIN(reading->to, info->end_time),
                                    .off_cpu = job->off_cpu,
                                    .inlined = job->inlined};
     (job->off_cpu ? read_blocked : read_ticks)(reading, &profile);

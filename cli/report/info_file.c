@@ -164,7 +164,7 @@ static void count_line(struct output *out, const char *name, uint64_t count)
 
 static void seconds(struct output *out, uint64_t time, uint64_t start)
 {
-    out->at = format_seconds(output_room(out), time > start ? time - start : 0);
+    out->at = format_seconds(output_room(out), excess(time, start));
     output_words(out, " seconds");
 }
 

@@ -13,7 +13,7 @@
 static size_t trigger_count(const struct offenders *offenders)
 {
     size_t count = offenders->info->trigger_count;
-    return count < MOST_OFFENDERS ? count : MOST_OFFENDERS;
+    return MIN(count, MOST_OFFENDERS);
 }
 
 /* Less is better. A function may go by another of its names in the trigger. */

@@ -246,7 +246,7 @@ static const char *add_jump_target(struct scan *scan, struct jump jump)
              cfi_find(scan->binary, address, &entry))
         reason =
             add_part(scan, jump.to - (address - entry.start), entry.end - entry.start, !in_use);
-    return reason ? reason : decode_part(scan, &scan->parts[scan->part_count - 1]);
+    return reason ?: decode_part(scan, &scan->parts[scan->part_count - 1]);
 }
 
 /* Only a function's own cold part is entered with its frame in use, or jumps back into it. */

@@ -133,7 +133,7 @@ static const struct symbol_table *table_of(struct binary *binary)
     struct symbol_table *table = binary->parts[PART_SYMBOLS].data;
     if (!table && (table = binary_add_part(binary, PART_SYMBOLS, sizeof(*table), release)))
         build(binary, table);
-    return table ? table : &empty;
+    return table ?: &empty;
 }
 
 size_t binary_symbols(struct binary *binary, const struct symbol **symbols)
@@ -177,7 +177,7 @@ const char *symbol_readable_name(struct binary *binary, const struct symbol *sym
     if (!detail->demangling_tried && (symbol->name[0] == '_' || strchr(symbol->name, '.')))
         detail->demangled = symbol_source_name(binary, symbol, 0);
     detail->demangling_tried = true;
-    return detail->demangled ? detail->demangled : symbol->name;
+    return detail->demangled ?: symbol->name;
 }
 
 char *symbol_twin(struct binary *binary, const struct symbol *symbol, size_t index)

@@ -52,7 +52,7 @@ static int unknown(const char *name)
     for (uint32_t call = 0; call < NRM2_CALLS; call++) {
         char full[WORD_MAX];
         const char *known = nrm2_call_name(NRM2_ARCH_NATIVE, call);
-        snprintf(full, sizeof full, "syscall/%s", known ? known : "");
+        snprintf(full, sizeof full, "syscall/%s", known ?: "");
         if (known)
             nearest_offer(&nearest, full);
     }
@@ -99,7 +99,7 @@ static bool has_named_event(const struct event_modes *modes, unsigned major)
 static int add_event(struct nrm2_majors *majors, struct event_modes *modes, const char *name,
                      enum event_mode mode)
 {
-    unsigned major = set_event(modes, name, mode ? mode : MODE_PLAIN);
+    unsigned major = set_event(modes, name, mode ?: MODE_PLAIN);
     if (!major)
         return unknown(name);
     /* Naming one event does not bring in the rest of its class. */
@@ -141,7 +141,7 @@ static int add_class(struct nrm2_majors *majors, struct event_modes *modes, cons
     if (all)
         modes->all = mode;
     if (user)
-        modes->user = mode ? mode : MODE_PLAIN;
+        modes->user = mode ?: MODE_PLAIN;
     for (unsigned major = 0; major < NRM2_MAJORS; major++) {
         uint8_t *own = &modes->majors[major];
         if (!named.has[major] || (user && *own) ||
@@ -151,7 +151,7 @@ static int add_class(struct nrm2_majors *majors, struct event_modes *modes, cons
         if (all)
             *own = mode == MODE_OFF && majors->has[major] ? MODE_ONLY_NAMED : MODE_UNSET;
         else if (!user)
-            *own = mode ? mode : MODE_PLAIN;
+            *own = mode ?: MODE_PLAIN;
     }
     return 0;
 }
@@ -207,7 +207,7 @@ void events_forget(struct event_modes *modes, const struct nrm2_majors *majors)
 static uint8_t resolve(const struct nrm2_majors *majors, const struct event_modes *modes,
                        unsigned major, uint8_t mode)
 {
-    uint8_t own = modes->majors[major], nearest = mode ? mode : own;
+    uint8_t own = modes->majors[major], nearest = mode ?: own;
     if (!majors->has[major] || nearest == MODE_OFF || nearest == MODE_ONLY_NAMED)
         return 0;
     const uint8_t levels[] = {mode, own, nrm2_is_user_major(major) ? modes->user : 0, modes->all};

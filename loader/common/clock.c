@@ -48,7 +48,7 @@ uint64_t clock_unix_offset(void)
     for (int try = 0; try < 3; try++) {
         int64_t offset = (int64_t)clock_unix();
         offset -= (int64_t)clock_now();
-        best = offset > best ? offset : best;
+        best = MAX(offset, best);
     }
     return best;
 }

@@ -1,5 +1,4 @@
-/* The loader's functions return 0 or a negative errno, and leave a message for the calling thread.
- */
+/* The loader's functions return 0, or a negative errno with a message for the calling thread. */
 #pragma once
 
 #include "nrm2/util.h"

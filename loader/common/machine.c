@@ -171,8 +171,7 @@ int machine_check_uprobes(void)
                                 "built with CONFIG_UPROBE_EVENTS");
 }
 
-/* The buffers cannot be swapped, so asking for too much would set the OOM killer on other programs.
- */
+/* The buffers cannot be swapped, so too much would set the OOM killer on other programs. */
 int machine_check_memory(uint64_t bytes)
 {
     int64_t available = read_number("MemAvailable:", "/proc/meminfo");

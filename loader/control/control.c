@@ -374,7 +374,7 @@ int facility_status(struct facility *facility, struct facility_status *status)
         .lost = rings_lost(facility, LANE_KERNEL) + rings_lost(facility, LANE_DIRECT) +
                 rings_lost(facility, LANE_STACKS) + rings_lost(facility, LANE_POSTED),
         .mte_lost = mte_lost(facility),
-        .missed = missed > state->missed_base ? missed - state->missed_base : 0,
+        .missed = excess(missed, state->missed_base),
         .late_count = state->late_count,
         .file = facility->saved.bytes ? facility->saved : state->output_file.progress.totals,
     };

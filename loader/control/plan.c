@@ -46,8 +46,7 @@ static int lay_out(struct facility_plan *plan)
     if (facility_check_sizes(settings))
         return -EINVAL;
     uint64_t size = settings->section_size;
-    if (size > settings->lane_size / 2)
-        size = settings->lane_size / 2;
+    size = MIN(size, settings->lane_size / 2);
     size = size < MIN_SECTION ? MIN_SECTION : ROUND_UP(size, 64);
 
     uint32_t sections = sections_in(settings->lane_size, size);
@@ -154,8 +153,8 @@ int facility_plan_make(const struct facility_settings *settings, enum power most
                        struct facility_plan *plan)
 {
     enum power power = machine_power();
-    *plan = (struct facility_plan){*settings, .traits = traits_of(settings),
-                                   .power = power < most ? power : most};
+    *plan =
+        (struct facility_plan){*settings, .traits = traits_of(settings), .power = MIN(power, most)};
     int status = plan->traits.has_recorder ? 0 : machine_check_privileges();
     if (status || (status = machine_check_proc()))
         return status;

@@ -217,7 +217,7 @@ static void take_pending(struct collector *collector, uint64_t cutoff, struct re
             records_copy(&later, record->ids, &record->word, record->time);
             continue;
         }
-        collector->reached = record->time > collector->reached ? record->time : collector->reached;
+        collector->reached = MAX(record->time, collector->reached);
         reattach_follow(collector->facility, collector->mappings.probes, record, &later);
         take(collector, record, &ready);
         follow_early_child(collector, record, &ready);

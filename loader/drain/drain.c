@@ -300,7 +300,7 @@ void drain_sleep(struct drain *drain)
         ns = for_stacks;
     /* The lanes have been filling since they were marked. */
     uint64_t spent = clock_now() - state->marked;
-    ns = ns > spent ? ns - spent : 0;
+    ns = excess(ns, spent);
     ns = ns < SHORTEST_NS ? SHORTEST_NS : ns > IDLE_NS ? IDLE_NS : ns;
     struct registry_entry *entry = registry_entry(drain->facility);
     const struct flight *flight = drain->flight;

@@ -110,5 +110,5 @@ void function_filter_apply(struct function_filter *filter, uint64_t *words, stru
         out = (uint64_t *)memmove(out, hook, length) + length / 8;
     }
     check->bookkeeping -= unused_thread != NULL;
-    check->end = 8 * ((unused_thread ? unused_thread : out) - words);
+    check->end = 8 * ((unused_thread ?: out) - words);
 }

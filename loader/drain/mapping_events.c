@@ -36,8 +36,7 @@ struct mmap2_event {
     char path[];
 };
 
-/* The mapping keeps the event alive, so no descriptor stays open in a program that hosts the drain.
- */
+/* The mapping keeps the event alive, so no descriptor stays open in the drain's host program. */
 static int open_ring(struct mapping_events *events, uint32_t cpu)
 {
     struct perf_event_attr event = {

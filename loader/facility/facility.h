@@ -192,8 +192,7 @@ void facility_export(const struct facility *facility);
 /* Tells a facility made with `pid` 0 which child the trace is about, and adopts no more. */
 void facility_adopted(struct facility *facility, pid_t pid);
 
-/* Writes what the buffers hold. In cont mode it completes the file so far and moves it to `path`.
- */
+/* Writes what the buffers hold. In cont mode, completes the file and moves it to `path`. */
 int facility_save(struct facility *facility, const char *path);
 
 /* The file that this handle saved last, or else the facility's output. May have been renamed. */

@@ -9,8 +9,7 @@ int home_folder(const char *name, char *folder);
 /* Makes the home if need be. Returns a descriptor that holds its lock, or a negative errno. */
 int home_lock(void);
 
-/* Returns a descriptor of the registry, which the lock's holder may `create`, or a negative errno.
- */
+/* Returns the registry's descriptor, or a negative errno. `create` needs the home's lock. */
 int registry_open(bool create);
 
 /* These two need the home's lock. The first returns the entry's index or a negative errno. */

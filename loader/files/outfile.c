@@ -55,8 +55,8 @@ static bool locate(const struct outfile *output, struct location *location, stru
 static bool insert(char result[PATH_MAX], const char *path, const char *at, const char *suffix)
 {
     const char *name = basename(path);
-    size_t length = strlen(name) + SUFFIX_ROOM, excess = length > NAME_MAX ? length - NAME_MAX : 0;
-    size_t kept = at - path - (excess < (size_t)(at - name) ? excess : 0);
+    size_t length = strlen(name) + SUFFIX_ROOM, too_many = excess(length, NAME_MAX);
+    size_t kept = at - path - (too_many < (size_t)(at - name) ? too_many : 0);
     errno = ENAMETOOLONG;
     return snprintf(result, PATH_MAX, "%.*s%s%s", (int)kept, path, suffix, at) < PATH_MAX;
 }
@@ -286,7 +286,7 @@ static int take_name(struct outfile *output, const struct location *location, in
 {
     const char *name = basename(output->path), *own = strstr(name, ".nrm2"),
                *dot = strrchr(name, '.');
-    const char *extension = own ? own : dot && dot > name ? dot : strchr(name, 0);
+    const char *extension = own ?: dot && dot > name ? dot : strchr(name, 0);
     char other[PATH_MAX] = "", suffix[32];
     int result = replace(output, location, fd);
     for (int number = 2; result && errno == EEXIST && number < MOST_NAMES; number++) {

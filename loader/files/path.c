@@ -63,7 +63,7 @@ static int take_component(struct walk *walk)
     size_t length = strcspn(walk->rest, "/");
     if (at->name - at->path + length + sizeof "./" > PATH_MAX)
         return fail(ENAMETOOLONG);
-    *(char *)mempcpy(at->name, length ? walk->rest : ".", length ? length : 1) = 0;
+    *(char *)mempcpy(at->name, length ? walk->rest : ".", length ?: 1) = 0;
     walk->rest += length;
     at->lent = at->invoker->user && !at->planted && !walk->folder.st_uid &&
                !(walk->folder.st_mode & S_IWOTH);
@@ -73,7 +73,7 @@ static int take_component(struct walk *walk)
 /* The kernel's rule of fs.protected_symlinks: no following a stranger's link in /tmp. */
 static bool may_follow(const struct walk *walk, const struct stat *link)
 {
-    uid_t user = walk->at->invoker->user ? walk->at->invoker->user : geteuid();
+    uid_t user = walk->at->invoker->user ?: geteuid();
     return (walk->folder.st_mode & (S_ISVTX | S_IWOTH)) != (S_ISVTX | S_IWOTH) ||
            link->st_uid == user || link->st_uid == walk->folder.st_uid;
 }

@@ -67,9 +67,9 @@ static uint64_t planned_end(const struct flight *flight)
         uint64_t own = cause->firing.time + (!cause->firing.open   ? flight->settings->after
                                              : limit > PATIENCE_NS ? limit
                                                                    : PATIENCE_NS);
-        end = own > end ? own : end;
+        end = MAX(own, end);
     }
-    return end < flight->whole_until ? end : flight->whole_until;
+    return MIN(end, flight->whole_until);
 }
 
 /* The window may grow fully for an open span, but only by half a lane after the trigger. */
@@ -98,7 +98,7 @@ static void save(struct flight *flight, uint64_t now)
 {
     flight->whole_until = window_follow(flight->capture.window);
     uint64_t end = planned_end(flight);
-    flight->capture.until = end < now ? end : now;
+    flight->capture.until = MIN(end, now);
     for (struct cause *cause = flight->causes; cause < flight->causes + flight->cause_count;
          cause++) {
         /* A span that ended after the window counts as open in this snapshot. */
@@ -114,7 +114,7 @@ static void save(struct flight *flight, uint64_t now)
         writer->joined |= 1u << flight->causes[i].firing.trigger;
     int status = snapshot_start(&writer->snapshot, flight->facility, &flight->capture);
     flight->writer_count += !status;
-    flight->status = flight->status ? flight->status : status;
+    flight->status = flight->status ?: status;
     drop_capture(flight);
 }
 

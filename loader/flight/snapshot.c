@@ -30,7 +30,7 @@ static struct series series_of(const char *output)
     struct series series = {.path = output};
     series.name = strrchr(series.path, '/') + 1;
     const char *dot = strrchr(series.name, '.'), *own = strstr(series.name, ".nrm2.");
-    series.extension = own ? own : dot && dot > series.name ? dot : strchr(series.name, 0);
+    series.extension = own ?: dot && dot > series.name ? dot : strchr(series.name, 0);
     memcpy(series.folder, series.path, series.name - series.path);
     return series;
 }

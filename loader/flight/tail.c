@@ -75,7 +75,7 @@ static bool load(struct tail *tail)
     if (copy.next <= tail->cursor)
         return false;
     uint32_t from = lane_offset(tail->cursor);
-    tail->at = tail->words + (from < copy.size ? from : copy.size) / 8;
+    tail->at = tail->words + (MIN(from, copy.size)) / 8;
     tail->stop = tail->words + copy.size / 8;
     tail->cursor = copy.next;
     if (tries && copy.size >= NRM2_HOOK_HEADER && tail->words[1] < tail->blind_until)

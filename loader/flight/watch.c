@@ -67,7 +67,7 @@ static void choose_interests(struct watch *watch)
     }
     uint8_t of_leaves = watch->interests[NRM2_MAJOR_MARK] | watch->interests[NRM2_MAJOR_FUNCTION];
     if (!(of_leaves & INTEREST_HOOKS))
-        watch->shortest = watch->spans.shortest < BURST_NS ? watch->spans.shortest : BURST_NS;
+        watch->shortest = MIN(watch->spans.shortest, BURST_NS);
 }
 
 struct watch *watch_new(const struct facility *facility, struct code_map *code,
@@ -334,7 +334,7 @@ void watch_sweep(struct watch *watch, uint64_t time)
     uint64_t pause = (clock_now() - start) * SWEEP_SHARE;
     /* A sweep that fires also copies the window, so its duration must not delay the next. */
     uint64_t most = (watch->spans.threads.count + watch->spans.async.count) * 10000;
-    watch->next_sweep = time + SWEEP_NS + (pause < most ? pause : most);
+    watch->next_sweep = time + SWEEP_NS + (MIN(pause, most));
 }
 
 void watch_round(struct watch *watch, struct records *news, uint64_t cutoff)
@@ -350,7 +350,7 @@ void watch_round(struct watch *watch, struct records *news, uint64_t cutoff)
 
     records_sort(news);
     FOR_EACH_RECORD (record, news) {
-        merge(watch, (record->time < cutoff ? record->time : cutoff) - 1);
+        merge(watch, (MIN(record->time, cutoff)) - 1);
         take_record(watch, record);
     }
     merge(watch, cutoff);
@@ -364,7 +364,7 @@ unsigned watch_backlog(const struct watch *watch)
     for (const struct tail *tail = watch->tails; tail < watch->tails + watch->count; tail++) {
         uint64_t sections = tail_backlog(tail);
         uint64_t share = sections < tail->ring.count ? 16 * sections / tail->ring.count : 16;
-        most = share > most ? share : most;
+        most = MAX(share, most);
     }
     return most;
 }

@@ -66,7 +66,7 @@ static bool measure(const struct ring *ring, uint64_t section, enum ring_patienc
         usleep(WAIT_STEP_US);
     }
 
-    copy->size = size < ring->section_size ? size : ring->section_size;
+    copy->size = MIN(size, ring->section_size);
     /* A spoiled slot cannot claim more losses than the lane has had. */
     copy->lost_before = READ_ONCE(slot->lost_before);
     if (copy->lost_before > READ_ONCE(ring->lane->lost))
@@ -193,7 +193,7 @@ uint64_t rings_lost(const struct facility *facility, enum lane_kind kind)
     for (uint32_t cpu = 0; cpu < state->geometry.cpus; cpu++) {
         uint64_t lost = READ_ONCE(ring_of(facility, kind, cpu).lane->lost);
         uint64_t base = state->streams[stream_index(state, kind, cpu)].lost_base;
-        total += lost > base ? lost - base : 0;
+        total += excess(lost, base);
     }
     return total;
 }
@@ -209,7 +209,7 @@ uint64_t rings_buffered(const struct facility *facility)
                      cursor = state->streams[stream_index(state, kind, cpu)].cursor;
             uint64_t bytes = (lane_section(head) - lane_section(cursor)) * ring.section_size +
                              lane_offset(head) - lane_offset(cursor);
-            total += bytes < state->settings.lane_size ? bytes : state->settings.lane_size;
+            total += MIN(bytes, state->settings.lane_size);
         }
     }
     return total;

@@ -90,7 +90,7 @@ void settings_fact_add(struct records *records, uint64_t time,
                        const struct facility_settings *settings)
 {
     char *described = *settings->configuration ? NULL : describe(settings);
-    const char *text = described ? described : settings->configuration;
+    const char *text = described ?: settings->configuration;
     struct nrm2_bytes pieces[NRM2_MAX_BUFFERS];
     struct nrm2_new_hook hook = {NRM2_MAJOR_FACT, NRM2_FACT_SETTINGS, time, .buffers = pieces};
     while (*text && hook.buffer_count < NRM2_MAX_BUFFERS) {

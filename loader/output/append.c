@@ -18,7 +18,7 @@ static void take_back_queued(struct writer *writer)
     struct facility_file *totals = &writer->progress->totals;
     uint64_t position = 0;
     for (const struct queued *section; (section = queue_next(writer->queue, &position));) {
-        totals->bytes = section->offset < totals->bytes ? section->offset : totals->bytes;
+        totals->bytes = MIN(section->offset, totals->bytes);
         totals->hooks -= section->hooks;
         totals->lost += section->hooks;
         totals->unwritten += section->hooks;

@@ -55,7 +55,7 @@ static int move_section(struct turn *turn, enum ring_patience patience)
     step_begin(flow->writer, flow->stream);
     int status = step_end(flow->writer, flow_save(flow, words, &copy, lane_offset(cursor)));
     release(turn);
-    return status ? status : 1;
+    return status ?: 1;
 }
 
 static int end_turn(struct turn *turn, enum ring_patience patience)
@@ -143,7 +143,7 @@ int consume_lanes(struct writer *writer, const struct facility *facility,
         else
             status = end_turn(&turns[count], patience);
     }
-    status = status ? status : take_turns(writer, turns, count, patience);
+    status = status ?: take_turns(writer, turns, count, patience);
     free(turns);
     return status;
 }
@@ -169,8 +169,7 @@ static int save_queued(struct writer *writer, const struct queued *queued, bool 
     if (!data)
         return loader_fail(errno, "cannot read the recorder's queue: %m");
     size_t loss = queued->lost ? LOSS_HOOK : 0;
-    struct ring_copy copy = {.size =
-                                 (stored.expanded_size ? stored.expanded_size : stored.size) - loss,
+    struct ring_copy copy = {.size = (stored.expanded_size ?: stored.size) - loss,
                              .lost_before = lost,
                              .next = flow.stream->cursor};
     return flow_save(&flow, memcpy(writer->buffer + LOSS_HOOK / 8, data + loss, copy.size), &copy,

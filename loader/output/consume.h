@@ -1,5 +1,4 @@
-/* Hands a writer the hooks of the trace lanes, in norm and cont mode. All need the facility's lock.
- */
+/* Hands a writer the lanes' hooks, in norm and cont mode. All need the facility's lock. */
 #pragma once
 
 #include "loader/lanes/ring.h"

@@ -24,7 +24,7 @@ struct flow flow_of(struct writer *writer, uint32_t index)
 static int emit(struct flow *flow, uint64_t *hooks, const struct piece *piece, uint64_t lost)
 {
     struct stream *stream = flow->stream;
-    lost = lost > stream->lost_noted ? lost : stream->lost_noted;
+    lost = MAX(lost, stream->lost_noted);
     struct change change = {.hooks = piece->hooks,
                             .trapped = flow->kind == LANE_DIRECT ? 0 : piece->application,
                             .lost = lost - stream->lost_noted + stream->omitted};
@@ -108,7 +108,7 @@ int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, 
     check_section(words, copy->size, &check);
     function_filter_apply(writer->filter, words, &check);
     uint64_t *hooks = words + check.start / 8;
-    struct piece rest = {check.end > check.start ? check.end - check.start : 0,
+    struct piece rest = {excess(check.end, check.start),
                          check.hooks,
                          check.bookkeeping,
                          check.application,
@@ -122,7 +122,7 @@ int flow_save(struct flow *flow, uint64_t *words, const struct ring_copy *copy, 
             return status;
         if (check.addresses)
             writer_note_addresses(writer, hooks, piece.size);
-        flow->first_time = flow->first_time ? flow->first_time : hooks[1];
+        flow->first_time = flow->first_time ?: hooks[1];
         totals->full |= limits_room_in_sections(writer) < LEAST_PIECE;
     }
     stream->cursor = copy->next;
@@ -141,7 +141,7 @@ int flow_end(struct flow *flow, uint64_t lost, uint64_t time)
     if (!has_lost && (stream->in_file || flow->kind != LANE_KERNEL))
         return 0;
     uint64_t room[LOSS_HOOK / 8];
-    time = time > stream->floor ? time : stream->floor;
+    time = MAX(time, stream->floor);
     if (has_lost)
         stream->floor = time;
     return emit(flow, room + LOSS_HOOK / 8, &(struct piece){.newest = time}, lost);

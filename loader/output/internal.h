@@ -55,7 +55,6 @@ struct change {
 /* The section as the file would store it, valid until the next call of append.c. */
 struct nrm2_section append_form(struct writer *writer, const struct nrm2_section *section);
 
-/* To the file or its queue. On failure nothing has changed, and the file ends at a whole section.
- */
+/* To the file or its queue. A failure changes nothing, and the file ends at a whole section. */
 int append_section(struct writer *writer, const struct nrm2_section *section,
                    const struct change *change);

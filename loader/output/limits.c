@@ -34,21 +34,16 @@ int limits_check(const struct facility_limits *limits)
     return 0;
 }
 
-static uint64_t less(uint64_t amount, uint64_t part)
-{
-    return amount > part ? amount - part : 0;
-}
-
 uint64_t limits_room_for_totals(const struct writer *writer)
 {
     uint64_t size = limits_of(writer)->size;
-    return less(size ? size : INT64_MAX, writer->progress->writer.bytes);
+    return excess(size ?: INT64_MAX, writer->progress->writer.bytes);
 }
 
 uint64_t limits_room_before_totals(const struct writer *writer)
 {
     uint32_t late = writer->state->late_count;
-    return less(limits_room_for_totals(writer), TOTALS + late * LATE_HOOK);
+    return excess(limits_room_for_totals(writer), TOTALS + late * LATE_HOOK);
 }
 
 /* Any stream may need one more section, for its losses. */
@@ -61,13 +56,13 @@ static uint64_t ends_of_streams(const struct writer *writer)
 static uint64_t beside_trim_buffer(const struct writer *writer, uint64_t room)
 {
     uint64_t buffered = trim_buffer_size(writer);
-    return room - (buffered < room / 2 ? buffered : room / 2);
+    return room - (MIN(buffered, room / 2));
 }
 
 uint64_t limits_room_for_names(const struct writer *writer)
 {
     uint64_t ends = writer->trim_buffer ? ends_of_streams(writer) : 0;
-    return beside_trim_buffer(writer, less(limits_room_before_totals(writer), ends));
+    return beside_trim_buffer(writer, excess(limits_room_before_totals(writer), ends));
 }
 
 static uint64_t names_estimate(const struct writer *writer)
@@ -75,23 +70,23 @@ static uint64_t names_estimate(const struct writer *writer)
     const struct facility_limits *limits = limits_of(writer);
     uint64_t addresses = writer->progress->addresses;
     uint64_t size = addresses ? MODULES_BYTES + addresses * NAME_BYTES / (1 + limits->compress) : 0;
-    return size < limits->size / 3 ? size : limits->size / 3;
+    return MIN(size, limits->size / 3);
 }
 
 uint64_t limits_room_for_mte(const struct writer *writer)
 {
-    return beside_trim_buffer(writer, less(limits_room_before_totals(writer),
-                                           ends_of_streams(writer) + names_estimate(writer)));
+    return beside_trim_buffer(writer, excess(limits_room_before_totals(writer),
+                                             ends_of_streams(writer) + names_estimate(writer)));
 }
 
 uint64_t limits_unsaved_mte(const struct writer *writer)
 {
-    return less(writer->state->mte_size, writer->progress->mte_saved);
+    return excess(writer->state->mte_size, writer->progress->mte_saved);
 }
 
 uint64_t limits_room_for_hooks(const struct writer *writer)
 {
-    return less(limits_room_for_mte(writer), limits_unsaved_mte(writer) + LAST_MTE);
+    return excess(limits_room_for_mte(writer), limits_unsaved_mte(writer) + LAST_MTE);
 }
 
 /* Counts bytes: a quiet lane's sections are nearly empty, so their number only measures time. */
@@ -100,7 +95,7 @@ uint64_t limits_room_in_sections(const struct writer *writer)
     uint64_t sections = limits_of(writer)->sections, bytes;
     if (!sections || __builtin_mul_overflow(sections, writer->state->geometry.section_size, &bytes))
         return INT64_MAX;
-    return less(bytes, writer->progress->totals.hook_bytes);
+    return excess(bytes, writer->progress->totals.hook_bytes);
 }
 
 bool limits_are_near(const struct writer *writer, const struct facility *facility)

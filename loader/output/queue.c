@@ -157,7 +157,7 @@ static bool allocate(struct queue *queue, uint64_t end)
 {
     if (end <= queue->allocated)
         return true;
-    end = end + GROWTH < queue->size ? end + GROWTH : queue->size;
+    end = MIN(end + GROWTH, queue->size);
     errno = posix_fallocate(queue->fd, (off_t)(sizeof *queue->shared + queue->allocated),
                             (off_t)(end - queue->allocated));
     if (errno)

@@ -34,7 +34,7 @@ int trim_buffer_add(struct writer *writer, const struct nrm2_section *section,
                     const struct change *change)
 {
     struct trim_buffer *trim_buffer = writer->trim_buffer =
-        writer->trim_buffer ? writer->trim_buffer : calloc(1, sizeof *trim_buffer);
+        writer->trim_buffer ?: calloc(1, sizeof *trim_buffer);
     struct buffered_section *items =
         trim_buffer ? nrm2_grow(trim_buffer->items, trim_buffer->count, sizeof *items) : NULL;
     if (items)
@@ -52,8 +52,7 @@ int trim_buffer_add(struct writer *writer, const struct nrm2_section *section,
     *item = (struct buffered_section){*section, *change, stored_size(writer, section), true};
     item->section.data = memcpy(data, section->data, section->size);
     trim_buffer->size += item->stored;
-    trim_buffer->newest =
-        section->newest_time > trim_buffer->newest ? section->newest_time : trim_buffer->newest;
+    trim_buffer->newest = MAX(section->newest_time, trim_buffer->newest);
     return 0;
 }
 
@@ -108,7 +107,7 @@ int trim_buffer_write(struct writer *writer, uint64_t room)
         *(fits(writer, middle, room) ? &horizon : &too_early) = middle;
     }
     struct facility_file *totals = &writer->progress->totals;
-    totals->whole_from = horizon > totals->whole_from ? horizon : totals->whole_from;
+    totals->whole_from = MAX(horizon, totals->whole_from);
     totals->full |= horizon != 0;
     int status = 0;
     for (size_t i = 0; !status && i < trim_buffer->count; i++) {

@@ -149,8 +149,7 @@ static int excerpt_save(const struct excerpt *excerpt, struct flow *flow)
                      : !excerpt->lapped ? 0
                      : flow->first_time ? flow->first_time
                                         : excerpt->time;
-    if (whole > totals->whole_from)
-        totals->whole_from = whole;
+    totals->whole_from = MAX(totals->whole_from, whole);
     if (flow->first_time && flow->first_time < flow->writer->oldest)
         flow->writer->oldest = flow->first_time;
     return flow_end(flow, excerpt->lost, excerpt->time);
@@ -207,7 +206,7 @@ void window_cut(struct window *window, uint64_t time)
     for (struct excerpt *each = window->excerpts; each < window->excerpts + window->count; each++) {
         while (each->end > each->first && !cut_section(kept_at(each, each->end - 1), time))
             each->end--;
-        each->time = each->time < time ? each->time : time;
+        each->time = MIN(each->time, time);
     }
 }
 

@@ -156,8 +156,7 @@ static int add_records(struct batch *batch, const struct records *records)
             totals->full = true;
             continue;
         }
-        if (record->time > batch->floor)
-            batch->floor = record->time;
+        batch->floor = MAX(batch->floor, record->time);
         section->newest_time = batch->floor;
         if (record->ids != (section->size ? ids : 0)) {
             section->size +=
@@ -335,7 +334,7 @@ int writer_end(struct writer *writer, const struct metadata *metadata,
         status = write_records(writer, &names, NRM2_SECTION_FINAL_MTE);
     records_free(&names);
     trim_buffer_free(writer);
-    return status ? status : write_totals(writer, metadata, now);
+    return status ?: write_totals(writer, metadata, now);
 }
 
 int writer_check_untouched(const struct writer *writer)

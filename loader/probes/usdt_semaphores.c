@@ -106,7 +106,7 @@ static enum outcome set_in(const struct semaphores *semaphores, const struct gua
                                    ? NOT_MAPPED
                                    : set_bit(live_thread((pid_t)mapping->pid), address + HIGH_BYTE,
                                              semaphores->bit, on);
-        worst = outcome > worst ? outcome : worst;
+        worst = MAX(outcome, worst);
     }
     maps_free(&maps);
     return worst;

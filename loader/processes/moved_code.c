@@ -41,9 +41,9 @@ static bool find_copy(const struct executable *mapping, const struct executable 
     for (size_t i = 0; i < code_count * bias_count; i++) {
         const struct binary_segment *segment = &code[i / bias_count];
         uint64_t first = biases[i % bias_count] + segment->address, last = first + segment->size;
-        uint64_t start = mapping->address > first ? mapping->address : first;
+        uint64_t start = MAX(mapping->address, first);
         uint64_t end = mapping->address + mapping->size;
-        end = end < last ? end : last;
+        end = MIN(end, last);
         uint64_t offset = segment->offset + start - first;
         if (start < end &&
             holds_copy(live_thread((pid_t)mapping->pid), start, end - start, binary, offset)) {

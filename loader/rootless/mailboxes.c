@@ -135,7 +135,7 @@ unsigned mailboxes_collect(struct facility *facility, struct polling *polling, u
     uint64_t *spoiled = &state->output_file.progress.totals.spoiled;
     WRITE_ONCE(shared->unix_offset, clock_unix_offset());
     uint64_t now = clock_now();
-    cutoff = cutoff < now ? cutoff : now;
+    cutoff = MIN(cutoff, now);
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     for (struct mailbox *mailbox = shared->mailboxes; mailbox < shared->mailboxes + MAILBOXES;
          mailbox++) {

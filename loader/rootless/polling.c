@@ -201,8 +201,7 @@ static struct member *admit(struct polling *polling, uint32_t pid, uint64_t time
     return member;
 }
 
-/* An exec, or a new process with a known ID, needs no care: its sites and mappings replace the old.
- */
+/* After an exec or a reused PID, the new sites and mappings simply replace the old. */
 void polling_process(struct polling *polling, uint32_t pid, uint64_t time,
                      const struct hello *hello, struct records *records)
 {
@@ -214,7 +213,7 @@ void polling_process(struct polling *polling, uint32_t pid, uint64_t time,
         pid < TASK_IDS ? (pid_t)pid : foreigner_find(polling->facility, pid, hello->claimed);
     member->tasks->seen_as = member->seen_as;
     member->code = -1;
-    member->since = time < member->since ? time : member->since;
+    member->since = MIN(time, member->since);
     look_at_name(member, member->tasks, time, records);
     look_at_code(polling, member, records);
     look_at_names(member, records);

@@ -194,7 +194,7 @@ int guard_hand_over(struct facility *facility, const struct guard_entry *descrip
         int fds[1 + GUARD_LINKS] = {file}, index = claim_entry(facility->guard);
         if (index < 0)
             return index;
-        count = links->count - done < GUARD_LINKS ? links->count - done : GUARD_LINKS;
+        count = MIN(links->count - done, GUARD_LINKS);
         memcpy(fds + 1, links->fds + done, count * sizeof *fds);
         table->entries[index] = *description;
         table->has_single_processes |= description->pid != 0;

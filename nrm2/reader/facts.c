@@ -34,7 +34,7 @@ static char *text(struct facts *facts, const struct nrm2_hook *hook, unsigned in
     char *copy = calloc(1, buffer.size + 1);
     facts->out_of_memory |= !copy;
     for (size_t i = 0; copy && i < buffer.size; i++)
-        copy[i] = (char)(data[i] ? data[i] : ' ');
+        copy[i] = (char)(data[i] ?: ' ');
     return copy;
 }
 
@@ -216,13 +216,11 @@ static void set_times(struct nrm2_trace *trace, const struct facts *facts)
         info->ticks_per_second = facts->ticks_per_second;
     else if (!info->version && info->cycles_per_second)
         info->ticks_per_second = info->cycles_per_second;
-    info->start_time =
-        nrm2_to_nanoseconds(trace, info->start_time ? info->start_time : facts->first_on);
+    info->start_time = nrm2_to_nanoseconds(trace, info->start_time ?: facts->first_on);
     info->end_time = nrm2_to_nanoseconds(trace, info->end_time);
     if (!info->start_time)
         info->start_time = nrm2_to_nanoseconds(trace, facts->unix_at);
-    if (info->end_time < info->start_time)
-        info->end_time = info->start_time;
+    info->end_time = MAX(info->end_time, info->start_time);
     if (facts->unix_ns)
         info->start_unix_ns =
             facts->unix_ns + info->start_time - nrm2_to_nanoseconds(trace, facts->unix_at);
@@ -250,8 +248,8 @@ bool nrm2_read_facts(struct nrm2_trace *trace, struct nrm2_damage *why)
     set_times(trace, &facts);
     const char **strings[] = {&info->host, &info->kernel, &info->architecture, &info->command};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
-        *strings[i] = trace->origin[i] ? trace->origin[i] : "";
-    info->settings = trace->settings ? trace->settings : "";
+        *strings[i] = trace->origin[i] ?: "";
+    info->settings = trace->settings ?: "";
 
     /* Performance Inspector writes no end mark. */
     if (info->version && !(facts.ended && trace->ends_with_final)) {

@@ -188,8 +188,7 @@ static bool add_section(struct walk *walk, const struct nrm2_section_header *hea
         info->start_time = header->start_time;
     if (header->data_size && header->newest_time > info->end_time)
         info->end_time = header->newest_time;
-    if (header->cpus > info->cpus)
-        info->cpus = header->cpus;
+    info->cpus = MAX(info->cpus, header->cpus);
     if (header->cpu >= info->cpus)
         info->cpus = header->cpu + 1;
     info->interval_id = header->interval_id;

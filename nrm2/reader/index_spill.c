@@ -54,8 +54,7 @@ bool nrm2_sections_add(struct nrm2_index_spill *spill, struct nrm2_sections *lis
     if (!sections)
         return false;
     list->newest_time = section.newest_time = MAX(list->newest_time, section.newest_time);
-    list->largest =
-        MAX(list->largest, section.expanded_size ? section.expanded_size : section.size);
+    list->largest = MAX(list->largest, section.expanded_size ?: section.size);
     blocks[number].sections = sections;
     sections[slot] = section;
     if (++list->count % BLOCK_SECTIONS == 0)

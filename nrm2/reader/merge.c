@@ -26,7 +26,7 @@ _Static_assert(3 * NRM2_MAX_CPUS * NRM2_MAX_LANES <= 1 << STREAM_BITS, "every st
 
 static inline uint64_t least(uint64_t a, uint64_t b)
 {
-    return a < b ? a : b;
+    return MIN(a, b);
 }
 
 static inline uint64_t key_of(const struct nrm2_trace *trace, uint64_t time, size_t number)

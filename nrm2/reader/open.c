@@ -95,7 +95,7 @@ static bool prepare_merge(struct nrm2_trace *trace, struct nrm2_damage *why)
 struct nrm2_trace *nrm2_open_fd(int fd, unsigned flags, struct nrm2_damage *why)
 {
     struct nrm2_damage unwanted;
-    why = why ? why : &unwanted;
+    why = why ?: &unwanted;
     struct nrm2_trace *trace = flags & ~NRM2_OPEN_LOSSES ? NULL : calloc(1, sizeof *trace);
     if (!trace) {
         nrm2_system_error(why, 0, flags & ~NRM2_OPEN_LOSSES ? EINVAL : ENOMEM);

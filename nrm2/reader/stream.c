@@ -80,8 +80,8 @@ static void abandon_section(struct nrm2_stream *stream)
 static bool fill(struct nrm2_trace *trace, struct nrm2_stream *stream, size_t wanted,
                  struct nrm2_damage *why)
 {
-    size_t kept = buffered(stream), room = (wanted > trace->window ? wanted : trace->window) - kept;
-    size_t size = stream->left < room ? stream->left : room;
+    size_t kept = buffered(stream), room = (MAX(wanted, trace->window)) - kept;
+    size_t size = MIN(stream->left, room);
     if (kept)
         memmove(stream->buffer, stream->at, kept);
     stream->at = stream->buffer;

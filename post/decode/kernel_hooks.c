@@ -80,7 +80,7 @@ void kernel_metric_names(const struct kernel_names *names, const struct nrm2_hoo
         FOUR(16, 17, 18, 19), FOUR(20, 21, 22, 23), FOUR(24, 25, 26, 27), FOUR(28, 29, 30, 31)};
     for (uint32_t mask = hook->metric_mask; mask; mask &= mask - 1) {
         int bit = __builtin_ctz(mask);
-        *metrics++ = names->metrics[bit] ? names->metrics[bit] : unnamed[bit];
+        *metrics++ = names->metrics[bit] ?: unnamed[bit];
     }
 }
 

@@ -176,14 +176,9 @@ void journal_rivals(struct explainer *explainer, struct evidence *evidence, uint
 
 static inline uint64_t overlap(uint64_t start, uint64_t end, uint64_t from, uint64_t to)
 {
-    start = start > from ? start : from;
-    end = end < to ? end : to;
-    return end > start ? end - start : 0;
-}
-
-static inline uint64_t excess(uint64_t value, uint64_t usual)
-{
-    return value > usual ? value - usual : 0;
+    start = MAX(start, from);
+    end = MIN(end, to);
+    return excess(end, start);
 }
 
 /* Whether the thread mostly waited, and in one piece large enough to stand for the whole. */

@@ -62,7 +62,7 @@ static void add_slice(struct explainer *explainer, const struct track *track,
                       struct evidence *evidence, const struct state_slice *slice)
 {
     uint64_t length = overlap(slice->start, slice->end, evidence->of.start, evidence->of.end);
-    uint64_t start = slice->start > evidence->of.start ? slice->start : evidence->of.start;
+    uint64_t start = MAX(slice->start, evidence->of.start);
     if (!length || slice->state == THREAD_UNKNOWN)
         return;
     evidence->parts[slice->state] += length;
@@ -224,7 +224,7 @@ static void take_tick(struct explainer *explainer, struct track *track,
 static void take_text(struct explainer *explainer, struct track *track, struct nrm2_buffer text)
 {
     const char *bytes = text.data;
-    size_t size = text.size < PROBE_TEXT ? text.size : PROBE_TEXT;
+    size_t size = MIN(text.size, PROBE_TEXT);
     while (size && size < text.size && (bytes[size] & 0xC0) == 0x80)
         size--;
     const char *tail = size < text.size ? "..." : "";

@@ -62,7 +62,7 @@ static const char *keep_text(struct explainer *explainer, const void *text, size
 {
     const char *kept = texts_add(&explainer->texts, text, size);
     explainer->failed |= !kept;
-    return kept ? kept : "";
+    return kept ?: "";
 }
 
 const char *track_text(struct explainer *explainer, const struct track *track, uint64_t serial)
@@ -148,7 +148,7 @@ static void review_note(struct review *review, const struct note *note)
         activity->parts[note->state] += time;
         if (note->state == THREAD_BLOCKED && time > activity->wait_end - activity->wait_start) {
             activity->wait = note->wait;
-            activity->wait_start = note->start > review->start ? note->start : review->start;
+            activity->wait_start = MAX(note->start, review->start);
             activity->wait_end = activity->wait_start + time;
         }
     }

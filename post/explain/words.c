@@ -185,7 +185,7 @@ bool say_activity(const struct words *words, const char *lead, const struct acti
     if (3 * activity->function_samples < activity->samples ||
         2 * activity->parts[THREAD_BLOCKED] > activity->length)
         function = NULL;
-    size_t depth = activity->depth < most_spans ? activity->depth : most_spans;
+    size_t depth = MIN(activity->depth, most_spans);
     if (function && depth && !strcmp(function->function, activity->path[0]->text) && depth == 1)
         depth = 0;
     if (!depth && !function)

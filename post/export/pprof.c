@@ -223,7 +223,7 @@ static uint64_t write_types(struct pprof *pprof)
         return 0;
     }
     write_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
-    const char *name = kernel->tick_event ? kernel->tick_event : "cpu";
+    const char *name = kernel->tick_event ?: "cpu";
     const char *unit = kernel->tick_event ? "count" : "nanoseconds";
     uint64_t period = kernel->tick_event  ? kernel->events_per_tick
                       : kernel->tick_rate ? 1000000000 / kernel->tick_rate

@@ -27,9 +27,9 @@ static inline struct track *thread_of(struct timeline *timeline, uint32_t number
                                       uint32_t tid)
 {
     struct track *track = recall(&timeline->threads, number);
-    return track ? track
-                 : remember(timeline, &timeline->threads, number,
-                            track_of_thread(&timeline->tracks, pid, tid));
+    return track
+               ?: remember(timeline, &timeline->threads, number,
+                           track_of_thread(&timeline->tracks, pid, tid));
 }
 
 static __attribute__((noinline)) struct title *add_title(struct timeline *timeline,
@@ -46,7 +46,7 @@ static __attribute__((noinline)) struct title *add_title(struct timeline *timeli
 static inline struct title *title_of(struct timeline *timeline, const struct label *label)
 {
     struct title *title = recall(&timeline->titles, label->id);
-    return title ? title : add_title(timeline, label);
+    return title ?: add_title(timeline, label);
 }
 
 /* ---- Intervals. A selected one has its track as its tag. ---- */

@@ -12,7 +12,7 @@ static const char *keep(struct tracks *tracks, const char *safe)
 {
     const char *kept = texts_add(&tracks->texts, safe, strlen(safe));
     tracks->failed |= !kept;
-    return kept ? kept : "";
+    return kept ?: "";
 }
 
 const char *tracks_text(struct tracks *tracks, const char *text)
@@ -59,24 +59,24 @@ struct track *track_of_process(struct tracks *tracks, uint32_t pid)
 {
     uint64_t key = key_of(TRACK_PROCESS, pid);
     struct track *track = keymap_get(&tracks->tracks, key, pid);
-    return track ? track
-                 : add_under(tracks, key, pid,
-                             (struct track){.kind = TRACK_PROCESS,
-                                            .pid = pid,
-                                            .name = tracks_thread_name(tracks, pid)});
+    return track
+               ?: add_under(tracks, key, pid,
+                            (struct track){.kind = TRACK_PROCESS,
+                                           .pid = pid,
+                                           .name = tracks_thread_name(tracks, pid)});
 }
 
 struct track *track_of_thread(struct tracks *tracks, uint32_t pid, uint32_t tid)
 {
     uint64_t key = key_of(TRACK_THREAD, pid);
     struct track *track = keymap_get(&tracks->tracks, key, tid);
-    return track ? track
-                 : add_under(tracks, key, tid,
-                             (struct track){.kind = TRACK_THREAD,
-                                            .pid = pid,
-                                            .tid = tid,
-                                            .parent = track_of_process(tracks, pid),
-                                            .name = tracks_thread_name(tracks, tid)});
+    return track
+               ?: add_under(tracks, key, tid,
+                            (struct track){.kind = TRACK_THREAD,
+                                           .pid = pid,
+                                           .tid = tid,
+                                           .parent = track_of_process(tracks, pid),
+                                           .name = tracks_thread_name(tracks, tid)});
 }
 
 static struct track child_of(const struct track *parent, enum track_kind kind, const char *name)
@@ -93,7 +93,7 @@ struct track *track_named(struct tracks *tracks, enum track_kind kind, const str
 {
     uint64_t key = key_of(kind, parent ? parent->id : 0);
     struct track *track = keymap_get(&tracks->tracks, key, (uintptr_t)name);
-    return track ? track : add_under(tracks, key, (uintptr_t)name, child_of(parent, kind, name));
+    return track ?: add_under(tracks, key, (uintptr_t)name, child_of(parent, kind, name));
 }
 
 /* The table holds the head of the list of free tracks. */
@@ -103,7 +103,7 @@ struct track *track_borrow(struct tracks *tracks, const struct track *parent, co
     struct track *track = keymap_remove(&tracks->tracks, key, (uintptr_t)name);
     if (track && track->next_free)
         tracks->failed |= !keymap_put(&tracks->tracks, key, (uintptr_t)name, track->next_free);
-    return track ? track : add(tracks, child_of(parent, TRACK_ASYNC, name));
+    return track ?: add(tracks, child_of(parent, TRACK_ASYNC, name));
 }
 
 void track_give_back(struct tracks *tracks, struct track *track)
@@ -128,7 +128,7 @@ static struct title *add_title(struct tracks *tracks, uint64_t key, uint64_t whi
 struct title *title_named(struct tracks *tracks, const char *name, const char *category)
 {
     struct title *title = keymap_get(&tracks->titles, (uintptr_t)name, (uintptr_t)category);
-    return title ? title : add_title(tracks, (uintptr_t)name, (uintptr_t)category, name, category);
+    return title ?: add_title(tracks, (uintptr_t)name, (uintptr_t)category, name, category);
 }
 
 struct title *title_new(struct tracks *tracks, const char *name, const char *category)

@@ -17,5 +17,5 @@ bool between_matches(const struct sites *sites, const struct between_end *end,
 const char *between_word(const struct between_end *end, char name[HOOK_NAME_SIZE])
 {
     hook_name(name, end->major, end->minor);
-    return end->name ? end->name : name;
+    return end->name ?: name;
 }

@@ -191,7 +191,7 @@ static bool reshape(const struct tick_tree *whole, const struct profile_query *q
         if (!above && (query->focus ? !in_focus(query, &node->label) : !node->self))
             continue;
         if (query->callers)
-            target[i] = above ? above : path_outwards(whole, i, calls);
+            target[i] = above ?: path_outwards(whole, i, calls);
         else
             target[i] = tick_tree_child(calls, above, node->key, &node->label);
         tick_tree_add(calls, target[i], node->self);

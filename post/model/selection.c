@@ -70,7 +70,7 @@ static bool verdict_on(struct selection *selection, const struct nrm2_hook *hook
         if (!own && !kernel_hook_name(selection->kernel, name, hook))
             hook_name(name, hook->major, hook->minor);
         verdict->code = code;
-        verdict->matches = selection_has_name(selection, own ? own : name);
+        verdict->matches = selection_has_name(selection, own ?: name);
     }
     return verdict->matches;
 }

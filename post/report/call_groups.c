@@ -74,7 +74,7 @@ static bool give_run(struct call_groups *groups, struct run run)
 {
     struct call calls[READ_AT_ONCE];
     for (size_t count; run.count; run.first += count, run.count -= count) {
-        count = run.count < READ_AT_ONCE ? run.count : READ_AT_ONCE;
+        count = MIN(run.count, READ_AT_ONCE);
         ssize_t got =
             pread(groups->fd, calls, count * sizeof *calls, (off_t)(run.first * sizeof *calls));
         if (got != (ssize_t)(count * sizeof *calls))

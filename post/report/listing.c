@@ -54,7 +54,7 @@ struct nrm2_buffer listing_name(const struct listing *listing, char name[HOOK_NA
     if (own)
         return (struct nrm2_buffer){own, strlen(own)};
     size_t length = kernel_hook_name(listing->kernel, name, hook);
-    return (struct nrm2_buffer){name, length ? length : hook_name(name, hook->major, hook->minor)};
+    return (struct nrm2_buffer){name, length ?: hook_name(name, hook->major, hook->minor)};
 }
 
 static void name_cell(struct listing *listing, const struct site *site,

@@ -139,7 +139,7 @@ static const char *metric_name(const struct table *table, unsigned bit)
     static const char numbered[][8] = {"metric0", "metric1", "metric2", "metric3",
                                        "metric4", "metric5", "metric6", "metric7"};
     const char *name = table->report->kernel->metrics[bit];
-    return name ? name : numbered[bit];
+    return name ?: numbered[bit];
 }
 
 static void add_metric_columns(struct table *table)

@@ -216,7 +216,7 @@ void subset_close(struct subset *subset, uint64_t from, uint64_t time)
     flush_all(subset, NRM2_SECTION_TRACE);
     uint64_t ticks = to_ticks(subset, time);
     int status = translate_write_names(subset->translator, ticks, put_final, subset);
-    subset->error = subset->error ? subset->error : -status;
+    subset->error = subset->error ?: -status;
     put_totals(subset, from, ticks);
     flush_all(subset, NRM2_SECTION_FINAL_MTE);
     keymap_free(&subset->streams, stream_free);

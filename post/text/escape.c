@@ -63,7 +63,7 @@ static char *escape_one(char *to, const unsigned char **text, size_t size, unsig
     bool json = style & ESCAPE_JSON;
     uint32_t code;
     size_t length = decode(from, size, &code);
-    *text += length ? length : 1;
+    *text += length ?: 1;
     if (!length)
         return to + sprintf(to, json ? "\\\\x%02x" : "\\x%02x", *from);
     if (code == '"')

@@ -24,8 +24,8 @@ int output_flush(struct output *out)
 void output_bytes(struct output *out, const void *data, size_t size)
 {
     for (size_t done = 0; done < size; done += OUTPUT_ROOM)
-        out->at = mempcpy(output_room(out), (const char *)data + done,
-                          size - done < OUTPUT_ROOM ? size - done : OUTPUT_ROOM);
+        out->at =
+            mempcpy(output_room(out), (const char *)data + done, MIN(size - done, OUTPUT_ROOM));
 }
 
 void output_format(struct output *out, const char *format, ...)

@@ -40,7 +40,7 @@ static void choose_slowest(struct view *view, struct candidate *names)
                 durations->max - histogram_percentile(durations, 500), durations->max, NULL, 0};
     }
     qsort(names, count, sizeof *names, by_excess);
-    count = count < SLOW_NAMES ? count : SLOW_NAMES;
+    count = MIN(count, SLOW_NAMES);
     for (size_t i = 0; i < count; i++)
         names[i].count = shortlists_choose(&view->shortlists, names[i].name, &names[i].subjects);
     for (size_t rank = 0; rank < VIEW_SLOWEST; rank++) {
@@ -61,7 +61,7 @@ static void choose_slowest(struct view *view, struct candidate *names)
 size_t view_subjects(const struct view *view, const struct subject **subjects)
 {
     *subjects = view->subjects;
-    return view->slow_count < MOST_EXPLAINED ? view->slow_count : MOST_EXPLAINED;
+    return MIN(view->slow_count, MOST_EXPLAINED);
 }
 
 void view_explained(struct view *view, const struct explanation *explanations, size_t count)
@@ -162,6 +162,5 @@ void plan_make(struct view *view)
         "The trace is too large for one page: except around the slowest intervals,%s the log "
         "and the flows stop after %s of %s hooks.%s The statistics cover everything. Narrow it "
         "with --from, --to, --tid or --name, or raise --limit.",
-        merged, GROUPED(view->log_room < view->hooks ? view->log_room : view->hooks),
-        GROUPED(view->hooks), thinned);
+        merged, GROUPED(MIN(view->log_room, view->hooks)), GROUPED(view->hooks), thinned);
 }

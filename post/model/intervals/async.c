@@ -60,7 +60,7 @@ void async_take(struct intervals *model, const struct thread_stack *thread,
         open = NULL;
     }
     if (hook->minor & NRM2_MINOR_EXIT) {
-        open = open ? open : begin(model, thread, hook, label, true);
+        open = open ?: begin(model, thread, hook, label, true);
         if (open) {
             open->end_tid = hook->tid;
             end(model, open, hook->time, ENDED_SEEN);

@@ -111,7 +111,7 @@ static const struct label *call_label(struct intervals *model, uint32_t call)
     char text[24];
     snprintf(text, sizeof text, "syscall_%u", call & ~NRM2_CALL_32);
     const char *name = nrm2_call_name(model->arch, call);
-    return label_add(model, KIND_SYSCALL, name ? name : text, NULL, 0);
+    return label_add(model, KIND_SYSCALL, name ?: text, NULL, 0);
 }
 
 void label_resolve(struct intervals *model, struct recent_label *recent, enum interval_kind kind,

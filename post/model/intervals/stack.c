@@ -314,7 +314,7 @@ void stack_recover(struct intervals *model, struct thread_stack *thread,
     struct interval *crossing = NULL;
     for (uint32_t i = 0; i < thread->crossing_count; i++) {
         if (thread->crossings[i].key == key &&
-            thread->crossings[i].serial > (crossing ? crossing : found)->serial)
+            thread->crossings[i].serial > (crossing ?: found)->serial)
             crossing = &thread->crossings[i];
     }
     if (crossing) {

@@ -39,7 +39,7 @@ static struct thread_stack *thread_stack_new(struct intervals *model, const stru
 struct thread_stack *thread_stack_find(struct intervals *model, const struct nrm2_hook *hook)
 {
     struct thread_stack *thread = keymap_get(&model->thread_stacks, hook->tid, 0);
-    thread = thread ? thread : thread_stack_new(model, hook);
+    thread = thread ?: thread_stack_new(model, hook);
     if (thread && !thread->stirred.le_prev)
         LIST_INSERT_HEAD(&model->stirred, thread, stirred);
     return model->recent[hook->tid % RECENT_THREADS] = thread;
