@@ -104,9 +104,7 @@ static bool turns_events_on(const struct configuration *configuration)
 static struct nrm2_majors class_of(const char *word)
 {
     struct nrm2_majors majors = {0};
-    char name[128];
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "/:"), word);
-    nrm2_majors_add(&majors, name);
+    nrm2_majors_add(&majors, strndupa(word, strcspn(word, "/:")));
     return majors;
 }
 

@@ -70,8 +70,7 @@ static bool check_version(const struct configuration *configuration, const struc
 static bool check_events(const struct configuration *configuration, const struct ini *entry,
                          const char *value)
 {
-    char copy[INI_LINE_MAX + 8], *list = copy;
-    snprintf(copy, sizeof copy, "%s", value);
+    char *list = strdupa(value);
     const char *word = strtok_r(list, LIST_SEPARATORS, &list);
     do {
         size_t length = word ? strspn(word, EVENT_CHARACTERS) : 0;
@@ -210,8 +209,7 @@ static void write_setting(FILE *out, const struct setting *setting)
         ini_write(out, key, setting->on == (key == setting->option->name) ? "yes" : "no");
     } else if (!strcmp(key, "events")) {
         size_t length = strcspn(setting->value, ":");
-        char name[INI_LINE_MAX];
-        snprintf(name, sizeof name, "%.*s", (int)length, setting->value);
+        const char *name = strndupa(setting->value, length);
         ini_write(out, name, setting->value[length] ? setting->value + length + 1 : "on");
     } else {
         ini_write(out, key, setting->value);

@@ -18,8 +18,7 @@ struct block {
 static void put_number(struct block *block, uint64_t number)
 {
     char bytes[VARINT_MAX], *end = varint_store(bytes, number);
-    for (const char *at = bytes; at < end; at++)
-        putc_unlocked(*at, block->out);
+    fwrite_unlocked(bytes, 1, end - bytes, block->out);
 }
 
 static void put_bytes(struct block *block, const void *data, size_t size)
@@ -61,8 +60,7 @@ static void put_spot(struct block *block, const struct spot *spot, uint64_t prev
 static int by_offset(const void *left, const void *right)
 {
     const struct spot *a = *(void *const *)left, *b = *(void *const *)right;
-    return (a->place.module_offset > b->place.module_offset) -
-           (a->place.module_offset < b->place.module_offset);
+    return COMPARE(a->place.module_offset, b->place.module_offset);
 }
 
 static void put_image(struct block *block, const struct image *image, enum kept_spots which)

@@ -79,8 +79,8 @@ bool reading_open_input(struct reading *reading, const char *path, unsigned flag
                  invoker_strerror(cli_invoker(), why.error = errno));
     else
         reading->trace = nrm2_open_fd(fd, flags, &why);
-    if (!piped && fd >= 0)
-        close(fd);
+    if (!piped)
+        close_if_open(fd);
     if (!reading->trace)
         explain_failure(reading->name, piped ? NULL : path, &why);
     return reading->trace;

@@ -30,9 +30,7 @@ static void set_defaults(struct record_options *options)
     settings->mode = NRM2_MODE_CONT;
     settings->profiler.rate = DEFAULT_RATE;
     uint64_t share = DEFAULT_TOTAL / 2 / machine_cpus();
-    settings->lane_size = share > DEFAULT_LANE            ? DEFAULT_LANE
-                          : share < SMALLEST_DEFAULT_LANE ? SMALLEST_DEFAULT_LANE
-                                                          : share;
+    settings->lane_size = MIN(MAX(share, SMALLEST_DEFAULT_LANE), DEFAULT_LANE);
 }
 
 /* Applies the settings, and checks that they fit together. */

@@ -274,8 +274,7 @@ static int deliver(struct facility *facility, struct output *output, const char 
                            facility->name);
     int status = output_complete(output, names);
     if (status) {
-        char cause[LOADER_ERROR_MAX];
-        snprintf(cause, sizeof cause, "%s", loader_error());
+        const char *cause = strdupa(loader_error());
         if (!outfile_is(file, path) && !save_snapshot(facility, path, path_chooser(facility)))
             loader_fail(-status, "%s; the rest is in %s", cause,
                         outfile_is_elsewhere(&facility->saved_file) ? facility->saved_file.path

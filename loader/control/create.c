@@ -266,8 +266,7 @@ int facility_free(const char *name)
 
 void facility_undo(const char *name)
 {
-    char cause[LOADER_ERROR_MAX];
-    snprintf(cause, sizeof cause, "%s", loader_error());
+    const char *cause = strdupa(loader_error());
     facility_free(name);
     loader_fail(EIO, "%s", cause);
 }

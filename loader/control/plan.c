@@ -45,8 +45,7 @@ static int lay_out(struct facility_plan *plan)
     struct geometry *geometry = &plan->geometry;
     if (facility_check_sizes(settings))
         return -EINVAL;
-    uint64_t size = settings->section_size;
-    size = MIN(size, settings->lane_size / 2);
+    uint64_t size = MIN(settings->section_size, settings->lane_size / 2);
     size = size < MIN_SECTION ? MIN_SECTION : ROUND_UP(size, 64);
 
     uint32_t sections = sections_in(settings->lane_size, size);
@@ -66,9 +65,8 @@ static int lay_out(struct facility_plan *plan)
     }
     geometry->sections[LANE_MTE] = sections_in(mte_lane, size);
     if (!plan->traits.fixed_events || sources_want_stacks(settings)) {
-        geometry->sections[LANE_RAW] = sections_in(
-            settings->lane_size > RAW_LANE ? settings->lane_size / 2 + RAW_LANE / 2 : RAW_LANE,
-            size);
+        geometry->sections[LANE_RAW] =
+            sections_in(MAX(settings->lane_size, RAW_LANE) / 2 + RAW_LANE / 2, size);
         geometry->sections[LANE_STACKS] =
             settings->mode == NRM2_MODE_CONT ? geometry->sections[LANE_RAW] / 2 + 1 : sections;
     }

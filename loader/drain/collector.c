@@ -168,9 +168,8 @@ static void follow_stand_ins(struct collector *collector, struct records *news)
 /* A process whose exit was lost would stay in the code map and in the log for ever. */
 static void end_vanished_processes(struct collector *collector)
 {
-    size_t at = 0;
     const struct keymap *all = &collector->mappings.code->processes.by_pid;
-    for (const struct process *process; (process = keymap_next(all, &at));) {
+    FOR_EACH_VALUE (const struct process, process, all) {
         if (process->pid && !process->ended && kill((pid_t)process->pid, 0) && errno == ESRCH)
             records_add_event(&collector->pending, nrm2_ids(process->pid, process->pid),
                               NRM2_MTE_EXIT | NRM2_MINOR_EXIT, clock_now());

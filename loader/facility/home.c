@@ -75,7 +75,7 @@ int home_folder(const char *name, char *folder)
     if (strlen(current) + 1 + strlen(home) > HOME_MAX)
         return loader_fail(ENAMETOOLONG, "SWTRACE_DIR's full path is longer than %d bytes",
                            HOME_MAX);
-    stpcpy(stpcpy(stpcpy(stpcpy(stpcpy(folder, current), *current ? "/" : ""), home), "/"), name);
+    stpcpy(folder, PATH_OF("%s%s%s/%s", current, *current ? "/" : "", home, name));
     return check_owner();
 }
 

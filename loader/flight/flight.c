@@ -64,9 +64,8 @@ static uint64_t planned_end(const struct flight *flight)
     for (const struct cause *cause = flight->causes; cause < flight->causes + flight->cause_count;
          cause++) {
         uint64_t limit = flight->settings->triggers.items[cause->firing.trigger].limit;
-        uint64_t own = cause->firing.time + (!cause->firing.open   ? flight->settings->after
-                                             : limit > PATIENCE_NS ? limit
-                                                                   : PATIENCE_NS);
+        uint64_t own = cause->firing.time +
+                       (cause->firing.open ? MAX(limit, PATIENCE_NS) : flight->settings->after);
         end = MAX(own, end);
     }
     return MIN(end, flight->whole_until);

@@ -13,11 +13,6 @@ bool tail_open(struct tail *tail, struct ring ring)
     return tail->words;
 }
 
-void tail_close(struct tail *tail)
-{
-    free(tail->words);
-}
-
 static void miss(struct tail *tail, uint64_t bytes)
 {
     tail->missed_bytes += bytes;

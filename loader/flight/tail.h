@@ -17,9 +17,8 @@ struct tail {
     uint64_t *words;
 };
 
-/* False without memory. */
+/* False without memory. The caller frees `words`. */
 bool tail_open(struct tail *tail, struct ring ring);
-void tail_close(struct tail *tail);
 
 /* Sets how far to read: up to what has been written by now. */
 void tail_aim(struct tail *tail);

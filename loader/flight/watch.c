@@ -101,7 +101,7 @@ void watch_free(struct watch *watch)
     if (!watch)
         return;
     for (size_t i = 0; i < watch->count; i++)
-        tail_close(&watch->tails[i]);
+        free(watch->tails[i].words);
     spans_clear(&watch->spans);
     watch_names_free(&watch->names);
     free(watch->tails);

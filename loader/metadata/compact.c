@@ -138,13 +138,10 @@ static void restate_process(struct replay *replay,
 
 static void restate_tasks(struct replay *replay)
 {
-    size_t at = 0;
     processes_find(&replay->processes, 0); /* which takes in a last mapping without a file hook */
-    for (const struct process *process; (process = keymap_next(&replay->processes.by_pid, &at));)
+    FOR_EACH_VALUE (const struct process, process, &replay->processes.by_pid)
         restate_process(replay, process);
-    at = 0;
-    for (const struct traced_thread *thread;
-         (thread = keymap_next(&replay->threads.by_tid, &at));) {
+    FOR_EACH_VALUE (const struct traced_thread, thread, &replay->threads.by_tid) {
         const struct process *process = processes_find(&replay->processes, thread->pid);
         /* The end of its process, or an exec, also ends a thread whose own exit was lost. */
         bool is_cut_off = thread->is_introduced &&
@@ -161,8 +158,7 @@ static void keep(struct replay *replay, const struct record *record)
 
 static void restate_facts(struct replay *replay)
 {
-    size_t at = 0;
-    for (const struct record *fact; (fact = keymap_next(&replay->facts, &at));)
+    FOR_EACH_VALUE (const struct record, fact, &replay->facts)
         records_copy(&replay->result, fact->ids, &fact->word, replay->horizon);
     if (!replay->state || replay->state->payload[0] == NRM2_STATE_OFF)
         return;

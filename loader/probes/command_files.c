@@ -107,8 +107,8 @@ static int add_libraries(struct command_files *files, uid_t user, gid_t group)
         fclose(list);
     else
         close(ends[0]);
-    while (pid > 0 && waitpid(pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    if (pid > 0)
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
     return status;
 }
 

@@ -58,11 +58,6 @@ struct binary_cache {
     char changed[PATH_MAX];
 };
 
-#define FOR_EACH_CACHED(name, cache)                                                    \
-    for (size_t at_ = 0; at_ < (cache)->entries.capacity; at_++)                        \
-        for (struct cached_binary * (name) = (cache)->entries.slots[at_].value; (name); \
-             (name) = NULL)
-
 void binary_cache_unpublish(const char *facility_folder)
 {
     remove_folder("%s/" BINARIES_FOLDER, facility_folder);
@@ -183,8 +178,7 @@ static void pass_on_link(struct cached_binary *cached)
     struct binary_cache *cache = cached->cache;
     if (cached->publication != LINKED)
         return;
-    FOR_EACH_CACHED(other, cache)
-    {
+    FOR_EACH_VALUE (struct cached_binary, other, &cache->entries) {
         if (other != cached && other->binary && !other->is_kept_for_names &&
             cached_binary_has_id(other, &cached->id) && has_version(other->fd, other)) {
             withdraw(cached);
@@ -213,8 +207,7 @@ static void make_room(struct binary_cache *cache)
     struct cached_binary *oldest = NULL;
     if (cache->open_count < cache->open_limit)
         return;
-    FOR_EACH_CACHED(cached, cache)
-    {
+    FOR_EACH_VALUE (struct cached_binary, cached, &cache->entries) {
         if (cached->binary && (!oldest || !cached->uses > !oldest->uses ||
                                (!cached->uses == !oldest->uses && cached->turn < oldest->turn)))
             oldest = cached;
@@ -407,8 +400,7 @@ void binary_cache_sweep(struct binary_cache *cache, struct cache_sweep *sweep)
     struct cached_binary **kept = calloc(cache->entries.count + 1, sizeof(void *));
     size_t count = 0;
     uint64_t most_copied = cache->copied_bytes + LARGEST_COPY;
-    FOR_EACH_CACHED(cached, cache)
-    {
+    FOR_EACH_VALUE (struct cached_binary, cached, &cache->entries) {
         if (cached->uses || !cached->last_used)
             cached->last_used = sweep->now;
         if (cached->uses && cached->real.inode)

@@ -42,8 +42,7 @@ static bool find_copy(const struct executable *mapping, const struct executable 
         const struct binary_segment *segment = &code[i / bias_count];
         uint64_t first = biases[i % bias_count] + segment->address, last = first + segment->size;
         uint64_t start = MAX(mapping->address, first);
-        uint64_t end = mapping->address + mapping->size;
-        end = MIN(end, last);
+        uint64_t end = MIN(mapping->address + mapping->size, last);
         uint64_t offset = segment->offset + start - first;
         if (start < end &&
             holds_copy(live_thread((pid_t)mapping->pid), start, end - start, binary, offset)) {

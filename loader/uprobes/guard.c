@@ -208,20 +208,16 @@ int guard_hand_over(struct facility *facility, const struct guard_entry *descrip
     return 0;
 }
 
-int guard_release(struct facility *facility, const struct guard_entry *entry)
+int guard_tell(struct facility *facility, enum guard_order order, const struct guard_entry *entry)
 {
-    return send_order(facility, GUARD_RELEASE, entry - facility->guard->table->entries, NULL, 0);
-}
-
-void guard_renew(struct facility *facility, const struct guard_entry *entry)
-{
-    send_order(facility, GUARD_RENEW, entry - facility->guard->table->entries, NULL, 0);
+    return send_order(facility, order, entry - facility->guard->table->entries, NULL, 0);
 }
 
 /* Waits until the entry is released or, if `entry` is NULL, until the guard has ended. */
-static void await(const struct guard *guard, const struct guard_entry *entry)
+void guard_await_release(struct facility *facility, const struct guard_entry *entry)
 {
-    for (uint64_t start = clock_now(); is_running(guard) && clock_now() - start < DETACH_WAIT_NS;) {
+    for (uint64_t start = clock_now();
+         is_running(facility->guard) && clock_now() - start < DETACH_WAIT_NS;) {
         if (entry &&
             (guard_state_of(entry) == GUARD_FREE || guard_state_of(entry) == GUARD_DETACHED))
             return;
@@ -229,17 +225,11 @@ static void await(const struct guard *guard, const struct guard_entry *entry)
     }
 }
 
-void guard_await_release(struct facility *facility, const struct guard_entry *entry)
-{
-    await(facility->guard, entry);
-}
-
 void guard_remove(struct facility *facility)
 {
-    const struct guard *guard = open_table(facility, 0);
-    if (guard) {
+    if (open_table(facility, 0)) {
         send_order(facility, GUARD_QUIT, 0, NULL, 0);
-        await(guard, NULL);
+        guard_await_release(facility, NULL);
     }
     handle_remove_file(facility, GUARD_SOCKET);
     handle_remove_file(facility, GUARD_TABLE);

@@ -26,12 +26,9 @@ int guard_start(struct facility *facility);
 int guard_hand_over(struct facility *facility, const struct guard_entry *description, int file,
                     bool leased, const struct uprobe_links *links);
 
-/* Tells the guard to detach an entry's probes, and waits for the detaching. */
-int guard_release(struct facility *facility, const struct guard_entry *entry);
+/* Sends GUARD_RELEASE, or GUARD_RENEW, after which reattach.h attaches the probes again. */
+int guard_tell(struct facility *facility, enum guard_order order, const struct guard_entry *entry);
 void guard_await_release(struct facility *facility, const struct guard_entry *entry);
-
-/* Tells the guard to detach the probes and report back, so that reattach.h attaches again. */
-void guard_renew(struct facility *facility, const struct guard_entry *entry);
 
 /* Whether an entry has become GUARD_DETACHING or GUARD_DETACHED since the last call. */
 bool guard_has_news(struct facility *facility);

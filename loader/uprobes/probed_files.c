@@ -149,7 +149,7 @@ void probed_files_expire(struct facility *facility, const struct keymap *used, u
             continue;
         entry->last_used = now;
         entry->is_expiring = !entry->stays || !is_at_its_path(entry);
-        if (entry->is_expiring && guard_release(facility, entry))
+        if (entry->is_expiring && guard_tell(facility, GUARD_RELEASE, entry))
             entry->is_expiring = false;
     }
 }
@@ -161,7 +161,7 @@ void probed_files_detach(struct facility *facility, enum probe_purpose purpose,
     FOR_EACH_GUARD_ENTRY(entry, table)
     {
         if (is_for(entry, purpose, real) && guard_state_of(entry) == GUARD_ATTACHED)
-            guard_release(facility, entry);
+            guard_tell(facility, GUARD_RELEASE, entry);
     }
     FOR_EACH_GUARD_ENTRY(entry, table)
     {

@@ -76,7 +76,7 @@ static void follow_thread_end(struct facility *facility, const struct guard_entr
 {
     bool called_exec = nrm2_word_length(record->word) > NRM2_HOOK_HEADER + 8;
     if (called_exec)
-        guard_renew(facility, entry);
+        guard_tell(facility, GUARD_RENEW, entry);
     else if (entry->tid == (uint32_t)record->ids)
         each_executable((pid_t)entry->pid, flag,
                         &(struct pass){facility, .files = entry, .count = 1});
@@ -106,7 +106,7 @@ void reattach_follow(struct facility *facility, struct probes *probes, const str
         if (thread_ends && entry->pid == pid)
             follow_thread_end(facility, entry, record);
         if (ends && entry->pid == pid)
-            guard_release(facility, entry);
+            guard_tell(facility, GUARD_RELEASE, entry);
         /* The child has run without probes, and has ended already. */
         if (begins && !pass.saw_process && entry->pid == record->payload[1])
             markers_flag_late(facility->state,

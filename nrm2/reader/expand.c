@@ -68,10 +68,3 @@ bool nrm2_stream_expand(struct nrm2_trace *trace, struct nrm2_stream *stream,
     why->error = error;
     return false;
 }
-
-void nrm2_expand_close(struct nrm2_trace *trace)
-{
-    nrm2_codec_free(&trace->codec);
-    if (trace->spill_size)
-        close(trace->spill_fd);
-}

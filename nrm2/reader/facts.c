@@ -55,24 +55,20 @@ static void take_trigger(struct nrm2_trace *trace, struct facts *facts,
                          const struct nrm2_hook *hook)
 {
     struct nrm2_info *info = &trace->info;
-    struct nrm2_trigger *list = nrm2_grow(trace->triggers, info->trigger_count, sizeof *list);
-    if (!list) {
-        facts->out_of_memory = true;
-        return;
-    }
-    info->triggers = trace->triggers = list;
-    list[info->trigger_count++] = (struct nrm2_trigger){
-        .kind = value(hook, 0),
-        .time = value(hook, 1),
-        .pid = value(hook, 2),
-        .tid = value(hook, 3),
-        .start = value(hook, 4),
-        .number = value(hook, 5),
-        .open = value(hook, 6) & NRM2_TRIGGER_OPEN,
-        .suppressed = value(hook, 7),
-        .text = text(facts, hook, 0),
-        .detail = text(facts, hook, 1),
-    };
+    facts->out_of_memory |= !ARRAY_ADD(trace->triggers, info->trigger_count,
+                                       (struct nrm2_trigger){
+                                           .kind = value(hook, 0),
+                                           .time = value(hook, 1),
+                                           .pid = value(hook, 2),
+                                           .tid = value(hook, 3),
+                                           .start = value(hook, 4),
+                                           .number = value(hook, 5),
+                                           .open = value(hook, 6) & NRM2_TRIGGER_OPEN,
+                                           .suppressed = value(hook, 7),
+                                           .text = text(facts, hook, 0),
+                                           .detail = text(facts, hook, 1),
+                                       });
+    info->triggers = trace->triggers;
 }
 
 static void take_scope(struct nrm2_trace *trace, const struct nrm2_hook *hook)

@@ -143,7 +143,9 @@ void nrm2_close(struct nrm2_trace *trace)
         free(trace->origin[i]);
     free(trace->settings);
     close_if_open(trace->fd);
-    nrm2_expand_close(trace);
+    nrm2_codec_free(&trace->codec);
+    if (trace->spill_size)
+        close(trace->spill_fd);
     free(trace->streams);
     free(trace->tree);
     free(trace->following);

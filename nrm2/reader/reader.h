@@ -143,7 +143,6 @@ void nrm2_windows_close(struct nrm2_trace *trace);
 bool nrm2_stream_expand(struct nrm2_trace *trace, struct nrm2_stream *stream,
                         const struct nrm2_indexed *section, const void *stored,
                         struct nrm2_damage *why);
-void nrm2_expand_close(struct nrm2_trace *trace);
 
 /* gaps.c: the stream's head has become a loss. */
 void nrm2_suspect(const struct nrm2_trace *trace, struct nrm2_stream *stream);

@@ -71,17 +71,20 @@ const char *kernel_soft_interrupt_name(uint64_t number)
     return number < COUNT_OF(names) ? names[number] : NULL;
 }
 
-void kernel_metric_names(const struct kernel_names *names, const struct nrm2_hook *hook,
-                         const char *metrics[MOST_METRICS])
+const char *kernel_metric_name(const struct kernel_names *names, unsigned bit)
 {
 #define FOUR(a, b, c, d) "metric" #a, "metric" #b, "metric" #c, "metric" #d
     static const char *const unnamed[MOST_METRICS] = {
         FOUR(0, 1, 2, 3),     FOUR(4, 5, 6, 7),     FOUR(8, 9, 10, 11),   FOUR(12, 13, 14, 15),
         FOUR(16, 17, 18, 19), FOUR(20, 21, 22, 23), FOUR(24, 25, 26, 27), FOUR(28, 29, 30, 31)};
-    for (uint32_t mask = hook->metric_mask; mask; mask &= mask - 1) {
-        int bit = __builtin_ctz(mask);
-        *metrics++ = names->metrics[bit] ?: unnamed[bit];
-    }
+    return names->metrics[bit] ?: unnamed[bit];
+}
+
+void kernel_metric_names(const struct kernel_names *names, const struct nrm2_hook *hook,
+                         const char *metrics[MOST_METRICS])
+{
+    for (uint32_t mask = hook->metric_mask; mask; mask &= mask - 1)
+        *metrics++ = kernel_metric_name(names, __builtin_ctz(mask));
 }
 
 void kernel_describe_metrics(struct output *out, const struct kernel_names *names,

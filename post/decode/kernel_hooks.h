@@ -27,6 +27,7 @@ const char *kernel_soft_interrupt_name(uint64_t number);
 /* Stores the name of each of the hook's metrics. */
 void kernel_metric_names(const struct kernel_names *names, const struct nrm2_hook *hook,
                          const char *metrics[MOST_METRICS]);
+const char *kernel_metric_name(const struct kernel_names *names, unsigned bit);
 
 /* Stores `syscall/openat` or `syscall/openat/exit` and returns the length; 0 for any other hook. */
 size_t kernel_hook_name(const struct kernel_names *names, char name[HOOK_NAME_SIZE],

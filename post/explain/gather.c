@@ -335,8 +335,7 @@ static char *written(struct explainer *explainer, struct words *words,
 
 const struct explanation *explainer_finish(struct explainer *explainer)
 {
-    size_t at = 0;
-    for (struct evidence *evidence; (evidence = keymap_next(&explainer->evidence, &at));) {
+    FOR_EACH_VALUE (struct evidence, evidence, &explainer->evidence) {
         evidence->parts[THREAD_UNKNOWN] = evidence->of.end - evidence->of.start;
         for (enum thread_state state = 0; state < THREAD_UNKNOWN; state++)
             evidence->parts[THREAD_UNKNOWN] -= evidence->parts[state];

@@ -58,25 +58,19 @@ struct track *track_of(struct explainer *explainer, uint32_t tid)
     return explainer->recent = track;
 }
 
-static const char *keep_text(struct explainer *explainer, const void *text, size_t size)
-{
-    const char *kept = texts_add(&explainer->texts, text, size);
-    explainer->failed |= !kept;
-    return kept ?: "";
-}
-
 const char *track_text(struct explainer *explainer, const struct track *track, uint64_t serial)
 {
     if (!serial || track->text_serial != serial || explainer->texts.map.count > MOST_TEXTS)
         return NULL;
-    return keep_text(explainer, track->text, strlen(track->text));
+    return texts_add(&explainer->texts, track->text, strlen(track->text), &explainer->failed) ?: "";
 }
 
 struct who who_is(struct explainer *explainer, uint32_t pid, uint32_t tid)
 {
     struct nrm2_buffer name = threads_name(explainer->setup.threads, tid);
-    return (struct who){pid, tid, keep_text(explainer, name.data, name.size),
-                        !states_in_scope(explainer->states, pid)};
+    return (struct who){
+        pid, tid, texts_add(&explainer->texts, name.data, name.size, &explainer->failed) ?: "",
+        !states_in_scope(explainer->states, pid)};
 }
 
 /* A blocked thread writes no hooks, so what it has open now is where it blocked. */
@@ -183,8 +177,7 @@ static void choose_path(const struct review *review)
     struct activity *activity = review->activity;
     for (uint64_t below = UINT64_MAX; activity->depth < MOST_PATH;) {
         const struct sum *deepest = NULL;
-        size_t at = 0;
-        for (const struct sum *sum; (sum = keymap_next(&review->spans.map, &at));) {
+        FOR_EACH_VALUE (const struct sum, sum, &review->spans.map) {
             const struct name *name = sum->what;
             if (2 * sum->amount > activity->length && sum->extra < below &&
                 (!deepest || sum->extra > deepest->extra) &&

@@ -2,31 +2,24 @@
 
 #include "post/text/texts.h"
 
-static void print_text(struct output *out, const char *text)
-{
-    while (*text)
-        output_char(out, *text++);
-}
-
 /* Each line of advice once, however many intervals call for it. */
 static bool print_advice(struct output *out, const struct explanation *explanations, size_t count)
 {
     struct texts said = {0};
-    bool done = true;
+    bool failed = false;
     for (size_t i = 0; i < count; i++) {
-        for (const char *line = explanations[i].advice, *end; done && (end = strchr(line, '\n'));
+        for (const char *line = explanations[i].advice, *end; !failed && (end = strchr(line, '\n'));
              line = end + 1) {
             size_t before = said.map.count;
-            const char *text = texts_add(&said, line, end + 1 - line);
-            done = text;
+            const char *text = texts_add(&said, line, end + 1 - line, &failed);
             if (text && said.map.count > before) {
-                print_text(out, before ? "" : "\n");
-                print_text(out, text);
+                output_words(out, before ? "" : "\n");
+                output_bytes(out, text, strlen(text));
             }
         }
     }
     texts_free(&said);
-    return done;
+    return !failed;
 }
 
 static void print_row(struct rows *rows, const struct explanation *explanation)
@@ -63,10 +56,10 @@ bool explanations_print(struct output *out, enum row_format format,
         return true;
     }
     for (size_t i = 0; i < count; i++) {
-        print_text(out, i ? "\n" : "");
-        print_text(out, explanations[i].sentence);
-        print_text(out, "\n\n");
-        print_text(out, explanations[i].details);
+        output_words(out, i ? "\n" : "");
+        output_bytes(out, explanations[i].sentence, strlen(explanations[i].sentence));
+        output_words(out, "\n\n");
+        output_bytes(out, explanations[i].details, strlen(explanations[i].details));
     }
     return print_advice(out, explanations, count);
 }

@@ -79,8 +79,7 @@ static uint64_t running_in(const struct sum *span)
 /* The span that grew by at least half of `growth`, or NULL. */
 static const struct name *grown_span(const struct words *words, uint64_t growth)
 {
-    size_t at = 0;
-    for (const struct sum *span; (span = keymap_next(&words->slow->spans.map, &at));) {
+    FOR_EACH_VALUE (const struct sum, span, &words->slow->spans.map) {
         uint64_t usual = running_in(sum_find(&words->typical->spans, span->a, 0));
         if (2 * excess(running_in(span), usual) > growth)
             return span->what;

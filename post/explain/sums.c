@@ -18,8 +18,8 @@ const struct sum *sum_find(const struct sums *sums, uint64_t a, uint64_t b)
 
 size_t sums_top(const struct sums *sums, const struct sum **top, size_t most)
 {
-    size_t count = 0, at = 0;
-    for (const struct sum *sum; (sum = keymap_next(&sums->map, &at));) {
+    size_t count = 0;
+    FOR_EACH_VALUE (const struct sum, sum, &sums->map) {
         size_t place = count;
         count += count < most;
         for (; place && top[place - 1]->amount < sum->amount; place--) {
@@ -58,8 +58,7 @@ const struct place *sums_top_function(const struct sums *functions, bool only_fa
     *samples = 0;
     for (size_t i = 0, count = sums_top(functions, top, 32); i < count; i++) {
         uint64_t total = 0;
-        size_t at = 0;
-        for (const struct sum *sum; (sum = keymap_next(&functions->map, &at));) {
+        FOR_EACH_VALUE (const struct sum, sum, &functions->map) {
             if (sum->a >> 32 == top[i]->a >> 32 && (sum->b || !only_faulting))
                 total += sum->amount;
         }

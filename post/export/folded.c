@@ -19,8 +19,7 @@ static uint32_t add_frame(struct folding *folding, uint32_t parent, const char *
     char safe[EXPORT_TEXT_SIZE + 8];
     export_text(safe, *name ? name : "[unnamed]");
     char *end = stpcpy(strchr(safe, 0), kernel ? "_[k]" : "");
-    const char *kept = texts_add(&folding->names, safe, end - safe);
-    folding->lines.failed |= !kept;
+    const char *kept = texts_add(&folding->names, safe, end - safe, &folding->lines.failed);
     return tick_tree_child(&folding->lines, parent, (uintptr_t)kept, &(struct tick_label){0});
 }
 

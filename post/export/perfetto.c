@@ -35,12 +35,7 @@ struct proto *packet_open_at(struct perfetto *perfetto, uint64_t time)
 
 void packet_write(struct perfetto *perfetto)
 {
-    struct output *out = perfetto->out;
-    const char *from = perfetto->proto.bytes;
-    for (size_t left = proto_finish(&perfetto->proto), part; left; left -= part, from += part) {
-        part = left < OUTPUT_ROOM ? left : OUTPUT_ROOM;
-        out->at = mempcpy(output_room(out), from, part);
-    }
+    output_bytes(perfetto->out, perfetto->proto.bytes, proto_finish(&perfetto->proto));
 }
 
 struct proto *packet_open_entry(struct perfetto *perfetto, unsigned table, uint64_t id)

@@ -69,8 +69,7 @@ static uint64_t string_id(struct pprof *pprof, const char *text)
     uint64_t id = 0;
     if (!text || !*text)
         return id;
-    const char *kept = texts_add(&pprof->texts, text, strlen(text));
-    pprof->failed |= !kept;
+    const char *kept = texts_add(&pprof->texts, text, strlen(text), &pprof->failed);
     if (number(pprof, &pprof->strings, (uintptr_t)kept, 0, &id)) {
         char safe[EXPORT_TEXT_SIZE];
         proto_text(&pprof->proto, PROFILE_STRING, export_text(safe, text));

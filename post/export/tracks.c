@@ -10,9 +10,7 @@ static struct title no_title = {.name = "", .category = ""};
 
 static const char *keep(struct tracks *tracks, const char *safe)
 {
-    const char *kept = texts_add(&tracks->texts, safe, strlen(safe));
-    tracks->failed |= !kept;
-    return kept ?: "";
+    return texts_add(&tracks->texts, safe, strlen(safe), &tracks->failed) ?: "";
 }
 
 const char *tracks_text(struct tracks *tracks, const char *text)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "nrm2/util.h"
+
 static bool count_in(uint64_t **rows, uint64_t value)
 {
     unsigned row = histogram_row(value);
@@ -58,15 +60,12 @@ static uint64_t middle(const struct histogram *histogram, unsigned row, unsigned
     uint64_t value = bucket;
     if (row)
         value = ((HISTOGRAM_BUCKETS + value) << (row - 1)) + ((1ull << (row - 1)) >> 1);
-    return value < histogram->min   ? histogram->min
-           : value > histogram->max ? histogram->max
-                                    : value;
+    return MIN(MAX(value, histogram->min), histogram->max);
 }
 
 static int ascending(const void *a, const void *b)
 {
-    uint64_t one = *(const uint64_t *)a, other = *(const uint64_t *)b;
-    return (one > other) - (one < other);
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 uint64_t histogram_percentile(struct histogram *histogram, unsigned permille)

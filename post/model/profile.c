@@ -4,15 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "nrm2/util.h"
 #include "nrm2/writer.h"
 
 /* ---- Counting ---- */
-
-static void set_name(struct profile_task *task, struct nrm2_buffer name)
-{
-    size_t size = name.size < sizeof task->name ? name.size : sizeof task->name - 1;
-    *(char *)mempcpy(task->name, name.data, size) = 0;
-}
 
 /* The nodes of processes and threads own their tasks. */
 static uint32_t task_node(struct tick_tree *stacks, uint32_t parent, uint64_t key, uint32_t pid,
@@ -31,7 +26,7 @@ static uint32_t task_node(struct tick_tree *stacks, uint32_t parent, uint64_t ke
             .process = parent ? stacks->nodes[parent].label.task : task, .pid = pid, .tid = tid};
         stacks->nodes[node].label.task = task;
     }
-    set_name(task, name);
+    *(char *)mempcpy(task->name, name.data, MIN(name.size, sizeof task->name - 1)) = 0;
     return node;
 }
 

@@ -6,16 +6,18 @@
 
 static struct site *intern(struct sites *sites, const struct traced_site *traced)
 {
-    struct site wanted = {.name = texts_add(&sites->texts, traced->text, traced->name_size),
-                          .line = traced->line};
+    bool failed = false;
+    struct site wanted = {.line = traced->line};
+    wanted.name = texts_add(&sites->texts, traced->text, traced->name_size, &failed);
     if (traced->file_size)
-        wanted.file = texts_add(&sites->texts, traced_site_file(traced), traced->file_size);
-    if (!wanted.name || (traced->file_size && !wanted.file))
+        wanted.file =
+            texts_add(&sites->texts, traced_site_file(traced), traced->file_size, &failed);
+    if (failed)
         return NULL;
     /* Addresses leave their top 16 bits to the line. */
     uint64_t a = (uintptr_t)wanted.name | (uint64_t)wanted.line << 48;
     uint64_t b = (uintptr_t)wanted.file | (uint64_t)(wanted.line >> 16) << 48;
-    struct site *site = table_need(&sites->all, a, b, sizeof *site, &(bool){0});
+    struct site *site = table_need(&sites->all, a, b, sizeof *site, &failed);
     if (site)
         *site = wanted;
     return site;

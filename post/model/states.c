@@ -334,8 +334,7 @@ static void take_loss(struct states *model, const struct nrm2_hook *hook)
 
 void states_finish(struct states *model, uint64_t time)
 {
-    size_t at = 0;
-    for (struct task *task; (task = keymap_next(&model->tasks, &at));)
+    FOR_EACH_VALUE (struct task, task, &model->tasks)
         change(model, task, THREAD_UNKNOWN, time, STATES_NO_CPU);
     keymap_free(&model->tasks, free);
     for (struct processor *cpu; (cpu = model->used);) {

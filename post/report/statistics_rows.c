@@ -134,20 +134,12 @@ static void add_column(struct table *table, const char *prefix, const char *word
         (struct column){key, width > 0 && length > width ? length : width};
 }
 
-static const char *metric_name(const struct table *table, unsigned bit)
-{
-    static const char numbered[][8] = {"metric0", "metric1", "metric2", "metric3",
-                                       "metric4", "metric5", "metric6", "metric7"};
-    const char *name = table->report->kernel->metrics[bit];
-    return name ?: numbered[bit];
-}
-
 static void add_metric_columns(struct table *table)
 {
     for (unsigned bit = 0; bit < INTERVAL_METRICS; bit++) {
         if (table->metric_mask >> bit & 1)
             add_column(table, table->report->format == FORMAT_TEXT ? "" : "metric_",
-                       metric_name(table, bit), "", 11);
+                       kernel_metric_name(table->report->kernel, bit), "", 11);
     }
 }
 

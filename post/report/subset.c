@@ -76,6 +76,8 @@ static void put(struct stream *stream, const struct nrm2_new_hook *hook)
     added(stream, nrm2_encode(end_of(stream), hook), hook->time);
 }
 
+#define PUT(stream, ...) put(stream, &(struct nrm2_new_hook){__VA_ARGS__})
+
 void subset_open(struct subset *subset, int fd, const struct nrm2_info *info,
                  struct translator *translator)
 {
@@ -100,15 +102,14 @@ static uint64_t in_order(const struct stream *stream, uint64_t ticks)
 static void put_companions(struct stream *stream, const struct nrm2_hook *hook, uint64_t ticks)
 {
     if (hook->metric_count)
-        put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_METRICS, hook->metric_mask, ticks,
-                                            hook->metric_count, .values = hook->metrics});
+        PUT(stream, NRM2_MAJOR_METRICS, hook->metric_mask, ticks, hook->metric_count,
+            .values = hook->metrics);
     if (hook->caller)
-        put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_CALLER, ticks,
-                                            NRM2_VALUES(hook->caller)});
+        PUT(stream, NRM2_MAJOR_BOOK, NRM2_BOOK_CALLER, ticks, NRM2_VALUES(hook->caller));
     if (hook->stack.data)
-        put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_STACK, ticks,
-                                            NRM2_VALUES(hook->kernel_frames, hook->stack_flags),
-                                            NRM2_BUFFERS({hook->stack.data, hook->stack.size})});
+        PUT(stream, NRM2_MAJOR_BOOK, NRM2_BOOK_STACK, ticks,
+            NRM2_VALUES(hook->kernel_frames, hook->stack_flags),
+            NRM2_BUFFERS({hook->stack.data, hook->stack.size}));
 }
 
 void subset_add_loss(struct subset *subset, const struct nrm2_hook *loss, uint64_t time)
@@ -119,9 +120,8 @@ void subset_add_loss(struct subset *subset, const struct nrm2_hook *loss, uint64
         return;
     stream->section.lost += loss->values[0];
     subset->lost += loss->values[0];
-    put(stream, &(struct nrm2_new_hook){NRM2_MAJOR_BOOK, NRM2_BOOK_LOSS,
-                                        in_order(stream, to_ticks(subset, time)),
-                                        NRM2_VALUES(loss->values[0])});
+    PUT(stream, NRM2_MAJOR_BOOK, NRM2_BOOK_LOSS, in_order(stream, to_ticks(subset, time)),
+        NRM2_VALUES(loss->values[0]));
 }
 
 void subset_add(struct subset *subset, const struct nrm2_hook *hook)
@@ -147,8 +147,7 @@ void subset_add(struct subset *subset, const struct nrm2_hook *hook)
         added(stream, nrm2_encode_thread(end_of(stream), ticks, ids), ticks);
     stream->ids = ids;
     if (hook->flags & NRM2_HOOK_ADDRESS)
-        put(stream, &(struct nrm2_new_hook){
-                        .major = NRM2_MAJOR_BOOK, .minor = NRM2_BOOK_ADDRESS, .time = ticks});
+        PUT(stream, .major = NRM2_MAJOR_BOOK, .minor = NRM2_BOOK_ADDRESS, .time = ticks);
     memcpy(end_of(stream), hook->raw, hook->length);
     end_of(stream)[1] = ticks;
     added(stream, hook->length, ticks);
@@ -203,8 +202,7 @@ static void put_totals(struct subset *subset, uint64_t from, uint64_t ticks)
 
 static void flush_all(struct subset *subset, uint32_t type)
 {
-    size_t at = 0;
-    for (struct stream *stream; (stream = keymap_next(&subset->streams, &at));) {
+    FOR_EACH_VALUE (struct stream, stream, &subset->streams) {
         if (stream->section.type == type)
             flush(subset, stream);
     }

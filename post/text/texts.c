@@ -18,14 +18,14 @@ static const char *find(const struct texts *texts, const char *data, size_t size
     return text;
 }
 
-const char *texts_add(struct texts *texts, const void *data, size_t size)
+const char *texts_add(struct texts *texts, const void *data, size_t size, bool *failed)
 {
     size = strnlen(data, size);
     uint64_t hash = nrm2_checksum(data, size), number;
     const char *known = find(texts, data, size, hash, &number);
     if (known)
         return known;
-    char *copy = table_add(&texts->map, hash, number, size + 1, &(bool){0});
+    char *copy = table_add(&texts->map, hash, number, size + 1, failed);
     return copy ? memcpy(copy, data, size) : NULL;
 }
 

@@ -7,8 +7,8 @@ struct texts {
     struct keymap map;
 };
 
-/* The pool's terminated copy of the bytes up to the first NUL. NULL without memory. */
-const char *texts_add(struct texts *texts, const void *data, size_t size);
+/* The pool's copy of the bytes up to the first NUL. Without memory: NULL, and sets `*failed`. */
+const char *texts_add(struct texts *texts, const void *data, size_t size, bool *failed);
 
 bool texts_has(const struct texts *texts, const char *text);
 

@@ -137,8 +137,7 @@ void plan_make(struct view *view)
 
     uint64_t limit = view->setup.limit, log_limit = limit / LOG_SHARE;
     double extent = 0;
-    const struct row *row;
-    for (size_t at = 0; (row = keymap_next(&view->rows, &at));) {
+    FOR_EACH_VALUE (const struct row, row, &view->rows) {
         view->items += row->waiting;
         extent += row->to > row->from ? (double)(row->to - row->from) : 0;
     }

@@ -24,9 +24,9 @@ uint32_t view_scratch(struct view *view)
         output_open(scratch, -1);
         output_words(scratch, "(too long for this page)");
     }
-    const char *text = texts_add(&view->pool, scratch->buffer, scratch->at - scratch->buffer);
+    const char *text =
+        texts_add(&view->pool, scratch->buffer, scratch->at - scratch->buffer, &view->failed);
     output_open(scratch, -1);
-    view->failed |= !text;
     uint32_t *id = table_need(&view->text_ids, (uintptr_t)text, 0, sizeof *id, &view->failed);
     if (view->failed)
         return 0;

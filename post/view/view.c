@@ -40,8 +40,7 @@ bool view_start(struct view *view, const struct view_setup *setup)
 /* A thread shows under the last name that it had. */
 static void rename_threads(struct view *view)
 {
-    struct view_thread *thread;
-    for (size_t at = 0; (thread = keymap_next(&view->threads, &at));) {
+    FOR_EACH_VALUE (struct view_thread, thread, &view->threads) {
         struct nrm2_buffer name = threads_name(view->setup.threads, thread->tid);
         if (name.size)
             thread->name = view_text(view, name.data, name.size);

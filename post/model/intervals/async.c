@@ -15,8 +15,7 @@ static void end(struct intervals *model, struct interval *open, uint64_t time, e
 
 void async_cut(struct intervals *model, uint64_t time, enum ending why)
 {
-    size_t at = 0;
-    for (struct interval *open; (open = keymap_next(&model->async, &at));)
+    FOR_EACH_VALUE (struct interval, open, &model->async)
         end(model, open, time > open->start ? time : open->start, why);
     keymap_free(&model->async, free);
 }

@@ -30,17 +30,10 @@ static void *add_numbered(struct intervals *model, struct numbered *all, uint64_
     return item;
 }
 
-static const char *keep(struct intervals *model, const char *text)
-{
-    const char *kept = texts_add(&model->texts, text, strlen(text));
-    model->failed |= !kept;
-    return kept;
-}
-
 static const struct name *name_add(struct intervals *model, enum interval_kind kind,
                                    const char *text)
 {
-    text = keep(model, text);
+    text = texts_add(&model->texts, text, strlen(text), &model->failed);
     if (!text)
         return NULL;
     struct name *name = keymap_get(&model->names.map, (uintptr_t)text, kind);
@@ -59,7 +52,7 @@ const struct label *label_add(struct intervals *model, enum interval_kind kind, 
     const struct name *name = name_add(model, kind, text);
     if (!name)
         return NULL;
-    file = file ? keep(model, file) : NULL;
+    file = file ? texts_add(&model->texts, file, strlen(file), &model->failed) : NULL;
     uint64_t name_and_line = (uint64_t)name->id << 32 | line;
     struct label *label = keymap_get(&model->labels.map, name_and_line, (uintptr_t)file);
     if (label)
