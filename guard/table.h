@@ -74,7 +74,6 @@ struct guard_message {
     uint32_t order, entry;
 };
 
-/* The descriptors that come with a message. */
 union guard_descriptors {
     struct cmsghdr header;
     char room[CMSG_SPACE((1 + GUARD_LINKS) * sizeof(int))];

@@ -23,7 +23,7 @@ static bool is_kept(const struct debug_folders *folders, int fd)
     return false;
 }
 
-/* Returns whether it has taken over the descriptor. */
+/* Returns whether `folders` has taken over the descriptor. */
 static bool keep(struct debug_folders *folders, int links, int fd)
 {
     size_t slot = folders->added % MOST_DEBUG_FOLDERS;

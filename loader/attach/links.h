@@ -19,7 +19,6 @@ int link_tracepoint(struct facility *facility, const char *program);
 int link_perf_event(struct facility *facility, const char *program, const char *name,
                     struct perf_event_attr *event, int cpu);
 
-/* Detaches the links whose names start with `prefix`. */
 void links_drop(struct facility *facility, const char *prefix);
 
 /* Detaches only the pinned links. Needs only the handle's folder. */

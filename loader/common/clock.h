@@ -29,5 +29,4 @@ uint64_t clock_namespace_offset(void);
 /* clock_unix() less clock_now(). */
 uint64_t clock_unix_offset(void);
 
-/* The calling thread's CPU time. */
 uint64_t clock_thread_time(void);

@@ -16,7 +16,7 @@ bool machine_is_administrator(void);
 bool machine_has_capabilities(void);
 bool machine_is_too_old(void);
 
-/* How to get more power. */
+/* Advice for the user on gaining more privileges. */
 const char *machine_remedy(void);
 
 /* For POWER_ALL. */

@@ -8,7 +8,6 @@
 #include "loader/processes/moved_code.h"
 #include "loader/uprobes/guard.h"
 
-/* One mapping on its way into records. */
 struct addition {
     struct mappings *mappings;
     uint32_t pid;

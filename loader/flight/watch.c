@@ -13,7 +13,7 @@
 #include "loader/common/clock.h"
 #include "loader/flight/watch_spans.h"
 
-/* Less than two migrations take. */
+/* Less time than a thread needs to move to another CPU and back. */
 #define BURST_NS 2000
 /* No hook is this far ahead of the clock. */
 #define FUTURE_NS NS_PER_SECOND

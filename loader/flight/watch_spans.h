@@ -38,7 +38,7 @@ struct open_span {
     bool fired;
 };
 
-/* The first span has key 0, and is none. */
+/* `spans[0]` is a sentinel with key 0. */
 struct watched_thread {
     uint64_t ids;
     struct open_span *spans, *top, *last;
@@ -88,5 +88,4 @@ void spans_leave(struct watch_spans *spans, uint32_t tid, uint64_t time);
 /* Fires for the spans that are open past their limits, and forgets spans that cannot end. */
 void spans_sweep(struct watch_spans *spans, uint64_t time);
 
-/* Forgets all. */
 void spans_clear(struct watch_spans *spans);

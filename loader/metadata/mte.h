@@ -31,7 +31,6 @@ void mte_append(struct facility *facility, const struct records *records);
 int64_t mte_read_some(const struct facility *facility, uint64_t from, uint64_t most,
                       struct records *records);
 
-/* Returns 0 or a negative errno. */
 int mte_read(const struct facility *facility, struct records *records);
 
 /* Whether the log is large enough to need compacting. */

@@ -63,7 +63,7 @@ void records_append(struct records *records, const struct records *more);
 /* Appends what a file holds from the byte `from` on. Returns false with errno. */
 bool records_read(struct records *records, int fd, uint64_t from, size_t size);
 
-/* Introduces a task. `name` may be NULL inside. */
+/* Introduces a task, with its name unless `name.data` is NULL. */
 void records_add_task(struct records *records, uint64_t ids, uint64_t time, uint32_t creator,
                       struct nrm2_bytes name);
 

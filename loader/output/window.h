@@ -25,7 +25,6 @@ void window_allow(struct window *window, unsigned halves);
  */
 uint64_t window_follow(struct window *window);
 
-/* Drops the hooks after `time`. */
 void window_cut(struct window *window, uint64_t time);
 
 /* Hands a writer the hooks from the time `not_before` on, and ends each stream. */

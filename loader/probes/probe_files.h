@@ -50,7 +50,6 @@ struct met_file *files_meet(struct met_files *met, struct facility *facility,
 /* What is known of the file behind a descriptor, or NULL. */
 struct met_file *files_find(const struct met_files *met, struct facility *facility, int fd);
 
-/* Notes that probes have been chosen in the file. */
 void files_note_probed(struct met_files *met, struct met_file *file, const char *path);
 
 /* Forgets one file, apart from the role of its path if it had probes. */

@@ -25,5 +25,4 @@ void jit_maps_forget(struct jit_maps *maps, const struct records *log);
 
 void jit_maps_close(struct jit_maps *maps);
 
-/* Removes the links. */
 void jit_maps_unpublish(const char *facility_folder);

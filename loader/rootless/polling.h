@@ -23,5 +23,4 @@ void polling_process(struct polling *polling, uint32_t pid, uint64_t time,
                      const struct hello *hello, struct records *records);
 void polling_thread(struct polling *polling, uint64_t ids, uint64_t time, struct records *records);
 
-/* Looks at whatever is due. */
 void polling_round(struct polling *polling, struct records *records);
