@@ -2,9 +2,6 @@
 #include "config/configuration.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "nrm2/codes.h"
 #include "nrm2/util.h"

@@ -1,9 +1,5 @@
 #include "names/debug_folders.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "elf/search.h"
 #include "nrm2/util.h"
 

@@ -1,9 +1,6 @@
 #include "names/file_id.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "elf/fingerprint.h"
 #include "elf/search.h"

@@ -1,8 +1,6 @@
 #include "nrm2/temporary.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
 
 #include "nrm2/util.h"
 

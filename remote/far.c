@@ -3,19 +3,14 @@
  * neither the recorder nor its command ever writes to a broken connection.
  */
 #include <argz.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "loader/common/clock.h"
 #include "loader/files/invoker.h"

@@ -1,13 +1,8 @@
 #include "remote/folder.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include "loader/files/path.h"
 #include "nrm2/util.h"

@@ -1,11 +1,7 @@
 #include "remote/link.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/signalfd.h>
-#include <unistd.h>
 
 #include "loader/common/clock.h"
 #include "nrm2/util.h"

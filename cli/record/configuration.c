@@ -13,7 +13,6 @@
 
 #include "cli/config/files.h"
 #include "cli/remote/record.h"
-#include "loader/files/outfile.h"
 #include "loader/files/path.h"
 #include "post/text/escape.h"
 

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "cli/record/child.h"
-#include "loader/common/clock.h"
 
 /* One Ctrl-C can arrive as two signals, from the terminal and from sudo or timeout. */
 #define NOTICE_NS (500 * NS_PER_MS)

@@ -11,7 +11,6 @@
 #include "cli/record/flight.h"
 #include "cli/record/limits.h"
 #include "cli/remote/record.h"
-#include "loader/common/machine.h"
 
 #define DEFAULT_RATE 997 /* not a round number, which could beat with a program's own timers */
 #define DEFAULT_LANE (8u << 20)

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "cli/common/cli.h"
 #include "cli/config/blame.h"
 #include "loader/probes/globs.h"
 

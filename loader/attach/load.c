@@ -11,7 +11,6 @@
 #include "loader/attach/load_errors.h"
 #include "loader/attach/pins.h"
 #include "loader/attach/sources.h"
-#include "loader/common/machine.h"
 #include "loader/probes/probes.h"
 #include "loader/uprobes/uprobes.h"
 

@@ -8,7 +8,6 @@
 #include "loader/attach/pins.h"
 #include "loader/common/clock.h"
 #include "loader/common/installed.h"
-#include "loader/common/machine.h"
 #include "loader/facility/home.h"
 #include "loader/facility/scope.h"
 #include "loader/processes/mapped_file.h"

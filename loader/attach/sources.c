@@ -9,7 +9,6 @@
 #include "loader/attach/metrics.h"
 #include "loader/attach/pins.h"
 #include "loader/common/clock.h"
-#include "loader/common/machine.h"
 #include "loader/common/procfs.h"
 
 #define TPROF_PROGRAM "tprof_tick"

@@ -2,10 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 #include "nrm2/util.h"
 

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/common/clock.h"
 #include "loader/flight/watch_spans.h"
 
 /* Less time than a thread needs to move to another CPU and back. */

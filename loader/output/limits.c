@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "loader/common/machine.h"
 #include "loader/lanes/ring.h"
 #include "loader/output/trim_buffer.h"
 #include "nrm2/reader/reader.h"

@@ -11,7 +11,6 @@
 #include "elf/probing/traits.h"
 #include "elf/symbols/source_name.h"
 #include "loader/probes/function_sites.h"
-#include "loader/processes/binaries.h"
 
 #define USDT_CHOSEN (1u << 15)
 #define CAVEATS_SHOWN 5

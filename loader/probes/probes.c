@@ -10,7 +10,6 @@
 #include "elf/probing/usdt_semaphores.h"
 #include "loader/attach/markers.h"
 #include "loader/attach/pins.h"
-#include "loader/common/machine.h"
 #include "loader/metadata/mte.h"
 #include "loader/probes/command_start.h"
 #include "loader/probes/function_sites.h"

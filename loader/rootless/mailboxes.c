@@ -4,7 +4,6 @@
 #include <signal.h>
 
 #include "loader/attach/markers.h"
-#include "loader/common/clock.h"
 #include "loader/lanes/check.h"
 #include "loader/lanes/ring.h"
 

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "loader/common/clock.h"
-#include "loader/common/procfs.h"
 #include "loader/rootless/foreigners.h"
 #include "loader/rootless/unrecorded.h"
 

@@ -7,7 +7,6 @@
 #include <sys/resource.h>
 #include <sys/vfs.h>
 
-#include "loader/common/clock.h"
 #include "loader/processes/mapped_file.h"
 #include "loader/uprobes/guard.h"
 

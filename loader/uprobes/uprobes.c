@@ -9,9 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "loader/common/machine.h"
 #include "loader/common/procfs.h"
-#include "loader/facility/state.h"
 
 #define SEMAPHORE_SHIFT 32 /* of ref_ctr_offset, in a uprobe event's configuration */
 

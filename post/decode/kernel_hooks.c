@@ -1,7 +1,5 @@
 #include "post/decode/kernel_hooks.h"
 
-#include <stdlib.h>
-
 #include "names/growing.h"
 #include "nrm2/format.h"
 #include "nrm2/util.h"

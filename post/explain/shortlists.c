@@ -1,5 +1,4 @@
 /* The first pass: which intervals to explain, and which to compare them with. */
-#include <stdlib.h>
 
 #include "names/growing.h"
 #include "nrm2/util.h"

@@ -3,8 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "nrm2/calls.h"
-
 /* Stand-ins get thread IDs above any that Linux gives, and each CPU has its own. */
 #define OTHERS_TID 0x10000000u
 #define UNKNOWN_TID 0x20000000u

@@ -1,7 +1,5 @@
 #include "post/model/histogram.h"
 
-#include <stdlib.h>
-
 #include "nrm2/util.h"
 
 static bool count_in(uint64_t **rows, uint64_t value)

@@ -1,11 +1,8 @@
 #include "post/model/profile.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "nrm2/util.h"
-#include "nrm2/writer.h"
 
 /* ---- Counting ---- */
 

@@ -1,7 +1,5 @@
 #include "post/model/reading.h"
 
-#include <time.h>
-
 #include "nrm2/util.h"
 
 #define HOOKS_PER_CHECK 1024

@@ -1,11 +1,9 @@
 #include "post/model/selection.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 
 #include "names/translator.h"
 #include "nrm2/util.h"
-#include "post/decode/hooks.h"
 #include "post/decode/site_hooks.h"
 
 bool selection_add_range(struct selection *selection, struct ranges *ranges, struct range range)

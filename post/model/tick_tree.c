@@ -1,7 +1,5 @@
 #include "post/model/tick_tree.h"
 
-#include <stdlib.h>
-
 #include "nrm2/util.h"
 
 #define FIRST_CAPACITY 256

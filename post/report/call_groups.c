@@ -1,9 +1,5 @@
 #include "post/report/call.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #include "nrm2/temporary.h"
 #include "nrm2/util.h"
 

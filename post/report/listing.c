@@ -1,7 +1,6 @@
 #include "post/report/listing.h"
 
 #include "post/decode/hook_addresses.h"
-#include "post/decode/hooks.h"
 #include "post/decode/site_hooks.h"
 
 static const struct column text_columns[] = {

@@ -1,8 +1,6 @@
 #include "post/report/statistics_rows.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "nrm2/util.h"
 #include "post/report/bars.h"

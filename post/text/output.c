@@ -1,7 +1,5 @@
 #include "post/text/output.h"
 
-#include <errno.h>
-
 #include "nrm2/util.h"
 
 static const char hex_digits[] = "0123456789abcdef";

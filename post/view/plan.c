@@ -1,6 +1,4 @@
 /* Which intervals count as the slowest, and what a page keeps of a trace that is past its limit. */
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "nrm2/util.h"
 #include "post/view/view.h"
