@@ -15,10 +15,16 @@
 #include <time.h>
 #include <unistd.h>
 
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
 
 /* -1, 0 or 1, for qsort(). */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+static inline int compare_u64(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
 
 /* How far `value` is above `base`; 0 if it is not. */
 static inline uint64_t excess(uint64_t value, uint64_t base)

@@ -1,7 +1,6 @@
 #include "remote/folder.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/file.h>
 
 #include "loader/files/path.h"

@@ -2,9 +2,7 @@
 #pragma once
 
 #include <getopt.h>
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 
 #include "loader/files/invoker.h"
 

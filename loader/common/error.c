@@ -1,8 +1,5 @@
 #include "loader/common/error.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/resource.h>
 
 static __thread char message[LOADER_ERROR_MAX];

@@ -1,9 +1,6 @@
 /* What /proc and /sys say. */
 #pragma once
 
-#include <dirent.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
 
 #include "elf/maps.h"

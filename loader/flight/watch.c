@@ -56,8 +56,7 @@ static void choose_interests(struct watch *watch)
             watch->interests[trigger->major] |= INTEREST_HOOKS;
         if (trigger->kind != NRM2_TRIGGER_SPAN)
             continue;
-        if (trigger->limit < watch->spans.shortest)
-            watch->spans.shortest = trigger->limit;
+        watch->spans.shortest = MIN(watch->spans.shortest, trigger->limit);
         for (const int *major =
                  (const int[]){NRM2_MAJOR_MARK, NRM2_MAJOR_PTHREAD, NRM2_MAJOR_FUNCTION,
                                NRM2_MAJOR_SYSCALL, NRM2_MAJOR_PROBE, 0};
@@ -266,8 +265,7 @@ static bool settle(struct watch *watch, struct tail *tail, uint64_t cutoff)
     while ((ready = tail_settle(tail)) && tail->at[1] > cutoff + FUTURE_NS &&
            tail->at[1] > clock_now() + FUTURE_NS)
         tail_spoiled(tail);
-    if (tail->blind_until > watch->spans.blind_until)
-        watch->spans.blind_until = tail->blind_until;
+    watch->spans.blind_until = MAX(watch->spans.blind_until, tail->blind_until);
     return ready;
 }
 

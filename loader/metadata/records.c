@@ -1,9 +1,5 @@
 #include "loader/metadata/records.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 #include "nrm2/reader/reader.h"
 
 const struct nrm2_hook *record_decode(const struct record *record, struct decoded_record *room)

@@ -110,9 +110,8 @@ bool glob_matches_name(const char *pattern, struct binary *binary, const struct 
     if (*symbol != '_' && !strchr(symbol, '.'))
         return false;
     /* Other tools print ABI tags, and a clone's suffix behind its demangled name. */
-    char untagged[FACILITY_GLOBS_MAX];
     if (strstr(pattern, "[abi:")) {
-        snprintf(untagged, sizeof untagged, "%s", pattern);
+        char *untagged = strdupa(pattern);
         remove_abi_tags(untagged);
         pattern = untagged;
     }

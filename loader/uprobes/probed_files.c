@@ -1,6 +1,5 @@
 #include "loader/uprobes/probed_files.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>

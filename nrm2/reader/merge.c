@@ -14,8 +14,6 @@
 #include "nrm2/reader/reader.h"
 #include "nrm2/reader/run.h"
 
-#define likely(condition) __builtin_expect(!!(condition), 1)
-
 #define STREAM_BITS 17
 #define STREAM_MASK ((1u << STREAM_BITS) - 1)
 #define FAR ((UINT64_MAX >> STREAM_BITS) - 1)

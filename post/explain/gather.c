@@ -277,11 +277,6 @@ static void want(struct explainer *explainer, const struct occurrence *occurrenc
     explainer->starts[explainer->evidence.count - 1] = occurrence->start;
 }
 
-static int earlier_first(const void *one, const void *other)
-{
-    return COMPARE(*(const uint64_t *)one, *(const uint64_t *)other);
-}
-
 struct explainer *explainer_new(const struct explain_setup *setup, const struct subject *subjects,
                                 size_t count)
 {
@@ -306,7 +301,7 @@ struct explainer *explainer_new(const struct explain_setup *setup, const struct 
         explainer_free(explainer);
         return NULL;
     }
-    qsort(explainer->starts, explainer->evidence.count, sizeof *explainer->starts, earlier_first);
+    qsort(explainer->starts, explainer->evidence.count, sizeof *explainer->starts, compare_u64);
     explainer->starts[explainer->evidence.count] = UINT64_MAX;
     return explainer;
 }

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "nrm2/util.h"
+
 /* Stand-ins get thread IDs above any that Linux gives, and each CPU has its own. */
 #define OTHERS_TID 0x10000000u
 #define UNKNOWN_TID 0x20000000u
@@ -12,8 +14,7 @@ static const struct runner idle = {0, "swapper"};
 static void write_slice(struct schedule *schedule, struct slice *slice)
 {
     struct timeline_writer *writer = schedule->tracks->writer;
-    if (slice->start < schedule->from)
-        slice->start = schedule->from;
+    slice->start = MAX(slice->start, schedule->from);
     writer->begin(writer, slice->track, slice->title, slice->start);
     writer->end(writer, slice);
 }

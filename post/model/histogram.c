@@ -61,11 +61,6 @@ static uint64_t middle(const struct histogram *histogram, unsigned row, unsigned
     return MIN(MAX(value, histogram->min), histogram->max);
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 uint64_t histogram_percentile(struct histogram *histogram, unsigned permille)
 {
     uint64_t rank = (histogram->count * permille + 999) / 1000;
@@ -73,7 +68,7 @@ uint64_t histogram_percentile(struct histogram *histogram, unsigned permille)
         return rank ? histogram->max : histogram->min;
     if (!histogram->rows) {
         if (!histogram->sorted)
-            qsort(histogram->values, histogram->count, sizeof *histogram->values, ascending);
+            qsort(histogram->values, histogram->count, sizeof *histogram->values, compare_u64);
         histogram->sorted = true;
         return histogram->values[rank - 1];
     }

@@ -15,7 +15,6 @@
 #include "post/text/escape.h"
 
 #define SAME_BOOT_SLACK 5000000000ll /* less than a restart takes */
-#define SAFE(text) escape_string((char[320]){0}, 320, text)
 #define EXPLAIN(message, ...) (snprintf(message, TRANSLATE_MESSAGE_SIZE, __VA_ARGS__) < 0)
 
 /* The kernel's addresses and process IDs hold until a restart, which moves the clocks apart. */

@@ -9,7 +9,6 @@
 #include "post/text/escape.h"
 
 #define MOST_WARNINGS 3 /* of one kind; a count stands for the rest */
-#define SAFE(text) escape_string((char[320]){0}, 320, text)
 
 static const char *describe_problem(enum debug_problem problem)
 {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "names/growing.h"
+#include "nrm2/util.h"
 
 #define SECTION_SIZE (64u << 10)
 #define NO_THREAD UINT64_MAX
@@ -67,8 +68,7 @@ static void added(struct stream *stream, size_t size, uint64_t ticks)
 {
     stream->section.size += size;
     stream->section.hooks++;
-    if (ticks > stream->section.newest_time)
-        stream->section.newest_time = ticks;
+    stream->section.newest_time = MAX(stream->section.newest_time, ticks);
 }
 
 static void put(struct stream *stream, const struct nrm2_new_hook *hook)
@@ -133,8 +133,7 @@ void subset_add(struct subset *subset, const struct nrm2_hook *hook)
     bool gives_meaning = hook->major == NRM2_MAJOR_MTE || hook->major == NRM2_MAJOR_FACT;
     bool names_metrics = hook->major == NRM2_MAJOR_FACT && hook->minor == NRM2_FACT_METRICS;
     uint32_t counters = names_metrics ? hook->buffer_count : hook->metric_count;
-    if (counters > subset->writer.counters)
-        subset->writer.counters = counters;
+    subset->writer.counters = MAX(subset->writer.counters, counters);
     size_t size = hook->length + hook->companions_length;
     struct stream *stream =
         stream_for(subset, gives_meaning ? NRM2_SECTION_MTE : NRM2_SECTION_TRACE, hook->cpu,

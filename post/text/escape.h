@@ -27,6 +27,7 @@ void escape_source(struct output *out, const char *lead, const char *file, uint3
 
 /* ESCAPE_PLAIN into a string, cut to fit, for a message. Returns `to`. */
 const char *escape_string(char *to, size_t capacity, const char *text);
+#define SAFE(text) escape_string((char[320]){0}, 320, text)
 
 /* Whether the bytes are valid UTF-8 without NUL. */
 bool is_text(const void *data, size_t size);

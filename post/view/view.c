@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "nrm2/util.h"
+
 static void begin_pass(struct view *view)
 {
     struct state_sink sink = view_state_sink(view);
@@ -27,10 +29,8 @@ bool view_start(struct view *view, const struct view_setup *setup)
     view->shortlists.most = VIEW_SLOWEST;
     view->shortlists.from = setup->from;
     view->info = nrm2_get_info(setup->trace);
-    if (view->setup.from < view->info->start_time)
-        view->setup.from = view->info->start_time;
-    if (view->setup.to < view->setup.from)
-        view->setup.to = view->setup.from;
+    view->setup.from = MAX(view->setup.from, view->info->start_time);
+    view->setup.to = MAX(view->setup.to, view->setup.from);
     output_open(&view->scratch, -1);
     view_scratch(view);
     begin_pass(view);

@@ -10,11 +10,9 @@
 
 #include "names/probe_pairs.h"
 #include "nrm2/calls.h"
+#include "nrm2/util.h"
 #include "post/model/intervals.h"
 #include "post/model/selection.h"
-
-#define likely(condition) __builtin_expect(!!(condition), 1)
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 #define NAME_BUCKETS 256
 #define MOST_CROSSINGS 32

@@ -58,8 +58,7 @@ static void keep_crossings(struct thread_stack *thread, uint32_t count)
     thread->crossing_count = count;
     thread->newest_crossing = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if (thread->crossings[i].serial > thread->newest_crossing)
-            thread->newest_crossing = thread->crossings[i].serial;
+        thread->newest_crossing = MAX(thread->newest_crossing, thread->crossings[i].serial);
     }
 }
 
