@@ -9,8 +9,8 @@ load ../ordeal
 
 BURST=1000
 
-# Two processes, of which one takes the trap.
-PAIR=(sh -c 'SWTRACE_LANE=usdt "$0" "$@" >trapped & "$0" "$@"; own=$?
+# Two processes, of which one takes the trap. In a guest they would starve the control commands.
+PAIR=(nice -n "$(sized 0 19)" sh -c 'SWTRACE_LANE=usdt "$0" "$@" >trapped & "$0" "$@"; own=$?
     wait $!; echo $?; cat trapped; exit $own' "$UNRULY" steady)
 
 # each_round FUNCTION
@@ -227,7 +227,7 @@ kill_recorder() {
     local kills=0 turn=0 phases=(recording recording recording starting ending)
     untraced "$UNRULY" steady 1
     while ((kills < SOAK_RECORDER_KILLS)); do
-        kill_recorder "${WAYS[turn % 3]}" "${phases[turn % 5]}"
+        kill_recorder "${WAYS[turn % ${#WAYS[@]}]}" "${phases[turn % 5]}"
         tally recorders=$KILLED
         kills=$((kills + KILLED)) turn=$((turn + 1))
     done
