@@ -27,10 +27,9 @@ static void suggest_unpacking(const char *name, const char *path, const char *pr
     fprintf(stderr, "  %s -dc", program);
     if (path)
         cli_print_word(path);
-    /* These two commands would need more options. */
     bool needs_output =
         !strcmp(cli_running->name, "filter") || !strcmp(cli_running->name, "export");
-    fprintf(stderr, " | swtrace %s -\n", needs_output ? "dump" : cli_running->name);
+    fprintf(stderr, " | swtrace %s %s-\n", cli_running->name, needs_output ? "-o OUTPUT " : "");
 }
 
 static void explain_failure(const char *name, const char *path, const struct nrm2_damage *why)

@@ -29,12 +29,16 @@ static void parse_span(struct trigger *trigger, char *text)
         cli_usage("--trigger '%s' lacks a limit, as in 'span:request>5ms'; quote it, or the shell "
                   "takes > for a redirection",
                   trigger->text);
+    /* C++'s operator= and operator== are names. */
+    bool limit_follows_equals = limit > text && limit[-1] == '=' && !strstr(text, "operator");
     *limit = 0;
     bool or_equal = limit[1] == '=';
     limit = trimmed(limit + 1 + or_equal);
     snprintf(trigger->glob, sizeof trigger->glob, "%s", trimmed(text));
     if (!*trigger->glob)
         cli_usage("--trigger '%s' lacks a name; * stands for any", trigger->text);
+    if (limit_follows_equals)
+        cli_usage("--trigger '%s' has => where >= is meant", trigger->text);
     trigger->limit = cli_time("the limit of a span trigger", limit);
     if (or_equal && trigger->limit)
         trigger->limit--;

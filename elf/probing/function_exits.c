@@ -5,6 +5,7 @@
 #include "elf/internal.h"
 #include "elf/probing/function_scan.h"
 #include "elf/probing/traits.h"
+#include "elf/unwind/cfi.h"
 
 /* Go checks the stack first, and may run that check several times in one call. */
 static uint64_t after_stack_check(const struct scan *scan)
@@ -105,4 +106,17 @@ const char *function_bounds(struct binary *binary, const struct symbol *function
     }
     scan_free(&scan);
     return reason;
+}
+
+const char *function_bounds_at(struct binary *binary, uint64_t offset,
+                               struct function_bounds *bounds)
+{
+    struct cfi_entry entry;
+    uint64_t address;
+    *bounds = (struct function_bounds){0};
+    if (!binary_address_of(binary, offset, &address) || !cfi_find(binary, address, &entry) ||
+        entry.start != address)
+        return "no function is known to start there";
+    struct symbol function = {.name = "(unnamed)", .offset = offset, .size = entry.end - address};
+    return function_bounds(binary, &function, bounds);
 }

@@ -37,3 +37,7 @@ struct function_bounds {
  */
 const char *function_bounds(struct binary *binary, const struct symbol *function,
                             struct function_bounds *bounds);
+
+/* The same for a function that stripping has left without a symbol, by its unwinding rules. */
+const char *function_bounds_at(struct binary *binary, uint64_t offset,
+                               struct function_bounds *bounds);

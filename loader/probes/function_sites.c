@@ -9,9 +9,12 @@
 #include "elf/probing/function_references.h"
 #include "elf/probing/traits.h"
 #include "elf/symbols/source_name.h"
+#include "names/keymap.h"
 
 /* Each step probes more functions that nobody asked for. */
 #define JUMPS_FOLLOWED 4
+/* Functions without a symbol that jumps are followed to, in a stripped binary. */
+#define MOST_UNNAMED 16384
 
 struct function {
     struct function_bounds bounds; /* has an entry if the function is probed */
@@ -25,32 +28,50 @@ struct plan {
     struct binary *binary;
     const struct symbol *symbols;
     size_t count;
-    struct function *functions; /* by symbol */
+    struct function *functions; /* by symbol, and then those that have none */
+    struct keymap unnamed;      /* the latter, by offset */
     /* Go moves stacks, so that a stack pointer does not identify a frame. */
     bool follows_jumps;
 };
 
-static struct function *target_of(const struct plan *plan, const struct function_exit *exit)
+static bool is_followed(const struct plan *plan, const struct function_exit *exit)
 {
-    const struct symbol *symbol =
-        plan->follows_jumps && exit->kind == EXIT_TAIL_CALL && exit->target
-            ? symbol_at(plan->binary, exit->target)
-            : NULL;
-    return symbol && symbol->offset == exit->target ? &plan->functions[symbol - plan->symbols]
-                                                    : NULL;
+    return plan->follows_jumps && exit->kind == EXIT_TAIL_CALL && exit->target;
 }
 
-static void follow_jumps(const struct plan *plan, const uint8_t *choices, uint8_t step)
+static struct function *target_of(const struct plan *plan, const struct function_exit *exit)
 {
-    for (const struct function *from = plan->functions; from < plan->functions + plan->count;
-         from++) {
-        for (size_t i = 0; from->step == step && i < from->bounds.exit_count; i++) {
-            struct function *to = target_of(plan, &from->bounds.exits[i]);
-            if (!to || to->step || choices[to - plan->functions] != FUNCTION_UNNAMED)
-                continue;
-            to->step = step + 1;
-            function_bounds(plan->binary, &plan->symbols[to - plan->functions], &to->bounds);
+    if (!is_followed(plan, exit))
+        return NULL;
+    const struct symbol *symbol = symbol_at(plan->binary, exit->target);
+    if (!symbol)
+        return keymap_get(&plan->unnamed, exit->target, 0);
+    return symbol->offset == exit->target ? &plan->functions[symbol - plan->symbols] : NULL;
+}
+
+static void follow_jump(struct plan *plan, const uint8_t *choices, const struct function_exit *exit,
+                        uint8_t step)
+{
+    struct function *to = target_of(plan, exit);
+    if (to && !to->step && choices[to - plan->functions] == FUNCTION_UNNAMED) {
+        to->step = step;
+        function_bounds(plan->binary, &plan->symbols[to - plan->functions], &to->bounds);
+    } else if (!to && is_followed(plan, exit) && !symbol_at(plan->binary, exit->target) &&
+               plan->unnamed.count < MOST_UNNAMED) {
+        to = &plan->functions[plan->count + plan->unnamed.count];
+        if (keymap_put(&plan->unnamed, exit->target, 0, to)) {
+            to->step = step;
+            function_bounds_at(plan->binary, exit->target, &to->bounds);
         }
+    }
+}
+
+static void follow_jumps(struct plan *plan, const uint8_t *choices, uint8_t step)
+{
+    for (const struct function *from = plan->functions;
+         from < plan->functions + plan->count + plan->unnamed.count; from++) {
+        for (size_t i = 0; from->step == step && i < from->bounds.exit_count; i++)
+            follow_jump(plan, choices, &from->bounds.exits[i], step + 1);
     }
 }
 
@@ -121,14 +142,15 @@ static int add_sites(const struct plan *plan, size_t index, struct uprobe_sites 
         if (traced || site.exit != SITE_LOOPS)
             status = uprobe_sites_add(sites, exit->offset, 0, site.cookie);
     }
+    if (status || !needs_entry)
+        return status;
     /* Last, so that in a running program no call is seen to begin whose end could be missed. */
     union function_site entry = {.distance =
                                      (int32_t)(bounds->entry - plan->symbols[index].offset + shift),
                                  .is_entry = true,
                                  .is_traced = true,
                                  .caller_size = function->caller_size};
-    return status || !needs_entry ? status
-                                  : uprobe_sites_add(sites, bounds->entry, 0, entry.cookie);
+    return uprobe_sites_add(sites, bounds->entry, 0, entry.cookie);
 }
 
 /* With the attribute target_clones, the name is an IFUNC's, and the work is done by its clones. */
@@ -150,7 +172,7 @@ int function_sites(struct binary *binary, const uint8_t *choices, struct uprobe_
 {
     struct plan plan = {.binary = binary, .follows_jumps = !binary_is_go(binary)};
     plan.count = binary_symbols(binary, &plan.symbols);
-    if (!(plan.functions = calloc(plan.count + 1, sizeof *plan.functions)))
+    if (!(plan.functions = calloc(plan.count + MOST_UNNAMED, sizeof *plan.functions)))
         return loader_fail(ENOMEM, "%m");
     int probed = 0, status = 0;
     for (size_t i = 0; i < plan.count; i++) {
@@ -169,10 +191,11 @@ int function_sites(struct binary *binary, const uint8_t *choices, struct uprobe_
     }
     for (int step = 1; step <= JUMPS_FOLLOWED; step++)
         follow_jumps(&plan, choices, step);
-    for (size_t i = 0; i < plan.count; i++) {
+    for (size_t i = 0; i < plan.count + plan.unnamed.count; i++) {
         status = status ?: add_sites(&plan, i, sites);
         free(plan.functions[i].bounds.exits);
     }
+    keymap_free(&plan.unnamed, NULL);
     free(plan.functions);
     return status ?: probed;
 }

@@ -18,7 +18,8 @@ void warn_of_folded_functions(const struct translator *translator,
         char function[NAME_SHOWN], twin[NAME_SHOWN], raw[NAME_SHOWN];
         snprintf(raw, sizeof raw, "%.*s", (int)strnlen(twins[i], sizeof raw) - 1, twins[i]);
         snprintf(sentence, sizeof sentence,
-                 "%s also stands for %s: the compiler or linker has folded them into one function",
+                 "%s also stands for %s: the compiler or linker has folded them into one function, "
+                 "unless one is an alias",
                  escape_string(function, sizeof function, functions[i]),
                  escape_string(twin, sizeof twin, raw));
         say(sentence);

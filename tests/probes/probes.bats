@@ -50,6 +50,12 @@ finish() {
         'shape_locked()shape_vector()')"
 }
 
+@test "a tail call to a function that stripping has left unnamed lasts until that returns" {
+    objcopy --strip-symbol shape_middle "$PROGRAMS/probed" stripped
+    LD_LIBRARY_PATH=$BUILD/lib record --function shape_tail --function shape_leaf -- ./stripped shapes
+    assert_matches "$(nesting)" '^shape_tail\(shape_leaf\(\)\)(shape_leaf\(\)){3}$'
+}
+
 @test "a conditional tail call counts exactly when the processor takes it" {
     record --function 'jump_*' --function taken -- "$PROGRAMS/probed" conditions
     assert_equal "$(nesting | tr -dc '()')ok" "${output//$'\n'/}"
@@ -102,7 +108,8 @@ finish() {
 @test "a Go program's growing stack and panic give no false entries" {
     GOCACHE=$WORK/cache GOFLAGS=-buildvcs=false go build -o growing "$ROOT/tests/fixtures/growing.go"
     record --function 'main.*' -- ./growing
-    assert_equal "$status $output$stderr" "0 1000 survived"
+    assert_equal "$status $output" "0 1000 survived"
+    assert_matches "$stderr" '^swtrace: warning: growing is a Go program, whose calls are paired by thread[^!]*duration$'
     assert_equal "$(entries main.descend) $(entries main.survive)" "1000 1"
     assert_equal "$(nesting | tr -dc '(' | wc -c)" "$(nesting | tr -dc ')' | wc -c)"
 }

@@ -123,4 +123,11 @@ waiting_writer() {
         run -1 sh -c "$program <swtrace.nrm2 | swtrace stats -"
         assert_contains "$output" "$program -dc | swtrace stats -"
     done
+    run -1 swtrace export -o out.json "it's packed"
+    assert_contains "${lines[1]}" '| swtrace export -o OUTPUT -'
+}
+
+@test "=> in a trigger is refused at once" {
+    run -2 swtrace record --trigger 'span:request=>5ms' -- true
+    assert_contains "$output" 'has => where >= is meant'
 }
