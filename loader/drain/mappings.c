@@ -97,8 +97,9 @@ static void add(const struct addition *addition, const struct executable *found)
     struct facility *facility = mappings->facility;
     SCOPED_FD located = mapped_file_locate(facility, found);
     if (binary_behind(facility, located)) {
-        markers_saw(facility, found, located);
+        /* In this order: a starting program with markers goes on once those are attached. */
         probes_saw(mappings->probes, found, located, addition->records);
+        markers_saw(facility, found, located);
     }
     const struct binary_facts *facts = binary_behind(facility, located);
     if (facts || !add_moved_code(addition, found)) {
