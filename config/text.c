@@ -88,7 +88,7 @@ static bool check_events(const struct configuration *configuration, const struct
 static bool add(struct configuration *configuration, const struct ini *entry,
                 struct setting setting)
 {
-    if (!strcmp(setting.option->name, "events") &&
+    if (setting.value && !strcmp(setting.option->name, "events") &&
         !check_events(configuration, entry, setting.value))
         return false;
     setting.line = entry->line;

@@ -27,7 +27,7 @@ void *keymap_next(const struct keymap *map, size_t *at);
 /* A loop over keymap_next(), with each value as `type *name`. */
 #define FOR_EACH_VALUE(type, name, map)               \
     for (size_t at_ = 0, once_ = 1; once_; once_ = 0) \
-        for (type * (name); ((name) = keymap_next(map, &at_));)
+        for (typeof(type) *(name); ((name) = keymap_next(map, &at_));)
 
 /* Calls `release`, unless that is NULL, on every value. The table is empty afterwards. */
 void keymap_free(struct keymap *map, void (*release)(void *value));

@@ -98,7 +98,7 @@ void watch_free(struct watch *watch)
 {
     if (!watch)
         return;
-    for (size_t i = 0; i < watch->count; i++)
+    for (size_t i = 0; watch->tails && i < watch->count; i++)
         free(watch->tails[i].words);
     spans_clear(&watch->spans);
     watch_names_free(&watch->names);

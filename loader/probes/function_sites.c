@@ -58,10 +58,10 @@ static void follow_jump(struct plan *plan, const uint8_t *choices, const struct 
         function_bounds(plan->binary, &plan->symbols[to - plan->functions], &to->bounds);
     } else if (!to && is_followed(plan, exit) && !symbol_at(plan->binary, exit->target) &&
                plan->unnamed.count < MOST_UNNAMED) {
-        to = &plan->functions[plan->count + plan->unnamed.count];
-        if (keymap_put(&plan->unnamed, exit->target, 0, to)) {
-            to->step = step;
-            function_bounds_at(plan->binary, exit->target, &to->bounds);
+        size_t index = plan->count + plan->unnamed.count;
+        if (keymap_put(&plan->unnamed, exit->target, 0, &plan->functions[index])) {
+            plan->functions[index].step = step;
+            function_bounds_at(plan->binary, exit->target, &plan->functions[index].bounds);
         }
     }
 }
