@@ -2,8 +2,8 @@
  * swtrace's markers: hooks that a program writes into a trace. See swtrace(3).
  *
  * Markers are safe at any time: before main, in signal handlers, after fork and during exit. They
- * never block, allocate, print or change errno. While nobody records, one costs a load and a
- * branch. Define SWTRACE_DISABLE to compile them away; the library is then not needed.
+ * never wait for the recorder, call malloc, print or change errno. While nobody records, one costs
+ * a load and a branch. Define SWTRACE_DISABLE to compile them away; the library is then not needed.
  */
 #ifndef SWTRACE_H
 #define SWTRACE_H

@@ -30,6 +30,17 @@ MAP(ARRAY, BPF_F_MMAPABLE, 1, 4, sizeof(struct lane)) lanes __weak SEC(".maps");
 
 MAP(ARRAY, BPF_F_MMAPABLE, 1, 4, 8) slots __weak SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 4096);
+} bell __weak SEC(".maps");
+
+/* 0 wakes the drain. Any other word is the token of an outsider; see loader/drain/bell.h. */
+static __always_inline void tell_drain(uint64_t word)
+{
+    bpf_ringbuf_output(&bell, &word, sizeof word, 0);
+}
+
 /*
  * Every uprobe's program starts with KEEP_OWN_STACK. Since Linux 6.13 a program may get one stack
  * for each CPU, which two threads share if one is preempted in it. A program with a tail call never

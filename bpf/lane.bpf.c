@@ -4,19 +4,12 @@
 /* The kernel offers its tracing helpers only to programs with a GPL-compatible licence. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Carries no data: see loader/drain/bell.h. */
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 4096);
-} bell SEC(".maps");
-
 static __always_inline enum claim_result attempt(struct claim *claim, struct lane *lane,
-                                                 uint32_t first, uint32_t count, uint64_t ids,
-                                                 uint32_t length)
+                                                 uint64_t ids, uint32_t length)
 {
     uint64_t head = READ_ONCE(lane->head), section = lane_section(head), hash = lane_hash(ids + 1);
-    uint32_t offset = lane_offset(head), size = geometry.section_size;
-    claim->slot = first + section % count;
+    uint32_t offset = lane_offset(head), size = geometry.section_size, count = lane->sections;
+    claim->slot = lane->first_slot + section % count;
     struct slot *slot = array_at(&slots, claim->slot);
     if (!slot)
         return CLAIM_LOST;
@@ -45,7 +38,7 @@ static __always_inline enum claim_result attempt(struct claim *claim, struct lan
     if (!offset) {
         slot->lost_before = lost;
         if (lane_wakes_drain(lane, section))
-            bpf_ringbuf_output(&bell, &lost, sizeof lost, 0);
+            tell_drain(0);
     }
 
     claim->offset = offset;
@@ -62,20 +55,11 @@ static __always_inline enum claim_result attempt(struct claim *claim, struct lan
 __noinline int lane_try(struct claim *claim, uint32_t kind, uint64_t ids, uint32_t length,
                         uint32_t last)
 {
-    uint32_t cpu = bpf_get_smp_processor_id();
-    uint32_t count = geometry.sections[LANE_KERNEL],
-             first = kernel_first_slot(&geometry, LANE_KERNEL, cpu);
-    if (kind == LANE_MTE) {
-        count = geometry.sections[LANE_MTE];
-        first = kernel_first_slot(&geometry, LANE_MTE, cpu);
-    } else if (kind == LANE_RAW) {
-        count = geometry.sections[LANE_RAW];
-        first = kernel_first_slot(&geometry, LANE_RAW, cpu);
-    }
-    struct lane *lane = array_at(&lanes, kernel_lane_index(&geometry, kind, cpu));
+    struct lane *lane =
+        array_at(&lanes, kernel_lane_index(&geometry, kind, bpf_get_smp_processor_id()));
     if (!claim || !lane)
         return CLAIM_LOST;
-    enum claim_result result = attempt(claim, lane, first, count, ids, length);
+    enum claim_result result = attempt(claim, lane, ids, length);
     if (result == CLAIM_MADE || (result == CLAIM_AGAIN && !last))
         return result;
     __sync_fetch_and_add(&lane->lost, 1);

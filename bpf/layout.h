@@ -23,6 +23,9 @@
  * In a direct lane, all stores precede the store to `head` within one restartable sequence, so
  * whatever lies below the head is whole, even if the writer is killed.
  *
+ * A direct lane may start with memory for only its first sections. `limit` then stays at the first
+ * section without memory, and `growing` tells writers to send their hooks another way meanwhile.
+ *
  * In a kernel lane, interrupts and preemption let writers overlap, so they append first and fill in
  * afterwards. Then they add their length to the slot's `committed`, and the closer adds the rest
  * up to lane_lap(). The counter is never reset: a closed section is whole when it reaches
@@ -31,9 +34,9 @@
  *
  * Compatibility
  * -------------
- * Programs linked statically carry the probe's arguments, the registry and the direct map in their
- * code. The probe's arguments never change. A change to the other two needs a new version number,
- * which sends older programs through the trap.
+ * Programs linked statically carry the probe's arguments, the registry and the direct file in their
+ * code, so only unused fields may get a meaning. Those built against 0.1.0 look for root's direct
+ * lanes in the map DIRECT_PIN, find none, and take the trap.
  */
 #pragma once
 
@@ -51,10 +54,19 @@
 
 struct lane {
     uint64_t head, owner, lost;
-    uint64_t writers_unused[5];
-    uint64_t limit;   /* on a cache line of its own */
-    uint64_t wake_at; /* who opens this section or a later one wakes the drain; 0 for never */
-    uint64_t drain_unused[6];
+    /*
+     * A direct lane's shortcut: while the head is below `fast_end`, a short hook fits in the open
+     * section, at the head plus `fast_delta` bytes from the first struct lane.
+     */
+    uint64_t fast_end, fast_delta;
+    uint64_t writers_unused[3];
+
+    /* The drain's, on a cache line of their own. */
+    uint64_t limit;
+    uint64_t wake_at; /* who opens this section wakes the drain; 0 for nobody */
+    uint64_t growing;
+    uint32_t first_slot, sections; /* not for a direct lane, which applications can spoil */
+    uint64_t drain_unused[4];
 };
 
 struct slot {
@@ -91,9 +103,11 @@ static inline uint32_t lane_offset(uint64_t head)
     return head & ((1u << LANE_OFFSET_BITS) - 1);
 }
 
+/* The next section counts too, in case `wake_at` was set just as its own section was opened. */
 static inline bool lane_wakes_drain(const struct lane *lane, uint64_t opened_section)
 {
-    return READ_ONCE(lane->wake_at) - 1 < opened_section;
+    uint64_t wake_at = READ_ONCE(lane->wake_at);
+    return wake_at && opened_section - wake_at < 2;
 }
 
 static inline uint64_t lane_stride(uint32_t section_size)
@@ -118,25 +132,17 @@ struct geometry {
     uint32_t cpus;
     uint32_t section_size;
     uint32_t sections[LANE_KINDS]; /* in each lane; no direct lanes when 0 */
+    /* The CPUs from `large_cpus` on were offline at the start, and have smaller lanes. */
+    uint32_t large_cpus, small_sections[LANE_KINDS];
+    uint32_t first_direct_sections; /* that have memory from the start, on a large CPU */
+    uint32_t mapping_ring;          /* bytes in each CPU's perf buffer of mappings */
 };
 
-/* The `lanes` and `slots` maps hold all but the direct lanes, by kind and then by CPU. */
+/* The `lanes` map is ordered by kind and then by CPU. */
 static inline uint32_t kernel_lane_index(const volatile struct geometry *geometry, uint32_t kind,
                                          uint32_t cpu)
 {
     return kind * geometry->cpus + cpu;
-}
-
-/* For LANE_KINDS, the number of slots. */
-static inline uint32_t kernel_first_slot(const volatile struct geometry *geometry, uint32_t kind,
-                                         uint32_t cpu)
-{
-    uint32_t first = 0;
-    for (uint32_t other = 0; other < LANE_KINDS; other++) {
-        if (other != LANE_DIRECT && other <= kind)
-            first += (other < kind ? geometry->cpus : cpu) * geometry->sections[other];
-    }
-    return first;
 }
 
 #define RAW_KERNEL_FRAMES 64
@@ -263,10 +269,12 @@ enum probe_kind {
     PROBE_MARK = 8,
     PROBE_REFUSAL = 16,       /* minor: enum nrm2_refusal; values: the hook's major code itself */
     PROBE_PROCESS_HELLO = 17, /* values: a token, under which `verdicts` gets an enum verdict */
-    PROBE_THREAD_HELLO = 18,  /* values: a token, for a struct identity in the direct map */
+    PROBE_THREAD_HELLO = 18,  /* values: a token, for a struct identity */
     PROBE_STARTED =
         19, /* values: an address in this copy, which is reached before its first hook */
     PROBE_SETTLED = 20, /* values: the ID of the registry on whose word the traps stop */
+    PROBE_ASK = 21,     /* values: a token, which an outsider finds in `outsiders` soon after */
+    PROBE_WAKE = 22,    /* a direct lane is filling */
     PROBE_SITE = 24,    /* values: the address of a struct probe_site */
 };
 
@@ -286,7 +294,7 @@ enum notice {
         0x1011, /* from the drain to itself: address, size, offset, struct cached_binary */
 };
 
-/* ---- The direct map: this header, a struct lane per CPU, then every CPU's slots ---- */
+/* ---- The direct file: this header, a struct lane per CPU, then every CPU's slots ---- */
 
 #define DIRECT_VERSION 1
 #define DIRECT_IDENTITIES 512
@@ -311,19 +319,40 @@ static inline uint64_t identity_check(uint64_t token, uint64_t ids, uint64_t clo
     return lane_hash(lane_hash(token ^ ids) ^ clock_offset);
 }
 
+/*
+ * Turns the cycle counter into the lanes' time, for `life` cycles from `anchor` on. Its writer
+ * clears `anchor` first and sets it last, and a reader looks at `anchor` before and after the rest.
+ */
+struct cycle_clock {
+    uint64_t anchor, life;
+    uint64_t scale; /* nanoseconds per cycle, times 2^32 */
+    uint64_t time;  /* at the anchor */
+};
+
+static inline void cycle_clock_set(struct cycle_clock *clock, struct cycle_clock value)
+{
+    WRITE_ONCE(clock->anchor, 0);
+    WRITE_ONCE(clock->life, value.life);
+    WRITE_ONCE(clock->scale, value.scale);
+    WRITE_ONCE(clock->time, value.time);
+    WRITE_ONCE(clock->anchor, value.anchor);
+}
+
+/* BPF cannot write to the file. It answers in the `identities` of a map, whose rest stays zero. */
 struct direct {
     uint32_t version;
     uint32_t unused_4;
     uint64_t facility_id;
     uint64_t cycle_scale; /* nanoseconds per cycle, times 2^64; 0: call clock_gettime */
     uint32_t cpus, section_size, sections;
-    uint32_t unused_36[55];
+    uint32_t unused_36[7];
+    struct cycle_clock clock; /* the drain keeps it current */
+    uint32_t unused_96[40];
     uint8_t open[NRM2_MAJORS]; /* enum direct_open; the applications' copy of the gate */
     struct identity identities[DIRECT_IDENTITIES];
     uint8_t unused[3584];
 };
-_Static_assert(sizeof(struct direct) == 16384,
-               "the direct map is an array of entries of this size");
+_Static_assert(sizeof(struct direct) == 16384, "programs carry this size in their code");
 
 static inline uint64_t direct_slots_offset(uint32_t cpus)
 {
@@ -348,7 +377,10 @@ static inline uint64_t direct_size(uint32_t cpus, uint32_t sections, uint32_t se
 #define PINS_FOLDER "pins"
 #define DIRECT_PIN "direct"
 #define VERDICTS_PIN "verdicts"
-/* A thread may go on for this long on the direct lane before it sees the generation move. */
+#define MEMORY_FOLDER "memory"
+#define DIRECT_FILE MEMORY_FOLDER "/direct"
+#define OUTSIDERS 3
+/* A program built against 0.1.0 may go on for this long before it sees the generation move. */
 #define ROUTE_LIFE_NS 100000
 #define HEARTBEAT_STALE_NS 1000000000ll
 
@@ -360,8 +392,8 @@ struct registry_entry {
     uint32_t unused;
     int64_t heartbeat; /* CLOCK_REALTIME of the last round, which no time namespace shifts */
     char name[FACILITY_NAME_MAX];
-    int64_t steady_heartbeat; /* the same by CLOCK_MONOTONIC, which nobody can step */
-    uint8_t unused_104[24];
+    int64_t steady_heartbeat;      /* the same by CLOCK_MONOTONIC, which nobody can step */
+    uint64_t outsiders[OUTSIDERS]; /* the latest tokens of PROBE_ASK from outside the scope */
 };
 
 struct registry {

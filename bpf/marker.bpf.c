@@ -40,13 +40,15 @@ static __always_inline int refuse(struct gate *state, uint64_t why, uint64_t maj
 static __always_inline void tell_identity(uint64_t token, uint64_t ids)
 {
     struct direct *header = array_at(&direct, 0);
+    struct task_struct *task = bpf_get_current_task_btf();
     /* The child of vfork would leave its IDs in the state of the thread that it borrows. */
-    if (!header || bpf_get_current_task_btf()->vfork_done)
+    if (!header || BPF_CORE_READ(task, vfork_done))
         return;
     uint64_t offset = 0;
     if (bpf_core_field_exists(struct time_namespace, offsets)) {
-        struct time_namespace *clock = bpf_get_current_task_btf()->nsproxy->time_ns;
-        offset = clock->offsets.monotonic.tv_sec * 1000000000 + clock->offsets.monotonic.tv_nsec;
+        struct time_namespace *clock = BPF_CORE_READ(task, nsproxy, time_ns);
+        offset = BPF_CORE_READ(clock, offsets.monotonic.tv_sec) * 1000000000 +
+                 BPF_CORE_READ(clock, offsets.monotonic.tv_nsec);
     }
     struct identity *identity = &header->identities[token % DIRECT_IDENTITIES];
     identity->ids = ids;
@@ -63,6 +65,8 @@ static __always_inline int answer(struct gate *state, const struct probe *probe,
             verdict = geometry.sections[LANE_DIRECT] ? VERDICT_DIRECT : VERDICT_TRAP;
         bpf_map_update_elem(&verdicts, &token, &verdict, BPF_ANY);
     }
+    if (probe->kind == (inside ? PROBE_WAKE : PROBE_ASK))
+        tell_drain(inside ? 0 : probe->values);
     if (!inside)
         return 0;
     if (probe->kind == PROBE_REFUSAL)

@@ -1,6 +1,6 @@
 /*
  * The file through which a command is recorded where the trap cannot be had. The variable
- * SWTRACE_SHARED names it. It holds a struct shared, and behind that the direct map of layout.h.
+ * SWTRACE_SHARED names it. It holds a struct shared, and behind that the direct file of layout.h.
  *
  * Fallback messages
  * -----------------
@@ -85,7 +85,7 @@ struct shared {
     struct mailbox mailboxes[MAILBOXES];
 };
 _Static_assert(NRM2_REFUSALS <= SHARED_REFUSALS, "each refusal has a counter");
-_Static_assert(sizeof(struct shared) % 4096 == 0, "the direct map starts on a page");
+_Static_assert(sizeof(struct shared) % 4096 == 0, "the direct header starts on a page");
 
 /*
  * An offset is added to the IDs of another PID namespace, which keeps them apart from the

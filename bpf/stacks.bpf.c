@@ -10,9 +10,10 @@
 #define USER_32_BIT_CS 0x23
 
 /* The first thread's frames lie below its arguments, and another's below its control block. */
-static __always_inline uint64_t bytes_in_use(struct task_struct *task, uint64_t sp)
+static __always_inline uint64_t bytes_in_use(struct task_struct *task, uint64_t first_sp,
+                                             uint64_t sp)
 {
-    uint64_t main_stack = task->mm->start_stack - sp, own_stack = UINT64_MAX;
+    uint64_t main_stack = first_sp - sp, own_stack = UINT64_MAX;
 #if defined(__TARGET_ARCH_x86)
     /* A child of fork goes on with the stack of the thread that made it. */
     if (task->pid != task->tgid || task->flags & PF_FORKNOEXEC)
@@ -26,9 +27,11 @@ static __always_inline uint64_t bytes_in_use(struct task_struct *task, uint64_t 
 __noinline int stack_measure(struct user_stack *stack)
 {
     struct task_struct *task = bpf_get_current_task_btf();
+    /* For each pointer that is loaded directly, the verifier searches all of the kernel's types. */
+    struct mm_struct *memory = BPF_CORE_READ(task, mm);
     user_registers registers;
     /* Within exec, the registers are still those of a program that is gone. */
-    if (!stack || task->flags & PF_KTHREAD || !task->mm ||
+    if (!stack || task->flags & PF_KTHREAD || !memory ||
         BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
         bpf_probe_read_kernel(&registers, sizeof registers, (void *)bpf_task_pt_regs(task)) ||
         !PT_REGS_IP(&registers))
@@ -36,11 +39,12 @@ __noinline int stack_measure(struct user_stack *stack)
     stack->ip = PT_REGS_IP(&registers);
     stack->sp = PT_REGS_SP(&registers);
     stack->bp = PT_REGS_FP(&registers);
-    stack->first_sp = task->mm->start_stack;
+    stack->first_sp = BPF_CORE_READ(memory, start_stack);
 #if defined(__TARGET_ARCH_x86)
     stack->is_32_bit = (uint16_t)registers.cs == USER_32_BIT_CS;
 #endif
-    uint64_t size = bytes_in_use(task, stack->sp), most = geometry.section_size - BESIDE_STACK;
+    uint64_t size = bytes_in_use(task, stack->first_sp, stack->sp),
+             most = geometry.section_size - BESIDE_STACK;
     most = most < MOST_BYTES ? most : MOST_BYTES;
     stack->size = RAW_RED_ZONE + nrm2_padded(size < most ? size : most);
     return 0;

@@ -86,8 +86,8 @@ MAP(LRU_HASH, 0, 256, 4, 4) former_ids SEC(".maps");
 
 static __always_inline void note_exec_caller(struct task_struct *ending)
 {
-    struct task_struct *caller = ending->signal->group_exec_task;
-    if (!pid_namespace || !caller)
+    struct task_struct *caller = pid_namespace ? ending->signal->group_exec_task : NULL;
+    if (!caller)
         return;
     uint32_t number = caller->pid, tid = task_ids(caller);
     bpf_map_update_elem(&former_ids, &number, &tid, BPF_ANY);
@@ -123,7 +123,7 @@ int BPF_PROG(task_exit, struct task_struct *task)
     /* The end of a named outsider lets the drain forget its name. */
     if (inside || bit_test(state->named, ids))
         WRITE_HOOK(LANE_MTE, ids, NRM2_MAJOR_MTE, NRM2_MTE_EXIT, (uint32_t)ids);
-    bool last = inside && !task->signal->live.counter;
+    bool last = inside && !BPF_CORE_READ(task, signal, live.counter);
     uint32_t signal = task->exit_code & 0x7F;
     if (last && signal)
         WRITE_HOOK(LANE_MTE, ids, NRM2_MAJOR_MTE, NRM2_MTE_EXIT | NRM2_MINOR_EXIT, ids >> 32,

@@ -52,7 +52,8 @@ struct guard_entry {
     uint64_t last_used;     /* when a process in scope last had the file mapped */
     uint32_t stays;         /* the probes do not expire while the file is at `path` */
     uint32_t is_expiring;   /* the guard has been told to release the idle probes */
-    char path[208];
+    uint32_t was_mapped;    /* by a process in scope */
+    char path[204];
 };
 
 struct guard_table {

@@ -9,6 +9,7 @@
 int TraceInit(UINT32 bytes)
 {
     struct facility_settings settings = *session_begin();
+    settings.sizes_given |= bytes != 0;
     if (bytes)
         settings.lane_size = bytes;
     return session_end(session_create(&settings));
@@ -37,6 +38,7 @@ enum setting {
 static bool assign(struct facility_settings *settings, enum setting setting, int value)
 {
     struct facility_settings before = *settings;
+    settings->sizes_given |= setting == MTE_SIZE;
     if (setting == MODE)
         settings->mode = value;
     else if (setting == MTE_SIZE)

@@ -1,6 +1,6 @@
 /*
- * The direct lane wherever the fast path gives up: another thread's turn, the end of a section, a
- * large hook, an old anchor. bpf/layout.h explains the protocol.
+ * The direct lane wherever the fast path gives up: the end of a section, a large hook, a clock
+ * that is too old. bpf/layout.h explains the protocol.
  */
 #include <time.h>
 
@@ -13,6 +13,10 @@
 
 /* A wider pair of counter reads around clock_gettime means that the thread was interrupted. */
 #define ANCHOR_WIDTH_NS 400
+/* In this time the fastest usual correction of the kernel's clock, 500 ppm, adds up to 50 ns. */
+#define OWN_CLOCK_LIFE_NS 100000ull
+/* On a read fault, the kernel maps the pages of such an aligned stretch at once. */
+#define FAULT_AROUND (64 << 10)
 /* A sequence that a debugger single-steps never finishes, so the tries are bounded. */
 #define WRITE_TRIES 64
 #define HELLO_TRIES 4
@@ -32,7 +36,8 @@ static bool ask_identity(struct thread *thread, uint64_t process_token)
         uint64_t token =
             lane_hash(process_token + __atomic_add_fetch(&hellos, 1, __ATOMIC_RELAXED));
         swtrace_tell(PROBE_THREAD_HELLO, 0, token);
-        struct identity *answer = &thread->lanes.header->identities[token % DIRECT_IDENTITIES];
+        const struct identity *answer =
+            &swtrace_identities.map.identities[token % DIRECT_IDENTITIES];
         thread->ids = READ_ONCE(answer->ids);
         thread->namespace_offset = READ_ONCE(answer->clock_offset);
         if (READ_ONCE(answer->check) ==
@@ -42,82 +47,91 @@ static bool ask_identity(struct thread *thread, uint64_t process_token)
     return false;
 }
 
-bool swtrace_direct_enter(struct thread *thread, uint64_t process_token)
+bool swtrace_direct_enter(struct thread *thread, uint64_t process_token, bool has_ids)
 {
     thread->rseq = registered_rseq();
-    if (!thread->rseq || (!thread->lanes.shared && !ask_identity(thread, process_token)))
+    if (!thread->rseq || !(has_ids || ask_identity(thread, process_token)))
         return false;
-    uint64_t scale = thread->lanes.cycle_scale;
+    const struct lanes *lanes = &thread->lanes;
     thread->hash = lane_hash(thread->ids + 1);
-    thread->room = thread->lanes.section_size - FAST_LENGTH;
-    thread->cycle_scale = scale;
-    thread->anchor_life = scale >> 32 ? ((uint64_t)ROUTE_LIFE_NS << 32) / (scale >> 32) : 0;
+    thread->cpus = lanes->cpus;
+    thread->first_lane = (struct lane *)(lanes->header + 1);
+    thread->last_place = direct_size(lanes->cpus, lanes->sections, lanes->section_size) -
+                         sizeof(struct direct) - FAST_LENGTH;
     return true;
 }
 
-/* Once any anchor from before a fork is too old to pass. */
-static void open_fast_path(const struct thread *thread)
+/* False when the clock is too old, or is being set. */
+static bool read_clock(const struct cycle_clock *clock, uint64_t *time)
 {
-    struct process *process = &swtrace_process;
-    uint64_t first = READ_ONCE(process->first_anchor);
-    if (!first)
-        WRITE_ONCE(process->first_anchor, thread->anchor);
-    else if (!READ_ONCE(process->anchor_life) &&
-             (int64_t)(thread->anchor - first) >= (int64_t)thread->anchor_life)
-        WRITE_ONCE(process->anchor_life, thread->anchor_life);
+    uint64_t anchor = READ_ONCE(clock->anchor), cycles = read_cycles() - anchor;
+    *time = READ_ONCE(clock->time) + (cycles * READ_ONCE(clock->scale) >> 32);
+    return cycles < READ_ONCE(clock->life) && READ_ONCE(clock->anchor) == anchor;
 }
 
 /*
- * The anchor pairs the clock with the later counter read, so scaled times lag a little and never
- * lead the kernel's. Offset and anchor are each right alone, whatever a signal handler does
- * between.
+ * Uses the facility's clock if the drain has kept it current. Otherwise the thread makes a clock of
+ * its own, unless this is a signal handler that may have interrupted the making of one. The anchor
+ * is the later counter read, so scaled times lag a little and never lead the kernel's.
  */
-static uint64_t now(struct thread *thread)
+static uint64_t now(struct thread *thread, bool nested)
 {
-    uint64_t time;
-    if (anchored_time(to_fast(thread), thread->anchor_life, &time))
+    const struct cycle_clock *clock = READ_ONCE(thread->clock);
+    const struct cycle_clock *published = &thread->lanes.header->clock;
+    uint64_t time, scale = thread->lanes.cycle_scale >> 32;
+    if (read_clock(clock, &time))
         return advance(thread, time);
-    struct timespec clock;
+    if (clock != &swtrace_no_clock && read_clock(published, &time)) {
+        thread->clock = published;
+        return advance(thread, time);
+    }
+    struct timespec kernel;
     uint64_t before = read_cycles();
-    clock_gettime(CLOCK_MONOTONIC, &clock);
+    clock_gettime(CLOCK_MONOTONIC, &kernel);
     uint64_t after = read_cycles_in_order();
-    time = clock.tv_sec * 1000000000ull + clock.tv_nsec - thread->namespace_offset;
-    if (thread->cycle_scale &&
-        cycles_to_ns(after - before, thread->cycle_scale) <= ANCHOR_WIDTH_NS &&
-        thread->stamp == current_stamp()) {
-        thread->clock_offset = time - cycles_to_ns(after, thread->cycle_scale);
-        signal_fence();
-        thread->anchor = after;
-        open_fast_path(thread);
+    time = kernel.tv_sec * 1000000000ull + kernel.tv_nsec - thread->namespace_offset;
+    if (scale && !nested) {
+        bool is_sharp = after - before <= ((uint64_t)ANCHOR_WIDTH_NS << 32) / scale;
+        uint64_t life = is_sharp ? (OWN_CLOCK_LIFE_NS << 32) / scale : 0;
+        cycle_clock_set(&thread->own_clock, (struct cycle_clock){after, life, scale, time});
+        thread->clock = &thread->own_clock;
     }
     return advance(thread, time);
 }
 
-static void remember_section(struct thread *thread, const struct change *change, struct slot *slot)
+/*
+ * Lets the fast path go on to the end of the section, or of the stretch that the hook ends in. A
+ * read maps that whole stretch, where writes would take a fault for each page.
+ */
+static void allow_fast_path(const struct thread *thread, struct change *change,
+                            const struct slot *slot, uint32_t used)
 {
-    thread->cpu = NO_CPU;
-    signal_fence();
-    thread->lane = change->lane;
-    thread->section = (char *)slot->data;
-    thread->section_head = lane_head(lane_section(change->head), 0);
-    signal_fence();
-    thread->cpu = change->cpu;
+    const volatile char *data = (const char *)slot->data;
+    uint64_t first = lane_head(lane_section(change->head), 0);
+    uint64_t reach = used + FAST_LENGTH, room = thread->lanes.section_size - FAST_LENGTH;
+    (void)data[lane_offset(change->head)];
+    (void)data[reach];
+    reach += FAULT_AROUND - (uintptr_t)&data[reach] % FAULT_AROUND - FAST_LENGTH;
+    change->fast_end = first + (reach < room ? reach : room);
+    change->fast_delta = (const char *)slot->data - (const char *)thread->first_lane - first;
 }
 
 /* A counted loss is a success. */
-static bool append(struct thread *thread, struct encoded *encoded, bool remember)
+static bool append(struct thread *thread, struct encoded *encoded, bool nested)
 {
     const struct lanes *lanes = &thread->lanes;
-    for (int try = 0; try < WRITE_TRIES; try++) {
+    for (int try = 0; try < WRITE_TRIES && thread->stamp == current_stamp(); try++) {
         uint32_t cpu = READ_ONCE(thread->rseq->cpu_id);
         if (cpu >= lanes->cpus)
             return false;
-        struct lane *lane = (struct lane *)(lanes->header + 1) + cpu;
+        struct lane *lane = thread->first_lane + cpu;
         uint64_t head = READ_ONCE(lane->head), section = lane_section(head);
         uint32_t offset = lane_offset(head);
+        /* In this order, because the drain raises the limit before it clears `growing`. */
+        bool growing = !offset && READ_ONCE(lane->growing);
         if (!offset && section >= READ_ONCE(lane->limit)) {
-            __atomic_fetch_add(&lane->lost, 1, __ATOMIC_RELAXED);
-            return true;
+            __atomic_fetch_add(&lane->lost, !growing, __ATOMIC_RELAXED);
+            return !growing;
         }
 
         uint64_t index = (uint64_t)cpu * lanes->sections + section % lanes->sections;
@@ -125,7 +139,7 @@ static bool append(struct thread *thread, struct encoded *encoded, bool remember
                                      index * lane_stride(lanes->section_size));
         bool introduce = !offset || READ_ONCE(lane->owner) != head + thread->hash;
         uint32_t total = encoded->length + (introduce ? NRM2_THREAD_HOOK : 0);
-        struct change change = {.cpu = cpu, .lane = lane, .head = head};
+        struct change change = {.stamp = thread->stamp, .cpu = cpu, .lane = lane, .head = head};
         if (offset + total > lanes->section_size) {
             change.new_head = lane_head(section + 1, 0);
             change.field = &slot->used;
@@ -134,8 +148,9 @@ static bool append(struct thread *thread, struct encoded *encoded, bool remember
             continue;
         }
 
+        allow_fast_path(thread, &change, slot, offset + total);
         /* Read after the head, so that no hook before this one in the lane is newer. */
-        set_time(encoded, now(thread));
+        set_time(encoded, now(thread, nested));
         change.new_head = head + total;
         change.new_owner = change.new_head + thread->hash;
         change.field = offset ? &slot->unused[0] : &slot->lost_before;
@@ -143,11 +158,12 @@ static bool append(struct thread *thread, struct encoded *encoded, bool remember
         change.to = (char *)slot->data + offset;
         change.pieces = encoded->pieces + !introduce;
         change.pieces_end = encoded->end;
-        if (apply_change(thread->rseq, &change)) {
-            if (remember)
-                remember_section(thread, &change, slot);
-            return true;
-        }
+        if (!apply_change(thread->rseq, &change))
+            continue;
+        /* The trap needs no system call. A recorder with a shared file has none, and polls. */
+        if (!offset && !lanes->shared && lane_wakes_drain(lane, section))
+            swtrace_tell(PROBE_WAKE, 0, 0);
+        return true;
     }
     return false;
 }
@@ -163,7 +179,7 @@ bool swtrace_direct_write(struct thread *thread, const struct hook *hook, bool w
     signal_fence();
     encoded.thread[2] = thread->ids;
     bool written =
-        thread->route == ROUTE_DIRECT && thread->rseq && append(thread, &encoded, !nested);
+        thread->route == ROUTE_DIRECT && thread->rseq && append(thread, &encoded, nested);
     signal_fence();
     thread->changing = nested;
     return written;
@@ -171,9 +187,9 @@ bool swtrace_direct_write(struct thread *thread, const struct hook *hook, bool w
 
 #else
 
-bool swtrace_direct_enter(struct thread *thread, uint64_t process_token)
+bool swtrace_direct_enter(struct thread *thread, uint64_t process_token, bool has_ids)
 {
-    (void)thread, (void)process_token;
+    (void)thread, (void)process_token, (void)has_ids;
     return false;
 }
 

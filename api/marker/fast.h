@@ -1,17 +1,15 @@
 /*
  * The direct lane's fast path. It fails, having written nothing, whenever there is more to do.
  *
- * It does not ask whether the thread's state is current. Only the slow path renews the clock's
- * anchor, and only for a thread that is up to date, so any change is noticed within ROUTE_LIFE_NS.
- * A fork cannot wait that long: it wipes `anchor_life`, which returns once the parent's anchor is
- * too old.
+ * All that decides where the hook goes is tested inside its restartable sequence, and the time is
+ * read there too. So a fork, a new recording or another thread's hook is noticed at once, and a
+ * thread that has been idle for hours pays no more than a busy one.
  *
- * The fast path also does not ask whether the state is in thread-local storage: its first test is
- * of swtrace_fast_gate, which opens only if so. A copy of the library that keeps the states in a
- * table (threads.c) therefore always fails here, and then tries the functions of fast.c.
+ * It serves the threads whose state is in thread-local storage. A copy of the library that keeps
+ * the states in a table (threads.c) always fails here, and then tries the functions of fast.c.
  *
- * Nor does the fast path compare a time with the thread's last. Anchored times lag the clock, so
- * the next anchor starts later, and the drain keeps each lane's times rising.
+ * It does not compare a time with the thread's last. Times from the cycle counter lag the kernel's
+ * clock a little, by an amount that varies, and the drain keeps each lane's times rising.
  */
 #pragma once
 
@@ -27,39 +25,6 @@ INLINE uint64_t advance(struct thread *thread, uint64_t time)
 
 #if defined(__x86_64__)
 #include "api/marker/x86_64.h"
-
-INLINE uint64_t cycles_to_ns(uint64_t cycles, uint64_t scale)
-{
-    return (unsigned __int128)cycles * scale >> 64;
-}
-
-/* False when the anchor must be renewed. */
-INLINE bool anchored_time(fast_thread *thread, uint64_t life, uint64_t *time)
-{
-    uint64_t cycles = read_cycles();
-    if (unlikely(cycles - thread->anchor >= life))
-        return false;
-    *time = thread->clock_offset + cycles_to_ns(cycles, thread->cycle_scale);
-    return true;
-}
-
-/* The hook has at most `most` values, which is at most two. */
-INLINE bool write_short(fast_thread *thread, uint64_t word, uint32_t most, uint64_t first,
-                        uint64_t second)
-{
-    uint64_t time;
-    return anchored_time(thread, swtrace_process.anchor_life, &time) &&
-           likely(append_short(thread, word, time, most, first, second));
-}
-
-/* `values` has room for FAST_VALUES, and the hook has at most that many. */
-INLINE bool write_long(fast_thread *thread, uint64_t word, const uint64_t *values)
-{
-    uint64_t time;
-    return anchored_time(thread, swtrace_process.anchor_life, &time) &&
-           likely(append_long(thread, word, time, values));
-}
-
 #else
 
 #define FAST_VALUES 8
@@ -71,29 +36,31 @@ typedef struct thread fast_thread;
 
 #endif
 
-INLINE bool fast_gate_is_open(enum direct_open who, uint8_t major)
-{
-    return likely(__atomic_load_n(&swtrace_fast_gate, __ATOMIC_ACQUIRE)[major] & who);
-}
-
-/* NULL unless the state is in thread-local storage, which it is once the gate was seen open. */
+/* NULL unless the fast path may serve this process. */
 INLINE fast_thread *fast_tls_thread(void)
 {
-    return (fast_thread *)READ_ONCE(swtrace_tls_offset);
+    return (fast_thread *)READ_ONCE(swtrace_process.fast_offset);
+}
+
+INLINE bool fast_gate_is_open(fast_thread *thread, enum direct_open who, uint8_t major)
+{
+    return likely((uintptr_t)thread) && likely(thread->open[major] & who);
 }
 
 INLINE bool fast_short(enum direct_open who, uint64_t word, uint32_t most, uint64_t first,
                        uint64_t second)
 {
-    return fast_gate_is_open(who, nrm2_word_major(word)) &&
-           write_short(fast_tls_thread(), word, most, first, second);
+    fast_thread *thread = fast_tls_thread();
+    return fast_gate_is_open(thread, who, nrm2_word_major(word)) &&
+           likely(write_short(thread, word, most, first, second));
 }
 
 INLINE bool fast_long(enum direct_open who, uint32_t major, uint32_t minor, uint32_t count,
                       const uint64_t *values)
 {
-    return likely(major < NRM2_MAJORS) && fast_gate_is_open(who, major) &&
-           write_long(fast_tls_thread(), values_word(major, minor, count), values);
+    fast_thread *thread = fast_tls_thread();
+    return likely(major < NRM2_MAJORS) && fast_gate_is_open(thread, who, major) &&
+           likely(write_long(thread, values_word(major, minor, count), values));
 }
 
 /* fast.c: the same for a thread whose state is in the table. `site` may be NULL. */

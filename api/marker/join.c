@@ -4,6 +4,10 @@
  * The semaphore says only that somebody listens. The registry lists the facilities, and its
  * generation moves whenever the answer may have changed. The process then says hello through the
  * trap, and each facility that is attached to this copy of the library leaves a verdict.
+ *
+ * Reading a verdict takes system calls, for which a seccomp filter may kill the process. Such a
+ * process keeps taking the trap, until each facility has said in the registry that it wants
+ * nothing.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -15,11 +19,12 @@
 #include "api/marker/system.h"
 
 #define PATH_ROOM (HOME_MAX + FACILITY_NAME_MAX + 32)
+#define TRAPS_BEFORE_ASKING 4
 
 struct settings swtrace_settings;
 struct process swtrace_process;
 struct registry_page swtrace_registry;
-const uint8_t *swtrace_fast_gate = swtrace_all_closed;
+struct identity_pages swtrace_identities;
 
 /* These outlive a fork, as the mappings do. */
 static struct stat registry_file;
@@ -47,12 +52,18 @@ bool swtrace_map_registry(void)
     return good && READ_ONCE(swtrace_registry.registry.version) == REGISTRY_VERSION;
 }
 
-static long open_pin(const struct registry_entry *entry, const char *pin, uint32_t flags)
+static void facility_path(char *path, const struct registry_entry *entry, const char *name)
 {
-    char path[PATH_ROOM], *end = stpcpy(stpcpy(path, swtrace_settings.home), "/");
+    char *end = stpcpy(stpcpy(path, swtrace_settings.home), "/");
     for (int i = 0; i < FACILITY_NAME_MAX && READ_ONCE(entry->name[i]); i++)
         *end++ = entry->name[i];
-    stpcpy(stpcpy(end, "/" PINS_FOLDER "/"), pin);
+    stpcpy(stpcpy(end, "/"), name);
+}
+
+static long open_pin(const struct registry_entry *entry, const char *pin, uint32_t flags)
+{
+    char path[PATH_ROOM];
+    facility_path(path, entry, pin);
     union bpf_attr request;
     memset(&request, 0, sizeof request);
     request.pathname = (uintptr_t)path;
@@ -63,7 +74,7 @@ static long open_pin(const struct registry_entry *entry, const char *pin, uint32
 /* A facility that cannot be asked may want the process, so it counts as asking for the trap. */
 static enum verdict read_verdict(const struct registry_entry *entry, uint64_t token)
 {
-    long fd = open_pin(entry, VERDICTS_PIN, BPF_F_RDONLY);
+    long fd = open_pin(entry, PINS_FOLDER "/" VERDICTS_PIN, BPF_F_RDONLY);
     if (fd < 0)
         return VERDICT_TRAP;
     uint64_t verdict = VERDICT_NONE;
@@ -78,17 +89,33 @@ static enum verdict read_verdict(const struct registry_entry *entry, uint64_t to
     return verdict;
 }
 
+static bool map_identities(const struct registry_entry *entry)
+{
+    long fd = open_pin(entry, PINS_FOLDER "/" DIRECT_PIN, 0);
+    if (fd < 0)
+        return false;
+    void *page = map(NULL, sizeof swtrace_identities, PROT_READ, MAP_SHARED, fd);
+    syscall(SYS_close, fd);
+    return move_mapping(page, sizeof swtrace_identities, &swtrace_identities) != MAP_FAILED;
+}
+
 static bool map_lanes(const struct registry_entry *entry)
 {
     uint64_t id = READ_ONCE(entry->facility_id);
     if (swtrace_mapped.header && swtrace_mapped.facility_id == id)
         return true;
-    swtrace_let_go();
-    long fd = open_pin(entry, DIRECT_PIN, 0);
+    char path[PATH_ROOM];
+    facility_path(path, entry, DIRECT_FILE);
+    long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
-    /* The kernel refuses a mapping larger than the map, which checks the sizes in its header. */
-    if (swtrace_map_lanes(fd, 0, SIZE_MAX) && swtrace_mapped.facility_id != id)
+    swtrace_forget_lanes();
+    /* Whoever may write the file could shorten it, so root does not share one with a group. */
+    struct stat file;
+    if (syscall(SYS_newfstatat, fd, "", &file, AT_EMPTY_PATH) || !S_ISREG(file.st_mode) ||
+        (file.st_mode & S_IWGRP && !syscall(SYS_geteuid)) ||
+        !swtrace_map_lanes(fd, 0, file.st_size) || swtrace_mapped.facility_id != id ||
+        !map_identities(entry))
         swtrace_let_go();
     syscall(SYS_close, fd);
     return swtrace_mapped.header;
@@ -100,24 +127,69 @@ bool swtrace_confined(void)
            syscall(SYS_prctl, PR_GET_SECCOMP, 0L, 0L, 0L, 0L) != 0;
 }
 
+static uint64_t new_token(const struct process *process, uint64_t pid)
+{
+    return lane_hash(lane_hash(pid) ^ (uintptr_t)process) + lane_hash(clock_ns(CLOCK_MONOTONIC));
+}
+
+static enum route choose_route_confined(struct process *process)
+{
+    const struct registry *registry = &swtrace_registry.registry;
+    if (!process->asked || process->asked_generation != process->generation) {
+        uint32_t listeners = 0;
+        for (int i = 0; i < REGISTRY_ENTRIES; i++)
+            listeners |= (uint32_t)(READ_ONCE(registry->entries[i].listening) != 0) << i;
+        process->token = new_token(process, joins);
+        process->asked_generation = process->generation;
+        process->asked = process->unanswered = listeners;
+    }
+    if (!process->asked || process->unanswered)
+        return ROUTE_TRAP;
+    swtrace_tell(PROBE_SETTLED, 0, registry->id);
+    return ROUTE_NOWHERE;
+}
+
+/* Another outsider's answer may replace this one's, so it asks again at ever longer intervals. */
+bool swtrace_ask_through_trap(uint32_t traps)
+{
+    struct process *process = &swtrace_process;
+    uint32_t unanswered = READ_ONCE(process->unanswered), answered = 0;
+    uint64_t token = READ_ONCE(process->token);
+    for (uint32_t rest = unanswered; rest; rest &= rest - 1) {
+        int i = __builtin_ctz(rest);
+        if (READ_ONCE(swtrace_registry.registry.entries[i].outsiders[token % OUTSIDERS]) == token)
+            answered |= 1u << i;
+    }
+    if (unanswered != answered && traps >= TRAPS_BEFORE_ASKING && !(traps & (traps - 1)))
+        swtrace_tell(PROBE_ASK, 0, token);
+    if (!answered || __atomic_exchange_n(&process->joining, 1, __ATOMIC_ACQUIRE))
+        return false;
+    if (process->token == token)
+        process->unanswered &= ~answered;
+    bool is_unwanted = !process->unanswered;
+    __atomic_store_n(&process->joining, 0, __ATOMIC_RELEASE);
+    return is_unwanted;
+}
+
 /* `silent` gets a bit for each facility that listens and gave no verdict. */
 static enum route choose_route(struct process *process, uint32_t *silent)
 {
     const struct registry *registry = &swtrace_registry.registry;
-    bool can_ask = swtrace_settings.read && !swtrace_settings.trap_only && !swtrace_confined() &&
-                   swtrace_map_registry() &&
+    if (!swtrace_settings.read || swtrace_settings.trap_only)
+        return ROUTE_TRAP;
+    bool confined = swtrace_confined();
+    bool can_ask = !confined && swtrace_map_registry() &&
                    !syscall(SYS_madvise, process, sizeof *process, MADV_WIPEONFORK);
     /* Read first: a change from here on makes the next hook join again. */
     process->generation = __atomic_load_n(&registry->generation, __ATOMIC_ACQUIRE);
-    *silent = can_ask ? 0 : UINT32_MAX;
     if (!can_ask)
-        return ROUTE_TRAP;
+        return confined ? choose_route_confined(process) : ROUTE_TRAP;
 
-    process->token = lane_hash(lane_hash(syscall(SYS_getpid)) ^ (uintptr_t)process) +
-                     lane_hash(clock_ns(CLOCK_MONOTONIC));
+    *silent = 0;
+    process->token = new_token(process, syscall(SYS_getpid));
     const struct registry_entry *direct = NULL;
     int hellos = 0, answers = 0, wanting = 0;
-    bool mapped_is_alive = swtrace_mapped.shared;
+    bool mapped_is_alive = swtrace_mapped.shared || !swtrace_mapped.header;
     for (int i = 0; i < REGISTRY_ENTRIES; i++) {
         const struct registry_entry *entry = &registry->entries[i];
         mapped_is_alive |= READ_ONCE(entry->facility_id) == swtrace_mapped.facility_id;
@@ -132,7 +204,8 @@ static enum route choose_route(struct process *process, uint32_t *silent)
         if (verdict == VERDICT_DIRECT && !swtrace_mapped.shared)
             direct = entry;
     }
-    if (!mapped_is_alive)
+    /* New lanes will replace the old ones anyway. */
+    if (!mapped_is_alive && !(direct && wanting == 1 && map_lanes(direct)))
         swtrace_let_go();
 
     /* With no answer, the semaphore is somebody else's, such as bpftrace's. */
@@ -160,10 +233,8 @@ uint32_t swtrace_join(void)
                                                                   : choose_route(process, &silent);
     process->lanes = swtrace_mapped;
     bool direct_only = process->route == (process->lanes.shared ? ROUTE_NOWHERE : ROUTE_DIRECT);
-    __atomic_store_n(&swtrace_fast_gate,
-                     direct_only && swtrace_has_static_tls() ? process->lanes.header->open
-                                                             : swtrace_all_closed,
-                     __ATOMIC_RELEASE);
+    WRITE_ONCE(process->fast_offset,
+               direct_only && swtrace_has_static_tls() ? swtrace_tls_offset : 0);
     __atomic_store_n(&process->bystander, process->route == ROUTE_NOWHERE && !direct_only,
                      __ATOMIC_RELEASE);
     __atomic_store_n(&process->epoch, (joins++ % 0xFFFFFE + 1) << 40, __ATOMIC_RELEASE);

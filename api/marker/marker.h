@@ -12,7 +12,7 @@
  *   join.c     works out which facility wants this process
  *   lanes.c    maps the direct lanes
  *   encode.c   lays a hook out
- *   direct.c   the direct lane beyond the fast path, and the clock's anchor
+ *   direct.c   the direct lane beyond the fast path, and the thread's clock
  *   trap.c     the USDT probe
  *   shared.c   what stands in for the trap under a recorder that has none
  */
@@ -63,14 +63,17 @@ struct lanes {
 struct process {
     uint64_t epoch; /* new at each join, a multiple of 2^40; 0 before the first and during one */
     uint64_t generation;
+    intptr_t fast_offset; /* swtrace_tls_offset while the direct lanes are the only route, or 0 */
+    bool bystander;       /* nobody wanted it at `generation` */
     uint64_t token;
-    uint64_t anchor_life, first_anchor; /* in cycles; see fast.h */
     uint32_t joining;
     uint32_t greeted;   /* it has said hello through the shared file */
     uint32_t semaphore; /* as it was at the join */
     enum route route;   /* to the facilities of the registry */
-    bool bystander;     /* nobody wanted it at `generation` */
     struct lanes lanes;
+    /* For a process that may make no system calls, and so asks through the trap. */
+    uint64_t asked_generation;
+    uint32_t asked, unanswered; /* a bit for each facility */
 } __attribute__((aligned(MARKER_PAGE)));
 
 /* From the environment, which is read once because a signal handler could not do so safely. */
@@ -84,6 +87,11 @@ struct registry_page {
     struct registry registry;
 } __attribute__((aligned(MARKER_PAGE)));
 
+/* Likewise for the facility's map of identities. */
+struct identity_pages {
+    struct direct map;
+} __attribute__((aligned(MARKER_PAGE)));
+
 /* A thread's open SWTRACE_BEGINs, from the outermost recorded one inwards. */
 struct begun {
     struct nest nest;
@@ -91,23 +99,20 @@ struct begun {
 };
 
 struct thread {
-    uint64_t stamp; /* the rest is valid while this equals current_stamp() */
-    const uint8_t
-        *open; /* the facility's copy of the gate; all closed unless the fast path may serve */
-
-    /* The clock: a time is clock_offset plus the scaled counter, until the anchor is too old. */
-    uint64_t anchor, anchor_life, cycle_scale, clock_offset;
-    uint64_t last_time;
-
-    /* The section that the fast path may append to. `cpu` is NO_CPU while the others change. */
-    uint32_t cpu;
+    /* What the fast path reads, on one cache line. */
+    uint64_t stamp;      /* the rest is valid while this equals current_stamp() */
+    const uint8_t *open; /* the facility's gate; all closed unless the fast path may serve */
+    const struct cycle_clock *clock; /* the facility's, `own_clock` or swtrace_no_clock */
     struct rseq *rseq;
-    struct lane *lane;
-    char *section;
-    uint64_t section_head, room;
-    uint64_t hash; /* for the lane's `owner` */
+    struct lane *first_lane;
+    uint64_t last_place; /* the highest offset from there at which the fast path may write */
+    uint64_t hash;       /* for the lane's `owner` */
+    uint32_t cpus;
 
+    uint64_t epoch; /* of the join that it has followed */
     uint64_t ids, namespace_offset;
+    struct cycle_clock own_clock;
+    uint64_t last_time;
     struct lanes lanes;
     uint64_t facility_id; /* of the lanes while the route is direct, otherwise 0 */
     struct begun begun;
@@ -116,19 +121,19 @@ struct thread {
     uint32_t traps;
     uint32_t last_mailbox; /* where its last message went */
     bool also_traps; /* beside a shared file, a facility of the registry may want the process */
-};
-#define NO_CPU 0x7FFFFFFFu
+} __attribute__((aligned(64)));
 
 extern HIDDEN struct settings swtrace_settings;
 extern HIDDEN struct lanes swtrace_mapped;
 extern HIDDEN struct process swtrace_process;
 extern HIDDEN struct registry_page swtrace_registry;
+extern HIDDEN struct identity_pages swtrace_identities;
 extern HIDDEN const uint8_t swtrace_all_closed[NRM2_MAJORS];
+/* Makes the thread's next direct hook read the kernel's clock. */
+extern HIDDEN const struct cycle_clock swtrace_no_clock;
 
 /* From the thread pointer to a thread's state. 0 until known, and where that is in a table. */
 extern HIDDEN intptr_t swtrace_tls_offset;
-/* The gate of the fast path. It is all closed while swtrace_tls_offset is 0; see fast.h. */
-extern HIDDEN const uint8_t *swtrace_fast_gate;
 /* Stands in for any thread that can get no state. It is never current, so it traps or posts. */
 extern HIDDEN struct thread swtrace_stateless;
 
@@ -156,11 +161,23 @@ union listening {
         uint16_t mapped;    /* ours: lanes are mapped, to be written or let go of */
     };
 };
-extern HIDDEN volatile union listening swtrace_semaphore;
 
+/* In the upper half of a word, which is then a part of the stamp that no other part can cancel. */
+union probes {
+    uint64_t word;
+    struct {
+        uint32_t unused;
+        union listening listening;
+    };
+};
+extern HIDDEN volatile union probes swtrace_probes;
+#define swtrace_semaphore (swtrace_probes.listening)
+
+/* Changes whenever a thread's route may have. */
 INLINE uint64_t current_stamp(void)
 {
-    return READ_ONCE(swtrace_process.epoch) + READ_ONCE(swtrace_registry.registry.generation);
+    return READ_ONCE(swtrace_process.epoch) + READ_ONCE(swtrace_registry.registry.generation) +
+           swtrace_probes.word;
 }
 
 /* BPF cannot read a page that is not resident. A buffer spans at most two. */
@@ -194,15 +211,19 @@ HIDDEN struct shared *swtrace_thread_shared(struct thread *thread);
  */
 HIDDEN uint32_t swtrace_join(void);
 HIDDEN bool swtrace_map_registry(void);
+/* After a thread's `traps`-th trap. True when every facility has said that it wants no hooks. */
+HIDDEN bool swtrace_ask_through_trap(uint32_t traps);
 /* Whether a seccomp filter may kill the process for the system calls of joining. */
 HIDDEN bool swtrace_confined(void);
 
-/* lanes.c. The direct map lies `front` bytes into a file of `most` bytes. */
-HIDDEN bool swtrace_map_lanes(long fd, size_t front, size_t most);
+/* lanes.c. The direct header lies `front` bytes into a file of `size` bytes. */
+HIDDEN bool swtrace_map_lanes(long fd, size_t front, size_t size);
+/* Leaves zeros at the lanes' addresses. Forgetting them alone makes no system call. */
+HIDDEN void swtrace_forget_lanes(void);
 HIDDEN void swtrace_let_go(void);
 
 /* direct.c: both return false when the trap or a fallback message must serve instead. */
-HIDDEN bool swtrace_direct_enter(struct thread *thread, uint64_t process_token);
+HIDDEN bool swtrace_direct_enter(struct thread *thread, uint64_t process_token, bool has_ids);
 HIDDEN bool swtrace_direct_write(struct thread *thread, const struct hook *hook, bool wide);
 
 /* shared.c. A message that finds no room is counted, and the result is false. */

@@ -54,10 +54,9 @@ SLOW struct swtrace_site *slow_mark(struct swtrace_site *site, struct shape shap
 INLINE bool fast_mark(struct swtrace_site *site, uint32_t major, uint32_t minor, uint32_t count,
                       uint64_t first, uint64_t second)
 {
-    if (!fast_gate_is_open(DIRECT_LIBRARY, major))
-        return false;
     fast_thread *thread = fast_tls_thread();
-    return likely(site_is_announced(site, thread->stamp)) &&
+    return fast_gate_is_open(thread, DIRECT_LIBRARY, major) &&
+           likely(site_is_announced(site, thread->stamp)) &&
            write_short(thread, values_word(major, minor | site->number, count), count, first,
                        second);
 }
@@ -159,7 +158,7 @@ SLOW void slow_begin(struct swtrace_site *site, uint64_t caller)
 void swtrace_begin(struct swtrace_site *site)
 {
     if (fast_mark(site, NRM2_MAJOR_MARK, KIND(NRM2_MARK_BEGIN), 0, 0, 0))
-        push_begin(fast_tls_thread(), true);
+        push_begin((fast_thread *)swtrace_tls_offset, true);
     else
         slow_begin(site, CALLER);
 }
@@ -177,7 +176,7 @@ SLOW void slow_end(uint64_t caller)
 
 void swtrace_end(void)
 {
-    fast_thread *thread = fast_tls_thread();
+    fast_thread *thread = (fast_thread *)READ_ONCE(swtrace_tls_offset);
     if (unlikely(!(uintptr_t)thread || thread->stamp != current_stamp()))
         slow_end(CALLER);
     else if (pop_begin(thread, false))

@@ -10,7 +10,7 @@
 #define TRAPS_BETWEEN_JOINS 65536
 
 /* Copies the process's state, which a joining thread guards as a sequence lock with `epoch`. */
-static void follow_process(struct thread *thread)
+static void follow_process(struct thread *thread, uint64_t probes)
 {
     uint64_t epoch = __atomic_load_n(&swtrace_process.epoch, __ATOMIC_ACQUIRE);
     struct process *process = &swtrace_process;
@@ -21,6 +21,9 @@ static void follow_process(struct thread *thread)
     if (!epoch || READ_ONCE(process->epoch) != epoch)
         return;
 
+    /* When a killed recorder's probe goes, nobody could tell the thread its IDs again. */
+    bool has_ids = lanes.shared || (thread->route == ROUTE_DIRECT && thread->epoch == epoch);
+    thread->epoch = epoch;
     thread->route = route;
     thread->lanes = lanes;
     thread->also_traps = lanes.shared && route != ROUTE_NOWHERE;
@@ -28,13 +31,21 @@ static void follow_process(struct thread *thread)
         swtrace_shared_identify(thread, lanes.shared);
         thread->route = ROUTE_DIRECT;
     }
-    if (thread->route == ROUTE_DIRECT && swtrace_direct_enter(thread, token))
+    if (thread->route == ROUTE_DIRECT && swtrace_direct_enter(thread, token, has_ids))
         thread->open = thread->also_traps ? swtrace_all_closed : lanes.header->open;
     else if (route == ROUTE_DIRECT)
         thread->route = ROUTE_TRAP;
     thread->facility_id = thread->route == ROUTE_DIRECT ? lanes.facility_id : 0;
     signal_fence();
-    thread->stamp = epoch + generation;
+    thread->stamp = epoch + generation + probes;
+}
+
+/* No generation moves when a shared file ends, nor when a probe is attached without a registry. */
+static bool shared_has_changed(void)
+{
+    const struct shared *shared = READ_ONCE(swtrace_mapped.shared);
+    return shared && (READ_ONCE(shared->ended) ||
+                      READ_ONCE(swtrace_process.semaphore) != swtrace_semaphore.semaphore);
 }
 
 static __attribute__((noinline)) void refresh(struct thread *thread, bool join_anyway)
@@ -45,32 +56,26 @@ static __attribute__((noinline)) void refresh(struct thread *thread, bool join_a
     thread->changing = 1;
     thread->stamp = UINT64_MAX;
     thread->open = swtrace_all_closed;
-    thread->cpu = NO_CPU;
-    thread->anchor = 0;
+    thread->clock = &swtrace_no_clock;
+    thread->traps = 0;
     signal_fence();
-    if (join_anyway || !READ_ONCE(swtrace_process.epoch) ||
+    if (join_anyway || !READ_ONCE(swtrace_process.epoch) || shared_has_changed() ||
         READ_ONCE(swtrace_process.generation) != READ_ONCE(swtrace_registry.registry.generation))
         swtrace_join();
-    follow_process(thread);
+    uint64_t probes = swtrace_probes.word;
+    /* Another thread may be about to join, or a probe may have come since. */
+    if (!shared_has_changed())
+        follow_process(thread, probes);
     signal_fence();
     thread->changing = 0;
     errno = saved_errno;
 }
 
-/* No generation moves when a shared file ends, nor when a probe is attached without a registry. */
-static bool shared_has_changed(const struct thread *thread)
-{
-    const struct shared *shared = thread->lanes.shared;
-    return shared && (READ_ONCE(shared->ended) ||
-                      READ_ONCE(swtrace_process.semaphore) != swtrace_semaphore.semaphore);
-}
-
 /* A thread that cannot learn its route just now, as while another is joining, takes the trap. */
 static enum route current_route(struct thread *thread)
 {
-    bool changed = shared_has_changed(thread);
-    if (unlikely(changed || thread->stamp != current_stamp())) {
-        refresh(thread, changed && thread->stamp == current_stamp());
+    if (unlikely(thread->stamp != current_stamp() || shared_has_changed())) {
+        refresh(thread, false);
         if (thread->stamp != current_stamp())
             return ROUTE_TRAP;
     }
@@ -127,9 +132,12 @@ void swtrace_send(const struct hook *hook)
     }
 
     swtrace_trap(hook);
-    /* The next direct hook reads the kernel's clock, so it cannot seem older than this one. */
-    thread->anchor = 0;
-    if (route == ROUTE_TRAP && ++thread->traps % TRAPS_BETWEEN_JOINS == 0)
+    /* So that the next direct hook cannot seem older than this one. */
+    thread->clock = &swtrace_no_clock;
+    if (route != ROUTE_TRAP)
+        return;
+    uint32_t traps = ++thread->traps;
+    if (traps % TRAPS_BETWEEN_JOINS == 0 || swtrace_ask_through_trap(traps))
         refresh(thread, true);
 }
 

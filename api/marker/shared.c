@@ -198,7 +198,7 @@ void swtrace_shared_write(struct thread *thread, struct shared *shared, const st
         post(shared, own_ids(), hook, wide, trace_time());
     else
         post(shared, thread->ids, hook, wide, advance(thread, trace_time()));
-    thread->anchor = 0;
+    thread->clock = &swtrace_no_clock;
 }
 
 bool swtrace_shared_site(struct shared *shared, const struct probe_site *site)

@@ -87,6 +87,8 @@ void swtrace_site_announce(struct swtrace_site *site, const struct probe_site *d
         return;
     if (settled && !shared)
         swtrace_tell(PROBE_SITE, 0, (uintptr_t)description);
+    /* So that the hook cannot seem older than its site. */
+    thread->clock = &swtrace_no_clock;
     if (settled)
         __atomic_store_n(&site->stamp, stamp, __ATOMIC_RELEASE);
 }

@@ -27,7 +27,7 @@
 /* An owner is a control block's address above a thread ID. A new thread often gets an old block. */
 #define TID_BITS __builtin_ctz(TASK_IDS)
 
-#define NEW_THREAD .stamp = UINT64_MAX, .open = swtrace_all_closed, .cpu = NO_CPU
+#define NEW_THREAD .stamp = UINT64_MAX, .open = swtrace_all_closed, .clock = &swtrace_no_clock
 
 struct entry {
     struct thread thread;
@@ -40,6 +40,7 @@ struct bucket {
 };
 
 const uint8_t swtrace_all_closed[NRM2_MAJORS];
+const struct cycle_clock swtrace_no_clock;
 struct thread swtrace_stateless = {NEW_THREAD, .changing = 1};
 intptr_t swtrace_tls_offset;
 

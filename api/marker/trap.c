@@ -6,8 +6,7 @@
  * On a page of its own. The kernel finds the semaphore by its offset in the file, and would raise
  * the wrong copy if that page were also mapped as the end of the segment before it.
  */
-volatile union listening swtrace_semaphore
-    __attribute__((section(".probes"), aligned(MARKER_PAGE)));
+volatile union probes swtrace_probes __attribute__((section(".probes"), aligned(MARKER_PAGE)));
 const volatile uint32_t *const swtrace_listening = &swtrace_semaphore.any;
 
 #if defined(__x86_64__)
@@ -63,7 +62,7 @@ static __attribute__((noinline)) void probe(const struct hook *hook)
                      ".long 992f - 991f, 994f - 993f, 3\n"
                      "991: .asciz \"stapsdt\"\n"
                      "992: .balign 4\n"
-                     "993: .quad 990b, _.stapsdt.base, swtrace_semaphore\n"
+                     "993: .quad 990b, _.stapsdt.base, swtrace_probes + 4\n"
                      ".asciz \"" PROBE_PROVIDER "\", \"" PROBE_NAME "\", \"" ARGUMENTS "\"\n"
                      "994: .balign 4\n"
                      ".popsection\n"

@@ -54,73 +54,115 @@ INLINE uint64_t read_cycles_in_order(void)
     "jmp %l[missed]\n"                       \
     ".popsection\n"
 
-/* A member of the thread's state, in the instructions and among the operands. */
-#define OWN(field) "%%fs:%c[" #field "](%[thread])"
-#define OWN_OPERAND(field) [field] "i"(offsetof(struct thread, field))
+/* Gives up unless the operand `stamp` equals current_stamp(). */
+#define CHECK_STAMP(stamp)                  \
+    "movq swtrace_process(%%rip), %%rax\n"  \
+    "addq swtrace_registry(%%rip), %%rax\n" \
+    "addq swtrace_probes(%%rip), %%rax\n"   \
+    "cmpq " stamp ", %%rax\n"               \
+    "jne 4f\n"
+
+_Static_assert(offsetof(struct process, epoch) == 0 && offsetof(struct registry, generation) == 0,
+               "the sequences know where the stamp's parts are");
+
+/* Leaves the time in %rdx, as read_clock() in direct.c computes it. */
+#define READ_TIME                             \
+    "movq %%fs:%c[clock](%[thread]), %%rcx\n" \
+    "movq (%%rcx), %%r11\n"                   \
+    "rdtsc\n"                                 \
+    "shlq $32, %%rdx\n"                       \
+    "subq %%r11, %%rax\n"                     \
+    "addq %%rax, %%rdx\n"                     \
+    "cmpq 8(%%rcx), %%rdx\n"                  \
+    "jae 4f\n"                                \
+    "imulq 16(%%rcx), %%rdx\n"                \
+    "shrq $32, %%rdx\n"                       \
+    "addq 24(%%rcx), %%rdx\n"                 \
+    "cmpq (%%rcx), %%r11\n"                   \
+    "jne 4f\n"
 
 /*
- * Leaves %rax at the hook's address and %rcx at the lane, if this thread wrote the lane's last
- * hook, in the section that it knows. That address is bounded by private state alone, so a spoiled
- * lane cannot make the application store outside the mapping.
+ * Leaves this CPU's lane in %rcx, its head in %r11 and the head's address in %rax. That address is
+ * bounded by private state, so a spoiled lane cannot make the application store outside the
+ * mapping.
  */
-#define APPEND_BEGIN                                                                               \
-    RSEQ_BEGIN                                                                                     \
-    "movl 4(%[rseq]), %%eax\n"                                                                     \
-    "cmpl " OWN(cpu) ", %%eax\n"                                                                   \
-                     "jne 4f\n"                                                                    \
-                     "movq " OWN(                                                                  \
-                         lane) ", %%rcx\n"                                                         \
-                               "movq (%%rcx), %%rax\n"                                             \
-                               "movq " OWN(                                                        \
-                                   hash) ", %%r11\n"                                               \
-                                         "addq %%rax, %%r11\n"                                     \
-                                         "cmpq 8(%%rcx), %%r11\n"                                  \
-                                         "jne 4f\n"                                                \
-                                         "subq " OWN(                                              \
-                                             section_head) ", %%rax\n"                             \
-                                                           "cmpq " OWN(                            \
-                                                               room) ", %%rax\n"                   \
-                                                                     "ja 4f\n"                     \
-                                                                     "addq " OWN(                  \
-                                                                         section) ", %%rax\n"      \
-                                                                                  "movq %[word], " \
-                                                                                  "(%%rax)\n"      \
-                                                                                  "movq %[time], " \
-                                                                                  "8(%%rax)\n"
+#define FIND_PLACE                                 \
+    "movl 4(%[rseq]), %%ecx\n"                     \
+    "cmpl %%fs:%c[cpus](%[thread]), %%ecx\n"       \
+    "jae 4f\n"                                     \
+    "shlq $7, %%rcx\n"                             \
+    "addq %%fs:%c[first_lane](%[thread]), %%rcx\n" \
+    "movq (%%rcx), %%r11\n"                        \
+    "cmpq 24(%%rcx), %%r11\n"                      \
+    "jae 4f\n"                                     \
+    "movq 32(%%rcx), %%rax\n"                      \
+    "addq %%r11, %%rax\n"                          \
+    "cmpq %%fs:%c[last_place](%[thread]), %%rax\n" \
+    "ja 4f\n"                                      \
+    "addq %%fs:%c[first_lane](%[thread]), %%rax\n"
+
+/* Adds a thread hook unless this thread wrote the lane's last hook. Leaves the owner in %r11. */
+#define INTRODUCE_THREAD                     \
+    "addq %%fs:%c[hash](%[thread]), %%r11\n" \
+    "cmpq 8(%%rcx), %%r11\n"                 \
+    "je 5f\n"                                \
+    "movq %%rdx, 8(%%rax)\n"                 \
+    "movabsq %[thread_word], %%rdx\n"        \
+    "movq %%rdx, (%%rax)\n"                  \
+    "movq %%fs:%c[ids](%[thread]), %%rdx\n"  \
+    "movq %%rdx, 16(%%rax)\n"                \
+    "movq 8(%%rax), %%rdx\n"                 \
+    "addq $24, %%rax\n"                      \
+    "addq $24, %%r11\n"                      \
+    "5:\n"
+
+#define STORE_HEADER          \
+    "movq %[word], (%%rax)\n" \
+    "movq %%rdx, 8(%%rax)\n"
 
 /* `length` is 0 unless the compiler knows it. */
-#define APPEND_END               \
-    ".if %c[length]\n"           \
-    "addq %[length], 8(%%rcx)\n" \
-    "addq %[length], (%%rcx)\n"  \
-    ".else\n"                    \
-    "movzwl %w[word], %%eax\n"   \
-    "addq %%rax, 8(%%rcx)\n"     \
-    "addq %%rax, (%%rcx)\n"      \
-    ".endif\n" RSEQ_END
+#define COMMIT                               \
+    ".if %c[length]\n"                       \
+    "addq %[length], %%r11\n"                \
+    ".else\n"                                \
+    "movzwl %w[word], %%eax\n"               \
+    "addq %%rax, %%r11\n"                    \
+    ".endif\n"                               \
+    "movq %%r11, 8(%%rcx)\n"                 \
+    "subq %%fs:%c[hash](%[thread]), %%r11\n" \
+    "movq %%r11, (%%rcx)\n"
 
-#define APPEND_OPERANDS                                                                            \
-    [thread] "r"((uintptr_t)thread), [rseq] "r"(thread->rseq), [word] "r"(word), [time] "r"(time), \
-        [length] "i"(__builtin_constant_p(word & 0xFFFF) ? word & 0xFFFF : 0), OWN_OPERAND(cpu),   \
-        OWN_OPERAND(lane), OWN_OPERAND(hash), OWN_OPERAND(room), OWN_OPERAND(section_head),        \
-        OWN_OPERAND(section)
+#define OWN(field) [field] "i"(offsetof(struct thread, field))
 
-_Static_assert(offsetof(struct lane, head) == 0 && offsetof(struct lane, owner) == 8,
+#define APPEND_OPERANDS                                                                     \
+    [thread] "r"((uintptr_t)thread), [rseq] "r"(thread->rseq), [word] "r"(word),            \
+        [length] "i"(__builtin_constant_p(word & 0xFFFF) ? word & 0xFFFF : 0),              \
+        [thread_word] "i"(THREAD_WORD), OWN(stamp), OWN(clock), OWN(cpus), OWN(first_lane), \
+        OWN(last_place), OWN(hash), OWN(ids)
+
+#define THREAD_WORD \
+    (NRM2_THREAD_HOOK | NRM2_TYPE_VALUES | NRM2_MAJOR_BOOK << 16 | (uint64_t)NRM2_BOOK_THREAD << 32)
+
+_Static_assert(offsetof(struct lane, owner) == 8 && offsetof(struct lane, fast_end) == 24 &&
+                   offsetof(struct lane, fast_delta) == 32 && sizeof(struct lane) == 1 << 7 &&
+                   NRM2_THREAD_HOOK == 24,
                "the sequences know the lane's layout");
 
 /* The fast path stores whole groups of values; those past the hook's length do not count. */
 #define FAST_VALUES 8
-#define FAST_LENGTH (NRM2_HOOK_HEADER + 8 * FAST_VALUES)
+#define FAST_LENGTH (NRM2_THREAD_HOOK + NRM2_HOOK_HEADER + 8 * FAST_VALUES)
 
-#define APPEND(stores, ...)                            \
-    __asm__ goto(APPEND_BEGIN stores APPEND_END        \
-                 :                                     \
-                 : APPEND_OPERANDS, __VA_ARGS__        \
-                 : "rax", "rcx", "r11", "memory", "cc" \
+#define APPEND(stores, ...)                                                                    \
+    __asm__ goto(RSEQ_BEGIN CHECK_STAMP("%%fs:%c[stamp](%[thread])")                           \
+                     READ_TIME FIND_PLACE INTRODUCE_THREAD STORE_HEADER stores COMMIT RSEQ_END \
+                 :                                                                             \
+                 : APPEND_OPERANDS, __VA_ARGS__                                                \
+                 : "rax", "rcx", "rdx", "r11", "memory", "cc"                                  \
                  : missed)
 
-INLINE bool append_short(fast_thread *thread, uint64_t word, uint64_t time, uint32_t most,
-                         uint64_t first, uint64_t second)
+/* The hook has at most `most` values, which is at most two. */
+INLINE bool write_short(fast_thread *thread, uint64_t word, uint32_t most, uint64_t first,
+                        uint64_t second)
 {
     if (__builtin_constant_p(most) && most == 0)
         APPEND("", "i"(0));
@@ -136,11 +178,11 @@ missed:
 }
 
 /* Reads FAST_VALUES values, singly, since the caller has just stored them singly. */
-INLINE bool append_long(fast_thread *thread, uint64_t word, uint64_t time, const uint64_t *values)
+INLINE bool write_long(fast_thread *thread, uint64_t word, const uint64_t *values)
 {
     APPEND(".irp at, 0, 8, 16, 24, 32, 40, 48, 56\n"
-           "movq \\at(%[values]), %%r11\n"
-           "movq %%r11, 16 + \\at(%%rax)\n"
+           "movq \\at(%[values]), %%rdx\n"
+           "movq %%rdx, 16 + \\at(%%rax)\n"
            ".endr\n",
            [values] "r"(values));
     return true;
@@ -148,11 +190,11 @@ missed:
     return false;
 }
 
-/* Any change to a lane. It happens only if the thread is on `cpu` and the head is still `head`. */
+/* Any change to a lane. It happens only while `stamp`, `cpu` and `head` are still current. */
 struct change {
-    uint64_t cpu;
+    uint64_t stamp, cpu;
     struct lane *lane;
-    uint64_t head, new_head, new_owner;
+    uint64_t head, new_head, new_owner, fast_end, fast_delta;
     uint64_t *field, value; /* one store to the slot's header */
     char *to;
     const struct piece *pieces, *pieces_end;
@@ -160,40 +202,52 @@ struct change {
 
 #define CHANGE(field) [field] "i"(offsetof(struct change, field))
 
+/* The fast path is shut while its two words change, since the sequence may be cut off in between.
+ */
+#define APPLY_CHANGE                             \
+    CHECK_STAMP("%c[stamp](%[change])")          \
+    "movl %c[cpu](%[change]), %%eax\n"           \
+    "cmpl 4(%[rseq]), %%eax\n"                   \
+    "jne 4f\n"                                   \
+    "movq %c[lane](%[change]), %%r11\n"          \
+    "movq %c[head](%[change]), %%rax\n"          \
+    "cmpq (%%r11), %%rax\n"                      \
+    "jne 4f\n"                                   \
+    "movq %c[to](%[change]), %%rdi\n"            \
+    "movq %c[pieces](%[change]), %%rdx\n"        \
+    "5: cmpq %c[pieces_end](%[change]), %%rdx\n" \
+    "je 7f\n"                                    \
+    "movq (%%rdx), %%rsi\n"                      \
+    "movq 8(%%rdx), %%rcx\n"                     \
+    "addq $16, %%rdx\n"                          \
+    "6: subq $1, %%rcx\n"                        \
+    "jb 5b\n"                                    \
+    "movq (%%rsi), %%rax\n"                      \
+    "movq %%rax, (%%rdi)\n"                      \
+    "addq $8, %%rsi\n"                           \
+    "addq $8, %%rdi\n"                           \
+    "jmp 6b\n"                                   \
+    "7: movq %c[field](%[change]), %%rcx\n"      \
+    "movq %c[value](%[change]), %%rax\n"         \
+    "movq %%rax, (%%rcx)\n"                      \
+    "movq $0, 24(%%r11)\n"                       \
+    "movq %c[fast_delta](%[change]), %%rax\n"    \
+    "movq %%rax, 32(%%r11)\n"                    \
+    "movq %c[fast_end](%[change]), %%rax\n"      \
+    "movq %%rax, 24(%%r11)\n"                    \
+    "movq %c[new_owner](%[change]), %%rax\n"     \
+    "movq %%rax, 8(%%r11)\n"                     \
+    "movq %c[new_head](%[change]), %%rax\n"      \
+    "movq %%rax, (%%r11)\n"
+
 INLINE bool apply_change(struct rseq *rseq, const struct change *change)
 {
-    __asm__ goto(RSEQ_BEGIN "movl %c[cpu](%[change]), %%eax\n"
-                            "cmpl 4(%[rseq]), %%eax\n"
-                            "jne 4f\n"
-                            "movq %c[lane](%[change]), %%r11\n"
-                            "movq %c[head](%[change]), %%rax\n"
-                            "cmpq (%%r11), %%rax\n"
-                            "jne 4f\n"
-                            "movq %c[to](%[change]), %%rdi\n"
-                            "movq %c[pieces](%[change]), %%rdx\n"
-                            "5: cmpq %c[pieces_end](%[change]), %%rdx\n"
-                            "je 7f\n"
-                            "movq (%%rdx), %%rsi\n"
-                            "movq 8(%%rdx), %%rcx\n"
-                            "addq $16, %%rdx\n"
-                            "6: subq $1, %%rcx\n"
-                            "jb 5b\n"
-                            "movq (%%rsi), %%rax\n"
-                            "movq %%rax, (%%rdi)\n"
-                            "addq $8, %%rsi\n"
-                            "addq $8, %%rdi\n"
-                            "jmp 6b\n"
-                            "7: movq %c[field](%[change]), %%rcx\n"
-                            "movq %c[value](%[change]), %%rax\n"
-                            "movq %%rax, (%%rcx)\n"
-                            "movq %c[new_owner](%[change]), %%rax\n"
-                            "movq %%rax, 8(%%r11)\n"
-                            "movq %c[new_head](%[change]), %%rax\n"
-                            "movq %%rax, (%%r11)\n" RSEQ_END
+    __asm__ goto(RSEQ_BEGIN APPLY_CHANGE RSEQ_END
                  :
                  : [rseq] "r"(rseq), [change] "r"(change), CHANGE(cpu), CHANGE(lane), CHANGE(head),
                    CHANGE(new_head), CHANGE(new_owner), CHANGE(field), CHANGE(value), CHANGE(to),
-                   CHANGE(pieces), CHANGE(pieces_end)
+                   CHANGE(pieces), CHANGE(pieces_end), CHANGE(stamp), CHANGE(fast_end),
+                   CHANGE(fast_delta)
                  : "rax", "rcx", "rdx", "rsi", "rdi", "r11", "memory", "cc"
                  : missed);
     return true;

@@ -58,6 +58,9 @@ static void describe(const char *name, const struct facility_status *status)
     puts(print_majors(stdout, &settings->majors, ", ") ? "" : "none");
     printf("buffers       %s bytes a lane on each of %u CPUs, in sections of %s\n",
            GROUPED(settings->lane_size), status->cpus, GROUPED(settings->section_size));
+    if (status->kernel_lane_size < settings->lane_size)
+        printf("              %s for the kernel's events, to save memory; -s sets both\n",
+               GROUPED(status->kernel_lane_size));
     printf("MTE buffers   %s bytes for each CPU\n", GROUPED(settings->mte_size));
     printf("held          %s bytes\n", GROUPED(status->buffered));
     printf("lost          %s\n", GROUPED(status->lost));

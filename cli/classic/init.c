@@ -33,6 +33,7 @@ static int run(int argc, char **argv)
         switch (option) {
         case 's':
             settings.lane_size = classic_size("-s", optarg, "M");
+            settings.sizes_given = true;
             break;
         case 't':
             settings.mode = parse_mode(optarg);
@@ -44,6 +45,7 @@ static int run(int argc, char **argv)
             break;
         case MTE_SIZE:
             settings.mte_size = classic_size("-sm", optarg, "M");
+            settings.sizes_given = true;
             break;
         case SECTION_SIZE:
             settings.section_size = classic_size("-ss", optarg, "K");

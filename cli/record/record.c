@@ -15,6 +15,7 @@
 #include "cli/record/probes.h"
 #include "cli/remote/record.h"
 #include "loader/common/clock.h"
+#include "loader/common/thread.h"
 #include "loader/drain/drain.h"
 #include "post/text/output.h"
 
@@ -83,7 +84,7 @@ static bool should_stop(struct recording *recording, uint64_t now)
 
 static int drain_until_stop(struct recording *recording)
 {
-    drain_hurry();
+    thread_hurry();
     int result;
     while (!(result = drain_round(recording->drain))) {
         flight_log_news(&recording->flight);

@@ -45,6 +45,7 @@ static void set_mode(struct record_options *options, char *value)
 static void set_buffer_size(struct record_options *options, char *value)
 {
     options->settings.lane_size = positive("-s", cli_size("-s", value));
+    options->settings.sizes_given = true;
 }
 
 static void set_section_size(struct record_options *options, char *value)

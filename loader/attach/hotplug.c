@@ -8,10 +8,12 @@
 
 /* Suspending the machine takes CPUs away and brings them back without a device event. */
 #define LOOK_ANYWAY_NS NS_PER_SECOND
+/* Reading the count of device events costs as much as the rest of a quiet round. */
+#define SHORTEST_GAP_NS (40 * NS_PER_MS)
 
 struct hotplug {
     int64_t device_events;
-    uint64_t looked;
+    uint64_t counted, looked;
     uint32_t count;
     struct {
         ino_t life;
@@ -27,6 +29,13 @@ static ino_t life_of(uint32_t cpu)
                                                                                  : folder.st_ino;
 }
 
+bool hotplug_explains(uint32_t cpu, int code)
+{
+    bool is_absent = code == EINVAL && !life_of(cpu) && life_of(0);
+    errno = code;
+    return is_absent || code == ENODEV;
+}
+
 struct hotplug *hotplug_new(uint32_t cpus)
 {
     struct hotplug *hotplug = calloc(1, sizeof *hotplug + cpus * sizeof *hotplug->cpus);
@@ -39,8 +48,11 @@ struct hotplug *hotplug_new(uint32_t cpus)
 
 bool hotplug_look(struct hotplug *hotplug)
 {
-    int64_t device_events = read_number("", "/sys/kernel/uevent_seqnum");
     uint64_t now = clock_now();
+    if (now - hotplug->counted < SHORTEST_GAP_NS)
+        return false;
+    hotplug->counted = now;
+    int64_t device_events = read_number("", "/sys/kernel/uevent_seqnum");
     if (device_events == hotplug->device_events && now - hotplug->looked < LOOK_ANYWAY_NS)
         return false;
     hotplug->device_events = device_events;

@@ -17,3 +17,6 @@ bool hotplug_arrived(const struct hotplug *hotplug, uint32_t cpu);
 
 /* sysfs shows a CPU before perf accepts it. This makes the next look report the CPU again. */
 void hotplug_not_ready(struct hotplug *hotplug, uint32_t cpu);
+
+/* Whether opening a perf event failed with this errno because the CPU is offline or absent. */
+bool hotplug_explains(uint32_t cpu, int code);

@@ -11,6 +11,7 @@
 #include "loader/attach/load_errors.h"
 #include "loader/attach/pins.h"
 #include "loader/attach/sources.h"
+#include "loader/lanes/geometry.h"
 #include "loader/probes/probes.h"
 #include "loader/uprobes/uprobes.h"
 
@@ -38,13 +39,9 @@ static void configure(struct swtrace_bpf *object, const struct state *state,
     object->rodata->geometry = *geometry;
     object->rodata->pid_namespace = machine_pid_namespace();
     bpf_map__set_max_entries(object->maps.lanes, LANE_KINDS * geometry->cpus);
-    bpf_map__set_max_entries(object->maps.slots, kernel_first_slot(geometry, LANE_KINDS, 0));
-    bpf_map__set_value_size(object->maps.slots, lane_stride(geometry->section_size));
-    bpf_map__set_max_entries(object->maps.direct,
-                             direct_size(geometry->cpus,
-                                         state->shares ? 0 : geometry->sections[LANE_DIRECT],
-                                         geometry->section_size) /
-                                 sizeof(struct direct));
+    uint64_t stride = lane_stride(geometry->section_size);
+    bpf_map__set_max_entries(object->maps.slots, geometry_bytes(geometry, MEMORY_BPF) / stride);
+    bpf_map__set_value_size(object->maps.slots, stride);
 
     bool metrics = !state->traits.fixed_events || state->settings.metrics.count;
     object->rodata->with_metrics = metrics;

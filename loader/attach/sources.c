@@ -49,7 +49,7 @@ static int attach_timers(struct facility *facility, const char *program)
         int status = link_exists(facility, name)
                          ? 0
                          : link_perf_event(facility, program, name, &timer, (int)cpu);
-        if (status && status != -ENODEV) /* an offline CPU */
+        if (status && !hotplug_explains(cpu, -status))
             return status;
     }
     return 0;

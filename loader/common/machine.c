@@ -171,18 +171,6 @@ int machine_check_uprobes(void)
                                 "built with CONFIG_UPROBE_EVENTS");
 }
 
-/* The buffers cannot be swapped, so too much would set the OOM killer on other programs. */
-int machine_check_memory(uint64_t bytes)
-{
-    int64_t available = read_number("MemAvailable:", "/proc/meminfo");
-    if (available < 0 || bytes / 1024 <= (uint64_t)available / 10 * 9)
-        return 0;
-    return loader_fail(ENOMEM,
-                       "the buffers need %" PRIu64 " MB of memory and %" PRId64
-                       " MB are available; choose smaller ones with -s",
-                       bytes >> 20, available >> 10);
-}
-
 uint32_t machine_pid_namespace(void)
 {
     struct stat file;
@@ -191,13 +179,23 @@ uint32_t machine_pid_namespace(void)
 }
 
 /* The highest number counts, not how many there are: the list may have gaps. */
-uint32_t machine_cpus(void)
+static uint32_t count_cpus(const char *which)
 {
     char list[4096];
-    if (!read_text(list, sizeof list, "/sys/devices/system/cpu/possible"))
+    if (!read_text(list, sizeof list, "/sys/devices/system/cpu/%s", which))
         return sysconf(_SC_NPROCESSORS_CONF);
     const char *last = list + strlen(list);
     while (last > list && last[-1] != '-' && last[-1] != ',')
         last--;
     return strtoul(last, NULL, 10) + 1;
+}
+
+uint32_t machine_cpus(void)
+{
+    return count_cpus("possible");
+}
+
+uint32_t machine_online_cpus(void)
+{
+    return count_cpus("online");
 }

@@ -24,7 +24,6 @@ int machine_check_privileges(void);
 int machine_check_proc(void);
 int machine_check_btf(void);
 int machine_check_uprobes(void);
-int machine_check_memory(uint64_t bytes);
 
 /* The number of the perf event source for uprobes, or -1. */
 int machine_uprobe_type(void);
@@ -32,5 +31,6 @@ int machine_uprobe_type(void);
 /* The inode of this process's PID namespace, or 0 for the initial one. */
 uint32_t machine_pid_namespace(void);
 
-/* CPUs that are or may come online. */
+/* One more than the highest number of a CPU that is or may come online, and of one that is. */
 uint32_t machine_cpus(void);
+uint32_t machine_online_cpus(void);

@@ -2,18 +2,9 @@
 #pragma once
 
 #include <pthread.h>
-#include <signal.h>
 
 /* Returns 0 or an errno. */
-static inline int thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
-                               void *context)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(thread, NULL, run, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!code)
-        pthread_setname_np(*thread, name);
-    return code;
-}
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *context);
+
+/* Puts the calling thread ahead of the programs, which may keep every CPU busy filling lanes. */
+void thread_hurry(void);

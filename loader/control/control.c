@@ -364,6 +364,8 @@ int facility_status(struct facility *facility, struct facility_status *status)
         .settings = state->settings,
         .state = state->tracing,
         .cpus = state->geometry.cpus,
+        .kernel_lane_size =
+            (uint64_t)state->geometry.sections[LANE_KERNEL] * state->geometry.section_size,
         .interval_id = state->interval_id,
         .cycles_per_second = state->cycles_per_second,
         .draining = draining,

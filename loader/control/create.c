@@ -19,6 +19,7 @@
 #include "loader/drain/drain.h"
 #include "loader/facility/home.h"
 #include "loader/facility/scope.h"
+#include "loader/lanes/memory.h"
 #include "loader/lanes/ring.h"
 #include "loader/metadata/addresses.h"
 #include "loader/metadata/mte.h"
@@ -99,19 +100,19 @@ static int share_direct_lanes(struct facility *facility)
     direct->cpus = state->geometry.cpus;
     direct->section_size = state->geometry.section_size;
     direct->sections = state->geometry.sections[LANE_DIRECT];
-    if (clock_runs_on_cycles() && state->cycles_per_second > NS_PER_SECOND)
+    if (state->runs_on_cycles)
         direct->cycle_scale = ((unsigned __int128)NS_PER_SECOND << 64) / state->cycles_per_second;
 
     if (state->power != POWER_ALL)
         return 0;
     const char *verdicts = PIN_PATH(facility, VERDICTS_PIN),
-               *lanes = PIN_PATH(facility, DIRECT_PIN);
+               *identities = PIN_PATH(facility, DIRECT_PIN);
     gid_t group = state->settings.group;
     if (chmod(verdicts, 0644))
         return loader_fail(errno, "cannot set the permissions of %s: %m", verdicts);
-    if (chown(lanes, state->settings.owner, group) ||
-        chmod(lanes, group == (gid_t)-1 ? 0600 : 0660))
-        return loader_fail(errno, "cannot set the permissions of %s: %m", lanes);
+    if (chown(identities, state->settings.owner, group) ||
+        chmod(identities, group == (gid_t)-1 ? 0600 : 0660))
+        return loader_fail(errno, "cannot set the permissions of %s: %m", identities);
     return 0;
 }
 
@@ -121,11 +122,14 @@ static int build(struct facility *facility, const struct facility_plan *plan)
     int status;
     if ((status = make_folder(facility, plan->power)) || (status = make_state(facility, plan)) ||
         (plan->power != POWER_NONE && (status = programs_load(facility))) ||
-        (status = handle_map_buffers(facility)))
+        (plan->power == POWER_ALL && (status = lane_memory_make(facility))) ||
+        (status = handle_map_buffers(facility)) || (status = rings_make(facility)))
         return status;
 
     struct state *state = facility->state;
     state->cycles_per_second = clock_cycles_per_second(start);
+    state->calibrated = start;
+    state->runs_on_cycles = clock_runs_on_cycles() && state->cycles_per_second > NS_PER_SECOND;
     facility->gate->registry_id = facility->registry->id;
     rings_discard(facility, true);
     /* Forks are followed before the tree is read, so that no child falls between the two. */
@@ -148,6 +152,7 @@ static int demolish(struct facility *facility)
     guard_remove(facility);
     binary_cache_unpublish(facility->folder);
     umount2(pins, MNT_DETACH | UMOUNT_NOFOLLOW);
+    lane_memory_remove(facility);
     handle_remove_file(facility, "state");
     handle_remove_file(facility, MTE_FILE);
     handle_remove_file(facility, FACTS_FILE);
@@ -238,6 +243,8 @@ static int retire(const char *name)
     } else if (!facility_lock(facility)) {
         state->freed = true;
         sources_gate(facility);
+        if (!state->traits.has_recorder || !drain_is_running(facility))
+            lane_memory_release(facility);
         facility_unlock(facility, 0);
         drain_ring(facility);
     }

@@ -8,6 +8,8 @@
 
 #include "loader/attach/pins.h"
 #include "loader/facility/home.h"
+#include "loader/lanes/geometry.h"
+#include "loader/lanes/memory.h"
 #include "loader/metadata/mte.h"
 #include "loader/rootless/shared.h"
 #include "loader/uprobes/guard.h"
@@ -32,15 +34,11 @@ static int map_registry(struct facility *facility)
 int handle_map_buffers(struct facility *facility)
 {
     const struct geometry *geometry = &facility->state->geometry;
-    size_t slots = kernel_first_slot(geometry, LANE_KINDS, 0);
-    size_t direct =
-        direct_size(geometry->cpus, geometry->sections[LANE_DIRECT], geometry->section_size);
     if (!(facility->gate = map_pin(facility, "gate", sizeof(struct gate))) ||
         !(facility->lanes =
               map_pin(facility, "lanes", sizeof(struct lane) * LANE_KINDS * geometry->cpus)) ||
-        !(facility->slots =
-              map_pin(facility, "slots", slots * lane_stride(geometry->section_size))) ||
-        (!facility->state->shares && !(facility->direct = map_pin(facility, DIRECT_PIN, direct))))
+        !(facility->slots = map_pin(facility, "slots", geometry_bytes(geometry, MEMORY_BPF))) ||
+        lane_memory_map(facility))
         return loader_fail(EIO, "%s; 'swtrace free' removes it", loader_error());
 
     int status = facility->state->shares ? shared_create(facility) : map_registry(facility);
@@ -97,6 +95,9 @@ void facility_close(struct facility *facility)
 {
     if (!facility)
         return;
+    /* Somebody else has freed a recorder's facility, and left the lanes for it to save. */
+    if (facility->creator && facility->direct && facility->state->freed)
+        lane_memory_release(facility);
     named_fds_free(&facility->links);
     for (int i = 0; i < facility->mapping_count; i++)
         munmap(facility->mappings[i].at, facility->mappings[i].size);

@@ -7,24 +7,11 @@
 
 #include "loader/attach/sources.h"
 #include "loader/facility/scope.h"
+#include "loader/lanes/geometry.h"
 #include "loader/rootless/shared.h"
 
-#define PAGE 4096
-#define ROUND_UP(size, unit) (((size) + (unit)-1) / (unit) * (unit))
-#define MIN_SECTION ROUND_UP(NRM2_MAX_HOOK + NRM2_THREAD_HOOK, PAGE)
 /* The file's section may have a loss hook in front of the lane's. */
 #define MAX_SECTION (NRM2_MAX_SECTION / 2)
-
-#define RECORDER_MTE_LANE (1u << 20)
-#define RECORDER_MTE_LANES (8u << 20) /* all together, at least */
-/* The least size of a raw lane. Stack copies are large, and the drain may be delayed. */
-#define RAW_LANE (2 << 20)
-
-static uint32_t sections_in(uint64_t size, uint32_t section_size)
-{
-    /* A ring needs one section to fill while another is read or overwritten. */
-    return size / section_size < 2 ? 2 : size / section_size;
-}
 
 int facility_check_sizes(const struct facility_settings *settings)
 {
@@ -38,45 +25,12 @@ int facility_check_sizes(const struct facility_settings *settings)
     return 0;
 }
 
-/* Rounds the sizes to what a lane can be. */
 static int lay_out(struct facility_plan *plan)
 {
-    struct facility_settings *settings = &plan->settings;
-    struct geometry *geometry = &plan->geometry;
-    if (facility_check_sizes(settings))
-        return -EINVAL;
-    uint64_t size = MIN(settings->section_size, settings->lane_size / 2);
-    size = size < MIN_SECTION ? MIN_SECTION : ROUND_UP(size, 64);
-
-    uint32_t sections = sections_in(settings->lane_size, size);
-    *geometry = (struct geometry){machine_cpus(), size, {0}};
-    geometry->sections[LANE_KERNEL] = sections;
-    geometry->sections[LANE_DIRECT] = settings->direct ? sections : 0;
-    geometry->sections[LANE_POSTED] = plan->shares ? sections : 0;
-    /*
-     * A recorder has no option for the MTE size, which follows the lane size. A recorder always
-     * empties the MTE lane, which can therefore be small.
-     */
-    uint64_t mte_lane = settings->mte_size;
-    if (plan->traits.has_recorder) {
-        settings->mte_size = MAX(settings->mte_size, settings->lane_size / 4);
-        mte_lane = MAX(RECORDER_MTE_LANE, RECORDER_MTE_LANES / geometry->cpus);
-        mte_lane = MAX(mte_lane, settings->lane_size / 8);
-    }
-    geometry->sections[LANE_MTE] = sections_in(mte_lane, size);
-    if (!plan->traits.fixed_events || sources_want_stacks(settings)) {
-        geometry->sections[LANE_RAW] =
-            sections_in(MAX(settings->lane_size, RAW_LANE) / 2 + RAW_LANE / 2, size);
-        geometry->sections[LANE_STACKS] =
-            settings->mode == NRM2_MODE_CONT ? geometry->sections[LANE_RAW] / 2 + 1 : sections;
-    }
-    settings->section_size = size;
-    settings->lane_size = size * sections;
-
-    uint64_t per_cpu = 0;
-    for (int kind = 0; kind < LANE_KINDS; kind++)
-        per_cpu += plan->power != POWER_NONE || kind == LANE_DIRECT ? geometry->sections[kind] : 0;
-    return machine_check_memory(per_cpu * geometry->cpus * lane_stride(size));
+    bool has_stacks = !plan->traits.fixed_events || sources_want_stacks(&plan->settings);
+    return facility_check_sizes(&plan->settings)
+               ?: geometry_make(&plan->settings, &plan->traits, plan->power, plan->shares,
+                                has_stacks, &plan->geometry);
 }
 
 static __attribute__((format(printf, 2, 3))) void note(struct facility_plan *plan,

@@ -14,6 +14,7 @@ struct bell_relay {
     struct registry_entry *entry;
     struct ring_buffer *signals;
     int map, stop;
+    bool hurries;
     pthread_t thread;
 };
 
@@ -23,9 +24,15 @@ void bell_ring(struct registry_entry *entry)
     syscall(SYS_futex, &entry->bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-static int ignore_signal(void *context, void *data, size_t size)
+static int take_word(void *context, void *data, size_t size)
 {
-    (void)context, (void)data, (void)size;
+    struct bell_relay *relay = context;
+    uint64_t word = *(const uint64_t *)data;
+    (void)size;
+    if (word)
+        WRITE_ONCE(relay->entry->outsiders[word % OUTSIDERS], word);
+    else
+        bell_ring(relay->entry);
     return 0;
 }
 
@@ -33,10 +40,10 @@ static void *relay_signals(void *context)
 {
     struct bell_relay *relay = context;
     struct pollfd sources[] = {{relay->stop, POLLIN, 0}, {relay->map, POLLIN, 0}};
-    while (TEMP_FAILURE_RETRY(poll(sources, 2, -1)) > 0 && !sources[0].revents) {
+    if (relay->hurries)
+        thread_hurry();
+    while (TEMP_FAILURE_RETRY(poll(sources, 2, -1)) > 0 && !sources[0].revents)
         ring_buffer__consume(relay->signals);
-        bell_ring(relay->entry);
-    }
     return NULL;
 }
 
@@ -56,9 +63,10 @@ int bell_relay_start(struct facility *facility, struct bell_relay **result)
     if (!relay)
         return loader_fail(ENOMEM, "%m");
     *relay = (struct bell_relay){registry_entry(facility), .map = pin_open(facility, "bell"),
-                                 .stop = eventfd(0, EFD_CLOEXEC)};
+                                 .stop = eventfd(0, EFD_CLOEXEC),
+                                 .hurries = facility->state->traits.has_recorder};
     if (relay->map >= 0 && relay->stop >= 0)
-        relay->signals = ring_buffer__new(relay->map, ignore_signal, NULL, NULL);
+        relay->signals = ring_buffer__new(relay->map, take_word, relay, NULL);
     int code =
         relay->signals ? thread_start(&relay->thread, "swtrace-bell", relay_signals, relay) : errno;
     if (code)

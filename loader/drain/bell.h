@@ -1,7 +1,8 @@
 /*
- * Wakes the drain when a lane that BPF writes is filling. The drain sleeps on a futex, the bell in
- * the registry, because applications can ring that. BPF can signal only through a ring buffer, so a
- * thread waits for that buffer and rings the bell.
+ * Wakes the drain when a lane is filling. The drain sleeps on a futex, the bell in the registry,
+ * because a starting application can ring that. BPF can signal only through a ring buffer, so a
+ * thread waits for that buffer and rings the bell. The same thread passes on BPF's answers to the
+ * processes outside the scope that cannot ask for a verdict; see api/marker/join.c.
  */
 #pragma once
 

@@ -3,22 +3,25 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "loader/attach/sources.h"
+#include "loader/attach/markers.h"
 #include "loader/drain/bell.h"
 #include "loader/drain/collector.h"
 #include "loader/drain/function_filter.h"
+#include "loader/drain/shared_clock.h"
 #include "loader/drain/stacks.h"
 #include "loader/facility/handle.h"
 #include "loader/metadata/mte.h"
 #include "loader/output/output.h"
 
 #define IDLE_NS (50 * NS_PER_MS)
-#define STACKS_NS (10 * NS_PER_MS)
-#define NICENESS (-15)
+/* While hooks arrive: for the clock, and to find the binaries of short-lived processes. */
+#define ACTIVE_NS (10 * NS_PER_MS)
+/* A flight recorder may be left on for months. */
+#define IDLE_FLIGHT_NS (100 * NS_PER_MS)
+#define QUIET_NS NS_PER_SECOND
 #define MANY_STACKS 64
 #define MANY_RECORDS (64 << 10) /* bytes */
 #define UPKEEP_NS (10 * NS_PER_MS)
@@ -36,8 +39,10 @@ struct drain {
     struct bell_relay *relay;
     uint32_t bell;       /* its count as the latest round began */
     struct records news; /* what the log has gained since the last round's end */
+    struct shared_clock clock;
     uint64_t flushed, kept_up;
-    bool busy; /* the last round moved sections, or many stacks, messages or records */
+    uint64_t active; /* when a round last found a hook */
+    bool busy;       /* the last round moved sections, or many stacks, messages or records */
 };
 
 /* True if the time ran out. */
@@ -142,30 +147,17 @@ struct output *drain_output(const struct drain *drain)
     return drain->output;
 }
 
-/* Since Linux 6.12 a short time slice, which anybody may ask for, gets the CPU on waking. */
-void drain_hurry(void)
-{
-    setpriority(PRIO_PROCESS, 0, NICENESS);
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t niceness;
-        uint32_t priority;
-        uint64_t slice, unused[2];
-    } attributes;
-    if (!syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) &&
-        attributes.policy == SCHED_OTHER) {
-        attributes.slice = SHORTEST_NS;
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
-    }
-}
-
 /* Returns the time up to which the MTE log is now whole. */
 static uint64_t mark_and_collect(struct drain *drain, bool everything, unsigned *posted)
 {
-    drain->facility->state->marked = clock_now();
-    rings_mark(drain->facility, LANE_KERNEL);
-    rings_mark(drain->facility, LANE_DIRECT);
+    struct state *state = drain->facility->state;
+    state->marked = clock_now();
+    rings_grow(drain->facility);
+    bool moved = rings_mark(drain->facility, LANE_KERNEL);
+    if (rings_mark(drain->facility, LANE_DIRECT) || moved)
+        drain->active = state->marked;
+    if (state->direct_cut)
+        markers_flag_missing(state, "the direct lanes, whose file somebody has shortened");
     uint64_t cutoff = everything ? UINT64_MAX : clock_now();
     *posted = collector_round(drain->collector, cutoff, &drain->news);
     rings_mark(drain->facility, LANE_POSTED);
@@ -175,7 +167,8 @@ static uint64_t mark_and_collect(struct drain *drain, bool everything, unsigned 
 static unsigned unwind(struct drain *drain, uint64_t cutoff, enum ring_patience patience)
 {
     unsigned stacks = stacks_unwind(drain->facility, drain->code, cutoff, patience);
-    rings_mark(drain->facility, LANE_STACKS);
+    if (rings_mark(drain->facility, LANE_STACKS))
+        drain->active = drain->facility->state->marked;
     return stacks;
 }
 
@@ -245,6 +238,11 @@ static void keep_up(struct drain *drain, uint64_t now)
     drain->kept_up = now;
 }
 
+static uint64_t idle_time(const struct drain *drain)
+{
+    return drain->flight ? IDLE_FLIGHT_NS : IDLE_NS;
+}
+
 int drain_round(struct drain *drain)
 {
     struct facility *facility = drain->facility;
@@ -259,6 +257,7 @@ int drain_round(struct drain *drain)
 
     beat(entry);
     drain->bell = __atomic_load_n(&entry->bell, __ATOMIC_SEQ_CST);
+    shared_clock_publish(&drain->clock, facility, idle_time(drain) * 3 / 2);
     bool flush = __atomic_exchange_n(&state->flush_wanted, false, __ATOMIC_ACQUIRE);
     unsigned posted;
     uint64_t cutoff = mark_and_collect(drain, false, &posted);
@@ -287,26 +286,28 @@ int drain_round(struct drain *drain)
 void drain_sleep(struct drain *drain)
 {
     const struct state *state = drain->facility->state;
-    uint64_t ns = IDLE_NS;
+    bool is_on = state->tracing != NRM2_STATE_OFF;
+    uint64_t ns = is_on && (state->shares || state->marked - drain->active < QUIET_NS)
+                      ? ACTIVE_NS
+                      : idle_time(drain);
     /*
-     * The fastest writers store 2 bytes a nanosecond, so they fill half a lane in this time. While
-     * the writers are busy, the drain looks more often.
+     * Writers to a shared file cannot ring the bell, and others ring it only once. The fastest
+     * store 2 bytes a nanosecond, so they fill half a lane in this time.
      */
-    if (state->settings.mode == NRM2_MODE_CONT && state->tracing != NRM2_STATE_OFF)
-        ns = state->settings.lane_size / (drain->busy ? 32 : 4);
-    uint64_t for_stacks = drain->busy ? SHORTEST_NS : STACKS_NS;
-    if (state->tracing != NRM2_STATE_OFF &&
-        (drain->busy || sources_want_stacks(&state->settings) || state->shares) && ns > for_stacks)
-        ns = for_stacks;
+    bool polls = is_on && (state->shares || rings_are_behind(drain->facility));
+    if (polls && !drain->flight && state->settings.mode == NRM2_MODE_CONT)
+        ns = MIN(ns, state->settings.lane_size / 4);
+    if (is_on && drain->busy)
+        ns = SHORTEST_NS;
     /* The lanes have been filling since they were marked. */
     uint64_t spent = clock_now() - state->marked;
-    ns = excess(ns, spent);
-    ns = ns < SHORTEST_NS ? SHORTEST_NS : ns > IDLE_NS ? IDLE_NS : ns;
+    ns = MAX(ns - MIN(ns, spent), SHORTEST_NS);
     struct registry_entry *entry = registry_entry(drain->facility);
     const struct flight *flight = drain->flight;
     /* Between its rounds a flight recorder only glances at the lanes' heads. */
     for (uint64_t nap; ns; ns -= nap) {
-        nap = flight && flight_nap(flight) < ns ? flight_nap(flight) : ns;
+        nap = flight ? flight_nap(flight, polls) : ns;
+        nap = MIN(nap, ns);
         if (!futex_wait(&entry->bell, drain->bell, nap) || (flight && flight_is_due(flight)))
             return;
     }

@@ -36,9 +36,6 @@ int drain_open(struct facility *facility, const struct drain_options *options,
 struct flight *drain_flight(const struct drain *drain);
 struct output *drain_output(const struct drain *drain);
 
-/* Raises the calling thread above the programs, which may keep every CPU busy filling lanes. */
-void drain_hurry(void);
-
 /* One round. Fails with ENOENT once the facility is freed, or with the output's error. */
 int drain_round(struct drain *drain);
 

@@ -13,8 +13,6 @@
 #include "loader/attach/sources.h"
 #include "loader/facility/scope.h"
 
-#define RING_BYTES (512 << 10) /* a thousand program starts */
-
 struct mapping_events {
     struct facility *facility;
     struct mappings *mappings;
@@ -53,7 +51,7 @@ static int open_ring(struct mapping_events *events, uint32_t cpu)
         .clockid = CLOCK_MONOTONIC,
     };
     SCOPED_FD fd = (int)syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0 && errno == ENODEV) {
+    if (fd < 0 && hotplug_explains(cpu, errno)) {
         hotplug_not_ready(events->hotplug, cpu);
         return 0;
     }
@@ -74,7 +72,7 @@ int mapping_events_open(struct mappings *mappings, struct mapping_events **resul
         return loader_fail(ENOMEM, "%m");
     events->mappings = mappings;
     events->facility = mappings->facility;
-    events->ring_size = RING_BYTES + getpagesize();
+    events->ring_size = mappings->facility->state->geometry.mapping_ring + getpagesize();
     events->hotplug = hotplug_new(cpus);
     int status = events->hotplug ? 0 : loader_fail(ENOMEM, "%m");
     for (uint32_t cpu = 0; cpu < cpus && !status; cpu++)
@@ -118,10 +116,11 @@ static void read_ring(struct mapping_events *events, struct perf_event_mmap_page
 {
     const uint64_t *data = (const uint64_t *)((char *)ring + ring->data_offset);
     uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE), tail = ring->data_tail;
+    uint64_t last_word = events->facility->state->geometry.mapping_ring / 8 - 1;
     while (tail < head) {
-        const struct perf_event_header *header = (const void *)&data[tail % RING_BYTES / 8];
+        const struct perf_event_header *header = (const void *)&data[tail / 8 & last_word];
         for (uint32_t i = 0; i < header->size / 8u; i++)
-            events->event[i] = data[(tail / 8 + i) % (RING_BYTES / 8)];
+            events->event[i] = data[(tail / 8 + i) & last_word];
         tail += header->size;
         __atomic_store_n(&ring->data_tail, tail, __ATOMIC_RELEASE);
         handle(events, (const void *)events->event);

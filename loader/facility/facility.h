@@ -19,6 +19,9 @@
 #include "nrm2/codes.h"
 
 #define FACILITY_MAX_LANE (4ull << 30)
+/* What the lanes of default size take at the start. With all else, a recorder stays under 256 MB.
+ */
+#define FACILITY_START_MEMORY (216ull << 20)
 #define FACILITY_LATE_MAX 128
 #define FACILITY_LEFT_OUT_MAX 512
 #define FACILITY_MORE_PIDS 126 /* with the first PID and the mode, these fill one hook */
@@ -62,6 +65,7 @@ struct facility_limits {
 struct facility_settings {
     enum nrm2_mode mode;
     uint64_t lane_size, mte_size, section_size; /* bytes; per CPU for the first two */
+    bool sizes_given; /* otherwise the lanes shrink to fit FACILITY_START_MEMORY */
     bool whole_machine;
     pid_t pid; /* otherwise, the root of the scope; 0 for the creator's future children */
     pid_t more_pids[FACILITY_MORE_PIDS]; /* further roots */
@@ -105,6 +109,7 @@ struct facility_status {
     struct facility_settings settings; /* with the sizes as they were rounded */
     enum nrm2_state state;
     uint32_t cpus, interval_id;
+    uint64_t kernel_lane_size; /* less than the lane size where default lanes had to shrink */
     uint64_t cycles_per_second;
     char lacking[256]; /* enabled sources that this kernel does not have */
     enum power power;

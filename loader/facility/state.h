@@ -11,11 +11,12 @@
 #include <pthread.h>
 
 #include "bpf/shared.h"
+#include "loader/common/clock.h"
 #include "loader/facility/facility.h"
 #include "loader/files/outfile.h"
 #include "nrm2/writer.h"
 
-#define STATE_VERSION 2
+#define STATE_VERSION 3
 #define PIN_NAME_MAX 64
 #define FOLDER_MAX (HOME_MAX + FACILITY_NAME_MAX + 2)
 
@@ -31,6 +32,7 @@ struct stream {
     uint64_t floor;      /* the least time that the next hook may have */
     uint64_t lost_base;  /* the lane's count of losses when the present trace began */
     uint64_t lost_noted; /* and when the file last got a loss hook */
+    uint32_t allocated;  /* the sections of a direct lane that have memory */
     bool in_file;
     uint64_t omitted; /* hooks that the full file has yet to count as lost */
 };
@@ -94,6 +96,9 @@ struct state {
     bool shares; /* applications come in through the file of bpf/shared.h */
     char left_out[FACILITY_LEFT_OUT_MAX];
     uint64_t created, created_unix, cycles_per_second;
+    struct clock_pair calibrated; /* where the measuring of that rate began */
+    bool runs_on_cycles;          /* the kernel's clock does, so markers may read the counter */
+    bool direct_cut;              /* somebody has shortened the direct file */
 
     enum nrm2_state tracing;
     uint32_t interval_id;
@@ -142,11 +147,11 @@ struct facility {
     struct state *state;
     struct gate *gate;
     struct lane *lanes;
-    char *slots;
+    char *slots, *drain_slots;
     struct direct *direct;
     struct registry *registry;
     struct shared *shared; /* NULL unless `state->shares` */
-    struct mapping mappings[6];
+    struct mapping mappings[8];
     int mapping_count;
     int mte_fd, facts_fd;
     int claim_fd; /* see unpinned_claim() */

@@ -246,10 +246,12 @@ int flight_round(struct flight *flight, struct records *news, uint64_t cutoff)
 }
 
 /* As in drain_sleep(): the time in which the fastest writer fills half a lane, or less. */
-uint64_t flight_nap(const struct flight *flight)
+uint64_t flight_nap(const struct flight *flight, bool polls)
 {
-    uint64_t ns = flight->facility->state->settings.lane_size /
-                  (flight->hurried || flight->capture.window ? 16 : 4);
+    bool hurried = flight->hurried || flight->capture.window;
+    uint64_t ns = hurried || polls
+                      ? flight->facility->state->settings.lane_size / (hurried ? 16 : 4)
+                      : UINT64_MAX;
     return ns > SHORTEST_NAP_NS && !flight_is_due(flight) ? ns : SHORTEST_NAP_NS;
 }
 

@@ -46,8 +46,8 @@ void flight_close(struct flight *flight);
  * is what has been collected since the last round. */
 int flight_round(struct flight *flight, struct records *news, uint64_t cutoff);
 
-/* How long the drain may sleep before it calls flight_is_due(). */
-uint64_t flight_nap(const struct flight *flight);
+/* How long the drain may sleep before it calls flight_is_due(). `polls`: no writer will wake it. */
+uint64_t flight_nap(const struct flight *flight, bool polls);
 bool flight_is_due(const struct flight *flight);
 
 /* Fires the trigger `signal` in the next round. Safe in a signal handler. */

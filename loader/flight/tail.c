@@ -5,6 +5,8 @@
 #include "loader/common/clock.h"
 
 #define MOST_TRIES 4
+/* The writers wake the drain when they have filled this share of the lane. */
+#define WAKE_SHARE 16
 
 bool tail_open(struct tail *tail, struct ring ring)
 {
@@ -34,6 +36,7 @@ void tail_aim(struct tail *tail)
         miss(tail, 0);
         tail->cursor = lane_head(lane_section(tail->end), 0);
     }
+    ring_wake_after(&tail->ring, tail->end, howmany(tail->ring.count, WAKE_SHARE));
     /* The trace itself reports hooks that found no room. */
     uint64_t lost = READ_ONCE(tail->ring.lane->lost);
     if (lost != tail->lost)

@@ -8,6 +8,8 @@
 
 /* Exceeds any clock anchor's error. Unbounded, one wild time would raise all later times. */
 #define FUTURE_NS 1000000
+/* If a time daemon slows the kernel's clock by a tenth, the shared clock gets up to 15 ms ahead. */
+#define MOST_LEAD_NS 20000000
 
 #define THREAD_WORD nrm2_word(NRM2_THREAD_HOOK, NRM2_TYPE_VALUES, NRM2_MAJOR_BOOK, NRM2_BOOK_THREAD)
 #define ADDRESS_WORD \
@@ -70,6 +72,8 @@ void check_section(uint64_t *words, uint32_t size, struct check *check)
     uint64_t floor = check->floor, latest = check->now + FUTURE_NS;
     while (at + NRM2_HOOK_HEADER <= size) {
         uint64_t *hook = words + at / 8;
+        if (check->direct && hook[1] > latest && hook[1] - check->now <= MOST_LEAD_NS)
+            hook[1] = check->now;
         if (!well_formed(hook, size - at, check->direct) || hook[1] > latest)
             break;
         uint32_t shape = *hook, length = nrm2_word_length(shape), major = nrm2_word_major(shape);

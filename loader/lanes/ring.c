@@ -3,10 +3,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "loader/common/clock.h"
+#include "loader/lanes/geometry.h"
+#include "loader/lanes/memory.h"
 
 #define WAIT_STEP_US 50
 #define WAIT_STEPS 10000
+/* The writers wake the drain when this share of a lane is full. */
+#define WAKE_SHARE 8
+/* A growing lane gets this many sections at a time, so that its writer can soon go on. */
+#define GROWTH_STEP 4
 
 struct ring ring_of(const struct facility *facility, enum lane_kind kind, uint32_t cpu)
 {
@@ -14,7 +19,7 @@ struct ring ring_of(const struct facility *facility, enum lane_kind kind, uint32
     const struct geometry *geometry = &state->geometry;
     uint64_t stride = lane_stride(geometry->section_size);
     struct ring ring = {
-        .count = geometry->sections[kind],
+        .count = geometry_sections(geometry, kind, cpu),
         .section_size = geometry->section_size,
         .direct = kind == LANE_DIRECT,
         .counted = kind == LANE_KERNEL || kind >= LANE_MTE,
@@ -25,9 +30,13 @@ struct ring ring_of(const struct facility *facility, enum lane_kind kind, uint32
         ring.lane = (struct lane *)(facility->direct + 1) + cpu;
         ring.slots = (char *)facility->direct + direct_slots_offset(geometry->cpus) +
                      stride * ring.count * cpu;
+        ring.allocated = state->streams[stream_index(state, kind, cpu)].allocated;
     } else {
         ring.lane = facility->lanes + kernel_lane_index(geometry, kind, cpu);
-        ring.slots = facility->slots + stride * kernel_first_slot(geometry, kind, cpu);
+        ring.slots =
+            (lane_memory_of(kind) == MEMORY_BPF ? facility->slots : facility->drain_slots) +
+            stride * ring.lane->first_slot;
+        ring.allocated = ring.count;
     }
     return ring;
 }
@@ -148,17 +157,92 @@ void ring_count_losses(const struct ring *ring, uint64_t count)
     }
 }
 
-void ring_release(const struct ring *ring, uint64_t cursor)
+void ring_wake_after(const struct ring *ring, uint64_t cursor, uint32_t sections)
 {
-    if (ring->is_drained)
-        WRITE_ONCE(ring->lane->wake_at, lane_section(cursor) + (ring->count + 3) / 4);
-    __atomic_store_n(&ring->lane->limit,
-                     ring->wraps ? LANE_NO_LIMIT : lane_section(cursor) + ring->count,
-                     __ATOMIC_RELEASE);
+    uint64_t at = sections ? lane_section(cursor) + sections : 0;
+    if (ring->allocated < ring->count && (!at || at > ring->allocated / 2))
+        at = ring->allocated / 2;
+    if (READ_ONCE(ring->lane->wake_at) != at)
+        WRITE_ONCE(ring->lane->wake_at, at);
 }
 
-void rings_mark(struct facility *facility, enum lane_kind kind)
+/* It stores only what differs, to leave the cache line with the writers. */
+void ring_release(const struct ring *ring, uint64_t cursor)
 {
+    bool growing = ring->allocated < ring->count;
+    uint64_t limit = growing       ? ring->allocated
+                     : ring->wraps ? LANE_NO_LIMIT
+                                   : lane_section(cursor) + ring->count;
+    ring_wake_after(ring, cursor, ring->is_drained ? howmany(ring->count, WAKE_SHARE) : 0);
+    if (READ_ONCE(ring->lane->limit) != limit)
+        __atomic_store_n(&ring->lane->limit, limit, __ATOMIC_RELEASE);
+    if (READ_ONCE(ring->lane->growing) != growing)
+        __atomic_store_n(&ring->lane->growing, growing, __ATOMIC_RELEASE);
+}
+
+/* The header of the slot after the last gets memory too, since the drain looks at it. */
+static int allocate(struct facility *facility, uint32_t cpu, uint32_t sections)
+{
+    struct state *state = facility->state;
+    struct ring ring = ring_of(facility, LANE_DIRECT, cpu);
+    uint64_t size = (sections - ring.allocated) * lane_stride(ring.section_size);
+    int status = lane_memory_allocate(facility, slot_of(&ring, ring.allocated),
+                                      size + (sections < ring.count ? sizeof(struct slot) : 0));
+    if (!status)
+        state->streams[stream_index(state, LANE_DIRECT, cpu)].allocated = sections;
+    return status;
+}
+
+int rings_make(struct facility *facility)
+{
+    const struct geometry *geometry = &facility->state->geometry;
+    uint32_t next_slot[MEMORY_DRAIN + 1] = {0};
+    int status =
+        lane_memory_allocate(facility, facility->direct, direct_slots_offset(geometry->cpus));
+    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++) {
+        for (uint32_t cpu = 0; !status && geometry->sections[kind] && cpu < geometry->cpus; cpu++) {
+            struct lane *lane = facility->lanes + kernel_lane_index(geometry, kind, cpu);
+            lane->first_slot = next_slot[lane_memory_of(kind)];
+            lane->sections = geometry_sections(geometry, kind, cpu);
+            next_slot[lane_memory_of(kind)] += lane->sections;
+            if (kind == LANE_DIRECT)
+                status = allocate(facility, cpu, geometry_first_sections(geometry, kind, cpu));
+        }
+    }
+    return status;
+}
+
+void rings_grow(struct facility *facility)
+{
+    const struct state *state = facility->state;
+    for (uint32_t cpu = 0; cpu < state->geometry.cpus; cpu++) {
+        struct ring ring = ring_of(facility, LANE_DIRECT, cpu);
+        while (ring.allocated < ring.count &&
+               lane_section(ring_head(&ring)) >= ring.allocated / 2 &&
+               !allocate(facility, cpu, MIN(ring.allocated + GROWTH_STEP, ring.count))) {
+            ring = ring_of(facility, LANE_DIRECT, cpu);
+            /* In norm mode nothing is released, and a snapshot leaves the cursor alone. */
+            ring_release(&ring, state->streams[stream_index(state, LANE_DIRECT, cpu)].cursor);
+        }
+    }
+}
+
+bool rings_are_behind(const struct facility *facility)
+{
+    for (enum lane_kind kind = 0; kind < LANE_KINDS; kind++) {
+        for (uint32_t cpu = 0; cpu < facility->state->geometry.cpus; cpu++) {
+            struct ring ring = ring_of(facility, kind, cpu);
+            uint64_t wake_at = READ_ONCE(ring.lane->wake_at);
+            if (wake_at && lane_section(ring_head(&ring)) >= wake_at)
+                return true;
+        }
+    }
+    return false;
+}
+
+bool rings_mark(struct facility *facility, enum lane_kind kind)
+{
+    bool moved = false;
     struct state *state = facility->state;
     for (uint32_t cpu = 0; cpu < state->geometry.cpus; cpu++) {
         struct ring ring = ring_of(facility, kind, cpu);
@@ -166,8 +250,11 @@ void rings_mark(struct facility *facility, enum lane_kind kind)
         /* In this order: no hook above the head is older than the time, or than a counted loss. */
         mark->lost = READ_ONCE(ring.lane->lost);
         mark->time = clock_now();
-        mark->head = ring_head(&ring);
+        uint64_t head = ring_head(&ring);
+        moved |= head != mark->head;
+        mark->head = head;
     }
+    return moved;
 }
 
 void rings_discard(struct facility *facility, bool all)
@@ -209,7 +296,7 @@ uint64_t rings_buffered(const struct facility *facility)
                      cursor = state->streams[stream_index(state, kind, cpu)].cursor;
             uint64_t bytes = (lane_section(head) - lane_section(cursor)) * ring.section_size +
                              lane_offset(head) - lane_offset(cursor);
-            total += MIN(bytes, state->settings.lane_size);
+            total += MIN(bytes, (uint64_t)ring.count * ring.section_size);
         }
     }
     return total;

@@ -7,11 +7,15 @@ struct ring {
     struct lane *lane;
     char *slots;
     uint32_t count, section_size; /* no sections: the facility has no such lane */
+    uint32_t allocated;           /* the first sections, which have memory */
     bool direct;                  /* applications write the lane */
     bool counted;                 /* the writers commit their hooks, as BPF programs do */
     bool wraps;
     bool is_drained; /* the drain empties it while tracing is on */
 };
+
+/* Places the lanes of a new facility in their memory. */
+int rings_make(struct facility *facility);
 
 struct ring ring_of(const struct facility *facility, enum lane_kind kind, uint32_t cpu);
 
@@ -51,8 +55,8 @@ void ring_count_losses(const struct ring *ring, uint64_t count);
 /* Lets the writers have the sections below the cursor again. */
 void ring_release(const struct ring *ring, uint64_t cursor);
 
-/* Sets the mark of each CPU's lane of that kind to the present. */
-void rings_mark(struct facility *facility, enum lane_kind kind);
+/* Sets the mark of each CPU's lane of that kind to the present. False if none has moved. */
+bool rings_mark(struct facility *facility, enum lane_kind kind);
 
 /* Empties the trace lanes, or `all` lanes, and starts their counts of losses afresh. */
 void rings_discard(struct facility *facility, bool all);
@@ -61,3 +65,12 @@ uint64_t rings_lost(const struct facility *facility, enum lane_kind kind);
 
 /* Bytes in the trace lanes above the cursors. */
 uint64_t rings_buffered(const struct facility *facility);
+
+/* Has the writers wake the drain once they are this far ahead of `cursor`, or need more memory. */
+void ring_wake_after(const struct ring *ring, uint64_t cursor, uint32_t sections);
+
+/* Whether some lane has passed that point, so that its writers will not wake the drain again. */
+bool rings_are_behind(const struct facility *facility);
+
+/* Gives more memory to the direct lanes that have used half of what they have. */
+void rings_grow(struct facility *facility);

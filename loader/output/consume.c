@@ -29,11 +29,8 @@ static void check_mark(struct turn *turn)
 /* Also when nothing has moved: applications can write a direct lane's limit. */
 static void release(const struct turn *turn)
 {
-    const struct ring *ring = &turn->ring;
-    uint64_t cursor = turn->flow.stream->cursor;
-    if (turn->flow.writer->facility &&
-        READ_ONCE(ring->lane->limit) != lane_section(cursor) + ring->count)
-        ring_release(ring, cursor);
+    if (turn->flow.writer->facility)
+        ring_release(&turn->ring, turn->flow.stream->cursor);
 }
 
 /* Returns 1, 0 if the lane has no section to give, or a negative errno. */

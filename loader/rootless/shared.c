@@ -11,6 +11,7 @@
 
 #include "loader/common/clock.h"
 #include "loader/facility/handle.h"
+#include "loader/lanes/memory.h"
 
 #define CLAIM_FILE "unpinned"
 
@@ -32,21 +33,17 @@ int shared_create(struct facility *facility)
     uint64_t size = shared_size(&state->geometry);
     gid_t group = state->settings.group;
     int fd = handle_open_file(facility, SHARED_FILE, O_CREAT | O_EXCL);
-    /* Allocate every page now: on a full disk, touching a missing page would kill the program. */
-    int code = fd < 0 ? errno : posix_fallocate(fd, 0, (off_t)size);
-    if (!code &&
-        (fchown(fd, state->settings.owner, group) || fchmod(fd, group == (gid_t)-1 ? 0600 : 0660)))
-        code = errno;
-    if (code) {
-        close(fd);
-        return loader_fail(code,
-                           "cannot make the buffers in %s: %m; choose smaller ones with -s, or "
-                           "another SWTRACE_DIR",
-                           facility->folder);
+    if (fd < 0 || ftruncate(fd, (off_t)size) || fchown(fd, state->settings.owner, group) ||
+        fchmod(fd, group == (gid_t)-1 ? 0600 : 0660)) {
+        close_if_open(fd);
+        return loader_fail(errno, "cannot make the buffers in %s: %m", facility->folder);
     }
     struct shared *shared = facility->shared = facility_map(facility, fd, size, "shared file");
     if (!shared)
         return -EIO;
+    int status = lane_memory_allocate(facility, shared, sizeof *shared);
+    if (status)
+        return status;
     facility->direct = (struct direct *)(shared + 1);
     facility->registry = &shared->registry;
     shared->version = SHARED_VERSION;
@@ -93,8 +90,18 @@ bool shared_is_mapped(const struct facility *facility, const struct maps *maps)
 void shared_remove(const struct facility *facility)
 {
     SCOPED_FD fd = handle_open_file(facility, SHARED_FILE, 0);
-    if (fd >= 0)
+    if (fd >= 0) {
         raise_flag(fd, offsetof(struct shared, ended));
+        /* A killed recorder has left the gate open, and the fast path looks no further. */
+        if (pwrite(fd, (uint8_t[NRM2_MAJORS]){0}, NRM2_MAJORS,
+                   sizeof(struct shared) + offsetof(struct direct, open)) < 0)
+            errno = 0;
+        /* Programs that run on keep the file mapped, and still read its headers. */
+        const int hole = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+        off_t slots = (off_t)(sizeof(struct shared) + direct_slots_offset(machine_cpus()));
+        fallocate(fd, hole, offsetof(struct shared, mailboxes), MAILBOXES * sizeof(struct mailbox));
+        fallocate(fd, hole, slots, lseek(fd, 0, SEEK_END));
+    }
     handle_remove_file(facility, SHARED_FILE);
     handle_remove_file(facility, CLAIM_FILE);
 }

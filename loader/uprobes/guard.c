@@ -229,7 +229,11 @@ void guard_remove(struct facility *facility)
 {
     if (open_table(facility, 0)) {
         send_order(facility, GUARD_QUIT, 0, NULL, 0);
-        guard_await_release(facility, NULL);
+        bool is_awaited = false;
+        FOR_EACH_GUARD_ENTRY(entry, facility->guard->table)
+        is_awaited |= entry->was_mapped || !entry->is_expiring;
+        if (is_awaited)
+            guard_await_release(facility, NULL);
     }
     handle_remove_file(facility, GUARD_SOCKET);
     handle_remove_file(facility, GUARD_TABLE);

@@ -46,6 +46,7 @@ static enum presence look_up(struct facility *facility, const struct guard_entry
             presence = PRESENT;
             *times = (struct attach_times){entry->attaching, entry->since};
             entry->last_used = wanted->last_used;
+            entry->was_mapped |= wanted->was_mapped;
         }
     }
     return presence;
@@ -102,7 +103,8 @@ int probed_files_attach(struct facility *facility, const struct probe_request *r
                                 .device = real.device,
                                 .inode = real.inode,
                                 .overlay_inode = request->version.number.inode,
-                                .last_used = clock_now()};
+                                .last_used = clock_now(),
+                                .was_mapped = request->mapping->pid != 0};
     snprintf(entry.path, sizeof entry.path, "%s", request->mapping->path);
     *times = (struct attach_times){0};
     enum presence presence = look_up(facility, &entry, times);
@@ -165,6 +167,11 @@ void probed_files_detach(struct facility *facility, enum probe_purpose purpose,
     {
         if (!is_for(entry, purpose, real))
             continue;
+        /* Detaching takes the kernel some 50 ms. Few programs use the installed library. */
+        if (facility->state->traits.has_recorder && purpose == FOR_MARKERS && !entry->was_mapped) {
+            entry->is_expiring = true;
+            continue;
+        }
         guard_await_release(facility, entry);
         __atomic_compare_exchange_n(&entry->state, &(uint32_t){GUARD_DETACHED}, GUARD_FREE, false,
                                     __ATOMIC_RELAXED, __ATOMIC_RELAXED);

@@ -73,6 +73,8 @@ assert_found() {
     assert_found direct CONT SHORT NO_RESTART 'torn|uncounted|misattributed'
     assert_found direct CONT SHORT TRUST_OLD_HEAD 'torn|uncounted|misattributed'
     assert_found direct CONT LONG HEAD_BEFORE_DATA torn
+    assert_found direct CONT MIXED END_BEFORE_DELTA 'torn|repeated_or_skipped'
+    assert_found direct CONT MIXED DELTA_WHILE_OPEN torn
 }
 
 @test "spin finds each mistake seeded in the drain" {

@@ -83,6 +83,42 @@ on_both_lanes() {
     assert_whole 2000 direct=2000
 }
 
+# bats test_tags=host
+@test "a bystander under a seccomp filter stops trapping, until a recorder wants it" {
+    background sleep 100
+    start_recorder -p $! -e user -o outer.nrm2
+    start_writer "$PROGRAMS/confine" kill "$WRITER" -w -n 100 -z 1000
+    # A recorder that the process cannot know of sees the traps, and is told when they stop.
+    SWTRACE_DIR=$WORK/other start_recorder -p "$STARTED" -e user
+    write_batch
+    write_batch
+    stop_recorder
+    verify swtrace.nrm2
+    assert_between "$kept" 4 199
+    assert_counts late=1
+
+    start_recorder -p "$STARTED" -e user
+    write_batch
+    stop_recorder
+    assert_whole 100 first=200 direct=0
+}
+
+@test "a process under a seccomp filter is recorded whole beside a recorder that does not want it" {
+    background sleep 100
+    start_recorder -p $! -e user -o outer.nrm2
+    swtrace record -e user -- "$PROGRAMS/confine" kill "$WRITER" -n 300 -z 300
+    assert_whole 300 direct=0
+}
+
+@test "hooks keep the kernel's time whether or not the drain keeps the shared clock current" {
+    local seen worst
+    swtrace record -e user -- sh -c '"$0" write 20000; kill -STOP $PPID; sleep 0.2; "$0" write 20000
+        kill -CONT $PPID' "$PROGRAMS/clocked"
+    read -r seen worst < <("$PROGRAMS/clocked" check swtrace.nrm2 0)
+    assert_equal "$seen" 40000
+    assert_between "$worst" 0 1000
+}
+
 @test "without restartable sequences hooks take the trap, and --lane direct says so" {
     run -0 swtrace record -e user --lane direct -- env GLIBC_TUNABLES=glibc.pthread.rseq=0 "$WRITER" -m -t 2
     assert_contains "$output" '2,000 hooks took the trap'

@@ -11,11 +11,14 @@
 #define NO_RESTART 10
 #define HEAD_BEFORE_DATA 11
 #define TRUST_OLD_HEAD 12
+#define END_BEFORE_DELTA 13
+#define DELTA_WHILE_OPEN 14
 
 #define MINE SLOT(SECTION(seen))
 
 byte running;
-byte remembered[3]; /* by thread: the section for the fast path, plus 1, or 0 */
+byte fast_end, fast_section; /* the second stands for `fast_delta` */
+#define NO_SECTION 255
 
 /* One store of a sequence. A signal, a migration or a preemption may come in its place. */
 #define STEP(action)                                              \
@@ -48,22 +51,32 @@ inline publish() {
     head = seen + total; note_placed(); running = 0
 }
 
+inline allow_fast_path(end, section) {
+    /* One step for two stores: once the first has shut the fast path, nobody reads the second. */
+    STEP(if
+         :: mistake == END_BEFORE_DELTA -> fast_end = end
+         :: mistake == DELTA_WHILE_OPEN -> fast_section = section
+         :: else -> fast_end = 0; fast_section = section
+         fi);
+    STEP(fast_end = end; fast_section = section)
+}
+
 proctype writer() {
     byte thread, length, seen, total, lost_before, at;
 
-    /* The fast path needs room for its longest hook, two cells here, and stores past a shorter. */
+    /* The fast path needs room for a thread hook and two cells, and stores past a shorter hook. */
 idle:
     atomic {
         begin_hook();
         if
-        :: length == 1 && owner == OWNER(head) && OFFSET(head) <= SIZE - 2 &&
-           SECTION(head) + 1 == remembered[thread] ->
-            running = _pid; seen = head; total = 1
+        :: length == 1 && head < fast_end ->
+            require(fast_section != NO_SECTION, torn);
+            running = _pid; seen = head; total = 1 + (owner != OWNER(head))
         :: goto again
         fi
     };
-    STEP(fill(SLOT(remembered[thread] - 1)); MINE.data[OFFSET(seen) + 1] = 0);
-    STEP(owner = owner + (mistake == OWNER_WITHOUT_HEAD -> 0 : total));
+    STEP(fill(SLOT(fast_section)); SLOT(fast_section).data[OFFSET(seen) + total] = 0);
+    STEP(owner = OWNER(seen + total));
     STEP(publish(); finish());
 
 again:
@@ -79,12 +92,13 @@ again:
     };
     STEP(if :: mistake == HEAD_BEFORE_DATA -> head = seen + total :: else -> fill(MINE) fi;
          if :: !OFFSET(seen) -> MINE.lost_before = lost_before :: else fi; lost_before = 0);
+    allow_fast_path(HEAD(SECTION(seen), SIZE - 2), SECTION(seen));
     STEP(owner = OWNER(seen + total); if :: mistake == HEAD_BEFORE_DATA -> fill(MINE) :: else fi);
-    /* A signal handler remembers nothing. */
-    STEP(publish(); if :: remembered[thread] = SECTION(seen) + 1 :: writing > 1 fi; finish());
+    STEP(publish(); finish());
 
 close:
     STEP(MINE.used = OFFSET(seen));
+    allow_fast_path(0, NO_SECTION);
     STEP(owner = 0);
     STEP(head = HEAD(SECTION(seen) + 1, 0); miss());
 

@@ -206,6 +206,19 @@ static void a_failed_copy_shows_nothing_of_older_hooks(void **state)
     assert_int_equal(words[5] | words[6], 0);
 }
 
+static void a_hook_from_a_clock_that_leads_is_kept_at_the_present(void **state)
+{
+    (void)state;
+    uint64_t word = nrm2_word(NRM2_HOOK_HEADER, NRM2_TYPE_VALUES, 0x77, 1), ahead = NOW + 12000000;
+    uint64_t words[] = {THREAD_WORD, 5, nrm2_ids(1, 1), word, 5, word, ahead, word, ahead + 50};
+    struct check check = {.direct = true, .now = NOW};
+    check_section(words, sizeof words, &check);
+    assert_false(check.spoiled);
+    assert_int_equal(check.hooks, 3);
+    assert_int_equal(words[6], NOW);
+    assert_int_equal(words[8], NOW + 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -215,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_direct_section_ends_before_a_forged_hook),
         cmocka_unit_test(what_passes_of_a_scribbled_section_is_good),
         cmocka_unit_test(a_failed_copy_shows_nothing_of_older_hooks),
+        cmocka_unit_test(a_hook_from_a_clock_that_leads_is_kept_at_the_present),
     };
     srandom(1);
     return cmocka_run_group_tests(tests, NULL, NULL);

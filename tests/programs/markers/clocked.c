@@ -29,7 +29,7 @@ static void write_hooks(long count)
 {
     for (long i = 0; i < count; i++) {
         SWTRACE_HOOK(MAJOR, 0, now());
-        /* Long enough for the library's anchor to grow old. */
+        /* Long enough for a thread's own clock to grow old. */
         if (i % 1000 == 999)
             usleep(i / 1000 % 200);
     }

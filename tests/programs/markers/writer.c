@@ -1,9 +1,10 @@
 /*
- * writer [-t THREADS] [-n HOOKS] [-m] [-s] [-k] [-f] [-w] [-z MICROSECONDS]
+ * writer [-t THREADS] [-n HOOKS] [-m] [-s] [-k] [-f] [-w] [-l] [-z MICROSECONDS]
  * Writes numbered hooks on each thread, and prints how many it wrote in all.
  *   -m  in mixed shapes       -s  also from signal handlers, and hopping between CPUs
  *   -k  then kills itself     -f  then again in children made by fork, _Fork and clone
  *   -w  once for each line of standard input          -z  sleeping after each hook
+ *   -l  with all its memory locked, also that of later mappings
  * Under -w, the line `active` prints SWTRACE_ACTIVE() instead, and `quit` ends the program.
  */
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -104,7 +106,7 @@ static void write_in_child(long pid)
 int main(int argc, char **argv)
 {
     int kill_self = 0, forks = 0, on_request = 0;
-    for (int option; (option = getopt(argc, argv, "t:n:mskfwz:")) != -1;) {
+    for (int option; (option = getopt(argc, argv, "t:n:mskfwlz:")) != -1;) {
         if (option == 't' || option == 'n' || option == 'z')
             *(option == 't'   ? &threads
               : option == 'n' ? &hooks
@@ -114,6 +116,8 @@ int main(int argc, char **argv)
         kill_self |= option == 'k';
         forks |= option == 'f';
         on_request |= option == 'w';
+        if (option == 'l' && mlockall(MCL_CURRENT | MCL_FUTURE))
+            abort();
     }
     for (int i = 0; i < PATTERN_SIZE; i++)
         pattern[i] = pattern_byte(i);
