@@ -1,9 +1,10 @@
-# make bench [ROWS="direct trap"]: bench/run with the programs that it times.
+# make bench [ROWS="markers trap"]: bench/run with the programs that it times.
 .PHONY: bench bench-programs
 
 BENCH_SOURCES := $(filter-out $(if $(shell pkg-config --exists lttng-ust 2>/dev/null && echo yes),,bench/lttng.c), \
 	$(wildcard bench/*.c))
-bench-programs: all $(BENCH_SOURCES:%.c=$(BUILD)/%)
+bench-programs: all $(BENCH_SOURCES:%.c=$(BUILD)/%) $(BUILD)/bench/one_span-archive \
+	$(BUILD)/bench/one_span-disabled
 
 # TRACY=PREFIX names an installation of Tracy's client library, which Debian does not have.
 ifdef TRACY
@@ -23,6 +24,10 @@ $(BUILD)/bench/%: bench/%.c $(SHARED_LIBRARIES)
 	@mkdir -p $(@D)
 	$(PROGRAM_C) -falign-loops=64 -falign-jumps=64 $< $(LINK_SHARED) $(OWN_FLAGS) -o $@
 
-$(BUILD)/bench/synthetic: bench/synthetic.c $(INTERNAL)
+$(BUILD)/bench/synthetic $(BUILD)/bench/replay: $(BUILD)/bench/%: bench/%.c $(INTERNAL)
 	@mkdir -p $(@D)
-	$(PROGRAM_C) $< $(LDFLAGS) $(INTERNAL) -o $@
+	$(PROGRAM_C) $< $(LDFLAGS) $(INTERNAL) $(LOADER_LIBS) -o $@
+
+$(BUILD)/bench/one_span-%: bench/one_span.c $(BUILD)/lib/libswtrace.a
+	@mkdir -p $(@D)
+	$(PROGRAM_C) $(if $(filter disabled,$*),-DSWTRACE_DISABLE) $^ $(LDFLAGS) -o $@

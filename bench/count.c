@@ -1,4 +1,4 @@
-/* Reads a trace through libnrm2 and prints how many of the benchmark's hooks it holds. */
+/* Reads a trace through libnrm2 and prints how many hooks it holds. */
 #include <err.h>
 #include <nrm2.h>
 #include <stdio.h>
@@ -13,8 +13,8 @@ int main(int argc, char **argv)
         errx(1, "%s: %s", argv[1], why.text);
 
     unsigned long count = 0;
-    for (const struct nrm2_hook *hook; (hook = nrm2_next(trace));)
-        count += hook->major == 0x77 && hook->value_count == 2;
+    while (nrm2_next(trace))
+        count++;
     if (!nrm2_get_info(trace)->complete)
         errx(1, "%s is damaged", argv[1]);
     nrm2_close(trace);

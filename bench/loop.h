@@ -4,11 +4,15 @@
 #include <err.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "bench/median.h"
+
+#define MOST_ROUNDS 1000
 
 #define LOOP(name, ...)                      \
     static void name(uint64_t count)         \
@@ -29,42 +33,40 @@ struct worker {
     uint64_t count;
     long rounds;
     int cpu;
-    double best;
+    double cost;
 };
 
-static double now(void)
+static void pin_to(int cpu)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1e9 + time.tv_nsec;
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    if (sched_setaffinity(0, sizeof cpus, &cpus))
+        err(1, "cannot move to CPU %d", cpu);
 }
 
 static void *work(void *argument)
 {
     struct worker *worker = (struct worker *)argument;
-    cpu_set_t cpus;
-    CPU_ZERO(&cpus);
-    CPU_SET(worker->cpu, &cpus);
-    if (sched_setaffinity(0, sizeof cpus, &cpus))
-        err(1, "cannot move to CPU %d", worker->cpu);
-
+    double costs[MOST_ROUNDS];
+    pin_to(worker->cpu);
     for (long round = 0; round < worker->rounds; round++) {
         pthread_barrier_wait(worker->barrier);
         double start = now();
         worker->loop->run(worker->count);
-        double cost = (now() - start) / worker->count;
-        if (round == 0 || cost < worker->best)
-            worker->best = cost;
+        costs[round] = (now() - start) / worker->count;
     }
+    worker->cost = median(costs, worker->rounds);
     return NULL;
 }
 
-/* Prints the nanoseconds a turn takes in the best round of the slowest thread. */
+/* Prints the nanoseconds a turn takes in the median round of the slowest thread. */
 static int run_loop(const struct loop *loop, int argc, char **argv)
 {
     struct worker workers[2];
     long threads = argc == 5 ? strtol(argv[4], NULL, 10) : 1;
-    if (argc < 4 || threads < 1 || threads > 2)
+    long rounds = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
+    if (rounds < 1 || rounds > MOST_ROUNDS || threads < 1 || threads > 2)
         errx(2, "arguments: LOOP COUNT ROUNDS [1|2 threads]");
     while (loop->name && strcmp(loop->name, argv[1]))
         loop++;
@@ -77,7 +79,7 @@ static int run_loop(const struct loop *loop, int argc, char **argv)
         workers[i] = (struct worker){.loop = loop,
                                      .barrier = &barrier,
                                      .count = strtoull(argv[2], NULL, 10),
-                                     .rounds = strtol(argv[3], NULL, 10),
+                                     .rounds = rounds,
                                      .cpu = i};
         if (pthread_create(&workers[i].thread, NULL, work, &workers[i]))
             errx(1, "cannot start a thread");
@@ -85,8 +87,8 @@ static int run_loop(const struct loop *loop, int argc, char **argv)
     double slowest = 0;
     for (int i = 0; i < threads; i++) {
         pthread_join(workers[i].thread, NULL);
-        if (workers[i].best > slowest)
-            slowest = workers[i].best;
+        if (workers[i].cost > slowest)
+            slowest = workers[i].cost;
     }
     printf("%.3f\n", slowest);
     return 0;

@@ -1,28 +1,15 @@
-/* swtrace's markers, through the shared library. */
+/* swtrace's markers, through the shared library: marker PAUSE, or marker LOOP COUNT ROUNDS. */
 #include <swtrace.h>
 
-#include "bench/loop.h"
+#include "bench/sparse.h"
 
 LOOP(hook, SWTRACE_HOOK(0x77, 1, i, count))
-LOOP(classic, TraceHook(0x77, 1, 2, 0, (uint32_t)i, (uint32_t)count))
 LOOP(span, { SWTRACE_SPAN("span"); })
-
-/* At most one hook in $PACE_NS nanoseconds, in bursts of 1,024. */
-static void paced(uint64_t count)
-{
-    const char *text = getenv("PACE_NS");
-    double start = now(), pace = text ? strtod(text, NULL) : 0;
-    for (uint64_t i = 0; i < count; i++) {
-        while (i % 1024 == 0 && now() - start < pace * (double)i)
-            continue;
-        SWTRACE_HOOK(0x77, 1, i, count);
-    }
-}
+TIMED(time_span, { SWTRACE_SPAN("span"); })
 
 int main(int argc, char **argv)
 {
-    return run_loop(
-        (const struct loop[]){
-            {"hook", hook}, {"classic", classic}, {"span", span}, {"paced", paced}, {0}},
-        argc, argv);
+    return argc == 2
+               ? run_sparse(argv[1], time_span)
+               : run_loop((const struct loop[]){{"hook", hook}, {"span", span}, {0}}, argc, argv);
 }

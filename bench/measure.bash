@@ -2,21 +2,33 @@
 # peer is missing, and fails if the run did not record what it should have.
 # shellcheck shell=bash
 
-# row WORK OURS PEER THEIRS UNIT at-most|cheaper LIMIT: both figures are costs.
+# in_turns RUNS FUNCTION...: runs each that many times, in turns, so that all meet the same moods of
+# the machine. Leaves each function's numbers in the variable of the same name.
+in_turns() {
+    local run side figure
+    for side in "${@:2}"; do
+        declare -g "$side="
+    done
+    for ((run = 0; run < $1; run++)); do
+        for side in "${@:2}"; do
+            figure=$("$side")
+            declare -g "$side=${!side}${figure:+ $figure}"
+        done
+    done
+}
+
+# row WORK OURS PEER THEIRS UNIT [at-most|cheaper LIMIT]: OURS and THEIRS are lists of costs.
 row() {
-    awk -v work="$1" -v ours="$2" -v peer="$3" -v theirs="$4" -v unit="$5" -v kind="$6" -v limit="$7" '
-        function figure(x) { return sprintf(x < 10 ? "%.2f %s" : x < 100 ? "%.1f %s" : "%.0f %s", x, unit) }
-        BEGIN {
-            target = kind == "cheaper" ? "at least " limit "× cheaper" : "at most " limit "×"
-            if (theirs == "") {
-                printf "| %s | %s | %s | | | %s | skipped |\n", work, figure(ours), peer, target
-                exit
-            }
-            ratio = kind == "cheaper" ? theirs / ours : ours / theirs
-            met = kind == "cheaper" ? ratio >= limit : ratio <= limit
-            printf "| %s | %s | %s | %s | %.2f | %s | %s |\n", work, figure(ours), peer,
-                figure(theirs), ratio, target, met ? "met" : "missed"
-        }'
+    awk -f "${BASH_SOURCE[0]%/*}/row.awk" -v work="$1" -v ours="$2" -v peer="$3" -v theirs="$4" \
+        -v unit="$5" -v kind="${6-}" -v limit="${7-}"
+}
+
+# each EXPRESSION LIST [LIST]: the expression of x and y, for each run's numbers in those lists.
+each() {
+    awk -v xs="$2" -v ys="${3-}" "BEGIN {
+        split(ys, Y)
+        for (i = 1; i <= split(xs, X); i++) { x = X[i]; y = Y[i]; printf \" %.4f\", $1 }
+    }"
 }
 
 have() {
@@ -24,7 +36,7 @@ have() {
 }
 
 calculate() {
-    awk "BEGIN { printf \"%.3f\n\", $1 }"
+    awk "BEGIN { printf \"%.4f\n\", $1 }"
 }
 
 # expect WHAT ACTUAL EXPECTED
@@ -36,44 +48,84 @@ quietly() {
     "$@" 2>errors || { cat errors >&2 && false; }
 }
 
-# best_of RUNS COMMAND...: the least number that it prints. A virtual machine's CPU can run at half
-# speed for seconds on end, so the rounds of one short run may all be slow.
-best_of() {
-    local run
-    for ((run = 0; run < $1; run++)); do
-        "${@:2}"
-    done | sort -g | sed -n 1p
+# milliseconds COMMAND...: its wall time, with the output discarded.
+milliseconds() {
+    local start=${EPOCHREALTIME/./}
+    quietly "$@" >/dev/null
+    calculate "(${EPOCHREALTIME/./} - $start) / 1000"
 }
 
-# best_time ROUNDS COMMAND...: the shortest wall time in nanoseconds, with the output discarded.
-best_time() {
-    local round start
-    for ((round = 0; round < $1; round++)); do
-        start=${EPOCHREALTIME/./}
-        quietly "${@:2}" >/dev/null
-        echo "$((${EPOCHREALTIME/./} - start))000"
-    done | sort -n | sed -n 1p
+# peak_megabytes COMMAND...
+peak_megabytes() {
+    quietly command time --format %M --output peak "$@" >/dev/null
+    calculate "$(<peak) / 1024"
 }
 
-# recorded "OPTIONS" LOOP COUNT ROUNDS [THREADS]: the cost of a hook. Leaves swtrace.nrm2.
-# $RECORDER goes in front of the command.
+# cpu_time PID...: the nanoseconds that those processes' threads have run.
+cpu_time() {
+    local pid
+    for pid; do
+        cat "/proc/$pid"/task/*/schedstat
+    done | awk '{ sum += $1 } END { printf "%.0f\n", sum }'
+}
+
+# await COMMAND...
+await() {
+    local deadline=$((SECONDS + 30))
+    until "$@" &>/dev/null; do
+        ((SECONDS < deadline)) || { echo "gave up waiting for: $*" >&2 && return 1; }
+        sleep 0.02
+    done
+}
+
+# start_recorder OPTION...: for -p. Sets RECORDER, and waits until tracing is on.
+start_recorder() {
+    rm -f swtrace*.nrm2 recorder.log
+    swtrace record "$@" >/dev/null 2>recorder.log &
+    RECORDER=$!
+    await grep -q 'Ctrl-C stops' recorder.log
+}
+
+stop_recorder() {
+    kill -TERM "$RECORDER"
+    wait "$RECORDER"
+}
+
+# recorded OPTION... -- COMMAND...: fails if a hook was lost. Leaves swtrace.nrm2.
 recorded() {
-    local options prefix
-    read -ra options <<<"$1"
-    read -ra prefix <<<"${RECORDER-}"
     rm -f swtrace.nrm2
-    quietly "${prefix[@]}" swtrace record -e user "${options[@]}" -- "$PROGRAMS/marker" "${@:2}"
-    expect swtrace "$("$PROGRAMS/count" swtrace.nrm2)" $(($3 * $4 * ${5:-1}))
+    quietly "${RECORD_AS[@]}" swtrace record "$@"
+    grep -q ', 0 lost' errors || { cat errors >&2 && false; }
 }
+RECORD_AS=()
+
+# The share of the latest recording's hooks that were lost, in percent.
+lost_percent() {
+    swtrace info swtrace.nrm2 --format jsonl 2>/dev/null | jq '100 * .lost / (.lost + .hooks)'
+}
+
+# pretend_cpus COUNT COMMAND...: runs it where /sys says that the machine has so many CPUs online.
+pretend_cpus() {
+    echo "0-$(($1 - 1))" >cpus
+    # shellcheck disable=SC2016 # the inner shell expands these
+    exec unshare --mount sh -ec 'for list in possible online; do
+        mount --bind cpus /sys/devices/system/cpu/$list; done; exec "$@"' sh "${@:2}"
+}
+
+# The mount is private to the benchmark. perf needs it for the formats of tracepoints.
+TRACEFS=/sys/kernel/tracing
+mountpoint -q $TRACEFS || mount -t tracefs tracefs $TRACEFS || TRACEFS=
 
 have_lttng() {
     have lttng-sessiond && have babeltrace2 && [[ -x $PROGRAMS/lttng ]]
 }
 
-# lttng_recorded snapshot|stream MEGABYTES COUNT ROUNDS: the cost of an event. Leaves ctf/.
+# lttng_recorded memory|file EVENTS COMMAND...: with LTTng's default buffers, and the thread's ID
+# in each event, as swtrace has it. Leaves ctf/.
 lttng_recorded() (
+    have_lttng || exit 0
     local mode=() ready=
-    [[ $1 == stream ]] || mode=(--snapshot)
+    [[ $1 == file ]] || mode=(--snapshot)
     rm -rf ctf
     trap 'ready=1' USR1
     lttng-sessiond --no-kernel --quiet --sig-parent >&2 &
@@ -85,15 +137,14 @@ lttng_recorded() (
     done
     {
         lttng --no-sessiond create bench "${mode[@]}" --output "$PWD/ctf"
-        lttng enable-channel --userspace --subbuf-size 1M --num-subbuf "$2" lane
-        lttng add-context --userspace --channel lane --type vtid
-        lttng enable-event --userspace --channel lane bench:hook
+        lttng enable-event --userspace "$2"
+        lttng add-context --userspace --type vtid
         lttng start
     } >/dev/null
-    "$PROGRAMS/lttng" hook "$3" "$4"
+    "${@:3}"
     {
         quietly lttng stop
-        [[ $1 == stream ]] || lttng snapshot record
+        [[ $1 == file ]] || lttng snapshot record
         quietly lttng destroy
     } >/dev/null
 )

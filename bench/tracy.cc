@@ -2,13 +2,14 @@
 #ifdef TRACY_ENABLE
 #include <tracy/Tracy.hpp>
 
-#include "bench/loop.h"
+#include "bench/sparse.h"
 
 LOOP(zone, { ZoneScopedN("span"); })
+TIMED(time_zone, { ZoneScopedN("span"); })
 
 int main(int argc, char **argv)
 {
-    static const struct loop loops[] = {{"zone", zone}, {}};
-    return run_loop(loops, argc, argv);
+    static const struct loop loops[] = {{"span", zone}, {}};
+    return argc == 2 ? run_sparse(argv[1], time_zone) : run_loop(loops, argc, argv);
 }
 #endif

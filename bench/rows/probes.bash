@@ -1,19 +1,16 @@
-# Attaching to 1,000 functions and detaching again, as a whole recording.
-# shellcheck shell=bash
-work="attach and detach 1,000 functions"
-if [[ $(printf '6.6\n%s\n' "$(uname -r)" | sort -V | sed -n 1p) != 6.6 ]]; then
-    echo "| $work | | bpftrace | | | | skipped |"
-    return
-fi
+# Attaching to 100 functions and detaching again, as a whole recording.
+# shellcheck shell=bash disable=SC2154 # in_turns sets the variables
+glob='probed_1??'
 
-bpftrace=
-if have bpftrace; then
-    ulimit -n "$(ulimit -Hn)"
-    bpftrace=$(BPFTRACE_MAX_PROBES=1000 best_time 1 bpftrace -q -o printed -c "$PROGRAMS/functions" \
-        -e "uprobe:$PROGRAMS/functions:probed_* /pid == cpid/ { @calls = count(); }")
-    expect bpftrace "$(sed -n 's/^@calls: //p' printed)" 1000
-    bpftrace=$(calculate "$bpftrace / 1e6")
-fi
-ours=$(best_time 3 swtrace record -e function --function 'probed_*' -- "$PROGRAMS/functions")
-expect swtrace "$(swtrace dump --major function --format jsonl | wc -l)" 2000
-row "$work" "$(calculate "$ours / 1e6")" "bpftrace" "$bpftrace" ms cheaper 10
+ours() {
+    milliseconds swtrace record -e function --function "$glob" -- "$PROGRAMS/functions"
+    expect swtrace "$(swtrace dump --major function --format jsonl | wc -l)" 200
+}
+theirs() {
+    have bpftrace || return 0
+    milliseconds bpftrace -q -o printed -c "$PROGRAMS/functions" \
+        -e "uprobe:$PROGRAMS/functions:${glob/'??'/*} /pid == cpid/ { @calls = count(); }"
+    expect bpftrace "$(sed -n 's/^@calls: //p' printed)" 100
+}
+in_turns 3 ours theirs
+row "attach and detach 100 functions" "$ours" bpftrace "$theirs" ms cheaper 10

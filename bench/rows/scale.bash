@@ -1,5 +1,5 @@
 # Every reading command on a synthetic trace, and on one that is ten times as long.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # in_turns sets the variables
 hooks=${SCALE_HOOKS:-2000000}
 
 commands=(
@@ -9,12 +9,14 @@ commands=(
     "view -o page.html"
 )
 
-# cost COUNT WORD...: nanoseconds of CPU time for each hook of COUNT.nrm2, and peak megabytes.
+# cost COUNT: nanoseconds of CPU time for each hook of COUNT.nrm2. Leaves the peak KB in COUNT.peak.
 cost() {
     local TIMEFORMAT='%3U + %3S'
-    { time quietly /usr/bin/time -f %M -o peak swtrace "${@:2}" "$1.nrm2" >/dev/null 2>&3; } 3>&2 2>seconds
-    echo "$(calculate "($(<seconds)) * 1e9 / $1") $(calculate "$(<peak) / 1024")"
+    { time quietly /usr/bin/time -f %M -o "$1.peak" swtrace "${words[@]}" "$1.nrm2" >/dev/null 2>&3; } 3>&2 2>seconds
+    calculate "($(<seconds)) * 1e9 / $1"
 }
+small() { cost "$hooks"; }
+large() { cost $((10 * hooks)); }
 
 for count in "$hooks" $((10 * hooks)); do
     "$PROGRAMS/synthetic" work 4 "$count" >"$count.nrm2"
@@ -22,9 +24,8 @@ done
 for command in "${commands[@]}"; do
     read -ra words <<<"$command"
     name=${command/--format /}
-    small=$(best_of 3 cost "$hooks" "${words[@]}")
-    large=$(best_of 2 cost $((10 * hooks)) "${words[@]}")
-    row "${name% -*}, for each hook at 10× the size" "${large% *}" "at 1×" "${small% *}" ns at-most 1.25
-    row "${name% -*}, memory at 10× the size" "${large#* }" "at 1×" "${small#* }" MB at-most 1.1
+    in_turns 3 small large
+    row "${name% -*}, for each hook at 10× the size" "$large" "at 1×" "$small" ns at-most 1.25
+    row "${name% -*}, memory at 10× the size" "$(<$((10 * hooks)).peak)" "at 1×" "$(<"$hooks.peak")" KB at-most 1.1
 done
 rm -f ./*.nrm2 page.html

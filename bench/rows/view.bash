@@ -1,6 +1,5 @@
 # The viewer's page in headless Chromium: an instrumented program's calls, with the scheduler.
 # shellcheck shell=bash
-tools=$(dirname "${BASH_SOURCE[0]}")/../..
 
 # page_times CALLS: the milliseconds to open and to redraw. Leaves swtrace.nrm2.
 page_times() {
@@ -10,13 +9,13 @@ page_times() {
     local times
     times=$(swtrace dump --major function | awk '$1 ~ /^[0-9]/ { first = first ? first : $1; last = $1 } END { print first, last }')
     quietly swtrace view --from "${times% *}s" --to "${times#* }s"
-    node "$tools/bench/view.mjs" swtrace.html
+    node "$ROOT/bench/view.mjs" swtrace.html
 }
 
 small=$(page_times 10000)
 large=$(page_times 1000000)
 quietly swtrace export -o swtrace.pftrace
-perfetto=$("$tools/tests/perfetto_ui.mjs" --time swtrace.pftrace) || (($? == 77))
+perfetto=$("$ROOT/tests/perfetto_ui.mjs" --time swtrace.pftrace) || (($? == 77))
 
 row "the page with a million intervals, opened" "${large% *}" "Perfetto UI" "$perfetto" ms cheaper 3
 row "the page with a million intervals, redrawn" "${large#* }" "with ten thousand" "${small#* }" ms at-most 2
