@@ -49,7 +49,7 @@ static bool ask_identity(struct thread *thread, uint64_t process_token)
 
 bool swtrace_direct_enter(struct thread *thread, uint64_t process_token, bool has_ids)
 {
-    thread->rseq = registered_rseq();
+    thread->rseq = swtrace_open_sections(&thread->lanes) ? registered_rseq() : NULL;
     if (!thread->rseq || !(has_ids || ask_identity(thread, process_token)))
         return false;
     const struct lanes *lanes = &thread->lanes;

@@ -99,7 +99,7 @@ static bool map_identities(const struct registry_entry *entry)
     return move_mapping(page, sizeof swtrace_identities, &swtrace_identities) != MAP_FAILED;
 }
 
-static bool map_lanes(const struct registry_entry *entry)
+static bool map_lanes(const struct registry_entry *entry, bool mapped_is_alive)
 {
     uint64_t id = READ_ONCE(entry->facility_id);
     if (swtrace_mapped.header && swtrace_mapped.facility_id == id)
@@ -109,6 +109,8 @@ static bool map_lanes(const struct registry_entry *entry)
     long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
+    if (swtrace_mapped.header && mapped_is_alive)
+        swtrace_abandon_range();
     swtrace_forget_lanes();
     /* Whoever may write the file could shorten it, so root does not share one with a group. */
     struct stat file;
@@ -205,11 +207,11 @@ static enum route choose_route(struct process *process, uint32_t *silent)
             direct = entry;
     }
     /* New lanes will replace the old ones anyway. */
-    if (!mapped_is_alive && !(direct && wanting == 1 && map_lanes(direct)))
+    if (!mapped_is_alive && !(direct && wanting == 1 && map_lanes(direct, false)))
         swtrace_let_go();
 
     /* With no answer, the semaphore is somebody else's, such as bpftrace's. */
-    if (!answers || wanting > 1 || (wanting && !(direct && map_lanes(direct))))
+    if (!answers || wanting > 1 || (wanting && !(direct && map_lanes(direct, mapped_is_alive))))
         return ROUTE_TRAP;
     swtrace_tell(PROBE_SETTLED, 0, registry->id);
     return wanting ? ROUTE_DIRECT : ROUTE_NOWHERE;

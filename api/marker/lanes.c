@@ -1,5 +1,5 @@
 /*
- * The process's one mapping of direct lanes. Only the thread that is joining calls these.
+ * The process's one mapping of direct lanes. Only the thread that is joining changes it.
  *
  * Other threads may be in the middle of a hook, so the lanes' addresses stay valid for ever. Each
  * recording uses those of the one before. A late thread cannot write into the new lanes, because
@@ -12,6 +12,9 @@
 
 #define ACCESS (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
+/* MAP_DROPPABLE, since Linux 6.11: the kernel never locks these pages, and may take them back. */
+#define DROPPABLE (0x08 | MAP_ANONYMOUS)
+#define MOST_ABANDONED 4
 
 /* This outlives a fork, as the mapping does: a child may have lost the right to map the lanes. */
 struct lanes swtrace_mapped;
@@ -21,6 +24,12 @@ static struct range {
     size_t size;
     bool holds_file;
 } range;
+
+/*
+ * The lanes that the constructor mapped, until the first marker. Their sections are inaccessible
+ * meanwhile, so that a program that begins with mlockall(MCL_CURRENT) does not fill them.
+ */
+static struct direct *shut;
 
 /*
  * Under mlockall(MCL_FUTURE) the kernel would fill and lock a whole new mapping. So this maps one
@@ -39,10 +48,16 @@ static char *map_unlocked(size_t size, int flags, long fd)
     return start;
 }
 
+static char *map_cover(size_t size)
+{
+    char *start = map_unlocked(size, DROPPABLE, -1);
+    return start != MAP_FAILED ? start : map_unlocked(size, ANONYMOUS, -1);
+}
+
 static void cover_range(void)
 {
     if (range.holds_file)
-        move_mapping(map_unlocked(range.size, ANONYMOUS, -1), range.size, range.start);
+        move_mapping(map_cover(range.size), range.size, range.start);
     range.holds_file = false;
 }
 
@@ -53,11 +68,44 @@ static char *move_to_range(char *start, size_t size)
         return start;
     if (size != range.size)
         cover_range();
+    if (size > range.size) {
+        /* A range at least doubles, so all earlier ones together are smaller than it. */
+        char *larger = size < 2 * range.size ? map_cover(2 * range.size) : MAP_FAILED;
+        if (larger == MAP_FAILED) {
+            range = (struct range){start, size, true};
+            return start;
+        }
+        range = (struct range){larger, 2 * range.size, false};
+    }
     range.holds_file = true;
-    if (size <= range.size)
-        return move_mapping(start, size, range.start);
-    range.size = size;
-    return range.start = start;
+    return move_mapping(start, size, range.start);
+}
+
+static bool protect_sections(const struct lanes *lanes, long protection)
+{
+    uintptr_t header = (uintptr_t)lanes->header;
+    uintptr_t start =
+        (header + direct_slots_offset(lanes->cpus) + MARKER_PAGE - 1) & -(uintptr_t)MARKER_PAGE;
+    uintptr_t end = header + direct_size(lanes->cpus, lanes->sections, lanes->section_size);
+    return start < end && !syscall(SYS_mprotect, start, end - start, protection);
+}
+
+bool swtrace_open_sections(const struct lanes *lanes)
+{
+    struct direct *header = lanes->header;
+    if (__atomic_load_n(&shut, __ATOMIC_ACQUIRE) != header)
+        return true;
+    if (!protect_sections(lanes, ACCESS))
+        return false;
+    __atomic_compare_exchange_n(&shut, &header, NULL, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+    return true;
+}
+
+void swtrace_abandon_range(void)
+{
+    static int abandoned;
+    if (abandoned++ < MOST_ABANDONED)
+        range = (struct range){0};
 }
 
 void swtrace_forget_lanes(void)
@@ -87,6 +135,7 @@ bool swtrace_map_lanes(long fd, size_t front, size_t size)
 {
     if (size < front + sizeof(struct direct))
         return false;
+    bool may_shut = swtrace_settings.starting && !swtrace_settings.trap_only && !range.start;
     char *start = move_to_range(
         front ? map(NULL, size, ACCESS, MAP_SHARED, fd) : map_unlocked(size, MAP_SHARED, fd), size);
     if (start == MAP_FAILED)
@@ -105,6 +154,8 @@ bool swtrace_map_lanes(long fd, size_t front, size_t size)
         lanes.section_size > NRM2_MAX_SECTION ||
         front + direct_size(lanes.cpus, lanes.sections, lanes.section_size) > size)
         return false;
+    if (may_shut && protect_sections(&lanes, PROT_NONE))
+        shut = header;
     swtrace_mapped = lanes;
     swtrace_semaphore.mapped = 1;
     return true;

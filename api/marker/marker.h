@@ -80,6 +80,7 @@ struct process {
 struct settings {
     char home[HOME_MAX + 1];
     bool read, trap_only, despite_seccomp;
+    bool starting; /* the library's constructor is running */
 };
 
 /* The registry is mapped over this page, so that unloading a plug-in unmaps it. */
@@ -221,6 +222,13 @@ HIDDEN bool swtrace_map_lanes(long fd, size_t front, size_t size);
 /* Leaves zeros at the lanes' addresses. Forgetting them alone makes no system call. */
 HIDDEN void swtrace_forget_lanes(void);
 HIDDEN void swtrace_let_go(void);
+/*
+ * Makes the next lanes go to new addresses, and leaves the present ones mapped. For lanes that
+ * still have their pages, as those of a killed recorder do: unmapping them would take milliseconds.
+ */
+HIDDEN void swtrace_abandon_range(void);
+/* Any thread calls this before it writes to those lanes. False if it must not. */
+HIDDEN bool swtrace_open_sections(const struct lanes *lanes);
 
 /* direct.c: both return false when the trap or a fallback message must serve instead. */
 HIDDEN bool swtrace_direct_enter(struct thread *thread, uint64_t process_token, bool has_ids);

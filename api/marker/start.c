@@ -111,8 +111,10 @@ static __attribute__((constructor(101))) void start(void)
     read_settings(&swtrace_settings);
     /* A hook from before now has settled for the trap. */
     __atomic_store_n(&swtrace_process.epoch, 0, __ATOMIC_RELEASE);
+    swtrace_settings.starting = true;
     swtrace_shared_open(secure_getenv(SHARED_VARIABLE));
     meet_facilities();
+    swtrace_settings.starting = false;
     show_process();
     dl_iterate_phdr(count_unloads, NULL);
     reloaded = reloaded && !atexit(note_exit);

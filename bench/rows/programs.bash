@@ -56,7 +56,7 @@ serve() {
     }
     bare >/dev/null
     compare "$1"
-    row "$1, recorded" "$ours" untraced "$bare" µs at-most 1.02
+    row "the same, of its time untraced" "$(each '100 * (x - y) / y' "$ours" "$bare")" limit 2 % at-most 1
     kill "$SERVER"
     wait "$SERVER" || true
     SERVER=
@@ -115,4 +115,5 @@ bare() { cost ${#sources[@]} "${build[@]}"; }
 ours() { rm -f swtrace.nrm2 && cost ${#sources[@]} swtrace record -- "${build[@]}"; }
 theirs() { ! have_perf || { rm -f perf.data && cost ${#sources[@]} "${perf_record[@]}" -- "${build[@]}"; }; }
 compare "a file under make -j2"
-row "a file under make -j2, recorded" "$ours" untraced "$bare" µs
+row "the same, of its time untraced" "$(each '100 * (x - y) / y' "$ours" "$bare")" \
+    perf "$(each '100 * (x - y) / y' "$theirs" "$bare")" %

@@ -22,6 +22,8 @@
 #define LIVE_LINE_NS (250 * NS_PER_MS)
 /* After a signal, for the command's last hooks. */
 #define GRACE_NS NS_PER_SECOND
+/* More hooks through the trap than programs write as they join a recording. */
+#define MANY_TRAPS 10000
 
 struct recording {
     struct record_options options;
@@ -129,6 +131,11 @@ static void summarize(const struct recording *recording)
     else if (recording->options.insist_on_direct && status.file.trapped)
         cli_say("warning: %s hooks took the trap, not the direct lane; 'swtrace doctor' checks the "
                 "machine, and --group lets in other users' programs",
+                GROUPED(status.file.trapped));
+    else if (status.file.trapped >= MANY_TRAPS && status.settings.direct &&
+             !status.settings.metrics.count && !recording->options.quiet)
+        cli_say("%s hooks took the trap, at a microsecond or two each; --group lets in other "
+                "users' programs, and swtrace-recording(7) has the other causes",
                 GROUPED(status.file.trapped));
     const char *path =
         saved_name(facility_saved_file(recording->facility), recording->options.settings.output);

@@ -36,6 +36,64 @@ TAKEN='{ awk "/bpf-map/ { getline; print \$2 }" /proc/$PPID/smaps; du -sk "$SWTR
     refute_contains "$(<"/proc/$STARTED/maps")" /direct
 }
 
+# locks_at_its_start PREFIX...
+locks_at_its_start() {
+    start_writer "$@" swtrace record -e user -s 32M -- "$WRITER" -w -l -n 100
+    write_batch
+    assert_between "$(STARTED=$(pgrep -P "$STARTED" -x writer) kilobytes VmHWM)" 1 16000
+    quit_writer
+    wait "$STARTED"
+    assert_whole 100 direct=100
+}
+
+@test "a program that begins with mlockall does not fill the lanes" { locks_at_its_start; }
+@test "nor does it under a recorder without BPF" { locks_at_its_start setpriv --bounding-set=-all,+ipc_lock --inh-caps=-all; }
+
+# bats test_tags=host
+@test "a recording that has ended leaves nothing for a later mlockall to lock" {
+    start_writer "$WRITER" -w -n 100
+    start_recorder -p "$STARTED" -e user
+    write_batch
+    stop_recorder
+    write_batch
+    echo lock >&"$REQUESTS"
+    await_answer
+    assert_between "$(kilobytes VmLck)" 1 8000
+}
+
+@test "ever larger recordings leave a process less than four times the largest's addresses" {
+    start_writer "$WRITER" -w -n 1
+    local before megabytes
+    before=$(kilobytes VmSize)
+    for megabytes in {10..17}; do
+        start_recorder -p "$STARTED" -e user -s "${megabytes}M"
+        write_batch
+        stop_recorder
+        assert_whole 1 direct=1
+    done
+    assert_between "$(kilobytes VmSize)" "$before" $((before + 4 * 17 * 1024 * $(getconf _NPROCESSORS_CONF)))
+}
+
+@test "a marker does not stop to unmap the full lanes of a killed recorder" {
+    start_writer "$WRITER" -w -n 100000
+    start_recorder -p "$STARTED" -e user --mode wrap
+    write_batch
+    kill -KILL "$RECORDER"
+    wait "$RECORDER" || true
+    start_recorder -p "$STARTED" -e user
+    write_batch
+    assert_between "$(kilobytes RssShmem)" 6000 20000
+    stop_recorder
+    assert_whole 100000 first=100000 direct=100000
+}
+
+@test "record says when many hooks took the trap unasked" {
+    run -0 swtrace record -e user -- env SWTRACE_LANE=usdt "$WRITER" -n 20000
+    assert_contains "$output" "20,000 hooks took the trap"
+    run -0 swtrace record -e user --lane usdt -- "$WRITER" -n 20000
+    refute_contains "$output" "took the trap"
+}
+
 @test "a process that writes no further marker loses the lanes' pages all the same" {
     start_writer "$WRITER" -w -n 100000
     start_recorder -p "$STARTED" -e user

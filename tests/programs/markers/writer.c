@@ -5,7 +5,8 @@
  *   -k  then kills itself     -f  then again in children made by fork, _Fork and clone
  *   -w  once for each line of standard input          -z  sleeping after each hook
  *   -l  with all its memory locked, also that of later mappings
- * Under -w, the line `active` prints SWTRACE_ACTIVE() instead, and `quit` ends the program.
+ * Under -w, the line `active` prints SWTRACE_ACTIVE() instead, `lock` first does as -l does, and
+ * `quit` ends the program.
  */
 #include <errno.h>
 #include <pthread.h>
@@ -127,6 +128,8 @@ int main(int argc, char **argv)
     if (on_request) {
         puts("ready");
         for (char line[16]; fgets(line, sizeof line, stdin) && *line != 'q';) {
+            if (*line == 'l' && mlockall(MCL_CURRENT | MCL_FUTURE))
+                abort();
             if (*line != 'a')
                 write_on_threads();
             printf("%ld\n", *line == 'a' ? SWTRACE_ACTIVE() : written);
