@@ -52,6 +52,15 @@ bool swtrace_map_registry(void)
     return good && READ_ONCE(swtrace_registry.registry.version) == REGISTRY_VERSION;
 }
 
+bool swtrace_is_listed(uint64_t facility_id)
+{
+    for (int i = 0; i < REGISTRY_ENTRIES; i++) {
+        if (READ_ONCE(swtrace_registry.registry.entries[i].facility_id) == facility_id)
+            return true;
+    }
+    return false;
+}
+
 static void facility_path(char *path, const struct registry_entry *entry, const char *name)
 {
     char *end = stpcpy(stpcpy(path, swtrace_settings.home), "/");
@@ -110,7 +119,7 @@ static bool map_lanes(const struct registry_entry *entry, bool mapped_is_alive)
     if (fd < 0)
         return false;
     if (swtrace_mapped.header && mapped_is_alive)
-        swtrace_abandon_range();
+        swtrace_set_lanes_aside();
     swtrace_forget_lanes();
     /* Whoever may write the file could shorten it, so root does not share one with a group. */
     struct stat file;
@@ -191,10 +200,11 @@ static enum route choose_route(struct process *process, uint32_t *silent)
     process->token = new_token(process, syscall(SYS_getpid));
     const struct registry_entry *direct = NULL;
     int hellos = 0, answers = 0, wanting = 0;
-    bool mapped_is_alive = swtrace_mapped.shared || !swtrace_mapped.header;
+    bool mapped_is_alive = swtrace_mapped.shared || !swtrace_mapped.header ||
+                           swtrace_is_listed(swtrace_mapped.facility_id);
+    swtrace_let_go_aside(false);
     for (int i = 0; i < REGISTRY_ENTRIES; i++) {
         const struct registry_entry *entry = &registry->entries[i];
-        mapped_is_alive |= READ_ONCE(entry->facility_id) == swtrace_mapped.facility_id;
         if (!READ_ONCE(entry->listening))
             continue;
         if (!hellos++)

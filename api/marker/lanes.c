@@ -14,7 +14,7 @@
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 /* MAP_DROPPABLE, since Linux 6.11: the kernel never locks these pages, and may take them back. */
 #define DROPPABLE (0x08 | MAP_ANONYMOUS)
-#define MOST_ABANDONED 4
+#define MOST_SET_ASIDE 4
 
 /* This outlives a fork, as the mapping does: a child may have lost the right to map the lanes. */
 struct lanes swtrace_mapped;
@@ -23,7 +23,8 @@ static struct range {
     char *start;
     size_t size;
     bool holds_file;
-} range;
+    uint64_t facility_id; /* in `set_aside` */
+} range, set_aside[MOST_SET_ASIDE];
 
 /*
  * The lanes that the constructor mapped, until the first marker. Their sections are inaccessible
@@ -41,8 +42,12 @@ static char *map_unlocked(size_t size, int flags, long fd)
     if (page == MAP_FAILED)
         return page;
     syscall(SYS_munlock, page, (size_t)MARKER_PAGE);
-    char *start =
-        (char *)syscall(SYS_mremap, page, (size_t)MARKER_PAGE, size, (long)MREMAP_MAYMOVE);
+    /* Some kernels cannot unlock a droppable mapping. This advice fails for a locked one. */
+    bool is_locked =
+        flags == DROPPABLE && syscall(SYS_madvise, page, (size_t)MARKER_PAGE, (long)MADV_DONTNEED);
+    char *start = is_locked ? MAP_FAILED
+                            : (char *)syscall(SYS_mremap, page, (size_t)MARKER_PAGE, size,
+                                              (long)MREMAP_MAYMOVE);
     if (start == MAP_FAILED)
         syscall(SYS_munmap, page, (size_t)MARKER_PAGE);
     return start;
@@ -54,11 +59,11 @@ static char *map_cover(size_t size)
     return start != MAP_FAILED ? start : map_unlocked(size, ANONYMOUS, -1);
 }
 
-static void cover_range(void)
+static void cover(struct range *old)
 {
-    if (range.holds_file)
-        move_mapping(map_cover(range.size), range.size, range.start);
-    range.holds_file = false;
+    if (old->holds_file)
+        move_mapping(map_cover(old->size), old->size, old->start);
+    old->holds_file = false;
 }
 
 /* Moves a file's new mapping into the range, or makes it the range if that is too small. */
@@ -67,15 +72,15 @@ static char *move_to_range(char *start, size_t size)
     if (start == MAP_FAILED)
         return start;
     if (size != range.size)
-        cover_range();
+        cover(&range);
     if (size > range.size) {
         /* A range at least doubles, so all earlier ones together are smaller than it. */
         char *larger = size < 2 * range.size ? map_cover(2 * range.size) : MAP_FAILED;
         if (larger == MAP_FAILED) {
-            range = (struct range){start, size, true};
+            range = (struct range){.start = start, .size = size, .holds_file = true};
             return start;
         }
-        range = (struct range){larger, 2 * range.size, false};
+        range = (struct range){.start = larger, .size = 2 * range.size};
     }
     range.holds_file = true;
     return move_mapping(start, size, range.start);
@@ -101,17 +106,43 @@ bool swtrace_open_sections(const struct lanes *lanes)
     return true;
 }
 
-void swtrace_abandon_range(void)
+/* While that flag is set, markers call the library, which then notices a facility's end. */
+static void tell_markers(void)
 {
-    static int abandoned;
-    if (abandoned++ < MOST_ABANDONED)
-        range = (struct range){0};
+    bool holds_file = swtrace_mapped.header;
+    for (int i = 0; i < MOST_SET_ASIDE; i++)
+        holds_file |= set_aside[i].holds_file;
+    swtrace_semaphore.mapped = holds_file;
+}
+
+void swtrace_set_lanes_aside(void)
+{
+    for (int i = 0; i < MOST_SET_ASIDE; i++) {
+        struct range spare = set_aside[i];
+        if (spare.holds_file)
+            continue;
+        set_aside[i] = range;
+        set_aside[i].facility_id = swtrace_mapped.facility_id;
+        range = spare;
+        return;
+    }
+}
+
+void swtrace_let_go_aside(bool unloading)
+{
+    for (int i = 0; i < MOST_SET_ASIDE; i++) {
+        if (set_aside[i].holds_file &&
+            (unloading || !swtrace_is_listed(set_aside[i].facility_id))) {
+            cover(&set_aside[i]);
+            tell_markers();
+        }
+    }
 }
 
 void swtrace_forget_lanes(void)
 {
     swtrace_mapped = (struct lanes){0};
-    swtrace_semaphore.mapped = 0;
+    tell_markers();
 }
 
 void swtrace_let_go(void)
@@ -127,7 +158,7 @@ void swtrace_let_go(void)
         range = (struct range){0};
         return;
     }
-    cover_range();
+    cover(&range);
     map(&swtrace_identities, sizeof swtrace_identities, PROT_READ, ANONYMOUS | MAP_FIXED, -1);
 }
 
@@ -157,6 +188,6 @@ bool swtrace_map_lanes(long fd, size_t front, size_t size)
     if (may_shut && protect_sections(&lanes, PROT_NONE))
         shut = header;
     swtrace_mapped = lanes;
-    swtrace_semaphore.mapped = 1;
+    tell_markers();
     return true;
 }

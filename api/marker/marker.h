@@ -211,6 +211,7 @@ HIDDEN struct shared *swtrace_thread_shared(struct thread *thread);
  * each facility that listens and gave no verdict.
  */
 HIDDEN uint32_t swtrace_join(void);
+HIDDEN bool swtrace_is_listed(uint64_t facility_id); /* in the registry */
 HIDDEN bool swtrace_map_registry(void);
 /* After a thread's `traps`-th trap. True when every facility has said that it wants no hooks. */
 HIDDEN bool swtrace_ask_through_trap(uint32_t traps);
@@ -226,7 +227,9 @@ HIDDEN void swtrace_let_go(void);
  * Makes the next lanes go to new addresses, and leaves the present ones mapped. For lanes that
  * still have their pages, as those of a killed recorder do: unmapping them would take milliseconds.
  */
-HIDDEN void swtrace_abandon_range(void);
+HIDDEN void swtrace_set_lanes_aside(void);
+/* Lets go of those lanes once their facility has gone, or of all when the library is unloaded. */
+HIDDEN void swtrace_let_go_aside(bool unloading);
 /* Any thread calls this before it writes to those lanes. False if it must not. */
 HIDDEN bool swtrace_open_sections(const struct lanes *lanes);
 

@@ -129,6 +129,7 @@ static __attribute__((destructor(101))) void finish(void)
         show_process();
     if (unloading) {
         swtrace_let_go();
+        swtrace_let_go_aside(true);
         swtrace_release_threads();
     }
     errno = saved_errno;

@@ -78,13 +78,18 @@ locks_at_its_start() {
     start_writer "$WRITER" -w -n 100000
     start_recorder -p "$STARTED" -e user --mode wrap
     write_batch
-    kill -KILL "$RECORDER"
-    wait "$RECORDER" || true
+    local killed=$RECORDER
+    kill -KILL "$killed"
+    wait "$killed" || true
     start_recorder -p "$STARTED" -e user
     write_batch
     assert_between "$(kilobytes RssShmem)" 6000 20000
     stop_recorder
     assert_whole 100000 first=100000 direct=100000
+    write_batch
+    swtrace free --facility "record-$killed"
+    write_batch
+    refute_contains "$(<"/proc/$STARTED/maps")" /direct
 }
 
 @test "record says when many hooks took the trap unasked" {
