@@ -9,6 +9,11 @@ kilobytes() {
     awk -v key="$1:" '$1 == key { print $2 }' "/proc/$STARTED/status"
 }
 
+# Resident in the lanes. The counts in `status` lag behind on Linux 6.1.
+lane_kilobytes() {
+    awk '/^Rss/ && lanes { sum += $2 } /^[0-9a-f]+-/ { lanes = /\/direct/ } END { print sum + 0 }' "/proc/$STARTED/smaps"
+}
+
 # A prefix, followed by POSSIBLE and ONLINE: runs the command where /sys lists so many CPUs.
 PRETENDING=(unshare --mount sh -ec 'for list in possible online; do
     echo "0-$(($1 - 1))" >$list && mount --bind $list /sys/devices/system/cpu/$list && shift
@@ -83,7 +88,7 @@ locks_at_its_start() {
     wait "$killed" || true
     start_recorder -p "$STARTED" -e user
     write_batch
-    assert_between "$(kilobytes RssShmem)" 6000 20000
+    assert_between "$(lane_kilobytes)" 6000 20000
     stop_recorder
     assert_whole 100000 first=100000 direct=100000
     write_batch
@@ -103,11 +108,10 @@ locks_at_its_start() {
     start_writer "$WRITER" -w -n 100000
     start_recorder -p "$STARTED" -e user
     write_batch
-    assert_between "$(kilobytes RssShmem)" 3000 20000
+    assert_between "$(lane_kilobytes)" 3000 20000
     stop_recorder
     assert_whole 100000 direct=100000
-    assert_between "$(awk '/^Rss/ && lanes { print $2 } /^[0-9a-f]+-/ { lanes = /\/direct/ }' \
-        "/proc/$STARTED/smaps")" 0 64
+    assert_between "$(lane_kilobytes)" 0 64
 }
 
 @test "default lanes take at most 256 MB at the start, however many CPUs there are" {
