@@ -7,7 +7,7 @@ taskset -c 0 sqlite3 :memory: 'with recursive endless(n) as (select 1 union all 
     select sum((select count(*) from (select distinct random() + n from generate_series(1, 100000))))
     from endless' &
 worker=$!
-trap 'kill -KILL $worker; [[ ! ${RECORDER-} ]] || kill -CONT $RECORDER' EXIT
+trap 'kill -KILL $worker; [[ ! ${RECORDER-} ]] || kill -CONT "$RECORDER"' EXIT
 kill -STOP $worker
 pretend_cpus $(($(nproc --all) + copies)) swtrace record -s 2M -p $worker >/dev/null 2>recorder.log &
 RECORDER=$!
@@ -16,16 +16,16 @@ await grep -q 'Ctrl-C stops' recorder.log
 # The percent of a CPU that the recorder takes, for as long as all of those CPUs are busy.
 load() {
     local worked recorded
-    worked=$(cpu_time $worker) recorded=$(cpu_time $RECORDER)
-    kill -STOP $RECORDER
+    worked=$(cpu_time $worker) recorded=$(cpu_time "$RECORDER")
+    kill -STOP "$RECORDER"
     kill -CONT $worker
     sleep 0.2
     kill -STOP $worker
     sleep 0.02
-    nsenter --mount --target $RECORDER "$PROGRAMS/replay" "record-$RECORDER" "$(nproc --all)"
-    kill -CONT $RECORDER
+    nsenter --mount --target "$RECORDER" "$PROGRAMS/replay" "record-$RECORDER" "$(nproc --all)"
+    kill -CONT "$RECORDER"
     sleep 0.25
-    calculate "100 * ($(cpu_time $RECORDER) - $recorded) / ($(cpu_time $worker) - $worked)"
+    calculate "100 * ($(cpu_time "$RECORDER") - $recorded) / ($(cpu_time $worker) - $worked)"
 }
 # The first rounds touch each page of the drain's lanes for the first time.
 in_turns 20 load
