@@ -32,7 +32,7 @@ static void catch_up(struct facility *facility, struct drain *drain)
 /* catch_up() for a caller that has the lock, which is released meanwhile. */
 static void catch_up_unlocked(struct facility *facility, struct drain *drain)
 {
-    facility_unlock(facility, 0);
+    facility_unlock_briefly(facility);
     catch_up(facility, drain);
     facility_relock(facility);
 }
@@ -97,7 +97,7 @@ static int save_snapshot(struct facility *facility, const char *path, const stru
         catch_up_unlocked(facility, NULL);
         saving_renew_metadata(&saving, facility);
     }
-    facility_unlock(facility, 0);
+    facility_unlock_briefly(facility);
     int status = saving_finish(&saving);
     outfile_close(saving.fd);
     facility->saved = saving.totals;
@@ -254,7 +254,7 @@ static struct records prepare_names(struct facility *facility)
     int status = metadata_take(facility, NULL, &metadata);
     struct records list = addresses_load(facility->folder);
     if (!status && list.size) {
-        facility_unlock(facility, 0);
+        facility_unlock_briefly(facility);
         names = names_resolve(&metadata, &list, NULL, 0);
         drain_catch_up(facility);
         facility_relock(facility);

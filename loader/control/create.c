@@ -243,7 +243,7 @@ static int retire(const char *name)
     } else if (!facility_lock(facility)) {
         state->freed = true;
         sources_gate(facility);
-        if (!state->traits.has_recorder || !drain_is_running(facility))
+        if (!state->lane_keepers && (!state->traits.has_recorder || !drain_is_running(facility)))
             lane_memory_release(facility);
         facility_unlock(facility, 0);
         drain_ring(facility);

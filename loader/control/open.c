@@ -95,8 +95,11 @@ void facility_close(struct facility *facility)
 {
     if (!facility)
         return;
-    /* Somebody else has freed a recorder's facility, and left the lanes for it to save. */
-    if (facility->creator && facility->direct && facility->state->freed)
+    /* Somebody else may have freed the facility, and left the lanes for this handle to save. */
+    if (facility->direct && (facility->creator || facility->keeps_lanes) &&
+        !__atomic_sub_fetch(&facility->state->lane_keepers, facility->keeps_lanes,
+                            __ATOMIC_SEQ_CST) &&
+        facility->state->freed)
         lane_memory_release(facility);
     named_fds_free(&facility->links);
     for (int i = 0; i < facility->mapping_count; i++)

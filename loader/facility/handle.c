@@ -90,6 +90,14 @@ int lock_as_owner(struct facility *facility)
     return facility_lock(facility);
 }
 
+void facility_unlock_briefly(struct facility *facility)
+{
+    if (!facility->keeps_lanes)
+        __atomic_add_fetch(&facility->state->lane_keepers, 1, __ATOMIC_SEQ_CST);
+    facility->keeps_lanes = true;
+    facility_unlock(facility, 0);
+}
+
 void facility_relock(struct facility *facility)
 {
     robust_lock(&facility->state->lock, true);

@@ -23,7 +23,11 @@ int facility_lock(struct facility *facility);
 /* For changes that attach or write to the output, which fail unless facility_may_attach(). */
 int lock_as_owner(struct facility *facility);
 
-/* Cannot fail. For a caller that released the lock in the middle of work that must finish. */
+/*
+ * These two cannot fail. They bracket a slow step in the middle of work that must finish. If the
+ * facility is freed meanwhile, its lanes keep their hooks until this handle is closed.
+ */
+void facility_unlock_briefly(struct facility *facility);
 void facility_relock(struct facility *facility);
 
 /* Returns `status`. */

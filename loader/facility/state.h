@@ -16,7 +16,7 @@
 #include "loader/files/outfile.h"
 #include "nrm2/writer.h"
 
-#define STATE_VERSION 3
+#define STATE_VERSION 4
 #define PIN_NAME_MAX 64
 #define FOLDER_MAX (HOME_MAX + FACILITY_NAME_MAX + 2)
 
@@ -85,6 +85,7 @@ struct state {
     uint32_t version, size; /* the version is set last; the size is this structure's */
     pthread_mutex_t lock, drain_lock;
     bool freed;
+    uint32_t lane_keepers; /* open handles that may read the lanes even after that */
     uint64_t id;
     uint32_t entry; /* in the registry */
     pid_t creator;
@@ -143,7 +144,7 @@ struct named_fds {
 struct facility {
     char name[FACILITY_NAME_MAX + 1];
     char folder[FOLDER_MAX];
-    bool creator;
+    bool creator, keeps_lanes;
     struct state *state;
     struct gate *gate;
     struct lane *lanes;

@@ -107,3 +107,21 @@ discards_and_gets_while_on() {
     swtrace get
     assert_whole 1000
 }
+
+@test "a free in the middle of an off leaves that its hooks to save" {
+    begin -t wrap -f own.nrm2
+    write_batch
+    local drain off
+    drain=$(pgrep -f "^swtrace init --pid $STARTED ")
+    end_at_teardown "$drain"
+    # The off waits for the drain's round, which does not come. The drain must not have the lock.
+    until kill -STOP "$drain" && timeout 2 swtrace enable 0x77; do kill -CONT "$drain"; done
+    background swtrace off
+    off=$!
+    is_off() { [[ $(facility .state) == '"off"' ]]; }
+    wait_until is_off
+    swtrace free
+    wait "$off"
+    verify own.nrm2
+    assert_counts kept=1000 direct=1000 lost=0 complete=1
+}
