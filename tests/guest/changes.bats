@@ -100,8 +100,9 @@ END
 
 @test "a recording in a cgroup whose memory is full counts every hook" {
     limit_memory 40M
+    # The filler's pages are clean at once. Linux 6.12 may kill instead of waiting for dirty ones.
     run -0 --separate-stderr "${LIMITED[@]}" swtrace record -q -t cont -e user -s 1M -- \
-        sh -c "dd if=/dev/zero of=filler bs=1M count=40 status=none && $WRITER -t 2 -n 50000"
+        sh -c "dd if=/dev/zero of=filler bs=1M count=40 oflag=dsync status=none && $WRITER -t 2 -n 50000"
     assert_equal "$output" 100000
     assert_all_counted 100000
     # The limit was reached, and reclaiming was enough.
