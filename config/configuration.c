@@ -48,6 +48,16 @@ static bool add_one(struct configuration *configuration, struct setting setting)
     return config_out_of_memory();
 }
 
+/* A class that is there already keeps its mode. */
+static bool add_default_events(struct configuration *configuration, struct setting setting)
+{
+    bool added = true;
+    for (char defaults[] = DEFAULT_EVENTS, *list = defaults;
+         added && (setting.value = strsep(&list, ","));)
+        added = configuration_rival(configuration, &setting) || add_one(configuration, setting);
+    return added;
+}
+
 bool configuration_add(struct configuration *configuration, struct setting setting)
 {
     /* An empty list of events stays, for its setter to refuse. */
@@ -58,7 +68,11 @@ bool configuration_add(struct configuration *configuration, struct setting setti
     while (added && (setting.value = strtok_r(list, LIST_SEPARATORS, &list))) {
         for (char *at = setting.value; *at; at++)
             *at = (char)tolower((unsigned char)*at);
-        added = add_one(configuration, setting);
+        if (*setting.value == '+') {
+            setting.value++;
+            added = add_default_events(configuration, setting);
+        }
+        added = added && add_one(configuration, setting);
     }
     free(words);
     return added;

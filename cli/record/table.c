@@ -163,7 +163,8 @@ const struct record_option record_table[] = {
     {"output", 'o', "FILE", "the trace (swtrace.nrm2); - for standard output", set_output,
      STAYS_LOCAL},
     {"events", 'e', "LIST",
-     "CLASS[/EVENT][:off|fast|wide] or major codes; see 'swtrace list'\n(" DEFAULT_EVENTS ")",
+     "CLASS[/EVENT][:off|fast|wide] or major codes; see 'swtrace list'\n(" DEFAULT_EVENTS
+     "); +LIST adds to those",
      record_add_events, REPEATS},
     {"mode", 't', "MODE", "cont writes all (the default), norm keeps the oldest, wrap the newest",
      set_mode, 0},
