@@ -42,6 +42,17 @@ enum {
 #define TS_COMPAT 0x2      /* x86 */
 #define TIF_32BIT 0x400000 /* arm64 */
 #define NET_RX_SOFTIRQ 3
+#define S_IFMT 0170000
+#define S_IFSOCK 0140000
+#define S_IFIFO 0010000
+#define AF_UNIX 1
+#define AF_INET 2
+#define AF_INET6 10
+#define RCV_SHUTDOWN 1
+#define POLLIN 1
+#define FUTEX_COMMAND 0x7F
+#define FUTEX_LOCK_PI 6
+#define FUTEX_TID_MASK 0x3FFFFFFF
 
 /* Programs get these two as their context, whose layout is ABI. */
 #if defined(__TARGET_ARCH_x86)
@@ -61,6 +72,7 @@ struct user_pt_regs {
     __u64 regs[31], sp, pc, pstate;
 };
 struct pt_regs {
+    __u64 orig_x0;
     int syscallno;
 } __attribute__((preserve_access_index));
 struct bpf_perf_event_data {
@@ -117,18 +129,119 @@ struct super_block {
     __u32 s_dev;
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
 struct inode {
     struct super_block *i_sb;
     unsigned long i_ino;
+    unsigned short i_mode;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
 };
 
 struct file {
     struct inode *f_inode;
+    struct path f_path;
+    void *private_data;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct fs_struct {
+    struct path root;
+};
+
+struct pipe_inode_info {
+    unsigned int head, tail, writers;
+};
+
+struct eventpoll {
+    struct list_head rdllist;
+};
+
+struct epitem {
+    struct list_head rdllink;
+    struct epoll_filefd { /* the type's name varies, but not its layout */
+        struct file *file;
+    } ffd;
+};
+
+struct sock_common {
+    __u64 skc_addrpair;
+    __u32 skc_portpair;
+    unsigned short skc_family;
+    struct in6_addr {
+        __u8 bytes[16];
+    } skc_v6_daddr, skc_v6_rcv_saddr;
+};
+
+struct sk_buff_head {
+    __u32 qlen;
+};
+
+struct sock {
+    struct sock_common __sk_common;
+    struct sk_buff_head sk_receive_queue;
+    __u32 sk_ack_backlog;
+    __u8 sk_shutdown;
+};
+
+struct socket {
+    struct sock *sk;
+};
+
+struct unix_address {
+    int len;
+    struct sockaddr_un {
+        unsigned short sun_family;
+    } name[1];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct unix_sock *peer;
 };
 
 struct vm_area_struct {
     unsigned long vm_start, vm_end;
     struct file *vm_file;
+    struct mm_struct *vm_mm;
+};
+
+struct vm_fault {
+    struct vm_area_struct *vma;
+    unsigned long address;
 };
 
 struct bpf_iter_meta {
@@ -146,7 +259,7 @@ struct signal_struct {
 };
 
 struct mm_struct {
-    unsigned long start_stack;
+    unsigned long start_stack, arg_start, arg_end;
 };
 
 struct thread_info {
@@ -158,8 +271,60 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct kernfs_node {
+    struct kernfs_node *parent, *__parent; /* the latter since Linux 6.15 */
+    const char *name;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+};
+
+struct hrtimer {
+    __s64 _softexpires;
+};
+
+struct cfs_bandwidth {
+    __s64 period;
+    __u64 quota;
+    struct hrtimer period_timer;
+    int nr_throttled;
+};
+
+struct task_group {
+    struct cgroup_subsys_state css;
+    struct task_group *parent;
+    struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct rq {
+    unsigned int nr_running;
+    int cpu;
+    struct task_struct *curr;
+    struct list_head cfs_tasks;
+    __u64 clock, clock_pelt, lost_idle_time, prev_steal_time, prev_steal_time_rq;
+};
+
+struct cfs_rq {
+    struct rq *rq;
+    struct task_group *tg;
+    __u64 throttled_clock_pelt, throttled_clock_pelt_time;
+    __u64 throttled_clock_self_time; /* since Linux 6.6 */
+};
+
 struct sched_entity {
     __u64 sum_exec_runtime;
+    struct list_head group_node;
+    struct cfs_rq *cfs_rq;
+    int depth;
+};
+
+struct sched_info {
+    unsigned long long last_queued;
 };
 
 struct task_struct {
@@ -168,7 +333,12 @@ struct task_struct {
     void *stack;
     struct mm_struct *mm;
     unsigned int flags;
-    unsigned int in_execve : 1;
+    unsigned int in_execve : 1, in_iowait : 1, in_memstall : 1;
+    int on_rq;
+    struct sched_info sched_info;
+    struct reclaim_state *reclaim_state;
+    struct files_struct *files;
+    struct fs_struct *fs;
     int pagefault_disabled;
     __u64 self_exec_id;
     struct completion *vfork_done;

@@ -58,14 +58,20 @@ static __always_inline void *array_at(void *map, uint32_t index)
 
 uint32_t namespace_id(uint64_t task);
 
+/* The copy turns a typed pointer into the number that a global function can take. */
+static __always_inline uint64_t address_of(const void *pointer)
+{
+    uint64_t address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &pointer);
+    return address;
+}
+
 /* nrm2_ids() as the recorder sees them. Both are 0 for a task outside its PID namespace. */
 static __always_inline uint64_t task_ids(struct task_struct *task)
 {
     if (!pid_namespace)
         return nrm2_ids(task->tgid, task->pid);
-    uint64_t address = 0, leader = 0;
-    /* The copy turns a typed pointer into the number that a global function can take. */
-    bpf_probe_read_kernel(&address, sizeof address, &task);
+    uint64_t address = address_of(task), leader = 0;
     bpf_core_read(&leader, sizeof leader, &task->group_leader);
     return nrm2_ids(namespace_id(leader), namespace_id(address));
 }

@@ -32,10 +32,12 @@ __noinline int write_function(uint64_t ids, uint32_t minor, uint64_t address)
     return 0;
 }
 
-__noinline int write_call(uint64_t ids, uint64_t address, uint64_t frame)
+/* The same with the frame's place, which tells the calls of fibers apart. */
+__noinline int write_call(uint64_t ids, uint32_t minor, uint64_t address, uint64_t stack_pointer)
 {
     if (gate_open(NRM2_MAJOR_FUNCTION))
-        WRITE_HOOK(LANE_KERNEL, ids, NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, address, frame);
+        WRITE_HOOK(LANE_KERNEL, ids, NRM2_MAJOR_FUNCTION, minor, address,
+                   nrm2_frame(stack_pointer, 0, 0));
     return 0;
 }
 
@@ -82,19 +84,19 @@ static __always_inline void enter(const struct frame_key *key, uint64_t function
     if (arrival == SITE_JUMPS_TO_TRACED)
         write_function(key->ids, NRM2_FUNCTION_ENTRY, function);
     else if (arrival != SITE_LOOPS)
-        write_call(key->ids, function, nrm2_frame(key->stack_pointer, 0, 0));
+        write_call(key->ids, NRM2_FUNCTION_ENTRY, function, key->stack_pointer);
 }
 
 static __always_inline void leave(const struct frame_key *key, uint64_t function)
 {
     if (function)
-        write_function(key->ids, NRM2_FUNCTION_EXIT, function);
+        write_call(key->ids, NRM2_FUNCTION_EXIT, function, key->stack_pointer);
     struct frame *frame = find_frame(key);
     if (!frame)
         return;
     for (int i = WAITING_MAX - 1; i >= 0; i--) {
         if ((uint32_t)i < frame->count)
-            write_function(key->ids, NRM2_FUNCTION_EXIT, frame->waiting[i]);
+            write_call(key->ids, NRM2_FUNCTION_EXIT, frame->waiting[i], key->stack_pointer);
     }
     bpf_map_delete_elem(&probed_frames, key);
 }

@@ -158,6 +158,14 @@ struct raw_stack {
     uint64_t frames[];
 };
 
+#define OBJECT_TEXT_MAX 512 /* of a longer path, a hook has the end */
+
+/* How many sleeping threads can have a copy of their stack at once; see sleepers.h. */
+static inline uint32_t sleeper_count(uint32_t cpus)
+{
+    return cpus <= 16 ? 1024 : cpus <= 32 ? 2048 : 4096;
+}
+
 /* ---- The gate, which applications never map ---- */
 
 #define TASK_IDS (1u << 22) /* the kernel's PID_MAX_LIMIT */
@@ -177,6 +185,8 @@ enum event {
     EVENT_TIMER_IRQ,
     EVENT_USER_FAULT,
     EVENT_KERNEL_FAULT,
+    EVENT_WAIT,
+    EVENT_EXEC,
     EVENTS
 };
 
@@ -185,9 +195,10 @@ enum event {
 
 struct gate {
     uint8_t open[NRM2_MAJORS]; /* enum gate_open, as are the next two */
-    uint8_t events[8];
+    uint8_t events[16];
     uint8_t calls[2][CALLS];           /* the second row for 32-bit processes */
     uint8_t call_paths[2][CALLS];      /* a bit for each argument that is a path name */
+    uint8_t call_waits[2][CALLS];      /* enum nrm2_call_wait */
     uint32_t metric_count, metric_set; /* the latter moves when the counters are opened anew */
     uint32_t active;                   /* tracing is on and not suspended */
     uint32_t whole_machine;

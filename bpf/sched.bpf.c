@@ -1,6 +1,9 @@
-/* Dispatches and wake-ups, when either side is in scope. */
-#include "bpf/calls.h"
-#include "bpf/stacks.h"
+/*
+ * Dispatches and wake-ups, when either side is in scope, and the dispatches of a CPU for which a
+ * thread in scope is waiting.
+ */
+#include "bpf/runqueue.h"
+#include "bpf/sleepers.h"
 
 struct processor {
     /* The soft interrupt being served, and by which task: PREEMPT_RT can preempt that. */
@@ -53,6 +56,43 @@ static __always_inline void count_unseen(struct gate *state, struct task_struct 
     cpu->switches = next_inside ? next->nvcsw + next->nivcsw : OUTSIDER;
 }
 
+/* Of an outsider, the trace gets only the ID and the name. */
+static __always_inline void write_dispatch(void *context, const struct gate *state,
+                                           struct task_struct *previous, uint64_t from, uint64_t to,
+                                           enum nrm2_task_state leaves)
+{
+    struct draft *hook = draft_start(DRAFT_DISPATCH, NRM2_SCHED_DISPATCH, NRM2_DISPATCH_OBJECT);
+    if (!hook)
+        return;
+    bool inside = in_scope(state, from);
+    bool blocks = inside && leaves != NRM2_TASK_RUNNABLE && leaves != NRM2_TASK_DEAD &&
+                  !runs_recorder(state, from);
+    bool describes = blocks && state->events[EVENT_WAIT];
+    hook->values[0] = to >> 32;
+    hook->values[1] = (uint32_t)to;
+    hook->values[2] = leaves;
+    hook->values[3] = inside ? call_in_progress(previous) : NRM2_NO_CALL;
+    if (inside) {
+        hook->values[NRM2_DISPATCH_OBJECT] = can_read_run_queues() ? NRM2_OBJECT_RIVALS : 0;
+        hook->count++;
+    } else if (pid_namespace && !from && previous->pid) {
+        hook->values[NRM2_DISPATCH_OBJECT] = NRM2_OBJECT_HIDDEN;
+        hook->count++;
+    }
+    if (describes)
+        describe_wait(hook);
+
+    struct claim claim = {0};
+    if (blocks && state->events[EVENT_DISPATCH] & GATE_WIDE
+            ? !claim_with_stack(&claim, context, PROBE_FRAMES, from, NRM2_MAJOR_SCHED,
+                                draft_length(hook))
+            : !claim_hook(&claim, LANE_KERNEL, from, NRM2_MAJOR_SCHED, draft_length(hook)))
+        return;
+    draft_commit(hook, &claim);
+    if (describes)
+        sleeper_save(hook, from, claim.time);
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(sched_dispatch, bool preempted, struct task_struct *previous, struct task_struct *next,
              unsigned int previous_state)
@@ -63,20 +103,42 @@ int BPF_PROG(sched_dispatch, bool preempted, struct task_struct *previous, struc
     uint64_t from = task_ids(previous), to = task_ids(next);
     bool inside = in_scope(state, from), next_inside = in_scope(state, to);
     count_unseen(state, previous, inside, next, next_inside);
-    if (!inside && !next_inside)
+    note_stolen_time(from, inside || next_inside);
+    if (is_in_group(next))
+        note_throttling(address_of(next), next_inside ? to : 0);
+    if (!inside && !next_inside && !scope_is_waiting())
         return 0;
     name_once(state, previous, from);
     name_once(state, next, to);
-    /* Of an outsider, the trace gets only the ID and the name. */
-    uint64_t leaves = task_state(preempted, previous_state);
-    uint64_t values[] = {to >> 32, (uint32_t)to, leaves,
-                         inside ? call_in_progress(previous) : NRM2_NO_CALL};
-    if (inside && state->events[EVENT_DISPATCH] & GATE_WIDE && leaves != NRM2_TASK_RUNNABLE &&
-        leaves != NRM2_TASK_DEAD && !runs_recorder(state, from))
-        write_with_stack(ctx, PROBE_FRAMES, from, NRM2_MAJOR_SCHED, NRM2_SCHED_DISPATCH, values, 4);
-    else
-        write_words(LANE_KERNEL, from, NRM2_TYPE_VALUES, NRM2_MAJOR_SCHED, NRM2_SCHED_DISPATCH,
-                    values, 4);
+    write_dispatch(ctx, state, previous, from, to, task_state(preempted, previous_state));
+    return 0;
+}
+
+/* A sleeping thread is moved too, as it is woken. It has then waited for no CPU. */
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(sched_migrate, struct task_struct *task, int new_cpu)
+{
+    struct gate *state = array_at(&gate, 0);
+    if (!can_read_run_queues() || !state || !state->events[EVENT_DISPATCH] ||
+        !BPF_CORE_READ_BITFIELD(task, on_rq))
+        return 0;
+    uint64_t ids = task_ids(task);
+    if (!in_scope(state, ids))
+        return 0;
+    struct rq *queue = task->se.cfs_rq->rq;
+    struct task_struct *runner = queue->curr;
+    uint64_t runs = task_ids(runner);
+    if (is_in_group(task))
+        note_throttling(address_of(task), ids);
+    name_once(state, runner, runs);
+    struct draft *hook = draft_start(DRAFT_OF_WAITER, NRM2_SCHED_MIGRATE, 4);
+    if (!hook)
+        return 0;
+    hook->values[0] = queue->cpu;
+    hook->values[1] = new_cpu;
+    hook->values[2] = !runs && runner->pid ? UINT32_MAX : runs >> 32;
+    hook->values[3] = (uint32_t)runs;
+    draft_write_for(hook, ids);
     return 0;
 }
 
@@ -110,11 +172,10 @@ static __always_inline uint64_t waking_context(void *context, struct task_struct
 {
     const struct processor *cpu = array_at(&processors, 0);
     if (cpu && cpu->soft_task == (uint64_t)waker)
-        return cpu->soft_number == NET_RX_SOFTIRQ && waker->pid ? NRM2_WAKE_SOFT
-                                                                : NRM2_WAKE_INTERRUPT;
-    uint64_t here = 0, top = 0, registers = bpf_task_pt_regs(waker);
-    bpf_probe_read_kernel(&here, sizeof here, &context);
-    bpf_probe_read_kernel(&top, sizeof top, &registers);
+        return cpu->soft_number != NET_RX_SOFTIRQ ? NRM2_WAKE_INTERRUPT
+               : waker->pid                       ? NRM2_WAKE_SOFT
+                                                  : NRM2_WAKE_PACKET;
+    uint64_t here = address_of(context), top = address_of((void *)bpf_task_pt_regs(waker));
     if (!waker->pid || here < (uint64_t)waker->stack || here > top)
         return NRM2_WAKE_INTERRUPT;
     /* A kernel thread, or one that is ending, is in no call either. */
@@ -134,8 +195,20 @@ static __always_inline int wakeup(void *context, struct task_struct *task, bool 
         return 0;
     name_once(state, waker, from);
     name_once(state, task, to);
-    WRITE_HOOK(LANE_KERNEL, from, NRM2_MAJOR_SCHED, NRM2_SCHED_WAKEUP, to >> 32, (uint32_t)to,
-               new ? NRM2_WAKE_NEW : waking_context(context, waker));
+    if (new) {
+        WRITE_HOOK(LANE_KERNEL, from, NRM2_MAJOR_SCHED, NRM2_SCHED_WAKEUP, to >> 32, (uint32_t)to,
+                   NRM2_WAKE_NEW);
+        return 0;
+    }
+    struct draft *hook = draft_start(DRAFT_WAKEUP, NRM2_SCHED_WAKEUP, NRM2_WAKEUP_OBJECT);
+    if (!hook)
+        return 0;
+    hook->values[0] = to >> 32;
+    hook->values[1] = (uint32_t)to;
+    hook->values[2] = waking_context(context, waker);
+    if (state->events[EVENT_WAIT] && in_scope(state, to))
+        sleeper_wake(hook, task, to);
+    draft_write(hook, from);
     return 0;
 }
 

@@ -29,19 +29,17 @@ __noinline int stack_measure(struct user_stack *stack)
     struct task_struct *task = bpf_get_current_task_btf();
     /* For each pointer that is loaded directly, the verifier searches all of the kernel's types. */
     struct mm_struct *memory = BPF_CORE_READ(task, mm);
-    user_registers registers;
+    const user_registers *registers = (const void *)bpf_task_pt_regs(task);
     /* Within exec, the registers are still those of a program that is gone. */
-    if (!stack || task->flags & PF_KTHREAD || !memory ||
-        BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
-        bpf_probe_read_kernel(&registers, sizeof registers, (void *)bpf_task_pt_regs(task)) ||
-        !PT_REGS_IP(&registers))
+    if (!stack || task->flags & PF_KTHREAD || !memory || BPF_CORE_READ_BITFIELD(task, in_execve) ||
+        !PT_REGS_IP(registers))
         return 0;
-    stack->ip = PT_REGS_IP(&registers);
-    stack->sp = PT_REGS_SP(&registers);
-    stack->bp = PT_REGS_FP(&registers);
+    stack->ip = PT_REGS_IP(registers);
+    stack->sp = PT_REGS_SP(registers);
+    stack->bp = PT_REGS_FP(registers);
     stack->first_sp = BPF_CORE_READ(memory, start_stack);
 #if defined(__TARGET_ARCH_x86)
-    stack->is_32_bit = (uint16_t)registers.cs == USER_32_BIT_CS;
+    stack->is_32_bit = (uint16_t)registers->cs == USER_32_BIT_CS;
 #endif
     uint64_t size = bytes_in_use(task, stack->first_sp, stack->sp),
              most = geometry.section_size - BESIDE_STACK;

@@ -18,36 +18,62 @@ struct user_stack {
 int stack_measure(struct user_stack *stack);
 int stack_copy(const struct claim *claim, uint64_t offset, const struct user_stack *stack);
 
-/* `skip` counts the kernel frames that belong to the probe, or negative for no kernel frames. */
+static __always_inline uint32_t raw_stack_length(const struct user_stack *stack, uint32_t frames)
+{
+    return sizeof(struct raw_stack) + 8 * frames + stack->size;
+}
+
+/* Fills in all of a raw stack but the kernel's frames and the copy of the user stack. */
+static __always_inline struct raw_stack *start_raw_stack(const struct claim *claim, uint64_t offset,
+                                                         struct task_struct *task,
+                                                         const struct user_stack *stack,
+                                                         uint32_t frames)
+{
+    struct raw_stack *raw = (struct raw_stack *)claim_at(claim, offset);
+    if (!raw)
+        return NULL;
+    raw->word = nrm2_word(raw_stack_length(stack, frames), NRM2_TYPE_OPAQUE, NRM2_MAJOR_BOOK,
+                          NOTICE_RAW_STACK);
+    raw->time = claim->time;
+    raw->ip = stack->ip;
+    raw->sp = stack->sp;
+    raw->bp = stack->bp;
+    raw->first_sp = stack->first_sp;
+    raw->kernel_frames = frames;
+    raw->is_32_bit = stack->is_32_bit;
+    bpf_probe_read_kernel(raw->registers, sizeof raw->registers, (void *)bpf_task_pt_regs(task));
+    return raw;
+}
+
+/*
+ * Claims room for a hook of `length` bytes, and stores the current thread's stack behind it. `skip`
+ * counts the kernel frames that belong to the probe, or is negative for no kernel frames.
+ */
+static __always_inline int claim_with_stack(struct claim *claim, void *context, int skip,
+                                            uint64_t ids, uint32_t major, uint32_t length)
+{
+    struct user_stack stack = {0};
+    stack_measure(&stack);
+    uint32_t frames = skip < 0 ? 0 : RAW_KERNEL_FRAMES;
+    if (!claim_hook(claim, LANE_RAW, ids, major, length + raw_stack_length(&stack, frames)))
+        return 0;
+    struct raw_stack *raw =
+        start_raw_stack(claim, length, bpf_get_current_task_btf(), &stack, frames);
+    if (raw && frames)
+        bpf_get_stack(context, raw->frames, 8 * RAW_KERNEL_FRAMES, skip);
+    stack_copy(claim, length + sizeof *raw + 8 * frames, &stack);
+    return 1;
+}
+
 static __always_inline void write_with_stack(void *context, int skip, uint64_t ids, uint32_t major,
                                              uint32_t minor, const uint64_t *values, uint32_t count)
 {
-    struct user_stack stack = {0};
     struct claim claim = {0};
-    stack_measure(&stack);
-    uint32_t length = NRM2_HOOK_HEADER + 8 * count, frames = skip < 0 ? 0 : RAW_KERNEL_FRAMES;
-    uint32_t front = sizeof(struct raw_stack) + 8 * frames;
-    if (!claim_hook(&claim, LANE_RAW, ids, major, length + front + stack.size))
+    if (!claim_with_stack(&claim, context, skip, ids, major, NRM2_HOOK_HEADER + 8 * count))
         return;
     uint64_t *out = claim_at(&claim, 0);
-    if (out) {
+    if (out)
         fill_hook(out, &claim, NRM2_TYPE_VALUES, major, minor, values, count);
-        struct raw_stack *raw = (struct raw_stack *)(out + length / 8);
-        raw->word =
-            nrm2_word(front + stack.size, NRM2_TYPE_OPAQUE, NRM2_MAJOR_BOOK, NOTICE_RAW_STACK);
-        raw->time = claim.time;
-        raw->ip = stack.ip;
-        raw->sp = stack.sp;
-        raw->bp = stack.bp;
-        raw->first_sp = stack.first_sp;
-        raw->kernel_frames = frames;
-        raw->is_32_bit = stack.is_32_bit;
-        bpf_probe_read_kernel(raw->registers, sizeof raw->registers,
-                              (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-        if (frames)
-            bpf_get_stack(context, raw->frames, 8 * RAW_KERNEL_FRAMES, skip);
-        stack_copy(&claim, length + front, &stack);
-    }
     lane_commit(&claim);
 }
 

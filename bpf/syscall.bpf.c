@@ -1,7 +1,6 @@
 /* System calls. */
 #include "bpf/calls.h"
 
-#define ARGUMENTS 6
 #define PATHS 2
 
 struct wide_call {
@@ -22,12 +21,6 @@ MAP(PERCPU_ARRAY, 0, 1, 4, sizeof(struct wide_call)) entering SEC(".maps");
 
 /* Threads whose call has a path that was in no resident page at its entry, but is by the exit. */
 MAP(LRU_HASH, 0, 1024, 8, sizeof(struct wide_call)) unread_paths SEC(".maps");
-
-static __always_inline uint64_t call_index(uint64_t number)
-{
-    barrier_var(number);
-    return number < CALLS ? number : CALLS - 1;
-}
 
 /*
  * The text in `path_room` is thrown away, so it does not matter who else writes there: only its
@@ -86,33 +79,6 @@ __noinline int write_with_paths(const struct wide_call *call)
     }
     lane_commit(&claim);
     return unread;
-}
-
-static __always_inline uint64_t either(bool first, uint64_t a, uint64_t b)
-{
-    return first ? a : b;
-}
-
-static __always_inline void read_arguments(uint64_t *to, const struct pt_regs *from, bool is_32_bit)
-{
-#if defined(__TARGET_ARCH_x86)
-    /*
-     * All registers are loaded: the verifier wants each load from the registers at one fixed
-     * offset.
-     */
-    uint64_t di = READ_ONCE(from->di), si = READ_ONCE(from->si);
-    to[0] = either(is_32_bit, READ_ONCE(from->bx), di);
-    to[1] = either(is_32_bit, READ_ONCE(from->cx), si);
-    to[2] = from->dx;
-    to[3] = either(is_32_bit, si, READ_ONCE(from->r10));
-    to[4] = either(is_32_bit, di, READ_ONCE(from->r8));
-    to[5] = either(is_32_bit, READ_ONCE(from->bp), READ_ONCE(from->r9));
-#else
-    bpf_probe_read_kernel(to, sizeof(uint64_t) * ARGUMENTS, from);
-#endif
-#pragma unroll
-    for (int i = 0; i < ARGUMENTS; i++)
-        to[i] &= is_32_bit ? UINT32_MAX : UINT64_MAX;
 }
 
 static __always_inline bool is_recorders(const struct gate *state, uint64_t ids, long number)

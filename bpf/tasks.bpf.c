@@ -93,21 +93,48 @@ static __always_inline void note_exec_caller(struct task_struct *ending)
     bpf_map_update_elem(&former_ids, &number, &tid, BPF_ANY);
 }
 
+/* Of arguments that are too long, the end matters as much as the start: it has the files. */
+static __always_inline void write_arguments(struct task_struct *task, uint64_t ids)
+{
+    struct mm_struct *memory = BPF_CORE_READ(task, mm);
+    uint64_t start = BPF_CORE_READ(memory, arg_start), end = BPF_CORE_READ(memory, arg_end);
+    uint64_t size = end > start ? end - start - 1 : 0, half = NRM2_MAX_BUFFER_SIZE / 2;
+    uint64_t first = size > NRM2_MAX_BUFFER_SIZE ? half : size;
+    uint32_t second = NRM2_HOOK_HEADER + 16 + nrm2_padded(first);
+    uint32_t length = second + (first < size ? 8 + half : 0);
+    struct claim claim = {0};
+    if (!claim_hook(&claim, LANE_KERNEL, ids, NRM2_MAJOR_SCHED, length))
+        return;
+    uint64_t *out = claim_at(&claim, 0);
+    if (out) {
+        out[0] = nrm2_word(length, NRM2_TYPE_MIXED, NRM2_MAJOR_SCHED, NRM2_SCHED_EXEC);
+        out[1] = claim.time;
+        out[2] = 0;
+        if (store_buffer(&claim, NRM2_HOOK_HEADER + 8, start, first) ||
+            (first < size && store_buffer(&claim, second, start + size - half, half)))
+            spoil(out, &claim);
+    }
+    lane_commit(&claim);
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(task_exec, struct task_struct *task, int former_number)
 {
     struct gate *state = array_at(&gate, 0);
     uint32_t tid = former_number;
-    if (!state || former_number == task->pid)
+    if (!state)
         return 0;
     if (pid_namespace) {
         const uint32_t *noted = bpf_map_lookup_elem(&former_ids, &tid);
         tid = noted ? *noted : 0;
     }
     uint64_t ids = task_ids(task);
-    if (tid && (in_scope(state, ids) || bit_test(state->named, tid)))
+    bool inside = in_scope(state, ids);
+    if (former_number != task->pid && tid && (inside || bit_test(state->named, tid)))
         WRITE_HOOK(LANE_MTE, nrm2_ids(ids >> 32, tid), NRM2_MAJOR_MTE, NRM2_MTE_EXIT, tid,
                    ids >> 32);
+    if (inside && state->events[EVENT_EXEC])
+        write_arguments(task, ids);
     return 0;
 }
 

@@ -5,6 +5,7 @@
  * periods that pass while the interrupt is delayed, and runs no program inside another. So each
  * thread's ticks are compared with its CPU time, and a tick says how many were skipped before it.
  */
+#include "bpf/runqueue.h"
 #include "bpf/stacks.h"
 
 #define ACCOUNTS 4096
@@ -96,6 +97,8 @@ int tprof_tick(struct bpf_perf_event_data *context)
     uint64_t ids = current_ids();
     if (!state || !in_scope(state, ids) || runs_recorder(state, ids))
         return 0;
+    if (state->events[EVENT_DISPATCH])
+        note_stolen_time(ids, true);
     uint32_t skipped = count_skipped_ticks();
     uint64_t values[] = {ids >> 32, (uint32_t)ids, PT_REGS_IP(&context->regs), skipped};
     if (skipped)

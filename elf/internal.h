@@ -19,6 +19,7 @@
 enum binary_part_id {
     PART_USDT,
     PART_SYMBOLS,
+    PART_VARIABLES,
     PART_LINES,
     PART_CFI,
     PART_RULES,

@@ -9,9 +9,33 @@ static inline bool is_kernel_address(uint64_t address)
     return address >> 63;
 }
 
+/*
+ * Marks an address, or an offset in a module, as that of data. A trace has only the mappings of
+ * code, so data belongs to the nearest such mapping below it, if that is within VARIABLE_REACH.
+ */
+#define VARIABLE_BIT (1ull << 62)
+#define VARIABLE_REACH (1ull << 30)
+
+static inline bool is_variable(uint64_t address)
+{
+    return address >> 62 == 1;
+}
+
 static inline bool major_has_address(uint32_t major)
 {
-    return major == NRM2_MAJOR_FUNCTION || major == NRM2_MAJOR_TPROF || major == NRM2_MAJOR_FAULT;
+    return major == NRM2_MAJOR_FUNCTION || major == NRM2_MAJOR_TPROF || major == NRM2_MAJOR_FAULT ||
+           major == NRM2_MAJOR_SCHED;
+}
+
+/* The address of the futex that a dispatch waits for, or 0. */
+static inline uint64_t futex_address(uint32_t major, uint32_t minor, const uint64_t *values,
+                                     size_t count)
+{
+    return major == NRM2_MAJOR_SCHED && minor == NRM2_SCHED_DISPATCH &&
+                   count > NRM2_DISPATCH_OBJECT + 1 &&
+                   (values[NRM2_DISPATCH_OBJECT] & NRM2_OBJECT_KIND) == NRM2_OBJECT_FUTEX
+               ? values[NRM2_DISPATCH_OBJECT + 1]
+               : 0;
 }
 
 /* The index of the value with the hook's address, or -1. The hook may have fewer values. */

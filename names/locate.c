@@ -75,8 +75,26 @@ static const struct region *choose_region(struct names *names, uint32_t pid, uin
     return traced;
 }
 
+static struct spot *locate_variable(struct names *names, uint32_t pid, uint64_t address)
+{
+    const struct process *process = processes_find(&names->processes, pid);
+    const struct region *below = NULL;
+    for (const struct region *next =
+             process ? shared_map_from(process->now.regions, excess(address, VARIABLE_REACH))
+                     : NULL;
+         next && next->end <= address; next = shared_map_from(process->now.regions, next->end))
+        below = next;
+    struct image *image = below ? below->file : NULL;
+    return image && image->kind == IMAGE_FILE
+               ? names_spot(names, image, (address - below->start + below->offset) | VARIABLE_BIT)
+               : NULL;
+}
+
 struct spot *names_locate(struct names *names, uint32_t pid, uint64_t address)
 {
+    if (is_variable(address) && !names->options.off)
+        return locate_variable(names, pid, address & ~VARIABLE_BIT)
+                   ?: names_spot(names, names->nowhere, address);
     if (names->options.off)
         return names_spot(names, names->nowhere, address);
     if (is_kernel_address(address))

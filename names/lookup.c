@@ -10,12 +10,17 @@
 
 #include "elf/search.h"
 #include "elf/symbols/demangle.h"
+#include "elf/symbols/source_name.h"
 #include "elf/symbols/symbols.h"
+#include "elf/symbols/variables.h"
+#include "names/addresses.h"
 #include "names/debug_folders.h"
 #include "names/file_id.h"
 #include "names/internal.h"
 
 #define CLOCK_SLACK 50000000 /* files are stamped by a coarse clock */
+/* A variable up to this size is one lock, and the place of the futex in it is of no interest. */
+#define LARGEST_LOCK 56
 
 void names_close_image(struct image *image)
 {
@@ -180,6 +185,26 @@ static void find_in_binary(struct names *names, struct spot *spot, struct binary
     spot->has_start = true;
 }
 
+/* The offset of data counts on from the code, so it needs code that is all loaded in one piece. */
+static void find_variable(struct names *names, struct spot *spot, struct binary *binary)
+{
+    const struct image *image = spot->image;
+    uint64_t shift = image->segments->address - image->segments->offset;
+    for (size_t i = 0; i < image->segment_count; i++) {
+        if (image->segments[i].address - image->segments[i].offset != shift)
+            return;
+    }
+    uint64_t address = (spot->place.module_offset & ~VARIABLE_BIT) + shift;
+    const struct variable *variable = variable_at(binary, address);
+    char *name = variable ? source_name(variable->name, strcspn(variable->name, ".@")) : NULL;
+    if (!variable)
+        return;
+    spot->name = names_string(names, name ?: variable->name);
+    free(name);
+    spot->place.offset = variable->size > LARGEST_LOCK ? address - variable->address : 0;
+    spot->has_start = true;
+}
+
 static void find_in_map(struct names *names, struct spot *spot, const struct symbol_map *map)
 {
     const struct mapped_symbol *symbol = symbol_map_find(map, spot->place.module_offset);
@@ -208,7 +233,9 @@ void names_find_function(struct names *names, struct spot *spot)
     if (spot->name)
         return;
     seek_image(names, image);
-    if (image->binary)
+    if (image->binary && is_variable(spot->place.module_offset))
+        find_variable(names, spot, image->binary);
+    else if (image->binary)
         find_in_binary(names, spot, image->binary);
     else if (image->map)
         find_in_map(names, spot, image->map);
@@ -219,7 +246,7 @@ void names_find_lines(struct names *names, struct spot *spot)
 {
     struct image *image = spot->image;
     if (spot->frame_count || image->skip_lines || (image->has_all_lines && spot->is_kept) ||
-        image->kind != IMAGE_FILE)
+        image->kind != IMAGE_FILE || is_variable(spot->place.module_offset))
         return;
     seek_image(names, image);
     struct source_frame found[MOST_INLINED];

@@ -45,7 +45,7 @@ static bool complete(struct names *names, struct spot *spot)
     place->kernel = image->kind != IMAGE_FILE && is_kernel_address(place->module_offset);
     place->in_file = image_is_elf(image);
     place->named = spot->name;
-    image->unnamed += !spot->name;
+    image->unnamed += !spot->name && !is_variable(place->module_offset);
     return true;
 }
 
@@ -116,6 +116,13 @@ const struct place *translate_hook(struct translator *translator, const struct n
     if (!place->named && place != &no_place)
         ((const struct spot *)place)->image->unnamed_hooks++;
     return place;
+}
+
+const struct place *translate_variable(struct translator *translator, uint32_t pid,
+                                       uint64_t address)
+{
+    const struct place *place = translate(translator, pid, address | VARIABLE_BIT);
+    return place->named && !is_kernel_address(address) ? place : NULL;
 }
 
 struct translator *translator_new(const struct translator_options *options)

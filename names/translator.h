@@ -98,5 +98,10 @@ size_t translate_stack(struct translator *translator, const struct nrm2_hook *ho
 /* The place of a tick, an address hook, a function hook or a wide fault. NULL for other hooks. */
 const struct place *translate_hook(struct translator *translator, const struct nrm2_hook *hook);
 
+/* The global or static variable at an address, as `function` and `offset`. NULL if there is none.
+ */
+const struct place *translate_variable(struct translator *translator, uint32_t pid,
+                                       uint64_t address);
+
 /* Whether memory ran out, so that places may lack their names. */
 bool translator_failed(const struct translator *translator);

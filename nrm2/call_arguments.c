@@ -69,6 +69,23 @@ static const struct {
     {1u << 1 | 1u << 3, " linkat move_mount renameat renameat2 "},
 };
 
+static const char *const by_wait[] = {
+    [NRM2_WAITS_DESCRIPTOR] =
+        " accept accept4 connect fallocate fchmod fchown fdatasync fstat fsync ftruncate getdents"
+        " getdents64 ioctl lseek pread64 preadv preadv2 pwrite64 pwritev pwritev2 read readahead"
+        " readv recvfrom recvmmsg recvmsg sendmmsg sendmsg sendto sync_file_range syncfs write"
+        " writev ",
+    [NRM2_WAITS_SENDFILE] = " sendfile sendfile64 ",
+    [NRM2_WAITS_FUTEX] = " futex futex_time64 ",
+    [NRM2_WAITS_EPOLL] = " epoll_pwait epoll_pwait2 epoll_wait ",
+    [NRM2_WAITS_POLL] = " poll ppoll ppoll_time64 ",
+    [NRM2_WAITS_SELECT] = " _newselect pselect6 pselect6_time64 select ",
+    [NRM2_WAITS_CHILD] = " vfork wait4 waitid waitpid ",
+    [NRM2_WAITS_SLEEP] = " clock_nanosleep clock_nanosleep_time64 nanosleep ",
+    [NRM2_WAITS_SIGNAL] = " pause rt_sigsuspend rt_sigtimedwait rt_sigtimedwait_time64 ",
+    [NRM2_WAITS_FILE_LOCK] = " fcntl fcntl64 flock ",
+};
+
 static bool is_listed(const char *names, const char *name)
 {
     size_t length = strlen(name);
@@ -103,4 +120,17 @@ unsigned nrm2_call_arguments(enum nrm2_arch arch, uint32_t call)
         if (is_listed(by_count[count], name))
             return count;
     return NRM2_CALL_ARGUMENTS;
+}
+
+enum nrm2_call_wait nrm2_call_waits(enum nrm2_arch arch, uint32_t call)
+{
+    const char *name = nrm2_call_name(arch, call);
+
+    /* The oldest select of 32-bit processes has its arguments in memory. */
+    if (!name || (call & NRM2_CALL_32 && !strcmp(name, "select")))
+        return NRM2_WAITS_OTHER;
+    for (size_t wait = NRM2_WAITS_DESCRIPTOR; wait < sizeof by_wait / sizeof *by_wait; wait++)
+        if (is_listed(by_wait[wait], name))
+            return wait;
+    return NRM2_WAITS_OTHER;
 }

@@ -1,6 +1,7 @@
 /* The names of system calls. A call is a minor code of NRM2_MAJOR_SYSCALL, without the exit bit. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Every call that has a name is below this number, apart from NRM2_CALL_32. */
@@ -35,3 +36,24 @@ unsigned nrm2_call_arguments(enum nrm2_arch arch, uint32_t call);
 
 /* Bit N is set if argument N, from 0, is a path name. At most two are. */
 unsigned nrm2_call_paths(enum nrm2_arch arch, uint32_t call);
+
+/* What a thread that blocks in a call is waiting for. */
+enum nrm2_call_wait {
+    NRM2_WAITS_OTHER,      /* for its path name, if it has one */
+    NRM2_WAITS_DESCRIPTOR, /* which is the first argument */
+    NRM2_WAITS_SENDFILE,   /* for the second descriptor's disk, or for the first */
+    NRM2_WAITS_FUTEX,
+    NRM2_WAITS_EPOLL,
+    NRM2_WAITS_POLL,
+    NRM2_WAITS_SELECT,
+    NRM2_WAITS_CHILD,
+    NRM2_WAITS_SLEEP,
+    NRM2_WAITS_SIGNAL,
+    NRM2_WAITS_FILE_LOCK, /* of the descriptor that is the first argument */
+};
+enum nrm2_call_wait nrm2_call_waits(enum nrm2_arch arch, uint32_t call);
+
+static inline bool nrm2_waits_in_poll(enum nrm2_call_wait wait)
+{
+    return wait >= NRM2_WAITS_EPOLL && wait <= NRM2_WAITS_SELECT;
+}

@@ -276,13 +276,57 @@ enum nrm2_tprof {
 enum nrm2_sched {
     NRM2_SCHED_DISPATCH = 1, /* pid and tid that get the CPU, enum nrm2_task_state of the hook's own
                                 thread, which leaves it, and the call that it is in: a minor code
-                                of NRM2_MAJOR_SYSCALL, or NRM2_NO_CALL */
-    NRM2_SCHED_WAKEUP = 2,   /* pid and tid that the hook's own thread wakes, NRM2_WAKE_ flags */
+                                of NRM2_MAJOR_SYSCALL, or NRM2_NO_CALL. An nrm2_object may follow */
+    NRM2_SCHED_WAKEUP = 2,   /* pid and tid that the hook's own thread wakes, NRM2_WAKE_ flags. The
+                                nrm2_object that has become ready may follow */
+    NRM2_SCHED_EXEC = 3,     /* none; the new program's arguments, parted by NULs. Of long ones, the
+                                start and the end are a buffer each */
+    NRM2_SCHED_STOLEN = 4,   /* nanoseconds that the hypervisor has lately taken from this CPU */
+    /* The thread of these is not running, and the hook's CPU may be any. */
+    NRM2_SCHED_WAIT = 5,     /* time of the dispatch at which it blocked. It has that stack */
+    NRM2_SCHED_MIGRATE = 6,  /* the CPU for which it has waited, its new one, and the pid and tid
+                                that run on the former. The pid is 0xFFFFFFFF for a hidden one */
+    NRM2_SCHED_THROTTLE = 7, /* start and end of its cgroup's latest throttling on the CPU for which
+                                it waits, or 0 and 0 if that is not known; the quota and its period,
+                                in nanoseconds; the cgroup's path */
 };
 #define NRM2_WAKE_NEW 1u       /* the first wake-up of a new task */
 #define NRM2_WAKE_INTERRUPT 2u /* by a hard interrupt; the hook's thread only happened to run */
 #define NRM2_WAKE_SOFT 4u      /* by a soft interrupt, which the hook's thread may have raised */
+#define NRM2_WAKE_PACKET (NRM2_WAKE_INTERRUPT | NRM2_WAKE_SOFT) /* that came to an idle CPU */
 #define NRM2_NO_CALL 0xFFFFFFFFu
+
+/* What a thread waits for: a value with this and NRM2_OBJECT_ flags, and then those listed. */
+enum nrm2_object {
+    NRM2_OBJECT_NONE = 0,
+    NRM2_OBJECT_FILE = 1,    /* descriptor, or NRM2_NO_DESCRIPTOR; path, or a name like [eventfd] */
+    NRM2_OBJECT_MAPPING = 2, /* address of the page fault; path, if it is in a file */
+    NRM2_OBJECT_PIPE = 3,    /* descriptor, inode number; path, if it has one */
+    NRM2_OBJECT_IPV4 = 4,    /* descriptor, nrm2_ports(), local << 32 | peer's address */
+    NRM2_OBJECT_IPV6 = 5,    /* descriptor, nrm2_ports(); the peer's address and the local one */
+    NRM2_OBJECT_SOCKET = 6,  /* descriptor, inode number; path, if it has one */
+    NRM2_OBJECT_FUTEX = 7,   /* address, operation << 32 | expected value, owner's tid or 0 */
+    NRM2_OBJECT_EPOLL = 8,   /* descriptor */
+    NRM2_OBJECT_TIMER = 9,   /* none: a poll or select without descriptors */
+};
+#define NRM2_OBJECT_KIND 0xFFu
+#define NRM2_OBJECT_IO 0x100u     /* the kernel counts the wait as one for I/O */
+#define NRM2_OBJECT_MEMORY 0x200u /* and this one as a stall for want of memory */
+#define NRM2_OBJECT_SENT 0x400u   /* the waker is in a call on the other end of the connection */
+#define NRM2_OBJECT_RIVALS                                                                        \
+    0x800u                         /* a CPU's dispatches are all recorded while this thread waits \
+                                    */
+#define NRM2_OBJECT_HIDDEN 0x1000u /* thread 0 is not idle, but outside the PID namespace */
+#define NRM2_NO_DESCRIPTOR 0xFFFFFFFFu
+/* Where the object starts among a hook's values. */
+#define NRM2_DISPATCH_OBJECT 4
+#define NRM2_WAKEUP_OBJECT 3
+
+/* A peer's port of 0 means that the socket listens, or is not connected. */
+static inline uint32_t nrm2_ports(uint16_t local, uint16_t peer)
+{
+    return (uint32_t)local << 16 | peer;
+}
 
 enum nrm2_task_state {
     NRM2_TASK_RUNNABLE = 0, /* preempted, or yielding */
@@ -321,13 +365,29 @@ enum nrm2_fault {
 #define NRM2_SITE_BITS 27
 
 enum nrm2_mark {
-    NRM2_MARK_SPAN = 0,    /* none. Both ends have the site */
-    NRM2_MARK_ASYNC = 1,   /* ID. Begin and end have their own sites, of one name */
-    NRM2_MARK_FLOW = 2,    /* ID. It goes out, and with NRM2_MINOR_EXIT comes in */
-    NRM2_MARK_COUNTER = 3, /* the value, signed */
-    NRM2_MARK_EVENT = 4,   /* the value, signed; the text */
-    NRM2_MARK_BEGIN = 5,   /* none. The end has site 0, and closes the innermost of this kind */
+    NRM2_MARK_SPAN = 0,        /* none. Both ends have the site. See also nrm2_span_end */
+    NRM2_MARK_ASYNC = 1,       /* ID. Begin and end have their own sites, of one name */
+    NRM2_MARK_FLOW = 2,        /* ID. It goes out, and with NRM2_MINOR_EXIT comes in */
+    NRM2_MARK_COUNTER = 3,     /* the value, signed */
+    NRM2_MARK_EVENT = 4,       /* the value, signed; the text */
+    NRM2_MARK_BEGIN = 5,       /* none. The end has site 0, and closes the innermost of this kind */
+    NRM2_MARK_LABEL = 6,       /* 0; a label for the innermost open interval */
+    NRM2_MARK_ASYNC_LABEL = 7, /* ID; a label for the async interval of the site's name */
+    NRM2_MARK_TASK = 8,        /* ID. The thread runs that task; with NRM2_MINOR_EXIT, no longer */
+    NRM2_MARK_READY = 9,       /* ID of a task that can run again */
 };
+
+/*
+ * The end of a span that may not be its thread's innermost has one value, which tells its begin:
+ * the time that the begin was written with, or the begin's own value, which has NRM2_SPAN_NUMBER,
+ * or else one of these.
+ */
+enum nrm2_span_end {
+    NRM2_SPAN_ON_THREAD = 0,     /* it began on this thread */
+    NRM2_SPAN_NOT_INNERMOST = 1, /* and a span that began there later has not ended */
+    NRM2_SPAN_ELSEWHERE = 2,     /* it began on another thread */
+};
+#define NRM2_SPAN_NUMBER (1ull << 63)
 
 /* The name of the event that swtrace_snapshot() writes. */
 #define NRM2_SNAPSHOT_SITE "snapshot"
@@ -349,7 +409,7 @@ static inline uint32_t nrm2_mark_kind(uint32_t minor)
  * A probe's site is named PROVIDER:NAME. Values: its arguments, extended to 64 bits.
  */
 
-/* The function's address, at both ends. An entry may add nrm2_frame(). */
+/* The function's address, at both ends. Either may add nrm2_frame(). */
 enum nrm2_function {
     NRM2_FUNCTION_ENTRY = 0x00,
     NRM2_FUNCTION_EXIT = 0x80,
@@ -364,6 +424,9 @@ static inline uint64_t nrm2_frame(uint64_t stack_pointer, uint64_t return_addres
 {
     return (uint32_t)stack_pointer | (return_address & 0xFFFF) << 32 | (copy ? copy | 1 : 0) << 48;
 }
+
+/* Frames that are further apart than this are taken to be on different stacks. */
+#define NRM2_SAME_STACK 8192
 
 static inline uint16_t nrm2_frame_return(uint64_t frame)
 {

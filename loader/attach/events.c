@@ -25,6 +25,9 @@ const struct event_class event_classes[] = {
      "adds the stack of one that blocks", NRM2_MAJOR_SCHED, EVENT_DISPATCH},
     {"sched/wakeup", "who wakes whom, and whether by interrupt", NULL, NRM2_MAJOR_SCHED,
      EVENT_WAKEUP},
+    {"sched/wait", "what each wait is for, and the stacks of long ones", NULL, NRM2_MAJOR_SCHED,
+     EVENT_WAIT},
+    {"sched/exec", "the arguments of each new program", NULL, NRM2_MAJOR_SCHED, EVENT_EXEC},
     {"syscall", "each call's entry, and its exit with the result",
      "adds six arguments and path names", NRM2_MAJOR_SYSCALL, -1},
     {"irq", "interrupts of threads in scope", NULL, NRM2_MAJOR_IRQ, -1},
@@ -240,8 +243,9 @@ void events_gate(const struct nrm2_majors *majors, const struct event_modes *mod
         WRITE_ONCE(gate->events[event], active ? events_event(majors, modes, event) : 0);
     for (int row = 0; row < 2; row++) {
         for (uint32_t call = 0; call < CALLS; call++) {
-            gate->call_paths[row][call] =
-                nrm2_call_paths(NRM2_ARCH_NATIVE, call | (row ? NRM2_CALL_32 : 0));
+            uint32_t code = call | (row ? NRM2_CALL_32 : 0);
+            gate->call_paths[row][call] = nrm2_call_paths(NRM2_ARCH_NATIVE, code);
+            gate->call_waits[row][call] = nrm2_call_waits(NRM2_ARCH_NATIVE, code);
             WRITE_ONCE(gate->calls[row][call],
                        active ? resolve(majors, modes, NRM2_MAJOR_SYSCALL, modes->calls[row][call])
                               : 0);

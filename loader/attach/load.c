@@ -43,6 +43,10 @@ static void configure(struct swtrace_bpf *object, const struct state *state,
     bpf_map__set_max_entries(object->maps.slots, geometry_bytes(geometry, MEMORY_BPF) / stride);
     bpf_map__set_value_size(object->maps.slots, stride);
 
+    bool waits = !state->traits.fixed_events ||
+                 events_event(&state->settings.majors, &state->settings.modes, EVENT_WAIT);
+    bpf_map__set_max_entries(object->maps.sleepers, waits ? sleeper_count(geometry->cpus) : 1);
+
     bool metrics = !state->traits.fixed_events || state->settings.metrics.count;
     object->rodata->with_metrics = metrics;
     bpf_map__set_max_entries(object->maps.counters, METRICS_MAX * geometry->cpus);

@@ -62,6 +62,7 @@ static const struct source sources[] = {
     {"task_exec", ALWAYS, link_tracepoint, links_drop},
     {"task_exit", ALWAYS, link_tracepoint, links_drop},
     {"sched_dispatch", EVENT + EVENT_DISPATCH, link_tracepoint, links_drop},
+    {"sched_migrate", EVENT + EVENT_DISPATCH, link_tracepoint, links_drop},
     {"sched_wakeup", EVENT + EVENT_WAKEUP, link_tracepoint, links_drop},
     {"sched_new_task", EVENT + EVENT_WAKEUP, link_tracepoint, links_drop},
     {"sched_soft_exit", EVENT + EVENT_WAKEUP, link_tracepoint, links_drop},
@@ -134,7 +135,8 @@ bool sources_want_stacks(const struct facility_settings *settings)
 {
     const struct nrm2_majors *majors = &settings->majors;
     const struct event_modes *modes = &settings->modes;
-    return (majors->has[NRM2_MAJOR_TPROF] && settings->profiler.stacks) ||
+    return ((majors->has[NRM2_MAJOR_TPROF] || events_event(majors, modes, EVENT_WAIT)) &&
+            settings->profiler.stacks) ||
            (events_event(majors, modes, EVENT_DISPATCH) |
             events_event(majors, modes, EVENT_USER_FAULT) |
             events_event(majors, modes, EVENT_KERNEL_FAULT)) &

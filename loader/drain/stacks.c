@@ -4,8 +4,8 @@
 
 #include "nrm2/stack.h"
 
-/* A hook of a few values, its metrics and its stack. */
-#define GROUP_WORDS (64 + NRM2_MAX_STACK_HOOK / 8)
+/* A hook of a few values and a path, its metrics and its stack. */
+#define GROUP_WORDS (64 + OBJECT_TEXT_MAX / 8 + NRM2_MAX_STACK_HOOK / 8)
 
 struct unwinding {
     struct code_map *code;

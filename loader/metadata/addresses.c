@@ -13,13 +13,15 @@
 #define MOST_ADDRESSES (1u << 20)
 /* Applications also put addresses of data into address hooks, without end. */
 #define MOST_OF_ADDRESS_HOOKS (MOST_ADDRESSES / 8)
+/* Most of a server's locks are on the heap, where they have no names. */
+#define MOST_OF_FUTEXES 32768
 
 #define FUNCTION_SHAPE \
     ((uint32_t)nrm2_word(NRM2_HOOK_HEADER + 8, NRM2_TYPE_VALUES, NRM2_MAJOR_FUNCTION, 0))
 
 struct addresses {
     struct keymap seen;
-    size_t of_address_hooks;
+    size_t of_address_hooks, of_futexes;
     struct records list;
     uint64_t recent[1 << RECENT_BITS];
 };
@@ -111,6 +113,16 @@ static void want_own(struct addresses *addresses, uint32_t pid, const uint64_t *
     addresses->of_address_hooks += is_address_hook ? addresses->seen.count - before : 0;
 }
 
+static void want_futex(struct addresses *addresses, uint32_t pid, const uint64_t *hook)
+{
+    uint64_t address = futex_address(NRM2_MAJOR_SCHED, nrm2_word_minor(*hook), hook + 2,
+                                     (nrm2_word_length(*hook) - NRM2_HOOK_HEADER) / 8);
+    size_t before = addresses->seen.count;
+    if (address && addresses->of_futexes < MOST_OF_FUTEXES)
+        want(addresses, pid, address | VARIABLE_BIT);
+    addresses->of_futexes += addresses->seen.count - before;
+}
+
 static void walk(struct addresses *addresses, const uint64_t *hook, const uint64_t *end)
 {
     uint32_t pid = 0;
@@ -125,7 +137,9 @@ static void walk(struct addresses *addresses, const uint64_t *hook, const uint64
         uint32_t minor = nrm2_word_minor(*hook), type = nrm2_word_type(*hook);
         bool is_book = nrm2_word_major(*hook) == NRM2_MAJOR_BOOK;
         bool has_value = type == NRM2_TYPE_VALUES && nrm2_word_length(*hook) > NRM2_HOOK_HEADER;
-        if (has_value && !is_book)
+        if (has_value && nrm2_word_major(*hook) == NRM2_MAJOR_SCHED)
+            want_futex(addresses, pid, hook);
+        else if (has_value && !is_book)
             want_own(addresses, pid, hook, announced);
         else if (has_value && minor == NRM2_BOOK_THREAD)
             pid = hook[2] >> 32;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "loader/probes/globs.h"
+#include "names/addresses.h"
 #include "names/kept.h"
 
 #define SECONDS_PER_MODULE 20
@@ -65,7 +66,7 @@ static void locate_range(struct names *names, struct address_list list, uint32_t
     }
     for (; low < list.count && list.items[low].pid == pid && list.items[low].address < end; low++) {
         struct address *item = &list.items[low];
-        if (names_region(names, pid, item->address))
+        if (is_variable(item->address) || names_region(names, pid, item->address))
             item->located |= names_locate(names, pid, item->address) != NULL;
     }
 }
@@ -79,12 +80,15 @@ static void replay(const struct records *log, struct names *names, struct addres
         if (!hook || hook->major != NRM2_MAJOR_MTE)
             continue;
         translator_note(&names->translator, hook);
-        if (hook->minor == NRM2_MTE_MAPPING)
+        if (hook->minor == NRM2_MTE_MAPPING) {
             size = hook->values[1];
-        else if (hook->minor == NRM2_MTE_MAPPING_FILE)
-            locate_range(names, list, record->ids >> 32, hook->values[0], hook->values[0] + size);
-        else if (hook->minor == NRM2_MTE_TASK && !(hook->values[2] & NRM2_TASK_THREAD))
+        } else if (hook->minor == NRM2_MTE_MAPPING_FILE) {
+            uint64_t end = hook->values[0] + size, data = end | VARIABLE_BIT;
+            locate_range(names, list, record->ids >> 32, hook->values[0], end);
+            locate_range(names, list, record->ids >> 32, data, data + VARIABLE_REACH);
+        } else if (hook->minor == NRM2_MTE_TASK && !(hook->values[2] & NRM2_TASK_THREAD)) {
             locate_range(names, list, hook->values[0], 0, UINT64_MAX);
+        }
     }
     for (size_t i = 0; i < list.count; i++) {
         if (!list.items[i].located)

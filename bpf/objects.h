@@ -1,0 +1,41 @@
+/*
+ * What a thread waits for, as an nrm2_object in a draft. Each hook has the whole of its object, so
+ * that it can be read whatever was lost, overwritten or filtered out before it.
+ *
+ * Tasks and files are passed as addresses, because a global function can take no typed pointer.
+ */
+#pragma once
+
+#include "bpf/calls.h"
+#include "bpf/draft.h"
+#include "nrm2/calls.h"
+
+/* Stores the first arguments of a call in progress, and what the call waits for, in the draft. */
+static __always_inline uint32_t read_call(struct draft *hook, const struct gate *state,
+                                          struct task_struct *task)
+{
+    uint32_t call = call_in_progress(task);
+    uint64_t arguments[ARGUMENTS];
+    hook->waits = NRM2_WAITS_OTHER;
+    if (call == NRM2_NO_CALL)
+        return call;
+    bool is_32_bit = call & NRM2_CALL_32;
+    read_arguments(arguments, (struct pt_regs *)bpf_task_pt_regs(task), is_32_bit);
+    __builtin_memcpy(hook->arguments, arguments, sizeof hook->arguments);
+    hook->waits = state->call_waits[is_32_bit][call_index(call % NRM2_CALL_32)];
+    return call;
+}
+
+/* Of the current thread, which is about to block. The draft has the object's first value. */
+int describe_wait(struct draft *hook);
+
+int describe_descriptor(struct draft *hook, uint64_t task, uint32_t descriptor);
+
+/* The first of the descriptors that are ready in a thread's epoll instance, if there is one. */
+int describe_epoll_event(struct draft *hook, uint64_t task, uint32_t descriptor);
+
+/* Whether a socket or a pipe has something to read. False for any other file. */
+int descriptor_is_readable(uint64_t task, uint32_t descriptor);
+
+/* nrm2_ports() of an Internet socket, or 0. */
+uint32_t descriptor_ports(uint64_t task, uint32_t descriptor);
