@@ -61,6 +61,23 @@ enum {
 #define SWTRACE_FLOW_OUT(id) SWTRACE_MARK_("flow", SWTRACE_MARK_FLOW_OUT, id)
 #define SWTRACE_FLOW_IN(id) SWTRACE_MARK_("flow", SWTRACE_MARK_FLOW_IN, id)
 
+/*
+ * A string that tells this interval from others of its name, such as a request's URL. It is copied,
+ * up to 2,048 bytes. SWTRACE_LABEL labels the innermost open interval.
+ */
+#define SWTRACE_LABEL(text) swtrace_label_(SWTRACE_SITE_("label"), SWTRACE_MARK_LABEL, 0, text)
+#define SWTRACE_ASYNC_LABEL(name, id, text) \
+    swtrace_label_(SWTRACE_SITE_(name), SWTRACE_MARK_ASYNC_LABEL, SWTRACE_V_(id), text)
+
+/*
+ * For the scheduler of fibers, coroutines or futures. From ENTER to LEAVE this thread runs that
+ * task, which then owns its intervals. READY says that the task can go on, because of what runs
+ * now.
+ */
+#define SWTRACE_TASK_ENTER(id) SWTRACE_MARK_("task", SWTRACE_MARK_TASK_ENTER, id)
+#define SWTRACE_TASK_LEAVE() SWTRACE_MARK_("task", SWTRACE_MARK_TASK_LEAVE, 0)
+#define SWTRACE_TASK_READY(id) SWTRACE_MARK_("task", SWTRACE_MARK_TASK_READY, id)
+
 /* A signed integer over time. */
 #define SWTRACE_COUNTER(name, value) SWTRACE_MARK_(name, SWTRACE_MARK_COUNTER, (int64_t)(value))
 
@@ -86,7 +103,17 @@ enum swtrace_mark {
     SWTRACE_MARK_ASYNC_END = 3,
     SWTRACE_MARK_FLOW_OUT = 4,
     SWTRACE_MARK_FLOW_IN = 5,
-    SWTRACE_MARK_COUNTER = 6
+    SWTRACE_MARK_COUNTER = 6,
+    SWTRACE_MARK_LABEL = 12,
+    SWTRACE_MARK_ASYNC_LABEL = 14,
+    SWTRACE_MARK_TASK_ENTER = 16,
+    SWTRACE_MARK_TASK_LEAVE = 17,
+    SWTRACE_MARK_TASK_READY = 18
+};
+
+/* The library's, for the end of a span. `begun` is 0 if the begin was not recorded. */
+struct swtrace_span {
+    uint64_t begun, outer;
 };
 
 #ifndef SWTRACE_DISABLE
@@ -123,6 +150,10 @@ SWTRACE_API_ void swtrace_hook_short(uint64_t word, uint64_t first, uint64_t sec
 SWTRACE_API_ void swtrace_hook_long(uint32_t major, uint32_t minor, uint32_t count,
                                     const uint64_t *values);
 
+/* With what the former returns, the latter ends its own span even if others overlap that. */
+SWTRACE_API_ struct swtrace_span swtrace_span_open(struct swtrace_site *site);
+SWTRACE_API_ void swtrace_span_close(struct swtrace_site *site, struct swtrace_span span);
+
 /* Those that return a site return null when they recorded nothing, and then need no end. */
 SWTRACE_API_ struct swtrace_site *swtrace_span_begin(struct swtrace_site *site);
 SWTRACE_API_ void swtrace_span_end(struct swtrace_site *site);
@@ -134,6 +165,8 @@ SWTRACE_API_ void swtrace_end(void);
 SWTRACE_API_ void swtrace_mark_value(struct swtrace_site *site, enum swtrace_mark mark,
                                      uint64_t value);
 SWTRACE_API_ void swtrace_event(struct swtrace_site *site, int64_t value, const char *text);
+SWTRACE_API_ void swtrace_label(struct swtrace_site *site, enum swtrace_mark mark, uint64_t id,
+                                const char *text);
 
 /*
  * The library also has __cyg_profile_func_enter and __cyg_profile_func_exit, which the compiler
@@ -164,6 +197,9 @@ SWTRACE_API_ void swtrace_event(struct swtrace_site *site, int64_t value, const 
 #define swtrace_hook_long(major, minor, count, values) \
     ((void)(major), (void)(minor), (void)(count), (void)(values))
 
+#define swtrace_span_open(site) (swtrace_no_span_())
+#define swtrace_span_close(site, span) ((void)(site), (void)(span))
+#define swtrace_label(site, mark, id, text) ((void)(site), (void)(mark), (void)(id), (void)(text))
 #define swtrace_span_begin(site) (site)
 #define swtrace_span_end(site) ((void)(site))
 #define swtrace_begin(site) ((void)(site))
@@ -222,18 +258,33 @@ SWTRACE_INLINE_ void swtrace_short_(uint32_t major, uint32_t minor, uint32_t cou
 #define SWTRACE_NULL_ ((void *)0)
 #endif
 
-SWTRACE_INLINE_ struct swtrace_site *swtrace_open_(struct swtrace_site *site)
+/* The variable of a SWTRACE_SPAN. */
+struct swtrace_scope_ {
+    struct swtrace_site *site;
+    struct swtrace_span span;
+};
+
+SWTRACE_INLINE_ struct swtrace_span swtrace_no_span_(void)
 {
-    return SWTRACE_ACTIVE() ? swtrace_span_begin(site) : SWTRACE_NULL_;
+    struct swtrace_span none = {0, 0};
+    return none;
+}
+
+SWTRACE_INLINE_ struct swtrace_scope_ swtrace_open_(struct swtrace_site *site)
+{
+    struct swtrace_scope_ scope;
+    scope.site = site;
+    scope.span = SWTRACE_ACTIVE() ? swtrace_span_open(site) : swtrace_no_span_();
+    return scope;
 }
 
 /* After a tail call the span would end outside its function, as seen by a probe on the function. */
 #define SWTRACE_NO_TAIL_CALL_() __asm__ __volatile__("")
 
-SWTRACE_INLINE_ void swtrace_close_(struct swtrace_site *const *span)
+SWTRACE_INLINE_ void swtrace_close_(const struct swtrace_scope_ *scope)
 {
-    if (__builtin_expect(!!*span, 0)) {
-        swtrace_span_end(*span);
+    if (__builtin_expect(!!scope->span.begun, 0)) {
+        swtrace_span_close(scope->site, scope->span);
         SWTRACE_NO_TAIL_CALL_();
     }
 }
@@ -265,6 +316,13 @@ SWTRACE_INLINE_ void swtrace_event_(struct swtrace_site *site, int64_t value, co
         swtrace_event(site, value, text);
 }
 
+SWTRACE_INLINE_ void swtrace_label_(struct swtrace_site *site, enum swtrace_mark mark, uint64_t id,
+                                    const char *text)
+{
+    if (SWTRACE_ACTIVE())
+        swtrace_label(site, mark, id, text);
+}
+
 #define SWTRACE_BARE_SITE_(name) SWTRACE_SITE_AT_(name, SWTRACE_NULL_, 0)
 #if defined(SWTRACE_NO_SOURCE)
 #define SWTRACE_SITE_(name) SWTRACE_BARE_SITE_(name)
@@ -289,9 +347,9 @@ SWTRACE_INLINE_ void swtrace_event_(struct swtrace_site *site, int64_t value, co
 /* clang-format on */
 #endif
 
-#define SWTRACE_SPAN_(name, span)                                                      \
-    SWTRACE_NO_JUMP_(SWTRACE_JOIN_(span, _cannot_be_jumped_over))                      \
-    struct swtrace_site *const span __attribute__((cleanup(swtrace_close_), unused)) = \
+#define SWTRACE_SPAN_(name, span)                                                       \
+    SWTRACE_NO_JUMP_(SWTRACE_JOIN_(span, _cannot_be_jumped_over))                       \
+    const struct swtrace_scope_ span __attribute__((cleanup(swtrace_close_), unused)) = \
         swtrace_open_(SWTRACE_SITE_(name))
 
 /* A statement expression would copy a result that is a reference. */

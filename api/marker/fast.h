@@ -32,6 +32,7 @@ typedef struct thread fast_thread;
 #define to_fast(thread) (thread)
 #define write_short(thread, word, most, first, second) \
     ((void)(thread), (void)(word), (void)(most), (void)(first), (void)(second), false)
+#define write_span_begin(thread, word) ((void)(thread), (void)(word), false)
 #define write_long(thread, word, values) ((void)(thread), (void)(word), (void)(values), false)
 
 #endif

@@ -4,6 +4,7 @@
  *
  *   hooks.c    the public calls: check the arguments, try the fast path
  *   marks.c    the same for named markers, wrapped primitives and instrumented functions
+ *   spans.c    what ties the end of a span or of a call to its begin
  *   fast.c     the fast path for a copy without static thread-local storage
  *   site.c     numbers the named markers' sites
  *   route.c    sends a hook one way, and keeps each thread's state current
@@ -109,6 +110,12 @@ struct thread {
     uint64_t last_place; /* the highest offset from there at which the fast path may write */
     uint64_t hash;       /* for the lane's `owner` */
     uint32_t cpus;
+
+    /* See spans.c. */
+    uint64_t innermost;  /* the `begun` of its latest span that is still open, or 0 if not known */
+    uint64_t last_frame; /* the stack pointer at its latest instrumented entry or exit */
+    uint32_t spans;
+    bool switches_stacks;
 
     uint64_t epoch; /* of the join that it has followed */
     uint64_t ids, namespace_offset;

@@ -1,14 +1,15 @@
-/* The calls behind the named markers, swtrace/pthread.h and -finstrument-functions. */
+/* The calls behind the named markers and swtrace/pthread.h. spans.c has those of SWTRACE_SPAN. */
 #include <string.h>
 
-#include "api/marker/fast.h"
-
-#define KIND(kind) ((uint32_t)(kind) << NRM2_SITE_BITS)
-#define SLOW static __attribute__((noinline))
+#include "api/marker/marks.h"
 
 _Static_assert(SWTRACE_MARK_ASYNC_BEGIN == 2 * NRM2_MARK_ASYNC &&
                    SWTRACE_MARK_FLOW_OUT == 2 * NRM2_MARK_FLOW &&
-                   SWTRACE_MARK_COUNTER == 2 * NRM2_MARK_COUNTER,
+                   SWTRACE_MARK_COUNTER == 2 * NRM2_MARK_COUNTER &&
+                   SWTRACE_MARK_LABEL == 2 * NRM2_MARK_LABEL &&
+                   SWTRACE_MARK_ASYNC_LABEL == 2 * NRM2_MARK_ASYNC_LABEL &&
+                   SWTRACE_MARK_TASK_ENTER == 2 * NRM2_MARK_TASK &&
+                   SWTRACE_MARK_TASK_READY == 2 * NRM2_MARK_READY,
                "a public mark is twice its kind, and one more for an end");
 
 /* The hook's minor code lacks the site's number. False when nobody can have recorded it. */
@@ -33,14 +34,8 @@ static bool send_mark(struct swtrace_site *site, struct hook hook, uint64_t firs
     return true;
 }
 
-/* In one register, so that the fast path can jump to the slow path and needs no frame. */
-struct shape {
-    uint16_t major, count;
-    uint32_t minor;
-};
-
-SLOW struct swtrace_site *slow_mark(struct swtrace_site *site, struct shape shape, uint64_t first,
-                                    uint64_t second, uint64_t caller)
+NOINLINE struct swtrace_site *swtrace_slow_mark(struct swtrace_site *site, struct shape shape,
+                                                uint64_t first, uint64_t second, uint64_t caller)
 {
     if (is_bystander())
         return NULL;
@@ -51,27 +46,8 @@ SLOW struct swtrace_site *slow_mark(struct swtrace_site *site, struct shape shap
     return send_mark(site, hook, first, second) ? site : NULL;
 }
 
-INLINE bool fast_mark(struct swtrace_site *site, uint32_t major, uint32_t minor, uint32_t count,
-                      uint64_t first, uint64_t second)
-{
-    fast_thread *thread = fast_tls_thread();
-    return fast_gate_is_open(thread, DIRECT_LIBRARY, major) &&
-           likely(site_is_announced(site, thread->stamp)) &&
-           write_short(thread, values_word(major, minor | site->number, count), count, first,
-                       second);
-}
-
-/* Returns the site, or NULL when nothing was recorded. */
-INLINE struct swtrace_site *mark(struct swtrace_site *site, uint32_t major, uint32_t minor,
-                                 uint32_t count, uint64_t first, uint64_t second)
-{
-    if (fast_mark(site, major, minor, count, first, second))
-        return site;
-    return slow_mark(site, (struct shape){major, count, minor}, first, second, CALLER);
-}
-
-SLOW void slow_plain(uint32_t major, uint32_t minor, uint32_t count, uint64_t value,
-                     uint64_t caller)
+NOINLINE void swtrace_slow_plain(uint32_t major, uint32_t minor, uint32_t count, uint64_t value,
+                                 uint64_t caller)
 {
     if (!is_bystander() &&
         !swtrace_table_short(DIRECT_LIBRARY, values_word(major, minor, count), value, 0, NULL))
@@ -79,13 +55,7 @@ SLOW void slow_plain(uint32_t major, uint32_t minor, uint32_t count, uint64_t va
             &(struct hook){PROBE_HOOK, major, minor, count, .values = &value, .caller = caller});
 }
 
-/* A hook without a site. */
-INLINE void plain(uint32_t major, uint32_t minor, uint32_t count, uint64_t value, uint64_t caller)
-{
-    if (!fast_short(DIRECT_LIBRARY, values_word(major, minor, count), count, value, 0))
-        slow_plain(major, minor, count, value, caller);
-}
-
+/* Programs that were built against 0.1.0 call these two. */
 struct swtrace_site *swtrace_span_begin(struct swtrace_site *site)
 {
     return mark(site, NRM2_MAJOR_MARK, KIND(NRM2_MARK_SPAN), 0, 0, 0);
@@ -141,18 +111,21 @@ INLINE bool pop_begin(fast_thread *thread, bool otherwise)
     return recorded;
 }
 
-/* A thread without a state has recorded a begin, so an end with no open begin may be its end. */
-static bool begun_without_state;
+/*
+ * An end with no open begin may belong to a begin that its thread does not know of: one of a thread
+ * without a state, or of a task that has come from another thread.
+ */
+static bool begins_are_unknown;
 
 SLOW void slow_begin(struct swtrace_site *site, uint64_t caller)
 {
-    bool recorded =
-        slow_mark(site, (struct shape){NRM2_MAJOR_MARK, 0, KIND(NRM2_MARK_BEGIN)}, 0, 0, caller);
+    bool recorded = swtrace_slow_mark(
+        site, (struct shape){NRM2_MAJOR_MARK, 0, KIND(NRM2_MARK_BEGIN)}, 0, 0, caller);
     struct thread *thread = this_thread();
     if (thread != &swtrace_stateless)
         push_begin(to_fast(thread), recorded);
     else if (recorded)
-        WRITE_ONCE(begun_without_state, true);
+        WRITE_ONCE(begins_are_unknown, true);
 }
 
 void swtrace_begin(struct swtrace_site *site)
@@ -170,8 +143,8 @@ SLOW void slow_end(uint64_t caller)
     struct thread *thread = this_thread();
     if (thread->stamp != current_stamp())
         swtrace_route(NRM2_MAJOR_MARK);
-    if (pop_begin(to_fast(thread), READ_ONCE(begun_without_state)))
-        slow_plain(NRM2_MAJOR_MARK, END_MINOR, 0, 0, caller);
+    if (pop_begin(to_fast(thread), READ_ONCE(begins_are_unknown)))
+        swtrace_slow_plain(NRM2_MAJOR_MARK, END_MINOR, 0, 0, caller);
 }
 
 void swtrace_end(void)
@@ -179,24 +152,29 @@ void swtrace_end(void)
     fast_thread *thread = (fast_thread *)READ_ONCE(swtrace_tls_offset);
     if (unlikely(!(uintptr_t)thread || thread->stamp != current_stamp()))
         slow_end(CALLER);
-    else if (pop_begin(thread, false))
+    else if (pop_begin(thread, READ_ONCE(begins_are_unknown)))
         plain(NRM2_MAJOR_MARK, END_MINOR, 0, 0, CALLER);
 }
 
 void swtrace_mark_value(struct swtrace_site *site, enum swtrace_mark which, uint64_t value)
 {
+    if (unlikely(which == SWTRACE_MARK_TASK_ENTER && !READ_ONCE(begins_are_unknown)))
+        WRITE_ONCE(begins_are_unknown, true);
     mark(site, NRM2_MAJOR_MARK, KIND(which / 2) | (which % 2 ? NRM2_MINOR_EXIT : 0), 1, value, 0);
 }
 
-static void event(struct swtrace_site *site, int64_t value, const char *text, uint64_t caller)
+/* A label is cut to the largest buffer, since its start still tells which request it is. */
+static void mark_text(struct swtrace_site *site, enum nrm2_mark kind, uint64_t value,
+                      const char *text, uint64_t caller)
 {
     if (swtrace_route(NRM2_MAJOR_MARK) == ROUTE_NOWHERE)
         return;
-    struct probe_buffer buffer = {text ? strnlen(text, NRM2_MAX_BUFFER_SIZE + 1) : 0,
-                                  (uintptr_t)text};
+    struct probe_buffer buffer = {
+        text ? strnlen(text, NRM2_MAX_BUFFER_SIZE + (kind == NRM2_MARK_EVENT)) : 0,
+        (uintptr_t)text};
     struct hook hook = {.kind = PROBE_MARK,
                         .major = NRM2_MAJOR_MARK,
-                        .minor = KIND(NRM2_MARK_EVENT),
+                        .minor = KIND(kind),
                         .value_count = 1,
                         .buffer_count = 1,
                         .buffers = &buffer,
@@ -209,39 +187,18 @@ static void event(struct swtrace_site *site, int64_t value, const char *text, ui
 
 void swtrace_event(struct swtrace_site *site, int64_t value, const char *text)
 {
-    event(site, value, text, CALLER);
+    mark_text(site, NRM2_MARK_EVENT, value, text, CALLER);
+}
+
+void swtrace_label(struct swtrace_site *site, enum swtrace_mark which, uint64_t id,
+                   const char *text)
+{
+    mark_text(site, which / 2, id, text, CALLER);
 }
 
 void swtrace_snapshot(const char *reason)
 {
     static struct swtrace_site site = {.name = NRM2_SNAPSHOT_SITE};
     if (swtrace_semaphore.any)
-        event(&site, 0, reason ? reason : "", CALLER);
-}
-
-#define ENTRY_WORD values_word(NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, 2)
-
-SLOW void slow_entry(uint64_t function, uint64_t frame, uint64_t caller)
-{
-    if (!is_bystander() && !swtrace_table_short(DIRECT_LIBRARY, ENTRY_WORD, function, frame, NULL))
-        swtrace_send(&(struct hook){PROBE_HOOK, NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, 2,
-                                    .values = (uint64_t[]){function, frame}, .caller = caller});
-}
-
-/* Weak, so that a program with hooks of its own can still link the archive. */
-#define INSTRUMENTATION __attribute__((visibility("default"), weak))
-
-INSTRUMENTATION void __cyg_profile_func_enter(void *function, void *caller)
-{
-    if (!swtrace_semaphore.any)
-        return;
-    uint64_t frame = nrm2_frame((uintptr_t)__builtin_dwarf_cfa(), (uintptr_t)caller, CALLER);
-    if (!fast_short(DIRECT_LIBRARY, ENTRY_WORD, 2, (uintptr_t)function, frame))
-        slow_entry((uintptr_t)function, frame, (uintptr_t)caller);
-}
-
-INSTRUMENTATION void __cyg_profile_func_exit(void *function, void *caller)
-{
-    if (swtrace_semaphore.any)
-        plain(NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_EXIT, 1, (uintptr_t)function, (uintptr_t)caller);
+        mark_text(&site, NRM2_MARK_EVENT, 0, reason ? reason : "", CALLER);
 }

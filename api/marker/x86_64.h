@@ -177,6 +177,15 @@ missed:
     return false;
 }
 
+/* A hook without values, whose time becomes the thread's `innermost`. */
+INLINE bool write_span_begin(fast_thread *thread, uint64_t word)
+{
+    APPEND("movq %%rdx, %%fs:%c[innermost](%[thread])\n", OWN(innermost));
+    return true;
+missed:
+    return false;
+}
+
 /* Reads FAST_VALUES values, singly, since the caller has just stored them singly. */
 INLINE bool write_long(fast_thread *thread, uint64_t word, const uint64_t *values)
 {

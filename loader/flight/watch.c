@@ -209,6 +209,14 @@ static inline const uint64_t *skip_leaves(const uint64_t *hook, const uint64_t *
     return hook;
 }
 
+/* Whether an end has the time of its begin; see enum nrm2_span_end. */
+static inline bool tells_begin(const uint64_t *hook)
+{
+    return (uint32_t)*hook ==
+               nrm2_word(NRM2_HOOK_HEADER + 8, NRM2_TYPE_VALUES, NRM2_MAJOR_MARK, 0) &&
+           hook[2] > NRM2_SPAN_ELSEWHERE && !(hook[2] & NRM2_SPAN_NUMBER);
+}
+
 /* Takes a copy's hooks up to the time `turn`, and a burst up to `cutoff`. */
 static void take_run(struct watch *watch, struct tail *tail, uint64_t turn, uint64_t cutoff)
 {
@@ -250,7 +258,12 @@ static void take_run(struct watch *watch, struct tail *tail, uint64_t turn, uint
         if (!thread && !(thread = spans_thread(&watch->spans, tail->ids)))
             continue;
         previous = time;
-        if (end.closes)
+        if (end.closes && __builtin_expect(tells_begin(hook), 0))
+            spans_end_out_of_turn(&watch->spans, thread, tail,
+                                  (struct open_span){end.key, hook[2], tail,
+                                                     .code = nrm2_site(nrm2_word_minor(word))},
+                                  time);
+        else if (end.closes)
             spans_end(&watch->spans, thread, tail, end.key, time);
         else
             spans_begin(&watch->spans, thread, tail, end.key, nrm2_site(nrm2_word_minor(word)),

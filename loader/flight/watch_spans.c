@@ -121,6 +121,18 @@ static void finish(struct watch_spans *spans, struct open_span *span, const stru
         judge(spans, span, ids, time, false);
 }
 
+/* Inner spans of the same family were left by longjmp or an exception. Probes may cross. */
+static void remove_with_inner(struct watched_thread *thread, struct open_span *found)
+{
+    enum family family = family_of(found->key);
+    struct open_span *kept = found - 1;
+    for (const struct open_span *inner = found + 1; inner <= thread->top; inner++) {
+        if (family_of(inner->key) != family || family == FAMILY_PROBE)
+            *++kept = *inner;
+    }
+    thread->top = kept;
+}
+
 void spans_end_slowly(struct watch_spans *spans, struct watched_thread *thread,
                       const struct tail *tail, uint64_t key, uint64_t time)
 {
@@ -130,13 +142,35 @@ void spans_end_slowly(struct watch_spans *spans, struct watched_thread *thread,
     if (found == thread->spans)
         return;
     finish(spans, found, tail, thread->ids, time);
-    /* Inner spans of the same family were left by longjmp or an exception. Probes may cross. */
-    struct open_span *kept = found - 1;
-    for (const struct open_span *inner = found + 1; inner <= thread->top; inner++) {
-        if (family_of(inner->key) != family_of(key) || family_of(key) == FAMILY_PROBE)
-            *++kept = *inner;
+    remove_with_inner(thread, found);
+}
+
+static struct open_span *find_begin(const struct watched_thread *thread, struct open_span span)
+{
+    for (struct open_span *open = thread->top; open > thread->spans; open--) {
+        if (open->key == span.key && open->start == span.start)
+            return open;
     }
-    thread->top = kept;
+    return NULL;
+}
+
+/*
+ * The later spans of its thread may have been left by longjmp, and must not pass for hangs. If they
+ * are other fibers' instead, their own ends will tell their times.
+ */
+void spans_end_out_of_turn(struct watch_spans *spans, struct watched_thread *thread,
+                           const struct tail *tail, struct open_span span, uint64_t time)
+{
+    uint64_t ids = thread->ids;
+    struct open_span *found = find_begin(thread, span);
+    for (size_t at = 0; !found && (thread = keymap_next(&spans->threads, &at));)
+        found = thread->ids >> 32 == ids >> 32 ? find_begin(thread, span) : NULL;
+    span = found ? *found : span;
+    report_end(spans, &span, ids, time);
+    if (found || span.start >= tail->blind_until)
+        judge(spans, &span, ids, time, false);
+    if (found)
+        remove_with_inner(thread, found);
 }
 
 void spans_async(struct watch_spans *spans, const struct tail *tail, const uint64_t *hook)

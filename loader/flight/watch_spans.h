@@ -79,6 +79,10 @@ static inline void spans_end(struct watch_spans *spans, struct watched_thread *t
         spans_end_slowly(spans, thread, tail, key, time);
 }
 
+/* The end of a span that gives the time of its begin, because it may not be the innermost. */
+void spans_end_out_of_turn(struct watch_spans *spans, struct watched_thread *thread,
+                           const struct tail *tail, struct open_span span, uint64_t time);
+
 /* Takes either end of an async interval, with its one value. */
 void spans_async(struct watch_spans *spans, const struct tail *tail, const uint64_t *hook);
 
