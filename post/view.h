@@ -40,7 +40,7 @@ bool view_take(struct view *view, const struct nrm2_hook *hook);
 bool view_end_pass(struct view *view);
 
 /* Between the passes: the intervals worth explaining, and then their explanations, in order. */
-size_t view_subjects(const struct view *view, const struct subject **subjects);
+struct explain_job view_job(const struct view *view);
 void view_explained(struct view *view, const struct explanation *explanations, size_t count);
 
 /* Whether the page leaves something out, as a sentence; otherwise NULL. After the first pass. */

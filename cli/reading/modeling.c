@@ -1,24 +1,28 @@
 #include "cli/reading/modeling.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "nrm2/nearest.h"
+#include "nrm2/util.h"
 #include "post/model/between.h"
 #include "post/text/escape.h"
 
 static struct between_end between_end(const char *word)
 {
     const char *slash = strchr(word, '/');
-    if (!slash) {
-        if (!*word || strspn(word, "0123456789") == strlen(word) || !strncasecmp(word, "0x", 2))
-            cli_usage(
-                "--between takes MAJOR/MINOR, such as 0x77/1, or the name of a probe, not '%s'",
-                word);
+    if (!slash &&
+        (!*word || strspn(word, "0123456789") == strlen(word) || !strncasecmp(word, "0x", 2)))
+        cli_usage(
+            "--between takes MAJOR/MINOR, such as 0x77/1, or a name that dump prints, not '%s'",
+            word);
+    /* A marker's name may have a slash too. */
+    const char *major = slash ? strndupa(word, MIN(slash - word, HOOK_NAME_SIZE)) : "";
+    bool has_codes =
+        slash && isdigit((unsigned char)slash[1]) &&
+        (isdigit((unsigned char)*major) || nrm2_majors_add(&(struct nrm2_majors){0}, major));
+    if (!has_codes)
         return (struct between_end){.name = word};
-    }
-    char major[32] = "";
-    if (slash - word < (ptrdiff_t)sizeof major)
-        memcpy(major, word, slash - word);
     struct between_end end = {.major = nrm2_one_major(major)};
     if (!end.major)
         cli_usage("--between takes MAJOR/MINOR with one major code from 1 to 255, not '%s'", word);
@@ -29,6 +33,10 @@ static struct between_end between_end(const char *word)
 void modeling_option(struct modeling *modeling, int option, int argc, char **argv)
 {
     struct interval_setup *setup = &modeling->setup;
+    modeling->wants_turns |= option == OPTION_LOOP;
+    setup->with_processes |= option == OPTION_PROCESSES;
+    if (option == OPTION_LOOP || option == OPTION_PROCESSES)
+        return;
     if (option != OPTION_BETWEEN) {
         reading_option(&modeling->reading, option, optarg);
         return;
@@ -43,6 +51,7 @@ void modeling_option(struct modeling *modeling, int option, int argc, char **arg
 
 bool modeling_open(struct modeling *modeling, const char *path, const struct interval_sink *sink)
 {
+    modeling->reading.has_model = true;
     if (!reading_open(&modeling->reading, path, NRM2_OPEN_LOSSES))
         return false;
     if (modeling_start(modeling, sink))
@@ -67,11 +76,12 @@ bool modeling_check_names(struct modeling *modeling, const struct modeling *othe
 {
     for (size_t i = 0; i < 2 * modeling->setup.between_count; i++) {
         char name[HOOK_NAME_SIZE];
-        if (!modeling->between_seen[i])
-            cli_say("warning: --between found no hook %s in %s; 'swtrace stats' counts the hooks "
-                    "by code",
-                    between_word(&modeling->setup.between[i / 2][i % 2], name),
-                    modeling->reading.name);
+        if (modeling->between_seen[i] || (other && other->between_seen[i]))
+            continue;
+        cli_say("--between found no hook %s in %s; 'swtrace dump' prints the hooks' names",
+                SAFE(between_word(&modeling->setup.between[i / 2][i % 2], name)),
+                modeling->reading.name);
+        modeling->reading.failed = true;
     }
     for (size_t i = 0; i < modeling->selection.glob_count; i++) {
         struct nearest nearest = {.wrong = modeling->selection.globs[i]};
@@ -90,12 +100,16 @@ bool modeling_check_names(struct modeling *modeling, const struct modeling *othe
 void modeling_say_empty(const struct modeling *modeling)
 {
     const struct reading *reading = &modeling->reading;
-    if (modeling->selection.narrowed || reading->has_from || reading->has_to ||
-        modeling->setup.between_count)
+    if (modeling->wants_turns && !modeling->loops.count)
+        cli_say("no thread of %s waits again and again in poll, select or epoll_wait; if a loop is "
+                "too busy ever to wait, record with -e +syscall",
+                reading->name);
+    else if (modeling->selection.narrowed || reading->has_from || reading->has_to ||
+             modeling->setup.between_count)
         cli_say("the selection holds no intervals of %s", reading->name);
     else
         cli_say("%s holds no intervals; add markers from swtrace.h, record with --function, --usdt "
-                "or -e syscall, or pair two hooks with --between",
+                "or -e +syscall, or pair two hooks with --between",
                 reading->name);
 }
 

@@ -18,17 +18,24 @@
 /* A command's own long options take values from OPTION_MODELING_OWN on. */
 enum {
     OPTION_BETWEEN = OPTION_OWN,
+    OPTION_LOOP,
+    OPTION_PROCESSES,
     OPTION_MODELING_OWN,
 };
 
 /* clang-format off */
-#define BETWEEN_OPTION {"between", required_argument, NULL, OPTION_BETWEEN}
+#define INTERVAL_OPTIONS                                  \
+    {"between", required_argument, NULL, OPTION_BETWEEN}, \
+    {"loop", no_argument, NULL, OPTION_LOOP},             \
+    {"processes", no_argument, NULL, OPTION_PROCESSES}
 /* clang-format on */
-#define BETWEEN_USAGE                                                                  \
+#define INTERVAL_USAGE                                                                 \
     "  --between A B    make intervals from hook A to hook B on one thread; each is\n" \
-    "                   MAJOR/MINOR, or the name of a probe\n"
+    "                   MAJOR/MINOR, or a name that dump prints\n"                     \
+    "  --loop           make intervals of each event loop's turns between its polls\n" \
+    "  --processes      make intervals of processes, even if the trace has others\n"
 
-/* Takes --between, or one of reading_option()'s, right after cli_option(). Exits if it is wrong. */
+/* Takes those, or one of reading_option()'s, right after cli_option(). Exits if it is wrong. */
 void modeling_option(struct modeling *modeling, int option, int argc, char **argv);
 
 /* On failure it says why and returns false, and there is nothing to close. */

@@ -73,6 +73,9 @@ void reading_option(struct reading *reading, int option, char *value)
     case OPTION_NAME:
         add_globs(selection, value);
         break;
+    case OPTION_LABEL:
+        cli_need_memory(selection_add_label(selection, value));
+        break;
     case OPTION_PID:
         add_ranges(selection, &selection->pids, "--pid", value);
         break;

@@ -10,6 +10,7 @@ enum reading_option {
     OPTION_MAJOR,
     OPTION_MINOR,
     OPTION_NAME,
+    OPTION_LABEL,
     OPTION_PID,
     OPTION_TID,
     OPTION_CPU,
@@ -41,6 +42,7 @@ enum reading_option {
     {"major", required_argument, NULL, OPTION_MAJOR}, \
     {"minor", required_argument, NULL, OPTION_MINOR}, \
     {"name", required_argument, NULL, OPTION_NAME},   \
+    {"label", required_argument, NULL, OPTION_LABEL}, \
     {"pid", required_argument, NULL, OPTION_PID},     \
     {"tid", required_argument, NULL, OPTION_TID},     \
     {"cpu", required_argument, NULL, OPTION_CPU},     \
@@ -59,6 +61,7 @@ enum reading_option {
     "  --major LIST     major codes or their names, such as 0x77,sched, or user\n"  \
     "  --minor LIST     minor codes; lists of numbers take ranges, such as 1,4-7\n" \
     "  --name LIST      names of hooks, with wildcards, such as 'sched/*'\n"        \
+    "  --label GLOB     intervals with such a label, and what is inside them\n"     \
     "  --pid LIST       processes\n"                                                \
     "  --tid LIST       threads\n"                                                  \
     "  --cpu LIST       CPUs\n"                                                     \

@@ -73,7 +73,8 @@ static void report(struct calls *calls)
     /* The first pass's names are those at the end, which suit a whole thread best. */
     struct threads names = reading->threads;
     reading->threads = (struct threads){0};
-    call_rows_open(&calls->rows, &reading->out, reading->format, &names, reading->info->start_time);
+    call_rows_open(&calls->rows, &reading->out, reading->format, &names, &calls->order.labels,
+                   reading->info->start_time);
     if (!calls->order.count)
         modeling_say_empty(&calls->modeling);
     else if (!calls->only_stacks)
@@ -94,7 +95,7 @@ static int run(int argc, char **argv)
     static const struct option options[] = {
         FORMAT_OPTION,
         SELECTION_OPTIONS,
-        BETWEEN_OPTION,
+        INTERVAL_OPTIONS,
         {"depth", required_argument, NULL, OPTION_DEPTH},
         {"min-duration", required_argument, NULL, OPTION_MIN_DURATION},
         {"fold", no_argument, NULL, OPTION_FOLD},
@@ -120,6 +121,10 @@ static int run(int argc, char **argv)
     if (modeling_run(&calls.modeling) && !calls.order.failed &&
         modeling_check_names(&calls.modeling, NULL))
         report(&calls);
+    if (calls.order.labels.error)
+        reading_fail(&calls.modeling.reading,
+                     "cannot keep the labels: %s; set TMPDIR to a folder with room",
+                     strerror(calls.order.labels.error));
     if (calls.order.failed)
         modeling_out_of_memory(&calls.modeling);
     call_order_free(&calls.order);
@@ -137,6 +142,6 @@ const struct command command_calls = {
         "  --depth N        show only the N outermost levels\n"
         "  --min-duration TIME  leave out shorter intervals, such as 100us\n"
         "  --fold           join repeated calls into one row\n"
-        "  --stacks         show only the stacks at the end, as after a crash\n" BETWEEN_USAGE
+        "  --stacks         show only the stacks at the end, as after a crash\n" INTERVAL_USAGE
             FORMAT_USAGE SELECTION_USAGE,
 };

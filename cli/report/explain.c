@@ -1,36 +1,73 @@
 #include <stdlib.h>
+#include <sys/ioctl.h>
 
 #include "cli/reading/modeling.h"
 #include "cli/report/offenders.h"
+#include "nrm2/util.h"
 #include "post/explain.h"
 #include "post/text/escape.h"
 
 #define USUAL_SLOWEST 3
 #define MOST_SLOWEST 1000
+#define MOST_SUMMARIZED 100000
+/* So many more are explained than will be shown, to find some that are of other incidents. */
+#define SPARE_CANDIDATES 200
 
 enum {
     OPTION_SLOWEST = OPTION_MODELING_OWN,
+    OPTION_ABOVE,
+    OPTION_SUMMARY,
 };
 
-static void explain(struct modeling *modeling, const struct subject *subjects, size_t count)
+struct explain {
+    struct modeling modeling;
+    struct offenders offenders;
+    size_t slowest; /* 0 unless given */
+    struct threshold above;
+    bool has_above, summarizes;
+};
+
+static unsigned terminal_width(void)
 {
-    struct reading *reading = &modeling->reading;
-    const struct explanation *explanations;
-    struct explainer *explainer = explaining_run(modeling, subjects, count, &explanations);
-    if (explainer && !explanations_print(&reading->out, reading->format, explanations, count))
-        modeling_out_of_memory(modeling);
+    struct winsize window;
+    unsigned long columns = strtoul(getenv("COLUMNS") ?: "", NULL, 10);
+    return columns && columns < 10000                   ? columns
+           : !ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) ? window.ws_col
+                                                        : 0;
+}
+
+static void print(struct explain *explain, const struct explanation *explanations, size_t count)
+{
+    struct reading *reading = &explain->modeling.reading;
+    struct explanation_printer printer = {&reading->out, reading->format, terminal_width(),
+                                          explain->summarizes};
+    if (!explanations_print(&printer, explanations, count))
+        modeling_out_of_memory(&explain->modeling);
+}
+
+/* Returns false, having printed nothing, if the subject was idle and `skips_idle`. */
+static bool explain_one(struct explain *explain, struct subject subject, bool skips_idle)
+{
+    struct explain_job job = {&subject, 1, &explain->offenders.shortlists.steals,
+                              .summarizes = explain->summarizes};
+    struct explainer *explainer = explaining_run(&explain->modeling, &job);
+    bool is_skipped = explainer && skips_idle && job.explanations->is_idle;
+    if (explainer && !is_skipped)
+        print(explain, job.explanations, job.explained);
     explainer_free(explainer);
+    return !is_skipped;
 }
 
 static void say_choice(const struct name *name, const struct shortlists *shortlists)
 {
     size_t names = 0;
-    for (size_t id = 0; id < shortlists->statistics.count; id++)
-        names += !!shortlists->statistics.tallies[id].durations.count;
-    char safe[256];
+    for (size_t id = 0; id < shortlists->statistics.count; id++) {
+        const struct tally *tally = &shortlists->statistics.tallies[id];
+        names += tally->durations.count && tally->origin->name->kind != KIND_PROCESS;
+    }
     if (names > 1)
         cli_say("explaining '%s'; --name chooses among the %s names that 'swtrace stats' lists",
-                escape_string(safe, sizeof safe, name->text), GROUPED(names));
+                SAFE(name->text), GROUPED(names));
 }
 
 /* The slowest of all may be one that never ended. */
@@ -45,28 +82,149 @@ static uint64_t say_left_out(const struct name *name, const struct statistics *s
     return open;
 }
 
-static void choose_and_explain(struct modeling *modeling, struct offenders *offenders)
+static void explain_subjects(struct explain *explain, const struct subject *subjects, size_t count,
+                             size_t pinned)
 {
-    struct shortlists *shortlists = &offenders->shortlists;
-    const struct name *offending =
-        offenders_announce(offenders, modeling->selection.narrowed || modeling->reading.has_from ||
-                                          modeling->reading.has_to);
-    const struct name *name = modeling->selection.glob_count ? NULL
-                              : offending                    ? offending
-                                                             : shortlists_main_name(shortlists);
+    struct explain_job job = {subjects, count, &explain->offenders.shortlists.steals,
+                              .summarizes = explain->summarizes};
+    struct explainer *explainer = explaining_run(&explain->modeling, &job);
+    if (!explainer)
+        return;
+    size_t shown = job.explained;
+    if (!explain->summarizes && (explain->slowest || !explain->has_above))
+        shown = incidents_choose(job.explanations, job.explained, pinned,
+                                 explain->slowest ?: USUAL_SLOWEST, explain->slowest);
+    print(explain, job.explanations, shown);
+    explainer_free(explainer);
+}
+
+/* `name` is NULL for all selected names. */
+static void explain_intervals(struct explain *explain, const struct name *name)
+{
+    struct shortlists *shortlists = &explain->offenders.shortlists;
     struct subject *subjects;
-    size_t count = shortlists_choose(shortlists, name, &subjects);
-    count = offenders_lead(offenders, &subjects, count);
+    size_t count =
+        shortlists_choose(shortlists, name, explain->has_above ? &explain->above : NULL, &subjects);
+    size_t pinned = explain->has_above ? 0 : offenders_lead(&explain->offenders, &subjects, &count);
     if (name)
         say_choice(name, shortlists);
+    if (explain->above.was_cut && !explain->slowest)
+        cli_say("more intervals are above that; these are the %s slowest", GROUPED(count));
     uint64_t open = say_left_out(name, &shortlists->statistics);
     if (shortlists->failed)
-        modeling_out_of_memory(modeling);
+        modeling_out_of_memory(&explain->modeling);
     else
-        explain(modeling, subjects, count);
-    if (!count && !open && !modeling->reading.failed)
-        modeling_say_empty(modeling);
+        explain_subjects(explain, subjects, count, pinned);
+    if (!count && explain->has_above && shortlists->count)
+        cli_say("no interval is above that; 'swtrace stats' has their percentiles");
+    else if (!count && !open && !explain->modeling.reading.failed)
+        modeling_say_empty(&explain->modeling);
     free(subjects);
+}
+
+static bool first_pass(struct explain *explain)
+{
+    struct shortlists *shortlists = &explain->offenders.shortlists;
+    shortlists->from = explain->modeling.from;
+    shortlists->most = explain->summarizes ? explain->slowest ?: MOST_SUMMARIZED
+                       : explain->has_above && !explain->slowest
+                           ? MOST_SLOWEST
+                           : explain->slowest + SPARE_CANDIDATES;
+    modeling_run_by_thread(&explain->modeling, &shortlists->steals);
+    if (shortlists->steals.failed)
+        modeling_out_of_memory(&explain->modeling);
+    return !explain->modeling.reading.failed;
+}
+
+/* The command as a whole. If that is a server, which mostly waits for work, then its work. */
+static void explain_unmarked(struct explain *explain)
+{
+    struct modeling *modeling = &explain->modeling;
+    struct shortlists *shortlists = &explain->offenders.shortlists;
+    struct subject subject = {.slow = shortlists->command};
+    const struct nrm2_info *info = modeling->reading.info;
+    subject.slow.start = MAX(subject.slow.start, modeling->from);
+    bool is_command = subject.slow.origin && !modeling->selection.tids.count &&
+                      (subject.slow.pid == info->scope_pid || modeling->selection.narrowed);
+    if (is_command && !explain->has_above && explain_one(explain, subject, true))
+        return;
+
+    struct interval_sink sink = offenders_sink(&explain->offenders);
+    shortlists_free(shortlists);
+    if (!modeling_restart_with_turns(modeling, &sink) || !first_pass(explain))
+        return;
+    const struct name *turns = shortlists_main_name(shortlists);
+    if (turns) {
+        cli_say("the trace has no markers, so these are the turns of event loops, as with --loop");
+        explain_intervals(explain, turns);
+    } else if (!explain->has_above && busiest_thread(modeling, &subject)) {
+        cli_say("the trace has no markers, so this is the busiest thread; 'swtrace waits' has all");
+        explain_one(explain, subject, false);
+    } else if (!modeling->reading.failed) {
+        print(explain, NULL, 0);
+        modeling_say_empty(modeling);
+    }
+}
+
+/* With any option that chooses among intervals, --tid, --from and --to only narrow that choice. */
+static bool wants_stretch(const struct explain *explain)
+{
+    const struct modeling *modeling = &explain->modeling;
+    const struct selection *selection = &modeling->selection;
+    return modeling->reading.has_from && modeling->reading.has_to && selection->tids.count == 1 &&
+           selection->tids.items->first == selection->tids.items->last && !selection->glob_count &&
+           !selection->label_count && !modeling->setup.between_count && !modeling->wants_turns &&
+           !explain->slowest && !explain->has_above;
+}
+
+static void explain_stretch(struct explain *explain)
+{
+    struct modeling *modeling = &explain->modeling;
+    uint32_t tid = modeling->selection.tids.items->first;
+    const struct traced_thread *thread = keymap_get(&modeling->reading.threads.by_tid, tid, 0);
+    struct subject subject = stretch_subject(tid, modeling->from, modeling->to);
+    subject.slow.pid = thread ? thread->pid : 0;
+    if (!thread)
+        reading_fail(&modeling->reading,
+                     "%s has no thread %u by then; 'swtrace waits' lists its threads",
+                     modeling->reading.name, tid);
+    else if (modeling->from >= modeling->to)
+        reading_fail(&modeling->reading, "%s has nothing between --from and --to",
+                     modeling->reading.name);
+    else
+        explain_one(explain, subject, false);
+}
+
+static void choose_and_explain(struct explain *explain)
+{
+    struct modeling *modeling = &explain->modeling;
+    const struct selection *selection = &modeling->selection;
+    const struct name *name =
+        offenders_announce(&explain->offenders, selection->narrowed || modeling->reading.has_from ||
+                                                    modeling->reading.has_to);
+    name = name ?: shortlists_main_name(&explain->offenders.shortlists);
+    bool is_chosen = selection->glob_count || selection->by_major || selection->label_count ||
+                     modeling->setup.between_count || modeling->wants_turns;
+    if (wants_stretch(explain))
+        explain_stretch(explain);
+    else if (selection->glob_count || (!name && is_chosen))
+        explain_intervals(explain, NULL);
+    else if (name)
+        explain_intervals(explain, name);
+    else
+        explain_unmarked(explain);
+}
+
+static struct threshold threshold_of(const char *word)
+{
+    if (*word != 'p' && *word != 'P')
+        return (struct threshold){.time = cli_time("--above", word)};
+    char *end;
+    double percent = strtod(word + 1, &end);
+    unsigned per_mille = percent > 0 && percent < 100 ? (unsigned)(percent * 10 + 0.5) : 0;
+    if (*end || !per_mille || per_mille >= 1000 || word[strspn(word + 1, "0123456789.") + 1])
+        cli_usage("--above takes a time, or a percentile from p0.1 to p99.9, not '%s'", word);
+    return (struct threshold){.per_mille = per_mille};
 }
 
 static int run(int argc, char **argv)
@@ -74,27 +232,38 @@ static int run(int argc, char **argv)
     static const struct option options[] = {
         FORMAT_OPTION,
         SELECTION_OPTIONS,
-        BETWEEN_OPTION,
+        INTERVAL_OPTIONS,
         {"slowest", required_argument, NULL, OPTION_SLOWEST},
+        {"above", required_argument, NULL, OPTION_ABOVE},
+        {"summary", no_argument, NULL, OPTION_SUMMARY},
         {0},
     };
-    struct offenders offenders = {.shortlists.most = USUAL_SLOWEST};
-    struct modeling modeling = {0};
+    struct explain explain = {0};
+    struct modeling *modeling = &explain.modeling;
     for (int option; (option = cli_option(argc, argv, "", options)) != -1;) {
+        explain.has_above |= option == OPTION_ABOVE;
         if (option == OPTION_SLOWEST)
-            offenders.shortlists.most = cli_count("--slowest", optarg, 1, MOST_SLOWEST);
+            explain.slowest = cli_count("--slowest", optarg, 1, MOST_SLOWEST);
+        else if (option == OPTION_ABOVE)
+            explain.above = threshold_of(optarg);
+        else if (option == OPTION_SUMMARY)
+            explain.summarizes = true;
         else
-            modeling_option(&modeling, option, argc, argv);
+            modeling_option(modeling, option, argc, argv);
     }
-    struct interval_sink sink = offenders_sink(&offenders);
-    if (!modeling_open(&modeling, reading_operand(argc, argv), &sink))
+    if (explain.summarizes && !explain.has_above && !explain.slowest) {
+        explain.above.per_mille = 990;
+        explain.has_above = true;
+    }
+    struct interval_sink sink = offenders_sink(&explain.offenders);
+    modeling->setup.with_processes = true;
+    if (!modeling_open(modeling, reading_operand(argc, argv), &sink))
         return STATUS_FAILED;
-    offenders.info = modeling.reading.info;
-    offenders.shortlists.from = modeling.from;
-    if (modeling_run_by_thread(&modeling) && modeling_check_names(&modeling, NULL))
-        choose_and_explain(&modeling, &offenders);
-    shortlists_free(&offenders.shortlists);
-    return modeling_close(&modeling);
+    explain.offenders.info = modeling->reading.info;
+    if (first_pass(&explain) && modeling_check_names(modeling, NULL))
+        choose_and_explain(&explain);
+    shortlists_free(&explain.offenders.shortlists);
+    return modeling_close(modeling);
 }
 
 const struct command command_explain = {
@@ -103,10 +272,13 @@ const struct command command_explain = {
     .summary = "say why the slowest intervals were slow",
     .usage =
         "swtrace explain [OPTIONS] [FILE]\n\n"
-        "Splits the slowest intervals in FILE (default " DEFAULT_TRACE
-        ") into running, waiting for\na CPU, blocked and interrupted, and names what made each "
+        "Follows the slowest intervals in FILE (default " DEFAULT_TRACE
+        ") along their critical paths,\nand names the file, peer, lock or function that made each "
         "slower than the median.\nWithout --name it takes the program's repeated interval "
-        "with the most time.\n\n"
-        "  --slowest N      how many to explain; default 3, at most 1000\n" BETWEEN_USAGE
-            FORMAT_USAGE SELECTION_USAGE,
+        "with the most time, and\nwithout intervals the command as a whole. --tid with --from and "
+        "--to explains\nany stretch of a thread.\n\n"
+        "  --slowest N      how many to explain; default 3, at most 1000\n"
+        "  --above TIME|pNN all that took longer, such as 5ms or p99\n"
+        "  --summary        the share of each cause, with one example; by default above "
+        "p99\n" INTERVAL_USAGE FORMAT_USAGE SELECTION_USAGE,
 };

@@ -12,6 +12,7 @@
 enum {
     OPTION_OFF_CPU = OPTION_MODELING_OWN,
     OPTION_INLINE,
+    OPTION_LABELS,
 };
 
 /* Each format has either `open` or `write`. The first format is the default. */
@@ -33,7 +34,7 @@ struct job {
     struct modeling modeling;
     const struct format *format;
     const char *input, *output; /* the second is NULL for standard output */
-    bool off_cpu, inlined;
+    bool off_cpu, inlined, with_labels;
 };
 
 static const struct format *choose_format(const char *name, const char *output)
@@ -81,6 +82,7 @@ static void write_timeline(struct job *job)
     struct timeline timeline = {
         .selection = selection,
         .kernel = &reading->kernel,
+        .translator = &reading->translator,
         .from = modeling->from,
         .tracks = {.writer = job->format->open(&reading->out, reading->info),
                    .threads = &reading->threads},
@@ -101,8 +103,8 @@ static void write_timeline(struct job *job)
     if (!timeline.intervals && !timeline.points)
         modeling_say_empty(modeling);
     if (timeline.schedule.lacks_sched)
-        cli_say("%s has no scheduler events, so the export shows no CPUs or thread states; add "
-                "sched to the -e of 'swtrace record'",
+        cli_say("%s has no scheduler events, so the export shows no CPUs or thread states; record "
+                "with -e +sched",
                 reading->name);
 }
 
@@ -127,32 +129,44 @@ static void read_ticks(struct reading *reading, struct profile *profile)
         return;
     conclude_profile(reading, true);
     if (!reading_is_narrowed(reading))
-        cli_say("record with 'swtrace record -e tprof', and raise the rate with -F");
+        cli_say("record with 'swtrace record -e +tprof', and raise the rate with -F");
     reading->failed = true;
 }
 
 static void read_blocked(struct reading *reading, struct profile *profile)
 {
     /* The model of states needs every hook. */
-    struct selection selection = reading->selection;
+    bool narrowed = reading->selection.narrowed;
     struct blocked blocked = {.profile = profile,
                               .threads = &reading->threads,
-                              .selection = &selection,
+                              .selection = &reading->selection,
+                              .translator = &reading->translator,
                               .from = reading->from};
     reading->selection.narrowed = false;
     reading->from = 0;
     nrm2_seek(reading->trace, 0, 0);
     blocked_open(&blocked, reading->trace);
     for (const struct nrm2_hook *hook; (hook = reading_next(reading));)
-        blocked_take(&blocked, reading->translator, hook);
+        blocked_take(&blocked, hook);
     blocked_close(&blocked, MIN(reading->to, reading->info->end_time));
     reading_clear_progress(reading);
     if (profile->stacks.failed || profile->with_stack)
         return;
-    bool selects = selection.narrowed || reading->has_from || reading->has_to;
+    bool selects = narrowed || reading->has_from || reading->has_to;
     reading->failed = cli_fail("%s%s has no stacks of blocked threads; record them with 'swtrace "
-                               "record -e sched:wide'",
+                               "record -e +sched:wide'",
                                selects ? "the selection from " : "", reading->name);
+}
+
+static struct intervals *observe_labels(struct reading *reading)
+{
+    static const struct selection all;
+    struct interval_setup setup = {reading->trace, &reading->sites, &reading->translator,
+                                   .without_lines = true, .selection = &all};
+    nrm2_seek(reading->trace, 0, 0);
+    if (!(reading->observer = intervals_new(&setup, &(struct interval_sink){0})))
+        out_of_memory(reading);
+    return reading->observer;
 }
 
 static void write_stacks(struct job *job)
@@ -169,13 +183,18 @@ static void write_stacks(struct job *job)
                                    .to = MIN(reading->to, info->end_time),
                                    .off_cpu = job->off_cpu,
                                    .inlined = job->inlined};
-    (job->off_cpu ? read_blocked : read_ticks)(reading, &profile);
+    if (job->with_labels || job->format->write == pprof_write)
+        profile.intervals = observe_labels(reading);
+    if (!reading->failed)
+        (job->off_cpu ? read_blocked : read_ticks)(reading, &profile);
     if (!reading->failed && (profile.stacks.failed || !job->format->write(&export)))
         out_of_memory(reading);
     if (!reading->failed && !profile.with_stack)
         cli_say(
             "the ticks of %s have no stacks, so each is one frame; 'swtrace record' takes stacks",
             reading->name);
+    intervals_free(reading->observer);
+    reading->observer = NULL;
     reading->profile = NULL;
     profile_free(&profile);
 }
@@ -183,7 +202,7 @@ static void write_stacks(struct job *job)
 static int export_stacks(struct job *job)
 {
     struct reading *reading = &job->modeling.reading;
-    if (!reading_open(reading, job->input, job->off_cpu ? NRM2_OPEN_LOSSES : 0))
+    if (!reading_open(reading, job->input, NRM2_OPEN_LOSSES))
         return STATUS_FAILED;
     if (open_output(job))
         write_stacks(job);
@@ -193,12 +212,14 @@ static int export_stacks(struct job *job)
 static void check_options(const struct job *job)
 {
     const struct selection *selection = &job->modeling.reading.selection;
-    if (job->format->open && (job->off_cpu || job->inlined))
-        cli_usage("--off-cpu and --inline need --format folded or pprof");
+    if (job->format->open && (job->off_cpu || job->inlined || job->with_labels))
+        cli_usage("--off-cpu, --inline and --labels need --format folded or pprof");
     if (job->format->write && job->modeling.setup.between_count)
         cli_usage("--between needs --format perfetto or chrome");
+    if (job->format->write && (job->modeling.wants_turns || job->modeling.setup.with_processes))
+        cli_usage("--loop and --processes need --format perfetto or chrome");
     if (job->off_cpu && (selection->by_major || selection->minors.count || selection->glob_count))
-        cli_usage("--off-cpu selects with --pid, --tid, --cpu, --from and --to only");
+        cli_usage("--off-cpu selects with --pid, --tid, --cpu, --label, --from and --to only");
     if (job->format->binary && !job->output && isatty(STDOUT_FILENO))
         cli_usage("standard output is a terminal; name a file with -o, such as -o trace.%s",
                   job->format->open ? "pftrace" : "pprof");
@@ -210,9 +231,10 @@ static int run(int argc, char **argv)
         {"output", required_argument, NULL, 'o'},
         {"off-cpu", no_argument, NULL, OPTION_OFF_CPU},
         {"inline", no_argument, NULL, OPTION_INLINE},
+        {"labels", no_argument, NULL, OPTION_LABELS},
         FORMAT_OPTION,
         SELECTION_OPTIONS,
-        BETWEEN_OPTION,
+        INTERVAL_OPTIONS,
         {0},
     };
     struct job job = {0};
@@ -224,6 +246,8 @@ static int run(int argc, char **argv)
             format = optarg;
         else if (option == OPTION_OFF_CPU)
             job.off_cpu = true;
+        else if (option == OPTION_LABELS)
+            job.with_labels = true;
         else if (option == OPTION_INLINE)
             job.inlined = true;
         else
@@ -247,6 +271,7 @@ const struct command command_export = {
         "  --format FORMAT  perfetto or chrome for a timeline, folded or pprof for a profile; by\n"
         "                   default as OUTPUT ends (.json, .folded, .pprof), or else perfetto\n"
         "  --off-cpu        a profile of the time that threads were blocked, in nanoseconds\n"
+        "  --labels         give each interval's label a frame in folded stacks\n"
         "  --inline         give inlined functions their own frames in folded "
-        "stacks\n" BETWEEN_USAGE SELECTION_USAGE,
+        "stacks\n" INTERVAL_USAGE SELECTION_USAGE,
 };

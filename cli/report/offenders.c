@@ -19,7 +19,7 @@ static size_t trigger_count(const struct offenders *offenders)
 /* Less is better. A function may go by another of its names in the trigger. */
 static uint64_t distance(const struct nrm2_trigger *trigger, struct occurrence occurrence)
 {
-    bool renamed = strcmp(occurrence.label->name->text, trigger->detail) != 0;
+    bool renamed = strcmp(occurrence.origin->name->text, trigger->detail) != 0;
     return occurrence.start - trigger->start + (renamed ? SLACK_NS : 0);
 }
 
@@ -28,13 +28,18 @@ static void consider(struct offenders *offenders, const struct interval *interva
     for (size_t i = 0; i < trigger_count(offenders); i++) {
         const struct nrm2_trigger *trigger = &offenders->info->triggers[i];
         if (interval->start - trigger->start >= SLACK_NS || trigger->kind != NRM2_TRIGGER_SPAN ||
-            interval->pid != trigger->pid || interval->start_unseen || !interval->selected ||
+            interval->pid != trigger->pid || interval->origin->name->kind == KIND_PROCESS ||
+            interval->start_unseen || !interval->selected ||
             interval->start < offenders->shortlists.from || interval->end < trigger->time)
             continue;
         struct occurrence new = occurrence_of(interval), *found = &offenders->found[i];
-        if (new.tid == trigger->tid &&
-            (!found->label || distance(trigger, new) <= distance(trigger, *found)))
-            *found = new;
+        if ((new.tid != trigger->tid && !new.in_task && !new.has_moved) ||
+            (found->origin && distance(trigger, new) > distance(trigger, *found)))
+            continue;
+        *found = new;
+        if (new.label)
+            found->label = memcpy(offenders->labels[i], new.label,
+                                  MIN(strlen(new.label), NRM2_MAX_BUFFER_SIZE) + 1);
     }
 }
 
@@ -64,13 +69,13 @@ const struct name *offenders_announce(const struct offenders *offenders, bool na
     const struct name *first = NULL;
     for (size_t i = 0; i < trigger_count(offenders); i++) {
         const struct nrm2_trigger *trigger = &offenders->info->triggers[i];
-        const struct label *label = offenders->found[i].label;
+        const struct origin *origin = offenders->found[i].origin;
         cli_say("this snapshot's trigger is %s", trigger_words((char[TRIGGER_WORDS]){0}, trigger));
-        if (trigger->kind == NRM2_TRIGGER_SPAN && !label && !narrowed)
+        if (trigger->kind == NRM2_TRIGGER_SPAN && !origin && !narrowed)
             cli_say("warning: the buffers did not hold that interval whole; record with larger "
                     "ones (-s)");
-        if (label && !first)
-            first = label->name;
+        if (origin && !first)
+            first = origin->name;
     }
     return first;
 }
@@ -78,28 +83,30 @@ const struct name *offenders_announce(const struct offenders *offenders, bool na
 static bool has(const struct subject *subjects, size_t count, const struct occurrence *wanted)
 {
     for (const struct subject *each = subjects; each < subjects + count; each++) {
-        if (each->slow.label == wanted->label && each->slow.start == wanted->start &&
+        if (each->slow.origin == wanted->origin && each->slow.start == wanted->start &&
             each->slow.tid == wanted->tid)
             return true;
     }
     return false;
 }
 
-size_t offenders_lead(struct offenders *offenders, struct subject **subjects, size_t count)
+size_t offenders_lead(struct offenders *offenders, struct subject **subjects, size_t *count)
 {
     struct shortlists *shortlists = &offenders->shortlists;
-    struct subject *all = calloc(count + MOST_OFFENDERS, sizeof *all);
+    struct subject *all = calloc(*count + MOST_OFFENDERS, sizeof *all);
     shortlists->failed |= !all;
-    size_t kept = 0;
-    for (size_t i = 0; all && i < trigger_count(offenders) && kept < shortlists->most; i++) {
-        if (offenders->found[i].label && !has(all, kept, &offenders->found[i]))
-            all[kept++] = shortlists_subject(shortlists, offenders->found[i]);
+    size_t leading = 0;
+    for (size_t i = 0; all && i < trigger_count(offenders); i++) {
+        if (offenders->found[i].origin && !has(all, leading, &offenders->found[i]))
+            all[leading++] = shortlists_subject(shortlists, offenders->found[i]);
     }
-    for (size_t i = 0, leading = kept; all && i < count && kept < shortlists->most; i++) {
+    size_t kept = leading;
+    for (size_t i = 0; all && i < *count; i++) {
         if (!has(all, leading, &(*subjects)[i].slow))
             all[kept++] = (*subjects)[i];
     }
     free(*subjects);
     *subjects = all;
-    return kept;
+    *count = kept;
+    return leading;
 }

@@ -9,7 +9,8 @@
 struct offenders {
     struct shortlists shortlists;
     const struct nrm2_info *info;
-    struct occurrence found[MOST_OFFENDERS]; /* by trigger; without a label if there is none */
+    struct occurrence found[MOST_OFFENDERS]; /* by trigger; without an origin if there is none */
+    char labels[MOST_OFFENDERS][NRM2_MAX_BUFFER_SIZE + 2];
 };
 
 /* Fills the shortlists as well. */
@@ -18,8 +19,5 @@ struct interval_sink offenders_sink(struct offenders *offenders);
 /* Says what the triggers were. Returns the name of the first one's interval, or NULL. */
 const struct name *offenders_announce(const struct offenders *offenders, bool narrowed);
 
-/*
- * Puts the triggers' intervals in front of the subjects, of which it keeps at most `most`. Returns
- * the new count.
- */
-size_t offenders_lead(struct offenders *offenders, struct subject **subjects, size_t count);
+/* Puts the triggers' intervals in front of the `*count` subjects. Returns how many those are. */
+size_t offenders_lead(struct offenders *offenders, struct subject **subjects, size_t *count);

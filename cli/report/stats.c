@@ -5,6 +5,7 @@ enum {
     OPTION_BASELINE = OPTION_MODELING_OWN,
     OPTION_SORT,
     OPTION_HISTOGRAM,
+    OPTION_BY,
 };
 
 struct run {
@@ -26,7 +27,7 @@ static enum figure sort_order(const char *word)
 static bool holds_for_baseline(int option)
 {
     return option != OPTION_PID && option != OPTION_TID && option != OPTION_MAP &&
-           option != OPTION_MAPS && option != OPTION_BETWEEN;
+           option != OPTION_MAPS && option < OPTION_OWN;
 }
 
 /* On failure there is nothing to close. */
@@ -39,7 +40,7 @@ static bool open_run(struct run *run, const char *path)
 
 static bool read_run(struct run *run)
 {
-    modeling_run_by_thread(&run->modeling);
+    modeling_run_by_thread(&run->modeling, NULL);
     if (run->statistics.failed)
         modeling_out_of_memory(&run->modeling);
     return !run->modeling.reading.failed;
@@ -64,6 +65,9 @@ static int report_on(struct run *run, struct run *baseline, struct statistics_re
         modeling_check_names(modeling, baseline ? &baseline->modeling : NULL) &&
         !statistics_print(report, &rows))
         modeling_out_of_memory(modeling);
+    if (run->statistics.labels_overflowed)
+        cli_say("past %s labels, the intervals of further ones are in the row of their name",
+                GROUPED(MOST_LABELS));
     if (!rows)
         modeling_say_empty(modeling);
     int status = close_run(run);
@@ -83,9 +87,10 @@ static int run(int argc, char **argv)
     static const struct option options[] = {
         FORMAT_OPTION,
         SELECTION_OPTIONS,
-        BETWEEN_OPTION,
+        INTERVAL_OPTIONS,
         {"baseline", required_argument, NULL, OPTION_BASELINE},
         {"sort", required_argument, NULL, OPTION_SORT},
+        {"by", required_argument, NULL, OPTION_BY},
         {"histogram", no_argument, NULL, OPTION_HISTOGRAM},
         {0},
     };
@@ -99,6 +104,9 @@ static int run(int argc, char **argv)
             baseline_path = optarg;
         } else if (option == OPTION_SORT) {
             report.sort = sort_order(optarg);
+        } else if (option == OPTION_BY) {
+            own.statistics.by_label = baseline.statistics.by_label =
+                cli_choice("--by", optarg, "name or label");
         } else if (option == OPTION_HISTOGRAM) {
             report.histograms = true;
         } else {
@@ -113,6 +121,7 @@ static int run(int argc, char **argv)
     if (baseline_path && !strcmp(path, "-") && !strcmp(baseline_path, "-"))
         cli_usage("only one of the two traces can come from standard input");
     baseline.modeling.setup = own.modeling.setup;
+    baseline.modeling.wants_turns = own.modeling.wants_turns;
     bool opened = open_run(&own, path);
     if (!opened || !baseline_path)
         reading_free(&baseline.modeling.reading);
@@ -135,6 +144,7 @@ const struct command command_stats = {
              "  --baseline FILE  compare with that run, largest change first\n"
              "  --sort KEY       total (the default), self, count, min, mean, p50, p90, p99, max "
              "or name\n"
-             "  --histogram      draw a full histogram for each name\n" BETWEEN_USAGE FORMAT_USAGE
+             "  --by name|label  with label, a row for each label of a name\n"
+             "  --histogram      draw a full histogram for each name\n" INTERVAL_USAGE FORMAT_USAGE
                  SELECTION_USAGE,
 };

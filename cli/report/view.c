@@ -25,13 +25,10 @@ static bool read_pass(struct modeling *modeling, struct view *view)
 
 static bool explain_slowest(struct modeling *modeling, struct view *view)
 {
-    const struct subject *subjects;
-    size_t count = view_subjects(view, &subjects);
-    const struct explanation *explanations;
-    struct explainer *explainer =
-        count ? explaining_run(modeling, subjects, count, &explanations) : NULL;
+    struct explain_job job = view_job(view);
+    struct explainer *explainer = job.count ? explaining_run(modeling, &job) : NULL;
     if (explainer)
-        view_explained(view, explanations, count);
+        view_explained(view, job.explanations, job.explained);
     explainer_free(explainer);
     return !modeling->reading.failed;
 }
@@ -64,12 +61,12 @@ static int run(int argc, char **argv)
         {"output", required_argument, NULL, 'o'},
         {"limit", required_argument, NULL, OPTION_LIMIT},
         SELECTION_OPTIONS,
-        BETWEEN_OPTION,
+        INTERVAL_OPTIONS,
         {0},
     };
     struct modeling modeling = {0};
     struct reading *reading = &modeling.reading;
-    const char *output = DEFAULT_PAGE, *words[3 * MOST_BETWEEN + 1] = {0}, **word = words;
+    const char *output = DEFAULT_PAGE, *words[3 * MOST_BETWEEN + 2] = {0}, **word = words;
     uint64_t limit = VIEW_DEFAULT_LIMIT;
     for (int option; (option = cli_option(argc, argv, "o:", options)) != -1;) {
         if (option == 'o')
@@ -84,6 +81,8 @@ static int run(int argc, char **argv)
             *word++ = argv[optind - 1];
         }
     }
+    if (modeling.wants_turns)
+        *word = "--loop";
     const char *path = reading_operand(argc, argv);
     if (!strcmp(output, "-") && isatty(STDOUT_FILENO))
         cli_usage("standard output is a terminal; name a file with -o, or pipe the page on");
@@ -125,6 +124,6 @@ const struct command command_view = {
              "(default " DEFAULT_TRACE "). The page needs no network or server.\n\n"
              "  -o, --output FILE  the page (default " DEFAULT_PAGE "); - for standard output\n"
              "  --limit COUNT    past this many intervals, states and events (default 2000000),\n"
-             "                   keep the overview and the slowest intervals\n" BETWEEN_USAGE
+             "                   keep the overview and the slowest intervals\n" INTERVAL_USAGE
                  SELECTION_USAGE,
 };

@@ -55,6 +55,13 @@ static const struct kind fact_kinds[] = {
 static const struct kind sched_kinds[] = {
     {NRM2_SCHED_DISPATCH, "dispatch", 3, 0, "%_to %t, leaves %S"},
     {NRM2_SCHED_WAKEUP, "wakeup", 3, 0, "%_wakes %t%W"},
+    {NRM2_SCHED_EXEC, "exec", 0, 1, "%s"},
+    {NRM2_SCHED_STOLEN, "stolen", 1, 0, "the hypervisor has taken %g ns"},
+    {NRM2_SCHED_WAIT, "wait", 1, 0, "%_is about to be woken from a long wait"},
+    {NRM2_SCHED_MIGRATE, "migrate", 4, 0,
+     "moves from the queue of CPU %d to CPU %d%_, away from %t"},
+    {NRM2_SCHED_THROTTLE, "throttle", 4, 1, "was throttled%_%_ by a quota of %g ns in %g, of %s"},
+    {NRM2_SCHED_THROTTLE, "throttle", 4, 0, "may have been throttled%_%_%_%_"},
     {0},
 };
 
@@ -101,7 +108,7 @@ static const struct word {
     {'W', NRM2_WAKE_NEW, ", which is new"},
     {'W', NRM2_WAKE_INTERRUPT, ", from an interrupt"},
     {'W', NRM2_WAKE_SOFT, ", from a soft interrupt"},
-    {'W', NRM2_WAKE_INTERRUPT | NRM2_WAKE_SOFT, ", from an interrupt"},
+    {'W', NRM2_WAKE_PACKET, ", from an interrupt"},
     {'T', 0, "process"},
     {'T', NRM2_TASK_THREAD, "thread"},
     {'O', NRM2_STATE_OFF, "off"},

@@ -3,6 +3,7 @@
 #include "names/growing.h"
 #include "nrm2/format.h"
 #include "nrm2/util.h"
+#include "post/decode/objects.h"
 #include "post/text/escape.h"
 
 #define MOST_ERRNO 4095
@@ -261,24 +262,51 @@ static bool describe_fault(struct output *out, enum nrm2_arch arch, const struct
     return true;
 }
 
-static bool describe_dispatch(struct output *out, enum nrm2_arch arch,
-                              const struct threads *threads, const struct nrm2_hook *hook)
+static void describe_blocking_call(struct output *out, enum nrm2_arch arch, uint32_t call)
 {
-    if (hook->minor != NRM2_SCHED_DISPATCH || hook->value_count != 4 || hook->buffer_count)
-        return false;
-    struct nrm2_hook without_call = *hook;
-    without_call.value_count = 3;
-    hook_describe(out, threads, &without_call);
-    uint32_t call = hook->values[3];
     if (call == NRM2_NO_CALL)
-        return true;
+        return;
     const char *name = nrm2_call_name(arch, call);
     output_words(out, name ? " in " : " in call ");
     if (name)
         output_words(out, name);
     else
         output_hex(out, call);
+}
+
+static bool describe_sched(struct output *out, enum nrm2_arch arch, const struct threads *threads,
+                           const struct nrm2_hook *hook)
+{
+    if (hook->minor == NRM2_SCHED_EXEC && hook->buffer_count && !hook->value_count) {
+        escape_words(out, kernel_command_line((char[COMMAND_LINE_SIZE]){0}, hook));
+        return true;
+    }
+    bool dispatches = hook->minor == NRM2_SCHED_DISPATCH;
+    struct object object = object_of(hook);
+    if ((!dispatches && hook->minor != NRM2_SCHED_WAKEUP) || hook->value_count < 4 ||
+        object.kind > NRM2_OBJECT_TIMER || hook->buffer_count > !!object.kind)
+        return false;
+    struct nrm2_hook plain = *hook;
+    plain.value_count = 3;
+    plain.buffer_count = 0;
+    hook_describe(out, threads, &plain);
+    if (dispatches)
+        describe_blocking_call(out, arch, hook->values[3]);
+    object_describe(out, dispatches ? " for " : ", with ", &object);
     return true;
+}
+
+const char *kernel_command_line(char line[COMMAND_LINE_SIZE], const struct nrm2_hook *exec)
+{
+    char *at = line;
+    for (uint32_t i = 0; i < exec->buffer_count && i < 2; i++) {
+        size_t size = MIN(exec->buffers[i].size, NRM2_MAX_BUFFER_SIZE / MIN(exec->buffer_count, 2));
+        at = mempcpy(stpcpy(at, i ? " ... " : ""), exec->buffers[i].data, size);
+    }
+    for (char *end = line; (end = memchr(end, 0, at - end));)
+        *end = ' ';
+    *at = 0;
+    return line;
 }
 
 bool kernel_hook_describe(struct output *out, const struct kernel_names *names,
@@ -292,7 +320,7 @@ bool kernel_hook_describe(struct output *out, const struct kernel_names *names,
     case NRM2_MAJOR_FAULT:
         return describe_fault(out, names->arch, hook);
     case NRM2_MAJOR_SCHED:
-        return describe_dispatch(out, names->arch, threads, hook);
+        return describe_sched(out, names->arch, threads, hook);
     default:
         return false;
     }

@@ -3,6 +3,7 @@
 
 #include "names/keymap.h"
 #include "nrm2/calls.h"
+#include "nrm2/format.h"
 #include "post/decode/hooks.h"
 
 #define MOST_METRICS 32 /* the bits of a mask */
@@ -36,6 +37,10 @@ size_t kernel_hook_name(const struct kernel_names *names, char name[HOOK_NAME_SI
 /* Writes the payload for a person to read. False, with nothing written, for any other hook. */
 bool kernel_hook_describe(struct output *out, const struct kernel_names *names,
                           const struct threads *threads, const struct nrm2_hook *hook);
+
+/* The arguments of an NRM2_SCHED_EXEC, parted by blanks. As traced, so not safe to print. */
+#define COMMAND_LINE_SIZE (NRM2_MAX_BUFFER_SIZE + 8)
+const char *kernel_command_line(char line[COMMAND_LINE_SIZE], const struct nrm2_hook *exec);
 
 /* Writes `  [page-faults=3 cycles=1200]`, or nothing for a hook without metrics. */
 void kernel_describe_metrics(struct output *out, const struct kernel_names *names,

@@ -14,6 +14,10 @@ static const struct mark_words {
     [NRM2_MARK_FLOW] = {{"flow_out", "flow_in"}, {"flows out with ID ", "flows in with ID "}, 1, 0},
     [NRM2_MARK_COUNTER] = {{"counter", "counter"}, {"= ", "= "}, 1, 0},
     [NRM2_MARK_EVENT] = {{"event", "event"}, {"", ""}, 1, 1},
+    [NRM2_MARK_LABEL] = {{"label", "label"}, {"", ""}, 1, 1},
+    [NRM2_MARK_ASYNC_LABEL] = {{"async_label", "async_label"}, {"labels ID ", "labels ID "}, 1, 1},
+    [NRM2_MARK_TASK] = {{"task_enter", "task_leave"}, {"enters task ", "leaves its task"}, 1, 0},
+    [NRM2_MARK_READY] = {{"task_ready", "task_ready"}, {"readies task ", "readies task "}, 1, 0},
 };
 
 static const struct mark_words *words_of(const struct nrm2_hook *hook)
@@ -41,16 +45,19 @@ const char *site_hook_kind(const struct nrm2_hook *hook)
 static bool describe_mark(struct output *out, const struct nrm2_hook *hook)
 {
     const struct mark_words *mark = words_of(hook);
-    if (!mark || mark->values != hook->value_count || mark->buffers != hook->buffer_count)
-        return false;
     uint32_t kind = nrm2_mark_kind(hook->minor);
+    /* A span's value only ties its end to its begin. */
+    uint32_t values = kind == NRM2_MARK_SPAN && hook->value_count == 1 ? 0 : hook->value_count;
+    if (!mark || mark->values != values || mark->buffers != hook->buffer_count)
+        return false;
     output_words(out, mark->words[hook->minor >> 31]);
     if (kind == NRM2_MARK_COUNTER || kind == NRM2_MARK_EVENT)
         output_format(out, "%" PRId64, (int64_t)hook->values[0]);
-    else if (mark->values)
+    else if (values && kind != NRM2_MARK_LABEL &&
+             !(kind == NRM2_MARK_TASK && hook->minor & NRM2_MINOR_EXIT))
         output_decimal(out, hook->values[0]);
     if (mark->buffers) {
-        output_words(out, " ");
+        output_words(out, kind == NRM2_MARK_LABEL ? "" : " ");
         escape_quoted(out, hook->buffers[0].data, hook->buffers[0].size);
     }
     return true;

@@ -1,71 +1,76 @@
-/* What to record so that the explanation can say more. No line depends on the interval. */
-#include "nrm2/codes.h"
+/* What to record or to mark so that the explanation can say more. No line depends on the interval.
+ */
 #include "post/explain/words.h"
 
 #define FEW_SAMPLES 3
+#define FAST_RATE 10000
 
-static bool is_large(const struct words *words, uint64_t time)
+static void advise_on_running(const struct words *words, const struct activity *activity)
 {
-    return 4 * time > words->slow->of.end - words->slow->of.start;
-}
-
-static void advise_on_running(const struct words *words)
-{
-    const bool *has = words->explainer->has_major;
-    if (words->slow->samples < FEW_SAMPLES)
-        say(words, has[NRM2_MAJOR_TPROF]
-                       ? "To see which functions ran, take more samples: record -F 10000.\n"
-                       : "To see which functions ran, record with tprof in -e, as by default, and "
-                         "-F 10000.\n");
-    if (is_faulting(words->slow) && !has[NRM2_MAJOR_FAULT])
-        say(words, "To count page faults, record with -e " DEFAULT_EVENTS ",fault.\n");
-}
-
-static bool takes_a_file(const char *call)
-{
-    static const char *const parts[] = {"read", "write",   "recv",   "send",  "open",
-                                        "sync", "connect", "accept", "flock", "fcntl"};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        if (strstr(call, parts[i]))
-            return true;
+    const struct journal *journal = words->journal;
+    uint64_t time = activity->causes[CAUSE_RUNNING] + activity->causes[CAUSE_UNKNOWN], samples;
+    const struct place *function = sums_top_function(&activity->functions, -1, &samples);
+    bool is_long_enough = time >= 1000000000ull / FAST_RATE * FEW_SAMPLES;
+    if (activity->samples < FEW_SAMPLES && is_long_enough && 2 * time > activity->total) {
+        if (!journal->has_major[NRM2_MAJOR_TPROF])
+            say(words, "To see which functions ran, record with -e +tprof -F %d, as root.\n",
+                FAST_RATE);
+        else if (journal->reading->kernel.tick_rate < FAST_RATE)
+            say(words, "To see which functions ran, take more samples: record -F %d.\n", FAST_RATE);
     }
-    return false;
+    if (function && !function->named && !strcmp(function->module->name, "[jit]") &&
+        starts_with(activity->who.name, "node"))
+        say(words, "To name JavaScript functions, run node with --perf-basic-prof.\n");
+    if (!activity->links && activity->faulting && is_faulting(words->slow, activity) &&
+        !journal->has_major[NRM2_MAJOR_FAULT])
+        say(words, "To count page faults, record with -e +fault.\n");
 }
 
-static void advise_on_waits(const struct words *words, const struct waits *waits)
+static void advise_on_gap(const struct words *words, enum gap gap)
 {
-    const char *call = call_of(words, &waits->longest);
-    if (call && !strcmp(call, "futex") && !waits->longest.primitive)
-        say(words, "To name the lock behind futex(), build with swtrace/pthread.h.\n");
-    else if (call && takes_a_file(call) && !words->explainer->has_major[NRM2_MAJOR_SYSCALL])
-        say(words, "To see a call's descriptor or path in dump, record with -e " DEFAULT_EVENTS
-                   ",syscall:wide.\n");
+    if (gap == GAP_FLOWS)
+        say(words,
+            "To follow a request from thread to thread, put SWTRACE_FLOW_OUT(id) where it is "
+            "handed on, and SWTRACE_FLOW_IN(id) where it is taken up.\n");
+    else if (gap == GAP_TASKS)
+        say(words, "To tell fibers or coroutines apart, have their scheduler call "
+                   "SWTRACE_TASK_ENTER(id) and SWTRACE_TASK_LEAVE().\n");
+    else if (gap == GAP_READY)
+        say(words,
+            "To see why a task was suspended, call SWTRACE_TASK_READY(id) where it is woken.\n");
+    else if (gap == GAP_FORGOTTEN)
+        say(words, "To explain the rest, take a shorter stretch with --tid, --from and --to.\n");
+}
+
+static void advise_on(const struct words *words, const struct verdict *verdict)
+{
+    const struct finding *finding = verdict->finding;
+    const struct activity *root = verdict->root;
+    const struct wait *wait = finding->stay.wait;
+    advise_on_gap(words, finding->gap);
+    bool is_kernels = finding->cause == CAUSE_FILE || finding->cause == CAUSE_MEMORY;
+    if (root && root->who.outside && !is_kernels)
+        say(words, "To see what other processes did, record the whole machine with -a.\n");
+    else if (root && !root->who.outside && root->who.tid && finding->gap <= GAP_STATES)
+        advise_on_running(words, root);
+    if (wait && !wait->object && !states_have_objects(words->journal->states) &&
+        (wait->cause == CAUSE_UNKNOWN || wait->cause == CAUSE_LOCK))
+        say(words, "To see what each wait was for, record with -e +sched/wait, as by default.\n");
 }
 
 void write_advice(const struct words *words)
 {
     const struct evidence *slow = words->slow;
-    const struct nrm2_totals *totals = nrm2_get_info(words->explainer->setup.trace)->totals;
-    if (!states_have_sched(words->explainer->states))
-        say(words,
-            "To tell running from waiting, record with sched in -e, as by default, and as root.\n");
-    else if (slow->parts[THREAD_UNKNOWN] && (totals->lost || totals->wrapped))
+    const struct nrm2_totals *totals = words->journal->reading->info->totals;
+    bool lacks_states = false;
+    FOR_EACH_VALUE (const struct finding, finding, &slow->findings)
+        lacks_states |= finding->gap == GAP_STATES;
+    if (!states_have_sched(words->journal->states))
+        say(words, "To tell running from waiting, record with -e +sched, as root.\n");
+    else if (lacks_states && (totals->lost || totals->wrapped))
         say(words, "Hooks were lost or overwritten; to keep them, record with a larger -s.\n");
-    else if (slow->parts[THREAD_UNKNOWN] && totals->unseen_dispatches)
+    else if (lacks_states && totals->unseen_dispatches)
         say(words, "The kernel did not report some dispatches, which leaves time unknown.\n");
-    if (is_large(words, slow->parts[THREAD_RUNNING]))
-        advise_on_running(words);
-
-    const struct sum *rival;
-    bool outside = is_large(words, slow->parts[THREAD_RUNNABLE]) &&
-                   sums_top(&slow->rivals, &rival, 1) && rival->b;
-    for (size_t i = 0; i < slow->wait_count; i++) {
-        const struct waits *waits = slow->waits[i];
-        if (is_large(words, waits->total)) {
-            advise_on_waits(words, waits);
-            outside |= waits->links && waits->chain[waits->links - 1].who.outside;
-        }
-    }
-    if (outside)
-        say(words, "To see what other processes did, record the whole machine with -a.\n");
+    for (size_t i = 0; i < LEADING_CAUSES && slow->verdicts[i].finding; i++)
+        advise_on(words, &slow->verdicts[i]);
 }

@@ -2,19 +2,26 @@
 #include "post/explain/words.h"
 
 #define MOST_LINES 5
+#define MOST_ROOTS 3
+#define MOST_STEPS 8 /* of a command */
 /* A part below this share of the interval gets no line of its own. */
 #define SMALL_SHARE 100
 #define NO_FIGURE UINT64_MAX
 
+static uint64_t length_of(const struct evidence *evidence)
+{
+    return evidence->subject.slow.end - evidence->subject.slow.start;
+}
+
 static bool matters(const struct words *words, uint64_t time)
 {
-    return time && time >= (words->slow->of.end - words->slow->of.start) / SMALL_SHARE;
+    return time && time >= length_of(words->slow) / SMALL_SHARE;
 }
 
 static void start_line(const struct words *words, uint64_t time, uint64_t usual, int indent)
 {
     say(words, "%9s", time == NO_FIGURE ? "" : time ? DURATION(time) : "-");
-    if (words->typical->of.label)
+    if (words->slow->typical)
         say(words, " %9s", usual == NO_FIGURE ? "" : usual ? DURATION(usual) : "-");
     say(words, "  %*s", 2 * indent, "");
 }
@@ -25,18 +32,18 @@ static void say_times(const struct words *words, uint64_t count)
         say(words, ", %s times", GROUPED(count));
 }
 
-static void write_samples(const struct words *words)
+static void write_samples(const struct words *words, const struct activity *activity, int indent)
 {
-    const struct evidence *slow = words->slow;
     const struct sum *top[MOST_LINES];
-    for (size_t i = 0, count = sums_top(&slow->functions, top, MOST_LINES); i < count; i++) {
+    for (size_t i = 0, count = sums_top(&activity->functions, top, MOST_LINES); i < count; i++) {
         const struct place *own = top[i]->what, *leaf = top[i]->detail;
-        start_line(words, NO_FIGURE, NO_FIGURE, 1);
-        say(words, "%s of %s sample%s: ", GROUPED(top[i]->amount), GROUPED(slow->samples),
-            slow->samples == 1 ? "" : "s");
+        start_line(words, NO_FIGURE, NO_FIGURE, indent);
+        say(words, "%s of %s sample%s: ", GROUPED(top[i]->amount), GROUPED(activity->samples),
+            activity->samples == 1 ? "" : "s");
         say_function(words, own);
         if (top[i]->b) {
-            say(words, " > a page fault");
+            say(words, " > %s",
+                top[i]->b == SAMPLE_FAULT ? "a page fault" : memory_work(top[i]->b));
         } else if (leaf->function_id != own->function_id) {
             say(words, " > ");
             say_function(words, leaf);
@@ -44,88 +51,165 @@ static void write_samples(const struct words *words)
         }
         say(words, "\n");
     }
-    if (slow->faults) {
-        start_line(words, NO_FIGURE, NO_FIGURE, 1);
-        say(words, "page faults: %s", GROUPED(slow->faults));
-        if (words->typical->of.label)
-            say(words, ", against %s", GROUPED(words->typical->faults));
-        say(words, "\n");
-    }
 }
 
-static void write_rivals(const struct words *words)
+static void write_root(const struct words *words, const struct finding *finding,
+                       const struct activity *root, int indent)
 {
-    const struct sum *top[MOST_LINES];
-    size_t count = sums_top(&words->slow->rivals, top, MOST_LINES);
-    for (size_t i = 0; i < count && matters(words, top[i]->amount); i++) {
-        start_line(words, top[i]->amount, NO_FIGURE, 1);
-        say(words, top[i]->a ? "behind " : "while the CPU was idle");
-        if (top[i]->a)
-            say_rival(words, top[i]);
-        if (top[i]->a && words->slow->rival.who.tid == top[i]->a)
-            say_activity(words, ", ", &words->slow->rival, MOST_PATH);
-        say(words, "\n");
-    }
-}
-
-static void write_link(const struct words *words, const struct waits *waits, size_t number)
-{
-    const struct activity *link = &waits->chain[number];
-    start_line(words, NO_FIGURE, NO_FIGURE, 2 + number);
-    say_who(words, link->who);
-    if (link->who.outside) {
-        say(words, " is outside the recording\n");
+    start_line(words, root->total, NO_FIGURE, indent);
+    if (!root->who.tid) {
+        say(words, root->who.outside ? "behind threads that the trace does not show\n"
+                                     : "while the CPU was idle\n");
         return;
     }
-    say(words, " meanwhile:");
-    const char *lead = " ";
-    for (enum thread_state state = 0; state < THREAD_STATES; state++) {
-        if (link->parts[state] > link->length / SMALL_SHARE) {
-            say(words, "%s%s %s", lead, DURATION(link->parts[state]), thread_state_name(state));
-            lead = ", ";
-        }
+    say(words, "%s", finding->cause == CAUSE_CPU ? "behind " : finding->gap ? "meanwhile, " : "");
+    if (root->command && finding->cause == CAUSE_CHILD) {
+        say_command(words, root->command);
+        say(words, " [%u]", root->who.pid);
+    } else {
+        say_who(words, root->who);
     }
-    say_activity(words, "; ", link, MOST_PATH);
+    if (root->who.outside)
+        say(words, "%s", finding->cause == CAUSE_CPU ? "" : " is outside the recording");
+    else
+        say_activity(words, finding->cause == CAUSE_CPU ? ", which " : " ", root, MOST_PATH);
+    if (root->links > 1 && root->first.who.tid != root->who.tid && finding->cause != CAUSE_CHILD) {
+        say(words, " (by way of ");
+        say_who(words, root->first.who);
+        say(words, ")");
+    }
     say(words, "\n");
-    if (activity_is_wait(link)) {
-        start_line(words, NO_FIGURE, NO_FIGURE, 2 + number);
-        say(words, "it waited %s ", DURATION(link->wait_end - link->wait_start));
-        say_wait(words, &link->wait, number + 1 < waits->links ? link + 1 : NULL, link->who.pid);
+}
+
+static void write_roots(const struct words *words, const struct finding *finding, int indent)
+{
+    const struct activity *top[MOST_STEPS];
+    size_t most = finding->cause == CAUSE_CHILD ? MOST_STEPS
+                  : finding->cause == CAUSE_CPU ? MOST_LINES
+                                                : MOST_ROOTS;
+    size_t count = activities_top(finding, top, most);
+    for (size_t i = 0; i < count && matters(words, top[i]->total); i++)
+        write_root(words, finding, top[i], indent);
+    /* The main root's functions are the next thing that a user asks for. */
+    if (count && top[0]->samples > 1 && finding->cause != CAUSE_CPU &&
+        2 * top[0]->total > length_of(words->slow) && top[0]->functions.map.count > 1) {
+        start_line(words, NO_FIGURE, NO_FIGURE, indent);
+        say(words, "the samples of ");
+        say_who(words, top[0]->who);
+        say(words, ":\n");
+        write_samples(words, top[0], indent + 1);
+    }
+}
+
+static void write_running(const struct words *words, const struct finding *finding)
+{
+    const struct activity *top[MOST_ROOTS];
+    size_t count = activities_top(finding, top, MOST_ROOTS);
+    bool has_threads = count > 1 || (count && top[0]->who.tid != words->slow->who.tid);
+    for (size_t i = 0; i < count && (!i || matters(words, top[i]->total)); i++) {
+        if (has_threads) {
+            start_line(words, top[i]->total, NO_FIGURE, 1);
+            say(words, "on ");
+            say_who(words, top[i]->who);
+            say(words, "\n");
+        }
+        write_samples(words, top[i], 1 + has_threads);
+    }
+    if (words->slow->faults && finding->part == THREAD_RUNNING) {
+        start_line(words, NO_FIGURE, NO_FIGURE, 1);
+        say(words, "page faults: %s", GROUPED(words->slow->faults));
+        if (words->slow->typical)
+            say(words, ", against %s", GROUPED(words->slow->typical->faults));
         say(words, "\n");
     }
 }
 
-static void write_waits(const struct words *words)
+static void say_line_of(const struct words *words, const struct place *site)
 {
-    const struct evidence *slow = words->slow;
-    bool written[MOST_WAITS] = {0};
-    for (size_t line = 0; line < MOST_LINES && line < slow->wait_count; line++) {
-        size_t next = 0;
-        for (size_t i = 1; i < slow->wait_count; i++) {
-            if (written[next] || (!written[i] && slow->waits[i]->total > slow->waits[next]->total))
-                next = i;
+    const struct source_frame *frames;
+    if (!site || !place_source(words->journal->reading->translator, site, &frames) || !frames->file)
+        return;
+    say(words, ", at ");
+    say_traced(words, basename(frames->file));
+    say(words, ":%u", frames->line);
+}
+
+static void say_wait(const struct words *words, const struct finding *finding)
+{
+    const struct wait *wait = finding->stay.wait;
+    const struct name *own = words->slow->subject.slow.origin->name;
+    if (finding->cause == CAUSE_CHILD && finding->activities.count) {
+        say(words, "for other %s, on the critical path",
+            wait->kind == WAIT_THREAD ? "threads" : "processes");
+        return;
+    }
+    if (finding->count > 1)
+        say(words, "%s %s, the longest (%s)", GROUPED(finding->count),
+            wait->kind == WAIT_SLEEP ? "sleeps" : "waits", DURATION(finding->end - finding->start));
+    else
+        say(words, wait->kind == WAIT_SLEEP ? "a sleep" : "a wait");
+    say_place_of_wait(words, wait, wait->span == own ? NULL : wait->span);
+    say_obstacle(words, wait, wait->object);
+    say_line_of(words, wait->site);
+}
+
+static void write_finding(const struct words *words, const struct finding *finding)
+{
+    static const char *const gaps[] = {[GAP_FORGOTTEN] = "too far back to follow",
+                                       [GAP_FLOWS] = "without flows",
+                                       [GAP_TASKS] = "shared with other intervals",
+                                       [GAP_READY] = "suspended, for an unknown reason"};
+    if (finding->cause == CAUSE_RUNNING || finding->gap == GAP_STATES) {
+        write_running(words, finding);
+        return;
+    }
+    if (finding->cause == CAUSE_CPU) {
+        write_roots(words, finding, 1);
+        return;
+    }
+    if (!matters(words, finding->total))
+        return;
+    start_line(words, finding->total, usual_time(words->slow, finding), 1);
+    if (finding->gap) {
+        say(words, "%s", gaps[finding->gap]);
+    } else if (finding->cause == CAUSE_STOLEN) {
+        say(words, "stolen by the hypervisor");
+    } else if (finding->cause == CAUSE_QUEUE) {
+        say(words, "in a queue for ");
+        say_who(words, finding->who);
+    } else {
+        say_wait(words, finding);
+    }
+    say(words, "\n");
+    write_roots(words, finding, 2);
+}
+
+static void write_findings(const struct words *words, enum thread_state part)
+{
+    const struct finding *previous = NULL;
+    for (size_t line = 0; line < MOST_LINES; line++) {
+        const struct finding *next = NULL;
+        FOR_EACH_VALUE (const struct finding, finding, &words->slow->findings) {
+            bool comes_later = !previous || finding->total < previous->total ||
+                               (finding->total == previous->total && finding > previous);
+            if (finding->part == part && comes_later &&
+                (!next || finding->total > next->total ||
+                 (finding->total == next->total && finding < next)))
+                next = finding;
         }
-        const struct waits *waits = slow->waits[next];
-        written[next] = true;
-        if (!matters(words, waits->total))
+        if (!(previous = next))
             return;
-        start_line(words, waits->total, usual_wait(words, waits), 1);
-        if (waits->count > 1)
-            say(words, "%s waits, the longest (%s) ", GROUPED(waits->count),
-                DURATION(waits->longest_length));
-        say_own_wait(words, waits);
-        say(words, "\n");
-        for (size_t i = 0; i < waits->links; i++)
-            write_link(words, waits, i);
+        write_finding(words, next);
     }
 }
 
 static void write_irqs(const struct words *words)
 {
+    const struct evidence *typical = words->slow->typical;
     const struct sum *top[MOST_LINES];
     size_t count = sums_top(&words->slow->irqs, top, MOST_LINES);
     for (size_t i = 0; i < count && matters(words, top[i]->amount); i++) {
-        const struct sum *usual = sum_find(&words->typical->irqs, top[i]->a, top[i]->b);
+        const struct sum *usual = typical ? sum_find(&typical->irqs, top[i]->a, top[i]->b) : NULL;
         start_line(words, top[i]->amount, usual ? usual->amount : 0, 1);
         say(words, "by ");
         say_irq(words, top[i]);
@@ -134,13 +218,17 @@ static void write_irqs(const struct words *words)
     }
 }
 
-static uint64_t own_time(const struct evidence *evidence)
+static uint64_t outside_spans(const struct evidence *evidence)
 {
-    return excess(evidence->of.end - evidence->of.start, evidence->children);
+    uint64_t rest = length_of(evidence);
+    FOR_EACH_VALUE (const struct sum, span, &evidence->spans.map)
+        rest = excess(rest, span->amount);
+    return rest;
 }
 
 static void write_spans(const struct words *words)
 {
+    const struct evidence *typical = words->slow->typical;
     const struct sum *top[MOST_LINES];
     size_t count = sums_top(&words->slow->spans, top, MOST_LINES);
     if (!count)
@@ -148,55 +236,67 @@ static void write_spans(const struct words *words)
     start_line(words, NO_FIGURE, NO_FIGURE, 0);
     say(words, "the same time by span, each without those inside it:\n");
     for (size_t i = 0; i < count && matters(words, top[i]->amount); i++) {
-        const struct sum *usual = sum_find(&words->typical->spans, top[i]->a, 0);
+        const struct sum *usual = typical ? sum_find(&typical->spans, top[i]->a, 0) : NULL;
         start_line(words, top[i]->amount, usual ? usual->amount : 0, 1);
         say_name(words, top[i]->what);
         say_times(words, top[i]->count);
         say(words, "\n");
     }
-    start_line(words, own_time(words->slow), own_time(words->typical), 1);
-    say_name(words, words->slow->of.label->name);
-    say(words, " itself\n");
+    start_line(words, outside_spans(words->slow), typical ? outside_spans(typical) : 0, 1);
+    if (words->slow->subject.is_stretch) {
+        say(words, "no span\n");
+    } else {
+        say_name(words, words->slow->subject.slow.origin->name);
+        say(words, " itself\n");
+    }
 }
 
 static void write_heading(const struct words *words)
 {
     const struct evidence *slow = words->slow;
-    const struct label *label = slow->of.label;
-    const char *start =
-        SECONDS(excess(slow->of.start, nrm2_get_info(words->explainer->setup.trace)->start_time));
+    const struct occurrence *of = &slow->subject.slow;
     say(words, "%9s", "this one");
-    if (words->typical->of.label)
+    if (slow->typical)
         say(words, " %9s", "typical");
-    say(words, "  at %s s, %s ", start, label->name->kind == KIND_ASYNC ? "ended by" : "on");
+    say(words, "  at %s s, %s ",
+        SECONDS(excess(of->start, words->journal->reading->info->start_time)),
+        of->origin->name->kind == KIND_ASYNC ? "ended by"
+        : of->in_task                        ? "begun by"
+                                             : "on");
     say_who(words, slow->who);
-    if (label->file) {
+    if (of->in_task && of->task != UNKNOWN_TASK)
+        say(words, " in task %llu", (unsigned long long)of->task);
+    if (of->origin->file) {
         say(words, ", ");
-        say_traced(words, label->file);
-        say(words, ":%u", label->line);
+        say_traced(words, of->origin->file);
+        say(words, ":%u", of->origin->line);
     }
     say(words, "\n");
 }
 
+/* A command's findings are those of its critical path, which differ from its own thread's parts. */
+static uint64_t part_of(const struct evidence *evidence, enum thread_state part)
+{
+    uint64_t time = 0;
+    FOR_EACH_VALUE (const struct finding, finding, &evidence->findings)
+        time += finding->part == part ? finding->total : 0;
+    return time;
+}
+
 void write_details(const struct words *words)
 {
-    static void (*const contents[THREAD_STATES])(const struct words *) = {
-        [THREAD_RUNNING] = write_samples,
-        [THREAD_RUNNABLE] = write_rivals,
-        [THREAD_BLOCKED] = write_waits,
-        [THREAD_INTERRUPTED] = write_irqs,
-    };
+    const struct evidence *typical = words->slow->typical;
     write_heading(words);
     for (enum thread_state state = 0; state < THREAD_STATES; state++) {
-        uint64_t time = words->slow->parts[state], usual = words->typical->parts[state];
+        uint64_t time = part_of(words->slow, state), usual = typical ? part_of(typical, state) : 0;
         if (!time && !usual)
             continue;
         start_line(words, time, usual, 0);
         say(words, "%s\n", thread_state_name(state));
-        if (contents[state])
-            contents[state](words);
-        else if (!words->slow->parts[THREAD_RUNNING])
-            write_samples(words);
+        if (state == THREAD_INTERRUPTED)
+            write_irqs(words);
+        else
+            write_findings(words, state);
     }
     write_spans(words);
 }

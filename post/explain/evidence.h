@@ -1,19 +1,14 @@
 /*
- * Inside the explainer. gather.c follows the second pass and adds up what each subject's own thread
- * does. Who will end a wait is not known until it ends, so journal.c keeps the recent past of every
- * thread and CPU, and looks back into it. sentence.c and details.c put the evidence into words.
+ * Inside the explainer. pass.c runs the second pass, in which journal.c notes what happens. When a
+ * subject has ended, path.c and handoffs.c find its critical path, and chain.c follows each wait on
+ * that to its root. They add up the evidence, from which verdict.c takes the causes. sentence.c,
+ * details.c and advice.c put those into words.
  */
 #pragma once
 
-#include "nrm2/format.h"
-#include "nrm2/util.h"
-#include "post/explain.h"
-#include "post/text/texts.h"
+#include "post/explain/journal.h"
 
-#define MOST_LINKS 6  /* of a chain of wakers */
-#define MOST_WAITS 16 /* kinds of wait, for one interval */
-#define MOST_PATH 4
-#define PROBE_TEXT 100
+#define LEADING_CAUSES 2
 
 /* Sums by a pair of keys. A zeroed table is empty. */
 struct sums {
@@ -23,172 +18,170 @@ struct sums {
 struct sum {
     uint64_t a, b;
     const void *what, *detail; /* each table says what these are */
-    uint64_t amount, count, extra;
+    uint64_t amount, count;
 };
 
-/* A function of the program itself, and where the CPU was below it. */
-struct sample {
-    const struct place *own, *leaf;
-    bool faulting;
-};
-
-struct who {
-    uint32_t pid, tid;
-    const char *name;
-    bool outside; /* the recorded scope */
-};
-
-/* One blocked slice. */
-struct wait {
-    const struct name *span;      /* the program's innermost, or NULL */
-    const struct name *primitive; /* the pthread call, or NULL */
-    uint64_t object;
-    uint32_t call, waker_pid, waker_tid;
-    uint8_t task_state, wake;
-};
-
-/* What a thread did while another waited for it. */
-struct activity {
+/* A wait, and the thread that it was for. */
+struct link {
     struct who who;
-    uint64_t length, parts[THREAD_STATES];
-    const struct name *path[MOST_PATH]; /* the spans that cover most of it, innermost first */
-    size_t depth;
-    const char *text;             /* the string of a probe among those spans, or NULL */
-    const struct place *function; /* with most of the samples, or NULL */
-    uint64_t samples, function_samples, faulting;
-    struct wait wait; /* the thread's longest */
-    uint64_t wait_start, wait_end;
+    const struct wait *wait; /* of that thread, if the chain goes on */
+    uint8_t wake;            /* how the thread ended the wait before */
 };
 
-/* The waits in one call and one span. The chain of wakers is that of the longest wait. */
-struct waits {
-    struct wait longest;
-    uint64_t total, count, longest_length;
-    struct activity chain[MOST_LINKS];
-    size_t links;
+/* What one thread did, in the time that a finding owes to it. */
+struct activity {
+    struct who who;     /* of a rival: tid 0 is the idle task, or with `outside` unknown threads */
+    const char *object; /* that the subject waited for meanwhile, or NULL */
+    char *command;      /* of its process, or NULL */
+    uint64_t total, causes[CAUSES];
+
+    /* The longest piece. */
+    uint64_t start, end;
+    struct link first; /* the thread that the subject itself waited for */
+    uint32_t links;    /* from the subject to this thread */
+    uint32_t cpu;
+    char label[NOTED_LABEL];
+
+    struct sums spans; /* what: name. amount: its time, with what is inside; count: its height */
+    struct sums functions; /* what, detail: a sample's places. b: a SAMPLE_ kind. amount: samples */
+    struct sums waits;  /* what: the longest one's struct wait. amount: time; count: the longest */
+    struct sums rivals; /* a: tid. what: the name. amount: time */
+    uint64_t samples, faulting, short_of_memory;
+};
+
+/* A sample is in a function, in a page fault, or in one of enum wait_kind's kinds for memory. */
+enum {
+    SAMPLE_PLAIN = WAIT_OTHER,
+    SAMPLE_FAULT = WAIT_KINDS,
+};
+
+/* Why the trace does not show a cause. */
+enum gap {
+    GAP_NONE,
+    GAP_STATES,    /* scheduler hooks are missing */
+    GAP_FORGOTTEN, /* the journal had no room */
+    GAP_FLOWS,     /* nothing ties an async interval to the threads that worked on it */
+    GAP_TASKS,     /* nothing says when a fiber was suspended */
+    GAP_READY,     /* nothing says why a task was suspended */
+};
+
+/* The time on the critical path with one cause, in one call and one span. */
+struct finding {
+    uint64_t key;
+    enum cause cause;
+    enum thread_state part;
+    enum gap gap;
+    uint64_t total, count;
+
+    /* The longest piece. */
+    uint64_t start, end;
+    struct stay stay;
+    struct who who;  /* on which thread */
+    uint64_t others; /* between it and a lock's holder, or ahead of it in a queue */
+
+    struct sums objects; /* what: its text. amount: time */
+    struct keymap activities;
+};
+
+/* A finding, or the share of it that the samples give to memory. */
+struct verdict {
+    enum cause cause;
+    const struct finding *finding; /* NULL if there is no such cause */
+    uint64_t time, excess;         /* the latter over the typical interval */
+    const char *object;
+    const struct activity *root;
 };
 
 struct evidence {
-    struct occurrence of;
-    uint64_t serial;       /* in this pass, once it has begun */
-    struct evidence *next; /* among the subjects that are open on the same thread */
-    bool open;
+    struct subject subject;
+    uint64_t done; /* the time up to which it has been gathered */
     struct who who;
-    const char *text; /* of the probe that began it, or NULL */
     uint64_t parts[THREAD_STATES];
-    uint64_t children; /* the self times in `spans`, together */
+    struct keymap findings;
+    struct sums spans; /* what: name. amount: self time; count: its ends */
+    struct sums irqs;  /* a, b: kind and number. amount: time */
+    uint64_t faults;
+    uint64_t longest_wait;
+    uint32_t waker_tid;
 
-    struct sums spans;     /* what: name. amount: self time; extra: of that, not running */
-    struct sums functions; /* what, detail: a sample's places. b: faulting. amount: samples */
-    struct sums rivals;    /* a: tid. what: the name. b: outside. amount: time; extra: pid */
-    struct sums irqs;      /* a, b: kind and number. amount: time */
-    uint64_t samples, faulting, faults;
-
-    struct waits *waits[MOST_WAITS];
-    size_t wait_count;
-    uint64_t longest_wait, longest_queue;
-    uint32_t waker_tid, queue_cpu;
-    struct activity rival; /* who ran for most of the subject's longest wait for a CPU */
+    const struct evidence *typical; /* or NULL */
+    struct verdict verdicts[LEADING_CAUSES];
 };
 
-enum note_kind {
-    NOTE_STATE,
-    NOTE_SPAN,
-    NOTE_SAMPLE,
-    NOTE_CPU,
+/* Looking back over one subject. */
+struct walk {
+    struct journal *journal;
+    const struct steals *steals;
+    struct evidence *evidence;
+    uint64_t now;      /* open stays and intervals last until then */
+    uint64_t steps;    /* that it may still take */
+    bool is_suspended; /* the path is another task's or thread's, on behalf of a suspended task */
+    bool is_dry;       /* only the five parts are wanted */
+    bool follows_children;
 };
 
-struct note {
-    uint64_t previous; /* the number of the same thread's or CPU's note before it, or 0 */
-    uint64_t start, end;
-    uint8_t kind, state;
-    uint32_t depth;
-    union {
-        struct wait wait;
-        struct sample sample;
-        struct {
-            const struct name *name;
-            const char *text;
-        } span;
-        struct cpu_slice cpu;
-    };
+/* A piece of the critical path, whose time is being explained. */
+struct leg {
+    struct finding *finding;
+    const char *object;
+    struct link first;
+    uint32_t links;
 };
 
-struct track {
-    uint32_t tid, cpu; /* where it last ran */
-    uint64_t newest;   /* the number of the thread's latest note */
-    struct evidence *open;
-    uint64_t text_serial; /* of the latest interval that a probe with a string began */
-    char text[PROBE_TEXT + sizeof "..."];
-};
-
-#define WANTED_BUCKETS 65536
-
-struct explainer {
-    struct explain_setup setup;
-    struct states *states;
-    struct explanation *explanations;
-    size_t count;
-    bool failed;
-
-    struct keymap evidence;      /* by start, and label and owner */
-    uint64_t *starts;            /* of the evidence, in order */
-    size_t open, ended, passed;  /* `passed` counts the starts that lie behind */
-    bool wanted[WANTED_BUCKETS]; /* by start; spares most lookups */
-    uint64_t probe_serial;       /* of an interval that the current hook began */
-    bool has_major[NRM2_MAJORS];
-
-    struct keymap tracks; /* by tid */
-    struct track *recent;
-    struct note *notes; /* a ring */
-    uint64_t note_count;
-    uint64_t *cpu_newest;
-    struct texts texts;
-};
-
-/* sums.c. What fails for want of memory sets `failed`, here and below. */
-struct sum *sum_of(struct explainer *explainer, struct sums *sums, uint64_t a, uint64_t b);
+/* sums.c */
+struct sum *sum_of(bool *failed, struct sums *sums, uint64_t a, uint64_t b);
 const struct sum *sum_find(const struct sums *sums, uint64_t a, uint64_t b);
 /* Stores the `most` sums with the largest amounts, in order, and returns how many. */
 size_t sums_top(const struct sums *sums, const struct sum **top, size_t most);
 void sums_free(struct sums *sums);
-void sums_add_sample(struct explainer *explainer, struct sums *functions, struct sample sample);
-/* The program's function with the most samples, or NULL. */
-const struct place *sums_top_function(const struct sums *functions, bool only_faulting,
-                                      uint64_t *samples);
+/* The program's function with the most samples, of any kind if `kind` is negative; or NULL. */
+const struct place *sums_top_function(const struct sums *functions, int kind, uint64_t *samples);
 
-/* samples.c */
-struct sample sample_of(struct translator *translator, const struct nrm2_hook *tick);
+/* path.c */
+/* Gathers the evidence from `done` to `to`. Only a subject that stays on one thread may stop early.
+ */
+void path_gather(struct walk *walk, uint64_t to);
+bool path_is_on_one_thread(const struct subject *subject);
+void path_on_thread(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to);
+void path_unknown(struct walk *walk, enum gap gap, uint32_t tid, uint64_t from, uint64_t to);
+/* Time in which the thread did other things first. */
+void path_queue(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to);
+/* A wait of the subject itself, with or without a thread that ended it. */
+void path_wait(struct walk *walk, uint32_t tid, const struct stay *stay, uint64_t from,
+               uint64_t to);
 
-/* journal.c */
-bool journal_open(struct explainer *explainer);
-void journal_add(struct explainer *explainer, uint64_t *newest, const struct note *note);
-struct track *track_of(struct explainer *explainer, uint32_t tid);
-const char *track_text(struct explainer *explainer, const struct track *track, uint64_t serial);
-struct who who_is(struct explainer *explainer, uint32_t pid, uint32_t tid);
-struct wait wait_of(const struct explainer *explainer, const struct state_slice *slice);
-/* Follows the wakers from the one that ended `wait`, and returns the number of links. */
-size_t journal_chain(struct explainer *explainer, const struct wait *wait, uint64_t start,
-                     uint64_t end, struct activity chain[MOST_LINKS]);
-/* Adds who had the CPU in that time to the evidence. */
-void journal_rivals(struct explainer *explainer, struct evidence *evidence, uint32_t cpu,
-                    uint64_t start, uint64_t end);
+/* handoffs.c */
+void handoffs_of_async(struct walk *walk, uint64_t from, uint64_t to);
+void handoffs_of_task(struct walk *walk, uint64_t task, uint64_t from, uint64_t to);
 
-static inline uint64_t overlap(uint64_t start, uint64_t end, uint64_t from, uint64_t to)
-{
-    start = MAX(start, from);
-    end = MIN(end, to);
-    return excess(end, start);
-}
+/* chain.c */
+/* The latest stay that starts before `time`, cut off there. One that is unknown fills any hole. */
+struct stay stay_before(struct walk *walk, uint32_t tid, uint64_t time);
+/* Gives the time to whoever ended the wait, and on to whom that thread waited for. */
+void chain_follow_wait(struct walk *walk, struct leg leg, uint32_t pid, const struct stay *stay,
+                       uint64_t from, uint64_t to);
+void chain_follow_thread(struct walk *walk, struct leg leg, uint32_t pid, uint32_t tid,
+                         uint64_t from, uint64_t to);
+/* Gives the time to the threads that had the CPU. */
+void chain_follow_cpu(struct walk *walk, struct leg leg, uint32_t cpu, uint64_t from, uint64_t to);
 
-/* Whether the thread mostly waited, and in one piece large enough to stand for the whole. */
-static inline bool activity_is_wait(const struct activity *activity)
-{
-    return 2 * activity->parts[THREAD_BLOCKED] > activity->length &&
-           4 * (activity->wait_end - activity->wait_start) > activity->length;
-}
+/* activity.c */
+/* Adds a piece of a thread's time. `stay` is NULL if nothing is known of that. */
+void activity_add(struct walk *walk, struct leg leg, struct who who, const struct stay *stay,
+                  uint64_t from, uint64_t to);
+/* Adds the time to the evidence's `spans` and `faults`. */
+void activity_add_own(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to);
+/* Stores the `most` activities with the most time, in order, and returns how many. */
+size_t activities_top(const struct finding *finding, const struct activity **top, size_t most);
+/* The spans that cover most of the time, innermost first. Returns how many. */
+size_t activity_path(const struct activity *activity, const struct name *path[MOST_PATH]);
+/* The wait that took most of the time, or NULL. */
+const struct sum *activity_wait(const struct activity *activity);
+void evidence_free(struct evidence *evidence);
 
-static inline bool waits_are_alike(const struct wait *a, const struct wait *b)
-{
-    return a->call == b->call && a->span == b->span && a->primitive == b->primitive;
-}
+/* verdict.c. The typical interval's evidence is complete. */
+void verdict_reach(struct evidence *evidence);
+struct verdict verdict_of(const struct evidence *evidence, const struct finding *finding);
+void verdict_explain(const struct evidence *evidence, struct explanation *explanation);
+/* The typical interval's time with the same cause, call and span. */
+uint64_t usual_time(const struct evidence *evidence, const struct finding *finding);

@@ -1,280 +1,424 @@
-/*
- * The recent past of every thread and CPU, written while any subject is open. It is one ring, in
- * which each note points to its thread's previous one. What the ring has lost counts as unknown.
- */
-#include <stdlib.h>
+/* From hooks, intervals and slices to the journal's notes. */
+#include "post/explain/journal.h"
 
 #include "names/growing.h"
-#include "post/explain/evidence.h"
+#include "nrm2/writer.h"
 
-#define NOTES (1u << 20)
-#define FIRST_NOTES 64
-#define MOST_TEXTS 100000
+#define MOST_WAITS 200000 /* kinds; past that, they lose their objects */
+#define MOST_DEPARTURES 400000
 
-bool journal_open(struct explainer *explainer)
+struct departure {
+    uint64_t time;
+    uint32_t tid;
+};
+
+struct track *journal_track(struct journal *journal, uint32_t tid)
 {
-    explainer->notes = calloc(FIRST_NOTES, sizeof *explainer->notes);
-    explainer->cpu_newest =
-        calloc(nrm2_get_info(explainer->setup.trace)->cpus + 1, sizeof *explainer->cpu_newest);
-    return explainer->notes && explainer->cpu_newest;
+    if (journal->recent && journal->recent->tid == tid)
+        return journal->recent;
+    struct track *track = keymap_get(&journal->tracks, tid, 0);
+    return track ? journal->recent = track : NULL;
 }
 
-void journal_add(struct explainer *explainer, uint64_t *newest, const struct note *note)
+static struct track *need_track(struct journal *journal, uint32_t pid, uint32_t tid)
 {
-    /* The ring doubles until it has its full size. */
-    uint64_t number = explainer->note_count + 1;
-    if (number >= FIRST_NOTES && number < NOTES && !(number & (number - 1))) {
-        struct note *notes = reallocarray(explainer->notes, 2 * number, sizeof *notes);
-        explainer->failed |= !notes;
-        if (!notes)
-            return;
-        explainer->notes = notes;
-    }
-    struct note *stored = &explainer->notes[++explainer->note_count % NOTES];
-    *stored = *note;
-    stored->previous = *newest;
-    *newest = explainer->note_count;
-}
-
-/* NULL once the notes have run out, or have reached back to `start`. */
-static const struct note *note_at(const struct explainer *explainer, uint64_t number,
-                                  uint64_t start)
-{
-    const struct note *note = &explainer->notes[number % NOTES];
-    return number && explainer->note_count - number < NOTES && note->end >= start ? note : NULL;
-}
-
-struct track *track_of(struct explainer *explainer, uint32_t tid)
-{
-    if (explainer->recent && explainer->recent->tid == tid)
-        return explainer->recent;
-    struct track *track = keymap_get(&explainer->tracks, tid, 0);
-    if (!track) {
-        if (!(track = table_add(&explainer->tracks, tid, 0, sizeof *track, &explainer->failed)))
-            return NULL;
+    struct track *track = journal_track(journal, tid);
+    if (!track && (track = table_add(&journal->tracks, tid, 0, sizeof *track, &journal->failed)))
+        journal->bytes += sizeof *track;
+    if (track) {
+        track->pid = pid;
         track->tid = tid;
-        track->cpu = STATES_NO_CPU;
     }
-    return explainer->recent = track;
+    return track;
 }
 
-const char *track_text(struct explainer *explainer, const struct track *track, uint64_t serial)
+static void note(struct journal *journal, uint32_t pid, uint32_t tid, enum history_kind kind,
+                 const void *new)
 {
-    if (!serial || track->text_serial != serial || explainer->texts.map.count > MOST_TEXTS)
-        return NULL;
-    return texts_add(&explainer->texts, track->text, strlen(track->text), &explainer->failed) ?: "";
+    struct track *track = need_track(journal, pid, tid);
+    if (track)
+        history_add(journal, &track->histories[kind], kind, new);
 }
 
-struct who who_is(struct explainer *explainer, uint32_t pid, uint32_t tid)
+static void note_in_table(struct journal *journal, struct keymap *table, uint32_t pid, uint64_t key,
+                          enum history_kind kind, const void *new)
 {
-    struct nrm2_buffer name = threads_name(explainer->setup.threads, tid);
-    return (struct who){
-        pid, tid, texts_add(&explainer->texts, name.data, name.size, &explainer->failed) ?: "",
-        !states_in_scope(explainer->states, pid)};
+    struct history *history = table_need(table, pid, key, sizeof *history, &journal->failed);
+    if (history)
+        history_add(journal, history, kind, new);
+}
+
+struct who journal_who(struct journal *journal, uint32_t pid, uint32_t tid)
+{
+    struct nrm2_buffer name = threads_name(&journal->reading->threads, tid);
+    return (struct who){pid, tid,
+                        texts_add(&journal->texts, name.data, name.size, &journal->failed) ?: "",
+                        !states_in_scope(journal->states, pid)};
+}
+
+void label_shorten(char to[NOTED_LABEL], const char *label)
+{
+    const size_t most = NOTED_LABEL - sizeof "...";
+    size_t size = strnlen(label, most);
+    bool is_cut = label[size];
+    while (is_cut && size && (label[size] & 0xC0) == 0x80)
+        size--;
+    stpcpy(mempcpy(to, label, size), is_cut ? "..." : "");
+}
+
+/* ---- Slices ---- */
+
+static void find_spans(const struct journal *journal, uint32_t tid, struct wait *wait,
+                       uint64_t *lock)
+{
+    size_t depth;
+    const struct interval *stack = intervals_stack(journal->intervals, tid, &depth);
+    while (depth-- && !wait->span) {
+        const struct name *name = stack[depth].origin->name;
+        if (name->kind == KIND_PTHREAD && !wait->primitive) {
+            wait->primitive = name;
+            *lock = stack[depth].object;
+        } else if (name->kind != KIND_PTHREAD && name->kind != KIND_SYSCALL) {
+            wait->span = name;
+        }
+    }
+}
+
+/* A server waits for its clients' next request. A client that waits for a reply is not idle. */
+static bool awaits_work(struct journal *journal, const struct state_slice *slice,
+                        const struct wait_reading *reading)
+{
+    enum nrm2_call_wait call = nrm2_call_waits(journal->reading->kernel.arch, slice->call);
+    if (reading->cause == CAUSE_CHILD || reading->kind == WAIT_SLEEP)
+        return false;
+    if (reading->kind == WAIT_PEER)
+        return keymap_get(&journal->listeners, object_port(&slice->object, true), 0);
+    return reading->kind == WAIT_LISTENER || reading->kind == WAIT_TIMEOUT ||
+           nrm2_waits_in_poll(call) || call == NRM2_WAITS_SIGNAL;
 }
 
 /* A blocked thread writes no hooks, so what it has open now is where it blocked. */
-struct wait wait_of(const struct explainer *explainer, const struct state_slice *slice)
+static const struct wait *wait_of(struct journal *journal, const struct state_slice *slice)
 {
-    struct wait wait = {.call = slice->call, .task_state = slice->task_state, .wake = slice->wake};
-    /*
-     * A soft interrupt that ends a wait for the disk is not the work of the thread that it
-     * interrupted.
-     */
-    if (slice->wake == WAKE_SOFT && slice->task_state == NRM2_TASK_UNINTERRUPTIBLE) {
-        wait.wake = WAKE_INTERRUPT;
-    } else {
-        wait.waker_pid = slice->waker_pid;
-        wait.waker_tid = slice->waker_tid;
-    }
-    size_t depth;
-    const struct interval *stack = intervals_stack(explainer->setup.intervals, slice->tid, &depth);
-    while (depth-- && !wait.span) {
-        const struct name *name = stack[depth].label->name;
-        if (name->kind == KIND_PTHREAD && !wait.primitive) {
-            wait.primitive = name;
-            wait.object = stack[depth].object;
-        } else if (name->kind != KIND_PTHREAD && name->kind != KIND_SYSCALL) {
-            wait.span = name;
+    struct wait new;
+    memset(&new, 0, sizeof new); /* with the padding, for the hash */
+    uint64_t lock = 0;
+    find_spans(journal, slice->tid, &new, &lock);
+    struct wait_reading reading;
+    wait_read(&reading,
+              &(struct cause_setup){journal->reading->kernel.arch, journal->reading->translator,
+                                    new.primitive ? new.primitive->text : NULL},
+              slice);
+    if (!*reading.object && lock && reading.cause == CAUSE_LOCK)
+        *format_hex(reading.object, lock) = 0;
+    if (journal->waits.count < MOST_WAITS) {
+        if (*reading.object)
+            new.object = texts_add(&journal->texts, reading.object, strlen(reading.object),
+                                   &journal->failed);
+        if (slice->object.kind == NRM2_OBJECT_FUTEX) {
+            new.futex = slice->object.values[0];
+            new.owner_tid = reading.kind == WAIT_MUTEX ? slice->object.values[2] : 0;
         }
     }
-    return wait;
+    new.site = reading.stack.own;
+    new.entry = reading.stack.entry;
+    new.leaf = reading.stack.leaf;
+    new.call = slice->call;
+    new.cause = reading.cause;
+    new.kind = reading.kind;
+    new.task_state = slice->task_state;
+    new.awaits_work = awaits_work(journal, slice, &reading);
+    struct wait *kept = table_need(&journal->waits, nrm2_checksum(&new, sizeof new), 0, sizeof new,
+                                   &journal->failed);
+    return kept ? memcpy(kept, &new, sizeof new) : NULL;
 }
 
-/* Looking back over one thread, from `start` to `end`. */
-struct review {
-    struct explainer *explainer;
-    uint64_t start, end;
-    struct activity *activity;
-    struct sums
-        spans; /* what: name; detail: the text of the longest. count: its time; extra: depth */
-    struct sums functions;
-};
-
-static void review_span(struct review *review, const struct note *note, uint64_t time)
+static struct stay stay_of(struct journal *journal, const struct state_slice *slice)
 {
-    const struct name *name = note->span.name;
-    if (!time || name->kind == KIND_PTHREAD)
+    struct stay stay = {
+        .end = slice->end,
+        .start = slice->start,
+        .waker_pid = slice->waker_pid,
+        .waker_tid = slice->waker_tid,
+        .cpu = slice->state == THREAD_RUNNABLE ? slice->queue : slice->cpu,
+        .irq_number = slice->irq_number,
+        .state = slice->state,
+        .wake = slice->wake,
+        .irq = slice->irq,
+        .waker_has_exited = slice->waker_has_exited,
+    };
+    if ((slice->state == THREAD_BLOCKED || slice->throttled) &&
+        !(stay.wait = wait_of(journal, slice)))
+        stay.state = THREAD_UNKNOWN;
+    return stay;
+}
+
+static void take_slice(void *context, const struct state_slice *slice)
+{
+    struct journal *journal = context;
+    if (object_is_internet(&slice->object) && !object_port(&slice->object, false))
+        journal->failed |=
+            !keymap_put(&journal->listeners, object_port(&slice->object, true), 0, journal);
+    if (!journal->is_on)
         return;
-    struct sum *sum = sum_of(review->explainer, &review->spans, name->id, 0);
-    if (!sum)
-        return;
-    sum->what = name;
-    sum->amount += time;
-    if (time > sum->count) {
-        sum->count = time;
-        sum->detail = note->span.text;
-        sum->extra = note->depth;
-    }
+    struct stay stay = stay_of(journal, slice);
+    note(journal, slice->pid, slice->tid, STAYS, &stay);
+    if (stay.wait && stay.wait->futex && stay.wait->kind == WAIT_MUTEX && stay.wake == WAKE_THREAD)
+        note_in_table(
+            journal, &journal->locks, slice->pid, stay.wait->futex, RELEASES,
+            &(struct release){slice->end, slice->waker_pid, slice->waker_tid, slice->tid});
 }
 
-static void review_note(struct review *review, const struct note *note)
+bool journal_open_stay(struct journal *journal, uint32_t tid, uint64_t time, struct stay *stay)
 {
-    struct activity *activity = review->activity;
-    uint64_t time = overlap(note->start, note->end, review->start, review->end);
-    if (note->kind == NOTE_SPAN) {
-        review_span(review, note, time);
-    } else if (note->kind == NOTE_SAMPLE && note->end <= review->end) {
-        activity->samples++;
-        activity->faulting += note->sample.faulting;
-        sums_add_sample(review->explainer, &review->functions, note->sample);
-    } else if (note->kind == NOTE_STATE) {
-        activity->parts[note->state] += time;
-        if (note->state == THREAD_BLOCKED && time > activity->wait_end - activity->wait_start) {
-            activity->wait = note->wait;
-            activity->wait_start = MAX(note->start, review->start);
-            activity->wait_end = activity->wait_start + time;
-        }
-    }
-}
-
-static void review_what_is_open(struct review *review, const struct track *track)
-{
-    struct explainer *explainer = review->explainer;
     struct state_slice slice;
-    if (states_peek(explainer->states, track->tid, review->end, &slice))
-        review_note(review, &(struct note){.start = slice.start,
-                                           .end = slice.end,
-                                           .kind = NOTE_STATE,
-                                           .state = slice.state,
-                                           .wait = wait_of(explainer, &slice)});
+    if (!states_peek(journal->states, tid, time, &slice) || slice.start >= time)
+        return false;
+    *stay = stay_of(journal, &slice);
+    return true;
+}
+
+/* ---- Intervals ---- */
+
+static void fill_context(struct context *context, const struct interval *innermost, size_t depth)
+{
+    for (size_t i = 0; i < MOST_PATH && i < depth; i++)
+        context->names[i] = 1 + (innermost - i)->name_id;
+}
+
+struct context journal_context(const struct journal *journal, uint32_t tid)
+{
     size_t depth;
-    const struct interval *stack = intervals_stack(explainer->setup.intervals, track->tid, &depth);
-    for (size_t i = 0; i < depth; i++) {
-        if (!stack[i].recursion)
-            review_note(review,
-                        &(struct note){.start = stack[i].start,
-                                       .end = review->end,
-                                       .kind = NOTE_SPAN,
-                                       .depth = i,
-                                       .span = {stack[i].label->name,
-                                                track_text(explainer, track, stack[i].serial)}});
+    const struct interval *stack = intervals_stack(journal->intervals, tid, &depth);
+    struct context context = {0};
+    if (depth)
+        fill_context(&context, stack + depth - 1, depth);
+    return context;
+}
+
+/* The thread whose stack has the interval now. A task's interval may have begun on another. */
+static void note_context(struct journal *journal, const struct interval *interval,
+                         const struct context *context)
+{
+    uint32_t tid = intervals_runner(interval);
+    if (tid)
+        note(journal, interval->pid, tid, CONTEXTS, context);
+}
+
+static void take_begin(void *own, struct interval *interval)
+{
+    struct journal *journal = own;
+    if (!journal->is_on || interval->start_unseen)
+        return;
+    struct context context = {.time = interval->start};
+    fill_context(&context, interval - 1, interval->depth);
+    note_context(journal, interval, &context);
+}
+
+static void take_end(void *own, const struct interval *interval)
+{
+    struct journal *journal = own;
+    if (!journal->is_on)
+        return;
+    struct context context = {.time = interval->end, .ends = true};
+    fill_context(&context, interval, interval->depth + 1);
+    note_context(journal, interval, &context);
+    if (!interval->label || !intervals_runner(interval))
+        return;
+    struct labelled_span span = {interval->end, interval->start, ""};
+    label_shorten(span.text, interval->label);
+    note(journal, interval->pid, intervals_runner(interval), LABELS, &span);
+}
+
+static void take_switch(void *own, uint32_t pid, uint32_t tid, uint64_t time)
+{
+    struct journal *journal = own;
+    if (!journal->is_on)
+        return;
+    struct context context = journal_context(journal, tid);
+    context.time = time;
+    note(journal, pid, tid, CONTEXTS, &context);
+}
+
+static void take_async_begin(void *own, struct interval *interval)
+{
+    struct journal *journal = own;
+    if (journal->is_on && interval->origin->name->kind == KIND_ASYNC)
+        note(journal, interval->pid, interval->tid, BOUNDARIES,
+             &(struct boundary){interval->start, interval->name_id});
+}
+
+static void take_async_end(void *own, const struct interval *interval)
+{
+    struct journal *journal = own;
+    if (journal->is_on && interval->origin->name->kind == KIND_ASYNC &&
+        interval->ending == ENDED_SEEN)
+        note(journal, interval->pid, interval->end_tid, BOUNDARIES,
+             &(struct boundary){interval->end, interval->name_id});
+}
+
+struct interval_sink journal_sink(struct journal *journal)
+{
+    return (struct interval_sink){.context = journal,
+                                  .begin = take_begin,
+                                  .end = take_end,
+                                  .async_begin = take_async_begin,
+                                  .async_end = take_async_end,
+                                  .will_switch = take_switch,
+                                  .from_start = true};
+}
+
+/* ---- Hooks ---- */
+
+static void take_tick(struct journal *journal, const struct nrm2_hook *tick)
+{
+    struct translator *translator = journal->reading->translator;
+    const struct place *places[NRM2_MAX_FRAMES];
+    size_t count = tick->frame_count ? translate_stack(translator, tick, places) : 0;
+    if (!count)
+        places[count++] = translate(translator, tick->pid, tick->values[2]);
+    struct stack_reading stack = stack_read(places, count);
+    size_t user = 0;
+    while (user + 1 < count && places[user]->kernel)
+        user++;
+    /* A tick comes in the timer's interrupt, but tells of the code that ran before that. */
+    struct state_slice slice;
+    bool is_interrupted = states_peek(journal->states, tick->tid, tick->time, &slice) &&
+                          slice.state == THREAD_INTERRUPTED;
+    note(journal, tick->pid, tick->tid, SAMPLES,
+         &(struct sample){is_interrupted ? slice.start : tick->time,
+                          stack.own ?: places[places[user]->kernel ? 0 : user], stack.leaf,
+                          stack.memory, stack.faulting});
+}
+
+/* Processes of one program use the same IDs, so a flow of the thread's own process comes first. */
+static void take_flow(struct journal *journal, const struct nrm2_hook *hook)
+{
+    struct keymap *table = &journal->departures;
+    uint64_t id = hook->values[0];
+    if (hook->minor & NRM2_MINOR_EXIT) {
+        const struct departure *out = keymap_get(table, hook->pid, id) ?: keymap_get(table, 0, id);
+        note(journal, hook->pid, hook->tid, ARRIVALS,
+             &(struct arrival){hook->time, out ? out->time : 0, id, out ? out->tid : 0});
+        free(keymap_remove(table, hook->pid, id));
+        free(keymap_remove(table, 0, id));
+        return;
+    }
+    if (table->count >= MOST_DEPARTURES)
+        keymap_free(table, free);
+    for (int own = 0; own < 2; own++) {
+        struct departure *out =
+            table_need(table, own ? hook->pid : 0, id, sizeof *out, &journal->failed);
+        if (out)
+            *out = (struct departure){hook->time, hook->tid};
     }
 }
 
-static void choose_path(const struct review *review)
+static void take_task(struct journal *journal, const struct nrm2_hook *hook)
 {
-    struct activity *activity = review->activity;
-    for (uint64_t below = UINT64_MAX; activity->depth < MOST_PATH;) {
-        const struct sum *deepest = NULL;
-        FOR_EACH_VALUE (const struct sum, sum, &review->spans.map) {
-            const struct name *name = sum->what;
-            if (2 * sum->amount > activity->length && sum->extra < below &&
-                (!deepest || sum->extra > deepest->extra) &&
-                !(name->kind == KIND_SYSCALL && activity_is_wait(activity)))
-                deepest = sum;
-        }
-        if (!deepest)
-            return;
-        below = deepest->extra;
-        activity->path[activity->depth++] = deepest->what;
-        if (!activity->text && 2 * deepest->count > activity->length)
-            activity->text = deepest->detail;
-    }
-}
-
-static void look_back(struct explainer *explainer, uint32_t pid, uint32_t tid, uint64_t start,
-                      uint64_t end, struct activity *activity)
-{
-    *activity = (struct activity){.who = who_is(explainer, pid, tid), .length = end - start};
-    struct review review = {.explainer = explainer, start, end, activity};
-    const struct track *track = track_of(explainer, tid);
+    struct track *track = need_track(journal, hook->pid, hook->tid);
     if (!track)
         return;
-    review_what_is_open(&review, track);
-    for (const struct note *note = note_at(explainer, track->newest, start); note;
-         note = note_at(explainer, note->previous, start))
-        review_note(&review, note);
-    uint64_t known = 0;
-    for (enum thread_state state = 0; state < THREAD_UNKNOWN; state++)
-        known += activity->parts[state];
-    activity->parts[THREAD_UNKNOWN] = excess(activity->length, known);
-    choose_path(&review);
-    activity->function = sums_top_function(&review.functions, false, &activity->function_samples);
-    sums_free(&review.spans);
-    sums_free(&review.functions);
+    struct task_step step = {hook->time, TASK_READIED, hook->tid, track->in_task, track->task};
+    bool readies = nrm2_mark_kind(hook->minor) == NRM2_MARK_READY;
+    bool enters = !readies && !(hook->minor & NRM2_MINOR_EXIT);
+    if (journal->is_on && !readies) {
+        history_add(journal, &track->histories[TASK_SWITCHES], TASK_SWITCHES, &hook->time);
+        step.kind = TASK_LEFT;
+        if (track->in_task)
+            note_in_table(journal, &journal->tasks, hook->pid, track->task, TASK_STEPS, &step);
+        step.kind = TASK_ENTERED;
+    }
+    if (journal->is_on && (readies || enters))
+        note_in_table(journal, &journal->tasks, hook->pid, hook->values[0], TASK_STEPS, &step);
+    if (!readies) {
+        track->in_task = enters;
+        track->task = hook->values[0];
+    }
 }
 
-size_t journal_chain(struct explainer *explainer, const struct wait *wait, uint64_t start,
-                     uint64_t end, struct activity chain[MOST_LINKS])
+static void note_runner(struct journal *journal, uint64_t cpu, struct runner runner)
 {
-    size_t links = 0;
-    while (links < MOST_LINKS && wait->waker_tid) {
-        struct activity *link = &chain[links++];
-        look_back(explainer, wait->waker_pid, wait->waker_tid, start, end, link);
-        if (!activity_is_wait(link))
-            break;
-        wait = &link->wait;
-        start = link->wait_start;
-        end = link->wait_end;
-    }
-    return links;
+    /* Otherwise the trace has only the last of the outsiders that ran in a row. */
+    runner.is_known &=
+        states_have_rivals(journal->states) || states_in_scope(journal->states, runner.pid);
+    if (cpu < journal->cpu_count)
+        history_add(journal, &journal->cpus[cpu], RUNNERS, &runner);
 }
 
-/* Returns the rival, or NULL. */
-static const struct sum *add_rival(struct explainer *explainer, struct evidence *evidence,
-                                   const struct cpu_slice *slice, uint64_t start, uint64_t time)
+static void take_command(struct journal *journal, const struct nrm2_hook *hook)
 {
-    if (!time || slice->use == CPU_UNKNOWN)
-        return NULL;
-    /*
-     * Of the threads outside the scope, the trace shows the first and the last; the first may be
-     * long gone.
-     */
-    uint32_t tid = slice->start >= start && slice->tid ? slice->tid : slice->last_tid;
-    struct sum *sum = sum_of(explainer, &evidence->rivals, tid, tid && slice->use == CPU_OUTSIDE);
-    if (!sum)
-        return NULL;
-    if (!sum->what)
-        sum->what = who_is(explainer, slice->pid, tid).name;
-    sum->amount += time;
-    sum->extra = slice->pid;
-    return sum;
-}
-
-void journal_rivals(struct explainer *explainer, struct evidence *evidence, uint32_t cpu,
-                    uint64_t start, uint64_t end)
-{
-    struct cpu_slice open;
-    const struct sum *chief = NULL;
-    uint64_t longest = 0;
-    if (states_peek_cpu(explainer->states, cpu, end, &open)) {
-        longest = overlap(open.start, open.end, start, end);
-        chief = add_rival(explainer, evidence, &open, start, longest);
-    }
-    for (const struct note *note = note_at(explainer, explainer->cpu_newest[cpu], start); note;
-         note = note_at(explainer, note->previous, start)) {
-        uint64_t time = overlap(note->start, note->end, start, end);
-        const struct sum *rival = add_rival(explainer, evidence, &note->cpu, start, time);
-        if (time > longest) {
-            longest = time;
-            chief = rival;
-        }
-    }
-    if (end - start <= evidence->longest_queue)
+    struct track *track = need_track(journal, hook->pid, hook->pid);
+    char *command = track ? strdup(kernel_command_line((char[COMMAND_LINE_SIZE]){0}, hook)) : NULL;
+    journal->failed |= !command;
+    if (!command)
         return;
-    evidence->longest_queue = end - start;
-    evidence->queue_cpu = cpu;
-    if (chief && chief->a && !chief->b)
-        look_back(explainer, chief->extra, chief->a, start, end, &evidence->rival);
+    journal->bytes += strlen(command) - (track->command ? strlen(track->command) : 0);
+    free(track->command);
+    track->command = command;
+    track->has_exited = false;
+}
+
+static void take_sched(struct journal *journal, const struct nrm2_hook *hook)
+{
+    if (hook->minor == NRM2_SCHED_EXEC)
+        take_command(journal, hook);
+    if (hook->value_count < 3)
+        return;
+    const uint64_t *values = hook->values;
+    if (hook->minor == NRM2_SCHED_WAKEUP && values[2] & NRM2_WAKE_NEW) {
+        struct track *track = need_track(journal, values[0], values[1]);
+        if (!track)
+            return;
+        track->born = hook->time;
+        track->creator_pid = hook->pid;
+        track->creator_tid = hook->tid;
+        track->has_exited = track->in_task = false;
+    } else if (journal->is_on && hook->minor == NRM2_SCHED_DISPATCH) {
+        /* A thread that has been reaped has lost its ID by its last dispatch. */
+        bool is_known = !(object_of(hook).flags & NRM2_OBJECT_HIDDEN) &&
+                        (hook->tid || values[2] != NRM2_TASK_DEAD);
+        note_runner(journal, hook->cpu,
+                    (struct runner){hook->time, hook->pid, hook->tid, is_known});
+    } else if (journal->is_on && hook->minor == NRM2_SCHED_MIGRATE && hook->value_count >= 4) {
+        note_runner(journal, values[0],
+                    (struct runner){hook->time, values[2], values[3], values[2] != UINT32_MAX});
+    }
+}
+
+static __attribute__((noinline)) void take_slowly(struct journal *journal,
+                                                  const struct nrm2_hook *hook)
+{
+    uint32_t kind = nrm2_mark_kind(hook->minor);
+    struct track *track;
+    if (hook->major == NRM2_MAJOR_SCHED)
+        take_sched(journal, hook);
+    else if (hook->major == NRM2_MAJOR_MTE && hook->minor == NRM2_MTE_EXIT &&
+             (track = journal_track(journal, hook->tid)))
+        track->has_exited = true;
+    else if (hook->major == NRM2_MAJOR_MARK && (kind == NRM2_MARK_TASK || kind == NRM2_MARK_READY))
+        take_task(journal, hook);
+    else if (journal->is_on && hook->major == NRM2_MAJOR_MARK && kind == NRM2_MARK_FLOW)
+        take_flow(journal, hook);
+    else if (journal->is_on && hook->major == NRM2_MAJOR_TPROF && hook->value_count >= 3)
+        take_tick(journal, hook);
+    else if (journal->is_on && hook->major == NRM2_MAJOR_FAULT)
+        note(journal, hook->pid, hook->tid, FAULTS, &hook->time);
+}
+
+void journal_take(struct journal *journal, const struct nrm2_hook *hook)
+{
+    journal->has_major[hook->major % NRM2_MAJORS] = true;
+    journal->failed |= !states_take(journal->states, hook);
+    if (hook->major <= NRM2_MAJOR_MTE && (hook->value_count || hook->major == NRM2_MAJOR_SCHED))
+        take_slowly(journal, hook);
+}
+
+void journal_open(struct journal *journal, const struct reading *reading,
+                  const struct intervals *intervals)
+{
+    *journal = (struct journal){reading, intervals, .cpu_count = reading->info->cpus};
+    journal->states = states_new(reading->trace, &(struct state_sink){journal, take_slice, NULL});
+    journal->cpus = calloc(journal->cpu_count + 1, sizeof *journal->cpus);
+    journal->failed = !journal->states || !journal->cpus;
 }

@@ -1,9 +1,27 @@
 #include "post/explain.h"
 
 #include "post/text/texts.h"
+#include "post/text/wrap.h"
+
+#define HANGING 2
+
+static void print_paragraph(const struct explanation_printer *printer, const char *text)
+{
+    output_wrapped(printer->out, text, strlen(text), printer->width, 0);
+}
+
+/* A line's words start after the figures, which are 9 characters wide and end in two blanks. */
+static void print_details(const struct explanation_printer *printer, const char *details)
+{
+    size_t figures = strstr(details, "  at ") - details;
+    for (const char *line = details, *end; (end = strchr(line, '\n')); line = end + 1)
+        output_wrapped(printer->out, line, end - line, printer->width,
+                       figures + strspn(line + figures, " ") + HANGING);
+}
 
 /* Each line of advice once, however many intervals call for it. */
-static bool print_advice(struct output *out, const struct explanation *explanations, size_t count)
+static bool print_advice(const struct explanation_printer *printer,
+                         const struct explanation *explanations, size_t count)
 {
     struct texts said = {0};
     bool failed = false;
@@ -11,10 +29,10 @@ static bool print_advice(struct output *out, const struct explanation *explanati
         for (const char *line = explanations[i].advice, *end; !failed && (end = strchr(line, '\n'));
              line = end + 1) {
             size_t before = said.map.count;
-            const char *text = texts_add(&said, line, end + 1 - line, &failed);
+            const char *text = texts_add(&said, line, end - line, &failed);
             if (text && said.map.count > before) {
-                output_words(out, before ? "" : "\n");
-                output_bytes(out, text, strlen(text));
+                output_words(printer->out, before ? "" : "\n");
+                print_paragraph(printer, text);
             }
         }
     }
@@ -22,44 +40,120 @@ static bool print_advice(struct output *out, const struct explanation *explanati
     return !failed;
 }
 
-static void print_row(struct rows *rows, const struct explanation *explanation)
+static uint64_t length(const struct explanation *explanation)
+{
+    return explanation->subject.slow.end - explanation->subject.slow.start;
+}
+
+static void print_row(struct rows *rows, const struct explanation *explanation, bool is_summary)
 {
     const struct occurrence *slow = &explanation->subject.slow;
-    row_string(rows, slow->label->name->text);
+    row_string(rows, slow->origin->name->text);
     row_number(rows, slow->pid);
     row_number(rows, slow->tid);
     row_number(rows, slow->start);
-    row_duration(rows, slow->end - slow->start);
+    row_duration(rows, length(explanation));
     for (enum thread_state state = 0; state < THREAD_STATES; state++)
         row_duration(rows, explanation->parts[state]);
     row_number_if(rows, explanation->waker_tid, explanation->waker_tid);
-    row_duration(rows, explanation->subject.median);
-    row_source(rows, slow->label->file, slow->label->line);
+    row_number_if(rows, explanation->subject.count, explanation->subject.median);
+    row_source(rows, slow->origin->file, slow->origin->line);
     row_string(rows, explanation->sentence);
+    row_optional(rows, slow->label);
+    row_number_if(rows, slow->origin->name->kind == KIND_ASYNC, slow->id);
+    row_number_if(rows, slow->in_task && slow->task != UNKNOWN_TASK, slow->task);
+    row_string(rows, cause_word(explanation->cause));
+    row_optional(rows, explanation->waited_for);
+    row_number_if(rows, explanation->root_tid, explanation->root_tid);
+    if (is_summary) {
+        row_number(rows, explanation->count);
+        row_duration(rows, explanation->total);
+        row_duration(rows, length(explanation));
+    }
     row_end(rows);
 }
 
-bool explanations_print(struct output *out, enum row_format format,
+static void print_rows(const struct explanation_printer *printer,
+                       const struct explanation *explanations, size_t count)
+{
+    struct column columns[] = {
+        {"name", 0},
+        {"pid", 0},
+        {"tid", 0},
+        {"start_ns", 0},
+        {"duration_ns", 0},
+        {"running_ns", 0},
+        {"runnable_ns", 0},
+        {"blocked_ns", 0},
+        {"interrupted_ns", 0},
+        {"unknown_ns", 0},
+        {"waker_tid", 0},
+        {"median_ns", 0},
+        {"file", 0},
+        {"line", 0},
+        {"sentence", 0},
+        {"label", 0},
+        {"id", 0},
+        {"task", 0},
+        {"cause", 0},
+        {"waited_for", 0},
+        {"root_tid", 0},
+        {"count", 0},
+        {"total_ns", 0},
+        {"max_ns", 0},
+        {0},
+    };
+    if (!printer->is_summary)
+        columns[sizeof columns / sizeof *columns - 4].key = NULL;
+    struct rows rows;
+    rows_open(&rows, printer->out, printer->format, columns);
+    for (size_t i = 0; i < count; i++)
+        print_row(&rows, &explanations[i], printer->is_summary);
+}
+
+static void print_summary(const struct explanation_printer *printer,
+                          const struct explanation *explanations, size_t count)
+{
+    static const struct column columns[] = {{"SHARE", 6}, {"COUNT", 7},  {"TOTAL", 9},
+                                            {"MAX", 9},   {"CAUSE", -1}, {0}};
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += explanations[i].total;
+    struct rows rows;
+    rows_open(&rows, printer->out, FORMAT_TEXT, columns);
+    for (const struct explanation *cause = explanations; cause < explanations + count; cause++) {
+        output_format(rows.out, "%*.1f%%", row_cell(&rows) - 1,
+                      100.0 * (double)cause->total / (double)(total ?: 1));
+        row_number(&rows, cause->count);
+        row_duration(&rows, cause->total);
+        row_duration(&rows, length(cause));
+        row_string(&rows, cause_word(cause->cause));
+        row_end(&rows);
+    }
+    for (const struct explanation *cause = explanations; cause < explanations + count; cause++) {
+        output_format(printer->out, "\n# %s: the slowest\n", cause_word(cause->cause));
+        print_paragraph(printer, cause->sentence);
+    }
+}
+
+bool explanations_print(const struct explanation_printer *printer,
                         const struct explanation *explanations, size_t count)
 {
-    static const struct column columns[] = {
-        {"name", 0},           {"pid", 0},        {"tid", 0},         {"start_ns", 0},
-        {"duration_ns", 0},    {"running_ns", 0}, {"runnable_ns", 0}, {"blocked_ns", 0},
-        {"interrupted_ns", 0}, {"unknown_ns", 0}, {"waker_tid", 0},   {"median_ns", 0},
-        {"file", 0},           {"line", 0},       {"sentence", 0},    {0},
-    };
-    if (format != FORMAT_TEXT) {
-        struct rows rows;
-        rows_open(&rows, out, format, columns);
-        for (size_t i = 0; i < count; i++)
-            print_row(&rows, &explanations[i]);
+    struct output *out = printer->out;
+    if (printer->format != FORMAT_TEXT) {
+        print_rows(printer, explanations, count);
         return true;
     }
-    for (size_t i = 0; i < count; i++) {
+    if (printer->is_summary && count)
+        print_summary(printer, explanations, count);
+    for (size_t i = 0; !printer->is_summary && i < count; i++) {
+        uint64_t alike = explanations[i].alike;
         output_words(out, i ? "\n" : "");
-        output_bytes(out, explanations[i].sentence, strlen(explanations[i].sentence));
-        output_words(out, "\n\n");
-        output_bytes(out, explanations[i].details, strlen(explanations[i].details));
+        print_paragraph(printer, explanations[i].sentence);
+        if (alike)
+            output_format(out, "The same incident slowed %s more.\n", GROUPED(alike));
+        output_char(out, '\n');
+        print_details(printer, explanations[i].details);
     }
-    return print_advice(out, explanations, count);
+    return print_advice(printer, explanations, count);
 }

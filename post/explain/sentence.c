@@ -1,185 +1,348 @@
 /* The leading sentence: the one or two causes that add most to the typical interval. */
+#include <inttypes.h>
+
 #include "post/explain/words.h"
 
-#define SENTENCE_LINKS 3
-/* A second cause is left out when the first is this many times as large. */
-#define MINOR_CAUSE 8
-
-struct cause {
-    enum thread_state state;
-    const struct waits *waits; /* of THREAD_BLOCKED */
-    uint64_t excess;
-};
-
-static void say_chain(const struct words *words, const struct waits *waits)
+/* Whether the thread has enough of the finding's time to be named as its reason. */
+static bool stands_for(const struct activity *activity, const struct finding *finding)
 {
-    const struct activity *link = waits->chain, *end = link + waits->links;
-    for (; link < end && link < waits->chain + SENTENCE_LINKS; link++) {
-        bool said = say_activity(words, ", which was ", link, 1);
-        uint64_t queued = link->parts[THREAD_RUNNABLE];
-        if (activity_is_wait(link)) {
-            say(words, "%s%s ", said ? ", " : ", which was ",
-                is_sleep(words, &link->wait) ? "asleep" : "waiting");
-            say_wait(words, &link->wait, link + 1 < end ? link + 1 : NULL, link->who.pid);
-        } else if (3 * queued > link->length) {
-            say(words, "%s itself waited %s for a CPU", said ? " and" : ", which",
-                DURATION(queued));
-        } else if (!said && 2 * link->parts[THREAD_RUNNING] > link->length) {
-            say(words, ", which was running");
-        } else if (link->who.outside) {
-            say(words, ", which is outside the recording");
+    return activity && 4 * activity->total >= finding->total;
+}
+
+static void say_share(const struct words *words, const struct activity *activity,
+                      const struct finding *finding)
+{
+    if (5 * activity->total < 4 * finding->total)
+        say(words, " (%s of that)", DURATION(activity->total));
+}
+
+static void say_thread(const struct words *words, struct who who, uint32_t own_pid)
+{
+    say(words, "%s", who.pid != own_pid && !who.outside ? "process " : "");
+    say_who(words, who);
+}
+
+/* " on worker [7]", where the critical path has left the subject's own thread. */
+static void say_whereabouts(const struct words *words, struct who who)
+{
+    const struct occurrence *slow = &words->slow->subject.slow;
+    if (who.tid != slow->tid || who.tid != slow->first_tid) {
+        say(words, " on ");
+        say_who(words, who);
+    }
+}
+
+static void say_root(const struct words *words, const struct activity *root)
+{
+    if (root->who.outside)
+        say(words, ", which is outside the recording");
+    else if (!say_activity(words, ", which ", root, 1))
+        say(words, ", of which the trace shows no main activity");
+}
+
+/* From the thread that the subject waited for, over any others, to the root. */
+static void say_chain(const struct words *words, const struct activity *root,
+                      const struct finding *finding)
+{
+    const struct link *first = &root->first;
+    bool is_direct = root->links <= 1 || first->who.tid == root->who.tid;
+    say_thread(words, is_direct ? root->who : first->who, finding->who.pid);
+    if (first->wake == WAKE_SOFT)
+        say(words, " (if its packet came over loopback)");
+    if (!is_direct) {
+        say(words, ", which waited");
+        if (first->wait)
+            say_obstacle(words, first->wait, first->wait->object);
+        if (root->links > 2)
+            say(words, " and, through %u more,", root->links - 2);
+        say(words, "%s",
+            !first->wait || root->links > 2 || first->wait->kind == WAIT_OTHER
+                ? " for "
+                : waker_lead(first->wait));
+        say_thread(words, root->who, first->who.pid);
+    }
+    say_share(words, root, finding);
+    say_root(words, root);
+}
+
+/* No device ends such a wait, so an interrupt that does is a timer's. */
+static bool can_time_out(const struct wait *wait)
+{
+    return wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK || wait->kind == WAIT_PEER ||
+           wait->kind == WAIT_PIPE;
+}
+
+static void say_ending(const struct words *words, const struct finding *finding)
+{
+    const struct wait *wait = finding->stay.wait;
+    if (finding->stay.wake == WAKE_UNSEEN)
+        say(words, ", and was still waiting when the trace ended");
+    else if (wait->kind == WAIT_OTHER && finding->stay.wake == WAKE_NETWORK)
+        say(words, " until a packet came; the trace does not show from where");
+    else if (wait->kind == WAIT_OTHER && finding->stay.wake == WAKE_INTERRUPT)
+        say(words, " until a timer or a device woke it");
+    else if (can_time_out(wait) && finding->stay.wake == WAKE_INTERRUPT)
+        say(words, ", until it timed out");
+}
+
+static void say_blocked(const struct words *words, const struct verdict *verdict, bool is_brief)
+{
+    const struct finding *finding = verdict->finding;
+    const struct wait *wait = finding->stay.wait;
+    const struct name *own = words->slow->subject.slow.origin->name;
+    say(words, "it %s %s", wait->kind == WAIT_SLEEP ? "slept" : "waited", DURATION(verdict->time));
+    if (5 * (finding->end - finding->start) < 4 * finding->total)
+        say(words, " over %s waits", GROUPED(finding->count));
+    say_whereabouts(words, finding->who);
+    say_place_of_wait(words, wait, wait->span == own ? NULL : wait->span);
+    say_obstacle(words, wait, verdict->object);
+    if (!verdict->object && finding->objects.map.count > 1)
+        say(words, ", of %s different ones", GROUPED(finding->objects.map.count));
+    if (is_brief && wait->cause != CAUSE_UNKNOWN)
+        return;
+    /* The kernel's threads that finish a file's I/O are no news. */
+    bool is_kernels = verdict->root && verdict->root->who.outside &&
+                      (wait->cause == CAUSE_FILE || wait->cause == CAUSE_MEMORY);
+    if (stands_for(verdict->root, finding) && !is_kernels) {
+        say(words, "%s", wait->kind == WAIT_OTHER ? " for " : waker_lead(wait));
+        say_chain(words, verdict->root, finding);
+    } else if (verdict->root && !is_kernels && finding->activities.count > 1) {
+        say(words, ", with %s threads in turn", GROUPED(finding->activities.count));
+    } else {
+        say_ending(words, finding);
+    }
+    if (wait->kind == WAIT_MUTEX && finding->others && stands_for(verdict->root, finding))
+        say(words, "; %s other waiter%s had it in between", GROUPED(finding->others),
+            finding->others == 1 ? "" : "s");
+}
+
+/* For a command, the longest step on its critical path matters even if it is one of many. */
+static void say_child(const struct words *words, const struct verdict *verdict)
+{
+    const struct activity *root = verdict->root;
+    const struct finding *finding = verdict->finding;
+    if (!root || !root->command) {
+        say_blocked(words, verdict, false);
+        return;
+    }
+    bool is_alone = 5 * root->total >= 4 * finding->total;
+    say(words, "it waited %s for ", DURATION(verdict->time));
+    if (!is_alone)
+        say(words, "other processes, longest (%s) for ", DURATION(root->total));
+    say_command(words, root->command);
+    say(words, " [%u]", root->who.pid);
+    say_activity(words, ", which ", root, 1);
+}
+
+static void say_rival(const struct words *words, const struct activity *rival)
+{
+    say(words, " behind ");
+    say_who(words, rival->who);
+}
+
+static void say_runnable(const struct words *words, const struct verdict *verdict, bool is_brief)
+{
+    const struct finding *finding = verdict->finding;
+    const struct activity *top[2];
+    size_t count = activities_top(finding, top, 2);
+    say(words, "it waited %s for a CPU", DURATION(verdict->time));
+    say_whereabouts(words, finding->who);
+    if (!count || (!top[0]->who.tid && top[0]->who.outside)) {
+        say(words, "; the trace does not show who had it");
+    } else if (!top[0]->who.tid) {
+        say(words, ", although CPU %u was idle", top[0]->cpu);
+    } else if (!stands_for(top[0], finding)) {
+        say(words, ", behind %s threads", GROUPED(finding->activities.count));
+    } else {
+        if (5 * top[0]->total < 4 * finding->total)
+            say(words, ", %s of it", DURATION(top[0]->total));
+        say_rival(words, top[0]);
+        if (!is_brief && (top[0]->samples || top[0]->spans.map.count))
+            say_activity(words, ", which ", top[0], 1);
+        if (!is_brief && count > 1 && top[1]->who.tid && stands_for(top[1], finding)) {
+            say(words, ", and %s", DURATION(top[1]->total));
+            say_rival(words, top[1]);
         }
     }
 }
 
-static void say_blocked(const struct words *words, const struct waits *waits)
+static void say_queue(const struct words *words, const struct verdict *verdict, bool is_brief)
 {
-    const struct wait *wait = &waits->longest;
-    say(words, "it %s %s", is_sleep(words, wait) ? "slept" : "waited", DURATION(waits->total));
-    if (5 * waits->longest_length < 4 * waits->total)
-        say(words, " over %s waits, the longest (%s)", GROUPED(waits->count),
-            DURATION(waits->longest_length));
-
-    say(words, " ");
-    say_own_wait(words, waits);
-    say_chain(words, waits);
+    const struct finding *finding = verdict->finding;
+    say(words, "it waited %s in a queue", DURATION(verdict->time));
+    if (finding->others)
+        say(words, ", with %s ahead,", GROUPED(finding->others));
+    say(words, " for ");
+    if (is_brief || !stands_for(verdict->root, finding))
+        say_who(words, finding->who);
+    else
+        say_chain(words, verdict->root, finding);
 }
 
-static void say_runnable(const struct words *words)
+/* The innermost span that has grown by at least half of the excess, or NULL. */
+static const struct name *grown_span(const struct words *words, const struct verdict *verdict)
 {
-    const struct evidence *slow = words->slow;
-    const struct sum *top[2];
-    size_t count = sums_top(&slow->rivals, top, 2);
-    say(words, "it waited %s for a CPU", DURATION(slow->parts[THREAD_RUNNABLE]));
-    if (!count)
-        return;
-    const struct sum *rival = top[0];
-    if (!rival->a) {
-        say(words, ", although CPU %u was idle: it was slow to wake, or a CPU limit applied",
-            slow->queue_cpu);
-        return;
+    const struct evidence *typical = words->slow->typical;
+    const struct finding *usual =
+        typical ? keymap_get(&typical->findings, verdict->finding->key, 0) : NULL;
+    const struct activity *before = NULL;
+    if (usual)
+        activities_top(usual, &before, 1);
+    const struct sum *best = NULL;
+    FOR_EACH_VALUE (const struct sum, span, &verdict->root->spans.map) {
+        const struct sum *then = before ? sum_find(&before->spans, span->a, 0) : NULL;
+        if (2 * excess(span->amount, then ? then->amount : 0) > verdict->excess &&
+            (!best || span->count / span->amount < best->count / best->amount))
+            best = span;
     }
-    if (5 * rival->amount < 4 * slow->parts[THREAD_RUNNABLE])
-        say(words, ", %s of it", DURATION(rival->amount));
-    say(words, " behind ");
-    say_rival(words, rival);
-    if (slow->rival.who.tid == rival->a)
-        say_activity(words, ", which was ", &slow->rival, 1);
-    if (count > 1 && top[1]->a && 4 * top[1]->amount > slow->parts[THREAD_RUNNABLE]) {
-        say(words, ", and %s behind ", DURATION(top[1]->amount));
-        say_rival(words, top[1]);
+    return best ? best->what : NULL;
+}
+
+static enum wait_kind main_memory_work(const struct activity *activity)
+{
+    enum wait_kind best = WAIT_RECLAIM;
+    uint64_t most = 0, samples;
+    for (enum wait_kind kind = WAIT_SWAP; kind < WAIT_KINDS; kind++) {
+        if (sums_top_function(&activity->functions, kind, &samples) && samples > most) {
+            best = kind;
+            most = samples;
+        }
     }
+    return best;
 }
 
-static uint64_t running_in(const struct sum *span)
+/* Where the CPU time went, by the samples and by the spans. */
+static void say_where(const struct words *words, const struct verdict *verdict)
 {
-    return span ? excess(span->amount, span->extra) : 0;
-}
-
-/* The span that grew by at least half of `growth`, or NULL. */
-static const struct name *grown_span(const struct words *words, uint64_t growth)
-{
-    FOR_EACH_VALUE (const struct sum, span, &words->slow->spans.map) {
-        uint64_t usual = running_in(sum_find(&words->typical->spans, span->a, 0));
-        if (2 * excess(running_in(span), usual) > growth)
-            return span->what;
-    }
-    return NULL;
-}
-
-static void say_where(const struct words *words, uint64_t growth)
-{
-    const struct evidence *slow = words->slow;
-    bool faulting = is_faulting(slow);
+    const struct activity *own = verdict->root;
+    bool of_memory = verdict->cause == CAUSE_MEMORY;
+    bool faulting = !of_memory && verdict->cause == CAUSE_RUNNING && is_faulting(words->slow, own);
+    int kind = of_memory                   ? (int)main_memory_work(own)
+               : faulting && own->faulting ? SAMPLE_FAULT
+                                           : -1;
     uint64_t samples;
-    const struct place *function =
-        sums_top_function(&slow->functions, slow->faulting && faulting, &samples);
-    const struct name *span = grown_span(words, growth);
-    if (faulting && slow->faults)
-        say(words, ", taking %s page faults", GROUPED(slow->faults));
+    const struct place *function = sums_top_function(&own->functions, kind, &samples);
+    const struct name *span = grown_span(words, verdict);
+    if (faulting && words->slow->faults)
+        say(words, ", taking %s page faults", GROUPED(words->slow->faults));
     else if (faulting)
         say(words, ", taking page faults");
-    if (function && (faulting || 3 * samples >= slow->samples)) {
-        say(words, faulting                      ? " in "
-                   : 2 * samples > slow->samples ? ", mostly in "
-                                                 : ", partly in ");
+    if (function && (faulting || of_memory || 3 * samples >= own->samples)) {
+        say(words, faulting || of_memory        ? " in "
+                   : 2 * samples > own->samples ? ", mostly in "
+                                                : ", partly in ");
         say_function(words, function);
         if (span && strcmp(span->text, function->function) != 0) {
             say(words, span->kind == KIND_SYSCALL ? " calling " : " within ");
             say_name(words, span);
         }
-        say(words, " (%s of %s sample%s)", GROUPED(samples), GROUPED(slow->samples),
-            slow->samples == 1 ? "" : "s");
+        say(words, " (%s of %s sample%s)", GROUPED(samples), GROUPED(own->samples),
+            own->samples == 1 ? "" : "s");
     } else if (span) {
         say(words, ", mostly in ");
         say_name(words, span);
     }
 }
 
-static void say_cause(const struct words *words, const struct cause *cause)
+static void say_on_cpu(const struct words *words, const struct verdict *verdict)
 {
-    const char *time = DURATION(words->slow->parts[cause->state]);
     const struct sum *irq;
-    if (cause->waits) {
-        say_blocked(words, cause->waits);
-    } else if (cause->state == THREAD_RUNNABLE) {
-        say_runnable(words);
-    } else if (cause->state == THREAD_RUNNING) {
-        say(words, "it ran for %s", time);
-        say_where(words, cause->excess);
-    } else if (cause->state == THREAD_INTERRUPTED && sums_top(&words->slow->irqs, &irq, 1)) {
-        say(words, "it was interrupted for %s, longest by ", time);
+    if (verdict->finding->part == THREAD_INTERRUPTED && sums_top(&words->slow->irqs, &irq, 1)) {
+        say(words, "it was interrupted for %s, longest by ", DURATION(verdict->time));
         say_irq(words, irq);
-    } else {
+        return;
+    }
+    if (verdict->cause == CAUSE_MEMORY)
+        say(words, "it spent about %s %s", DURATION(verdict->time),
+            memory_work(main_memory_work(verdict->root)));
+    else
+        say(words, "it ran for %s", DURATION(verdict->time));
+    if (!verdict->root)
+        return;
+    say_whereabouts(words, verdict->root->who);
+    say_where(words, verdict);
+}
+
+static void say_unknown(const struct words *words, const struct verdict *verdict)
+{
+    const char *time = DURATION(verdict->time);
+    switch (verdict->finding->gap) {
+    case GAP_FLOWS:
+        say(words, "the cause of %s is unknown, as no flows lead from its begin to its end", time);
+        break;
+    case GAP_TASKS:
+        say(words, "the cause of %s is unknown, as it shared its thread with other intervals",
+            time);
+        break;
+    case GAP_READY:
+        say(words, "its task was suspended for %s, for an unknown reason", time);
+        break;
+    case GAP_FORGOTTEN:
+        say(words, "the cause of %s is unknown, as too much happened to follow it back", time);
+        break;
+    default:
         say(words, "the trace does not show whether it ran or waited for %s", time);
-        const struct name *span = grown_span(words, cause->excess);
-        if (span) {
-            say(words, ", mostly in ");
-            say_name(words, span);
-        }
+        if (verdict->root)
+            say_where(words, verdict);
     }
 }
 
-static void rank(struct cause causes[2], struct cause cause)
+static void say_cause(const struct words *words, const struct verdict *verdict, bool is_brief)
 {
-    if (cause.excess > causes[0].excess) {
-        causes[1] = causes[0];
-        causes[0] = cause;
-    } else if (cause.excess > causes[1].excess) {
-        causes[1] = cause;
+    const struct finding *finding = verdict->finding;
+    if (finding->gap) {
+        say_unknown(words, verdict);
+    } else if (finding->cause == CAUSE_RUNNING) {
+        say_on_cpu(words, verdict);
+    } else if (verdict->cause == CAUSE_CPU) {
+        say_runnable(words, verdict, is_brief);
+    } else if (verdict->cause == CAUSE_THROTTLED) {
+        say(words, "it was throttled for %s, waiting", DURATION(verdict->time));
+        say_obstacle(words, finding->stay.wait, verdict->object);
+    } else if (verdict->cause == CAUSE_STOLEN) {
+        say(words, "the hypervisor took its CPU away for %s", DURATION(verdict->time));
+    } else if (verdict->cause == CAUSE_QUEUE) {
+        say_queue(words, verdict, is_brief);
+    } else if (verdict->cause == CAUSE_CHILD) {
+        say_child(words, verdict);
+    } else {
+        say_blocked(words, verdict, is_brief);
+    }
+}
+
+static void say_subject(const struct words *words)
+{
+    const struct subject *subject = &words->slow->subject;
+    const struct occurrence *slow = &subject->slow;
+    enum interval_kind kind = slow->origin->name->kind;
+    if (subject->is_stretch || kind == KIND_TURN) {
+        say(words, subject->is_stretch ? "this stretch of " : "a turn of ");
+        say_who(words, words->slow->who);
+        say(words, "%s", kind == KIND_TURN && slow->label ? " for" : "");
+        say_label(words, slow->label);
+    } else if (kind == KIND_PROCESS && slow->label) {
+        say_command(words, slow->label);
+    } else {
+        say_name(words, slow->origin->name);
+        if (kind == KIND_ASYNC)
+            say(words, " #%" PRIu64, slow->id);
+        say_label(words, slow->label);
     }
 }
 
 void write_sentence(const struct words *words)
 {
-    const struct evidence *slow = words->slow;
-    const struct subject *subject = words->subject;
-    uint64_t duration = slow->of.end - slow->of.start;
-    say_name(words, slow->of.label->name);
-    say_quoted(words, slow->text);
+    const struct subject *subject = &words->slow->subject;
+    uint64_t duration = subject->slow.end - subject->slow.start;
+    say_subject(words);
     say(words, " took %s", DURATION(duration));
-    if (subject->typical.label && duration > subject->median)
+    if (subject->typical.origin && duration > subject->median)
         say(words, ", %s more than the median", DURATION(duration - subject->median));
-    else if (subject->typical.label)
+    else if (subject->typical.origin)
         say(words, ", no more than the median");
-
-    struct cause causes[2] = {0};
-    for (enum thread_state state = 0; state < THREAD_STATES; state++) {
-        if (state != THREAD_BLOCKED)
-            rank(causes, (struct cause){state, NULL,
-                                        excess(slow->parts[state], words->typical->parts[state])});
-    }
-    for (size_t i = 0; i < slow->wait_count; i++) {
-        const struct waits *waits = slow->waits[i];
-        rank(causes,
-             (struct cause){THREAD_BLOCKED, waits, excess(waits->total, usual_wait(words, waits))});
-    }
-    /* On a busy machine, it is by running long that a thread comes to wait for its CPU. */
-    bool is_root = causes[0].state == THREAD_RUNNABLE && causes[1].state == THREAD_RUNNING;
-    uint64_t least = causes[0].excess / (is_root ? 4 * MINOR_CAUSE : MINOR_CAUSE);
-    for (size_t i = 0; i < 2 && causes[i].excess > least; i++) {
+    for (size_t i = 0; i < LEADING_CAUSES && words->slow->verdicts[i].finding; i++) {
         say(words, i ? "; and " : ": ");
-        say_cause(words, &causes[i]);
+        say_cause(words, &words->slow->verdicts[i], i);
     }
     say(words, ".");
 }

@@ -1,12 +1,12 @@
-#include <stdlib.h>
-
 #include "names/growing.h"
 #include "post/explain/evidence.h"
 
-struct sum *sum_of(struct explainer *explainer, struct sums *sums, uint64_t a, uint64_t b)
+#define LIKELY_FUNCTIONS 32
+
+struct sum *sum_of(bool *failed, struct sums *sums, uint64_t a, uint64_t b)
 {
     struct sum *sum = keymap_get(&sums->map, a, b);
-    if (!sum && (sum = table_add(&sums->map, a, b, sizeof *sum, &explainer->failed)))
+    if (!sum && (sum = table_add(&sums->map, a, b, sizeof *sum, failed)))
         *sum = (struct sum){.a = a, .b = b};
     return sum;
 }
@@ -37,29 +37,16 @@ void sums_free(struct sums *sums)
     keymap_free(&sums->map, free);
 }
 
-void sums_add_sample(struct explainer *explainer, struct sums *functions, struct sample sample)
+/* The upper half of a sum's first key is the program's function, and the lower the leaf's. */
+const struct place *sums_top_function(const struct sums *functions, int kind, uint64_t *samples)
 {
-    /* The many functions that handle a page fault count as one. */
-    uint64_t leaf = sample.faulting ? 0 : sample.leaf->function_id;
-    struct sum *sum = sum_of(explainer, functions, (uint64_t)sample.own->function_id << 32 | leaf,
-                             sample.faulting);
-    if (sum) {
-        sum->what = sample.own;
-        sum->detail = sample.leaf;
-        sum->amount++;
-    }
-}
-
-const struct place *sums_top_function(const struct sums *functions, bool only_faulting,
-                                      uint64_t *samples)
-{
-    const struct sum *top[32];
+    const struct sum *top[LIKELY_FUNCTIONS];
     const struct place *best = NULL;
     *samples = 0;
-    for (size_t i = 0, count = sums_top(functions, top, 32); i < count; i++) {
+    for (size_t i = 0, count = sums_top(functions, top, LIKELY_FUNCTIONS); i < count; i++) {
         uint64_t total = 0;
         FOR_EACH_VALUE (const struct sum, sum, &functions->map) {
-            if (sum->a >> 32 == top[i]->a >> 32 && (sum->b || !only_faulting))
+            if (sum->a >> 32 == top[i]->a >> 32 && (kind < 0 || sum->b == (uint64_t)kind))
                 total += sum->amount;
         }
         if (total > *samples) {

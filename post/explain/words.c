@@ -4,7 +4,10 @@
 
 #include "post/text/escape.h"
 
-#define LONGEST_NAME 512
+/* In bytes. A path or an address must stay whole, or a user cannot look it up. */
+#define LONGEST_NAME 80
+#define LONGEST_COMMAND 72
+#define ESCAPED(size) (4 * (size) + 8)
 /* A minor fault takes at least about this long. */
 #define FAULT_NS 500
 
@@ -16,17 +19,41 @@ void say(const struct words *words, const char *format, ...)
     va_end(arguments);
 }
 
-void say_traced(const struct words *words, const char *text)
+static void say_whole(const struct words *words, const char *text)
 {
-    char safe[LONGEST_NAME];
+    char safe[ESCAPED(OBJECT_NAME_SIZE)];
     say(words, "%s", escape_string(safe, sizeof safe, text));
 }
 
-void say_quoted(const struct words *words, const char *text)
+static const char *character_at(const char *at)
 {
-    char safe[LONGEST_NAME];
-    if (text)
-        say(words, " \"%s\"", escape_string(safe, sizeof safe, text));
+    while ((*at & 0xC0) == 0x80)
+        at++;
+    return at;
+}
+
+void say_traced(const struct words *words, const char *text)
+{
+    size_t size = strlen(text);
+    if (size <= LONGEST_NAME) {
+        say_whole(words, text);
+        return;
+    }
+    say_whole(words,
+              strndupa(text, MIN(character_at(text + LONGEST_NAME / 2) - text, LONGEST_NAME)));
+    say(words, "...");
+    say_whole(words, character_at(text + size - LONGEST_NAME / 2 + strlen("...")));
+}
+
+void say_label(const struct words *words, const char *label)
+{
+    char cut[NOTED_LABEL];
+    if (!label || !*label)
+        return;
+    label_shorten(cut, label);
+    say(words, " \"");
+    say_whole(words, cut);
+    say(words, "\"");
 }
 
 static void say_called(const struct words *words, const char *function)
@@ -56,18 +83,11 @@ void say_who(const struct words *words, struct who who)
     say(words, " [%u]", who.tid);
 }
 
-void say_rival(const struct words *words, const struct sum *rival)
-{
-    say_who(words, (struct who){.tid = rival->a, .name = rival->what});
-    if (rival->b)
-        say(words, " or other unrecorded threads");
-}
-
 void say_irq(const struct words *words, const struct sum *irq)
 {
     bool soft = irq->a == NRM2_IRQ_SOFT;
     const char *name = soft ? kernel_soft_interrupt_name(irq->b)
-                            : kernel_interrupt_name(words->explainer->setup.kernel, irq->b);
+                            : kernel_interrupt_name(&words->journal->reading->kernel, irq->b);
     if (irq->a == NRM2_IRQ_TIMER) {
         say(words, "the timer");
     } else if (name) {
@@ -78,129 +98,207 @@ void say_irq(const struct words *words, const struct sum *irq)
     }
 }
 
-const char *call_of(const struct words *words, const struct wait *wait)
+/* A compiler's temporary files, and the values of its options, tell nobody which step it is. */
+static bool names_a_file(const char *word)
 {
-    return wait->call == NRM2_NO_CALL
-               ? NULL
-               : nrm2_call_name(words->explainer->setup.kernel->arch, wait->call);
+    const char *ending = strrchr(basename(word), '.');
+    return *word != '-' && ending && ending != basename(word) && ending[1] &&
+           !starts_with(word, "/tmp/cc");
 }
 
-bool is_sleep(const struct words *words, const struct wait *wait)
+void say_command(const struct words *words, const char *line)
 {
-    const char *call = call_of(words, wait);
-    return call && strstr(call, "nanosleep") && wait->task_state == NRM2_TASK_SLEEPING;
+    char *rest = strndupa(line, COMMAND_LINE_SIZE), brief[LONGEST_COMMAND + NAME_MAX + 16] = "";
+    const char *program = basename(strsep(&rest, " "));
+    char *at = mempcpy(brief, program, strnlen(program, NAME_MAX));
+    bool fits = !rest || (at - brief) + strlen(rest) < LONGEST_COMMAND, has_dots = false;
+    for (const char *word; (word = strsep(&rest, " "));) {
+        word = fits || strlen(word) < LONGEST_COMMAND / 2 || !names_a_file(word) ? word
+                                                                                 : basename(word);
+        *at = 0;
+        bool stays = fits || (names_a_file(word) && !strstr(brief, word) &&
+                              (at - brief) + strlen(word) < LONGEST_COMMAND);
+        if (stays || !has_dots)
+            at = stpcpy(stpcpy(at, " "), stays ? word : "...");
+        has_dots = !stays;
+    }
+    *at = 0;
+    say(words, "`");
+    say_whole(words, brief);
+    say(words, "`");
 }
 
-bool is_faulting(const struct evidence *evidence)
+/* A lock's noun says as much as the call that takes it. */
+static const char *call_of(const struct words *words, const struct wait *wait, char text[32])
 {
-    if (evidence->faulting)
-        return 3 * evidence->faulting >= evidence->samples;
+    if (wait->kind >= WAIT_MUTEX && wait->kind <= WAIT_THREAD)
+        return NULL;
+    if (wait->call == NRM2_NO_CALL)
+        return NULL;
+    if (wait->entry || wait->primitive)
+        return wait->primitive ? wait->primitive->text : wait->entry->function;
+    snprintf(text, 32, "syscall_%u", wait->call & ~NRM2_CALL_32);
+    return nrm2_call_name(words->journal->reading->kernel.arch, wait->call) ?: text;
+}
+
+void say_place_of_wait(const struct words *words, const struct wait *wait, const struct name *span)
+{
+    const char *call = call_of(words, wait, (char[32]){0});
+    const char *subject = words->slow->subject.slow.origin->name->text;
+    bool has_site = wait->site && strcmp(wait->site->function, span ? span->text : subject) != 0;
+    if (call) {
+        say(words, " in ");
+        say_called(words, call);
+    }
+    if (has_site) {
+        say(words, call ? " from " : " in ");
+        say_function(words, wait->site);
+    }
+    if (span) {
+        say(words, call || has_site ? " within " : " in ");
+        say_name(words, span);
+    }
+}
+
+void say_obstacle(const struct words *words, const struct wait *wait, const char *object)
+{
+    bool has_name = object && *wait_noun(wait->kind, true);
+    const char *noun = wait_noun(wait->kind, has_name);
+    if (has_name && ((wait->kind == WAIT_PIPE && starts_with(object, "pipe:")) ||
+                     (wait->kind == WAIT_SOCKET && starts_with(object, "socket:"))))
+        say(words, " for");
+    else if (*noun)
+        say(words, " for %s", noun);
+    else if (object)
+        say(words, " for");
+    if (has_name || (object && !*noun)) {
+        say(words, " ");
+        say_whole(words, object);
+    } else if (!*noun && wait->kind != WAIT_SLEEP && wait->leaf && wait->leaf->kernel &&
+               wait->task_state == NRM2_TASK_UNINTERRUPTIBLE) {
+        say(words, " for the kernel, in ");
+        say_function(words, wait->leaf);
+    }
+}
+
+const char *waker_lead(const struct wait *wait)
+{
+    switch (wait->kind) {
+    case WAIT_MUTEX:
+        return ", held by ";
+    case WAIT_RWLOCK:
+    case WAIT_FILE_LOCK:
+    case WAIT_KERNEL_LOCK:
+        return ", released by ";
+    case WAIT_CONDITION:
+        return ", signalled by ";
+    case WAIT_SIGNAL:
+        return ", sent by ";
+    case WAIT_SEMAPHORE:
+        return ", posted by ";
+    case WAIT_BARRIER:
+        return ", reached last by ";
+    case WAIT_THREAD:
+    case WAIT_CHILD:
+        return ", namely ";
+    default:
+        return wait->cause == CAUSE_SOCKET || wait->cause == CAUSE_PIPE ? ", served by "
+                                                                        : ", ended by ";
+    }
+}
+
+const char *memory_work(enum wait_kind kind)
+{
+    return kind == WAIT_MEMORY_LIMIT ? "reclaiming memory at its cgroup's limit"
+           : kind == WAIT_COMPACTION ? "compacting memory"
+           : kind == WAIT_SWAP       ? "swapping memory in"
+                                     : "reclaiming memory";
+}
+
+bool is_faulting(const struct evidence *evidence, const struct activity *activity)
+{
+    if (activity->faulting)
+        return 3 * activity->faulting >= activity->samples;
     return evidence->faults && 4 * evidence->faults * FAULT_NS > evidence->parts[THREAD_RUNNING];
 }
 
-uint64_t usual_wait(const struct words *words, const struct waits *waits)
+/* Innermost first. A span that is named after the function has been said already. */
+static void say_spans(const struct words *words, const struct activity *activity, size_t most,
+                      const struct place *function)
 {
-    uint64_t total = 0;
-    for (size_t i = 0; i < words->typical->wait_count; i++) {
-        if (waits_are_alike(&words->typical->waits[i]->longest, &waits->longest))
-            total += words->typical->waits[i]->total;
+    const struct name *path[MOST_PATH];
+    size_t depth = activity_path(activity, path);
+    size_t first = depth && function && !strcmp(function->function, path[0]->text);
+    for (size_t i = first; i < depth && i < most; i++) {
+        say(words, i || function ? " within " : " in ");
+        say_name(words, path[i]);
     }
-    return total;
+    if (depth)
+        say_label(words, activity->label);
 }
 
-/* Returns the words that lead to the waker. */
-static const char *say_obstacle(const struct words *words, const struct wait *wait,
-                                const struct name *span)
+static void say_root_wait(const struct words *words, const struct activity *activity,
+                          const struct wait *wait)
 {
-    static const struct {
-        const char *prefix, *noun, *waker;
-    } objects[] = {
-        {"pthread_mutex_", "mutex", " held by "},
-        {"pthread_rwlock_", "read-write lock", " held by "},
-        {"pthread_cond_", "condition", " signalled by "},
-        {"pthread_barrier_", "barrier", " reached last by "},
-        {"sem_", "semaphore", " posted by "},
-    };
-    const char *call = call_of(words, wait);
-    if (wait->task_state == NRM2_TASK_STOPPED) {
-        say(words, "stopped by a signal or a debugger");
-        return " and continued by ";
-    }
-    for (size_t i = 0; wait->primitive && i < COUNT_OF(objects); i++) {
-        if (starts_with(wait->primitive->text, objects[i].prefix)) {
-            say(words, "for %s %#llx", objects[i].noun, (unsigned long long)wait->object);
-            return objects[i].waker;
-        }
-    }
-    say(words, "in ");
-    if (span) {
-        say_name(words, span);
-        say(words, " > ");
-    }
-    if (wait->primitive || call) {
-        say_called(words, wait->primitive ? wait->primitive->text : call);
-    } else if (wait->call != NRM2_NO_CALL) {
-        say(words, "system call %u", wait->call & ~NRM2_CALL_32);
+    if (wait->cause == CAUSE_THROTTLED) {
+        say(words, "was throttled, waiting");
     } else {
-        say(words, "the kernel");
+        say(words, wait->kind == WAIT_SLEEP ? "slept" : "waited");
+        say_place_of_wait(words, wait, wait->span);
+        say_label(words, wait->span ? activity->label : NULL);
     }
-    return " for ";
+    say_obstacle(words, wait, wait->object);
 }
 
-static void say_waker(const struct words *words, const char *lead, const struct wait *wait,
-                      const struct activity *waker, uint32_t pid)
+static void say_root_queueing(const struct words *words, const struct activity *activity)
 {
-    if (waker) {
-        say(words, "%s%s", lead, waker->who.pid != pid && !waker->who.outside ? "process " : "");
-        say_who(words, waker->who);
-        if (wait->wake == WAKE_SOFT)
-            say(words, " (if its packet came over loopback)");
-    } else if (wait->waker_tid) {
-        say(words, "%sthread [%u]", lead, wait->waker_tid);
-    } else if (wait->wake == WAKE_INTERRUPT && !is_sleep(words, wait)) {
-        say(words, wait->task_state == NRM2_TASK_UNINTERRUPTIBLE ? " for a disk or another device"
-                   : wait->primitive                             ? " until it timed out"
-                                     : " until a timer or a device woke it");
+    const struct sum *rival;
+    say(words, "waited %s for a CPU", DURATION(activity->causes[CAUSE_CPU]));
+    if (sums_top(&activity->rivals, &rival, 1) && 2 * rival->amount > activity->causes[CAUSE_CPU]) {
+        say(words, " behind ");
+        say_who(words, (struct who){.tid = rival->a, .name = rival->what});
     }
 }
 
-void say_wait(const struct words *words, const struct wait *wait, const struct activity *waker,
-              uint32_t pid)
+static void say_root_running(const struct words *words, const struct activity *activity,
+                             size_t most_spans)
 {
-    say_waker(words, say_obstacle(words, wait, NULL), wait, waker, pid);
-}
-
-void say_own_wait(const struct words *words, const struct waits *waits)
-{
-    const struct wait *wait = &waits->longest;
-    const struct occurrence *of = &words->slow->of;
-    const char *lead = say_obstacle(words, wait, wait->span == of->label->name ? NULL : wait->span);
-    say_waker(words, lead, wait, waits->links ? waits->chain : NULL, of->pid);
+    uint64_t samples;
+    const struct place *function = sums_top_function(&activity->functions, -1, &samples);
+    function = 3 * samples >= activity->samples ? function : NULL;
+    say(words, "was running");
+    if (function) {
+        say(words, " in ");
+        say_function(words, function);
+    }
+    say_spans(words, activity, most_spans, function);
+    if (2 * activity->short_of_memory > activity->samples)
+        say(words, ", short of memory");
+    else if (2 * activity->faulting > activity->samples)
+        say(words, ", taking page faults");
 }
 
 bool say_activity(const struct words *words, const char *lead, const struct activity *activity,
                   size_t most_spans)
 {
-    const struct place *function = activity->function;
-    if (3 * activity->function_samples < activity->samples ||
-        2 * activity->parts[THREAD_BLOCKED] > activity->length)
-        function = NULL;
-    size_t depth = MIN(activity->depth, most_spans);
-    if (function && depth && !strcmp(function->function, activity->path[0]->text) && depth == 1)
-        depth = 0;
-    if (!depth && !function)
+    const uint64_t *causes = activity->causes, total = activity->total;
+    const struct sum *wait = activity_wait(activity);
+    /* Beside other load, a thread that runs long also waits for its CPU. */
+    bool runs = 8 * causes[CAUSE_RUNNING] >= causes[CAUSE_CPU] &&
+                2 * (causes[CAUSE_RUNNING] + causes[CAUSE_CPU]) > total;
+    bool queues = 3 * causes[CAUSE_CPU] > total, is_robbed = 2 * causes[CAUSE_STOLEN] > total;
+    if (activity->who.outside || (!wait && !runs && !queues && !is_robbed))
         return false;
-    say(words, "%sin ", lead);
-    for (size_t i = depth; i--;) {
-        say_name(words, activity->path[i]);
-        say(words, "%s", i ? " > " : "");
+    say(words, "%s", lead);
+    if (is_robbed)
+        say(words, "lost %s to the hypervisor", DURATION(causes[CAUSE_STOLEN]));
+    else if (wait)
+        say_root_wait(words, activity, wait->what);
+    else if (runs)
+        say_root_running(words, activity, most_spans);
+    if (queues && !is_robbed) {
+        say(words, "%s", wait || runs ? " and " : "");
+        say_root_queueing(words, activity);
     }
-    say_quoted(words, activity->text);
-    if (function) {
-        say(words, "%s", depth ? ", running " : "");
-        say_function(words, function);
-    }
-    if (function && 2 * activity->faulting > activity->samples)
-        say(words, ", taking page faults");
     return true;
 }

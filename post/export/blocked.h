@@ -1,7 +1,6 @@
 /* An off-CPU profile: the nanoseconds that threads were blocked, under the stacks that blocked. */
 #pragma once
 
-#include "names/keymap.h"
 #include "post/model/profile.h"
 #include "post/model/selection.h"
 #include "post/model/states.h"
@@ -14,14 +13,13 @@ struct blocked {
     struct profile *profile;
     const struct threads *threads;
     const struct selection *selection;
+    struct translator *const *translator;
     uint64_t from;
 
     struct states *states;
-    struct keymap waits; /* by tid: the latest dispatch that took the thread off a CPU */
 };
 
 /* Running out of memory shows in `profile->stacks.failed`. */
 void blocked_open(struct blocked *blocked, const struct nrm2_trace *trace);
-void blocked_take(struct blocked *blocked, struct translator *translator,
-                  const struct nrm2_hook *hook);
+void blocked_take(struct blocked *blocked, const struct nrm2_hook *hook);
 void blocked_close(struct blocked *blocked, uint64_t time);

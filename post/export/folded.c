@@ -27,10 +27,11 @@ static uint32_t add_node(struct folding *folding, const struct stacks_export *ex
                          const struct tick_node *node, uint32_t at)
 {
     const struct place *place = node->label.place;
+    const struct profile_task *task = node->label.task;
+    if (!place && node->depth == PROFILE_THREAD_DEPTH)
+        at = add_frame(folding, at, task->name, false);
     if (!place)
-        return node->depth == PROFILE_THREAD_DEPTH
-                   ? add_frame(folding, at, node->label.task->name, false)
-                   : at;
+        return task->label ? add_frame(folding, at, task->label, false) : at;
     if (!export->inlined)
         return add_frame(folding, at, place->function, place->kernel);
     const struct source_frame *frames;

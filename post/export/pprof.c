@@ -180,10 +180,12 @@ static void write_sample(struct pprof *pprof, const struct tick_node *leaf, uint
     const struct profile_task *task = leaf->label.task;
     char pid[32], tid[32];
     *format_decimal(pid, task->pid) = *format_decimal(tid, task->tid) = 0;
-    const char *texts[] = {"process", task->process->name, "thread", task->name, "pid", pid, "tid",
-                           tid};
+    const char *texts[] = {
+        "process", task->process->name, "thread", task->name, "pid", pid, "tid", tid,
+        "label",   task->label};
     uint64_t labels[sizeof texts / sizeof *texts];
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+    size_t text_count = sizeof texts / sizeof *texts - (task->label ? 0 : 2);
+    for (size_t i = 0; i < text_count; i++)
         labels[i] = string_id(pprof, texts[i]);
 
     struct proto *proto = &pprof->proto;
@@ -195,7 +197,7 @@ static void write_sample(struct pprof *pprof, const struct tick_node *leaf, uint
     proto_number(proto, SAMPLE_VALUE, leaf->self);
     if (period)
         proto_number(proto, SAMPLE_VALUE, amount_of(leaf, period));
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i += 2) {
+    for (size_t i = 0; i < text_count; i += 2) {
         proto_open(proto, SAMPLE_LABEL);
         proto_number(proto, LABEL_KEY, labels[i]);
         proto_number(proto, LABEL_TEXT, labels[i + 1]);

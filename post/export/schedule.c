@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "nrm2/util.h"
+#include "post/export/text.h"
+#include "post/model/causes.h"
 
 /* Stand-ins get thread IDs above any that Linux gives, and each CPU has its own. */
 #define OTHERS_TID 0x10000000u
@@ -27,13 +29,24 @@ static void take_state(void *context, const struct state_slice *state)
         !selection_has_thread(schedule->selection, state->pid, state->tid))
         return;
     const struct track *thread = track_of_thread(tracks, state->pid, state->tid);
-    /* A reader that is given the dispatches works the other states out for itself. */
+    struct wait_reading wait = {.cause = CAUSE_UNKNOWN};
+    if (state->state == THREAD_BLOCKED || state->throttled)
+        wait_read(&wait, &(struct cause_setup){schedule->arch, *schedule->translator, NULL}, state);
+    /* A reader that is given the dispatches works the other states out for itself, but no causes.
+     */
+    bool has_cause = wait.cause != CAUSE_UNKNOWN;
     if (tracks->writer->dispatch && state->state != THREAD_INTERRUPTED &&
-        state->state != THREAD_UNKNOWN)
+        state->state != THREAD_UNKNOWN && !(has_cause && states_have_objects(schedule->states)) &&
+        !state->throttled)
         return;
-    struct detail details[3], *at = details;
+    struct detail details[5], *at = details;
+    char object[EXPORT_TEXT_SIZE];
     if (state->cpu != STATES_NO_CPU)
         *at++ = (struct detail){"cpu", DETAIL_UNSIGNED, state->cpu, NULL};
+    if (has_cause)
+        *at++ = (struct detail){"cause", DETAIL_TEXT, 0, cause_word(wait.cause)};
+    if (has_cause && *wait.object)
+        *at++ = (struct detail){"waited_for", DETAIL_TEXT, 0, export_text(object, wait.object)};
     if (state->state == THREAD_BLOCKED) {
         const char *call = nrm2_call_name(schedule->arch, state->call);
         if (call)

@@ -9,6 +9,7 @@
 struct schedule {
     struct tracks *tracks;
     const struct selection *selection;
+    struct translator *const *translator;
     uint64_t from;
 
     struct states *states; /* the caller gives it the hooks */

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "names/growing.h"
 #include "post/export/text.h"
@@ -23,30 +24,38 @@ static inline void *recall(const struct shortcuts *shortcuts, size_t index)
     return index < shortcuts->count ? shortcuts->items[index] : NULL;
 }
 
+/* Each stack of tasks keeps a track of its own. */
+static __attribute__((noinline)) struct track *
+add_thread(struct timeline *timeline, uint32_t number, uint32_t pid, uint32_t tid, bool in_task)
+{
+    struct tracks *tracks = &timeline->tracks;
+    return remember(timeline, &timeline->threads, number,
+                    in_task ? track_borrow(tracks, track_of_process(tracks, pid), "tasks")
+                            : track_of_thread(tracks, pid, tid));
+}
+
 static inline struct track *thread_of(struct timeline *timeline, uint32_t number, uint32_t pid,
-                                      uint32_t tid)
+                                      uint32_t tid, bool in_task)
 {
     struct track *track = recall(&timeline->threads, number);
-    return track
-               ?: remember(timeline, &timeline->threads, number,
-                           track_of_thread(&timeline->tracks, pid, tid));
+    return track ?: add_thread(timeline, number, pid, tid, in_task);
 }
 
 static __attribute__((noinline)) struct title *add_title(struct timeline *timeline,
-                                                         const struct label *label)
+                                                         const struct origin *origin)
 {
     struct tracks *tracks = &timeline->tracks;
-    struct title *title = title_new(tracks, tracks_text(tracks, label->name->text),
-                                    interval_kind_name(label->name->kind));
-    title->file = label->file ? tracks_text(tracks, label->file) : NULL;
-    title->line = label->line;
-    return remember(timeline, &timeline->titles, label->id, title);
+    struct title *title = title_new(tracks, tracks_text(tracks, origin->name->text),
+                                    interval_kind_name(origin->name->kind));
+    title->file = origin->file ? tracks_text(tracks, origin->file) : NULL;
+    title->line = origin->line;
+    return remember(timeline, &timeline->titles, origin->id, title);
 }
 
-static inline struct title *title_of(struct timeline *timeline, const struct label *label)
+static inline struct title *title_of(struct timeline *timeline, const struct origin *origin)
 {
-    struct title *title = recall(&timeline->titles, label->id);
-    return title ?: add_title(timeline, label);
+    struct title *title = recall(&timeline->titles, origin->id);
+    return title ?: add_title(timeline, origin);
 }
 
 /* ---- Intervals. A selected one has its track as its tag. ---- */
@@ -62,21 +71,23 @@ static inline void begin_on(struct timeline *timeline, struct track *track,
     struct timeline_writer *writer = timeline->tracks.writer;
     interval->tag = (uintptr_t)track;
     timeline->intervals++;
-    writer->begin(writer, track, title_of(timeline, interval->label), interval->start);
+    writer->begin(writer, track, title_of(timeline, interval->origin), interval->start);
 }
 
 static void begin(void *context, struct interval *interval)
 {
     if (interval->selected)
-        begin_on(context, thread_of(context, interval->thread, interval->pid, interval->tid),
-                 interval);
+        begin_on(
+            context,
+            thread_of(context, interval->thread, interval->pid, interval->tid, interval->in_task),
+            interval);
 }
 
 static __attribute__((noinline)) void end_in_detail(struct timeline *timeline, struct slice slice,
                                                     const struct interval *interval)
 {
-    struct detail details[5 + INTERVAL_METRICS], *at = details;
-    char object[32];
+    struct detail details[7 + INTERVAL_METRICS], *at = details;
+    char object[32], label[EXPORT_TEXT_SIZE];
     *format_hex(object, interval->object) = 0;
     if (!interval_is_whole(interval))
         *at++ = (struct detail){"open", DETAIL_BOOL, true, NULL};
@@ -84,10 +95,16 @@ static __attribute__((noinline)) void end_in_detail(struct timeline *timeline, s
         *at++ = (struct detail){"start_seen", DETAIL_BOOL, false, NULL};
     if (interval->ending != ENDED_SEEN)
         *at++ = (struct detail){"ended_by", DETAIL_TEXT, 0, ending_word(interval->ending)};
-    if (interval->label->name->kind == KIND_ASYNC)
+    if (interval->origin->name->kind == KIND_ASYNC)
         *at++ = (struct detail){"id", DETAIL_UNSIGNED, interval->object, NULL};
     else if (interval->object)
         *at++ = (struct detail){"object", DETAIL_TEXT, 0, object};
+    if (interval->label)
+        *at++ = (struct detail){
+            "label", DETAIL_TEXT, 0,
+            export_buffer(label, (struct nrm2_buffer){interval->label, strlen(interval->label)})};
+    if (interval_has_task(interval))
+        *at++ = (struct detail){"task", DETAIL_UNSIGNED, interval->task, NULL};
     if (interval->has_result)
         *at++ = (struct detail){"result", DETAIL_SIGNED, interval->result, NULL};
     for (unsigned bit = 0; bit < INTERVAL_METRICS; bit++) {
@@ -107,11 +124,11 @@ static void end(void *context, const struct interval *interval)
     if (!interval->tag)
         return;
     struct slice slice = {.track = track_of(interval),
-                          .title = title_of(timeline, interval->label),
+                          .title = title_of(timeline, interval->origin),
                           .start = interval->start,
                           .end = interval->end};
     if (!interval_is_whole(interval) || interval->object || interval->has_result ||
-        interval->metric_mask || slice.track->kind == TRACK_ASYNC)
+        interval->metric_mask || interval->label || slice.track->kind == TRACK_ASYNC)
         end_in_detail(timeline, slice, interval);
     else
         timeline->tracks.writer->end(timeline->tracks.writer, &slice);
@@ -124,7 +141,7 @@ static void async_begin(void *context, struct interval *interval)
     if (interval->selected)
         begin_on(timeline,
                  track_borrow(tracks, track_of_process(tracks, interval->pid),
-                              title_of(timeline, interval->label)->name),
+                              title_of(timeline, interval->origin)->name),
                  interval);
 }
 
@@ -196,7 +213,7 @@ static void point(void *context, const struct point *point)
     struct timeline *timeline = context;
     struct tracks *tracks = &timeline->tracks;
     const struct nrm2_hook *hook = point->hook;
-    enum interval_kind kind = point->label->name->kind;
+    enum interval_kind kind = point->origin->name->kind;
     /* Hooks of these classes are exported in other forms. */
     if (!point->selected || hook->major == NRM2_MAJOR_SCHED || hook->major == NRM2_MAJOR_TPROF)
         return;
@@ -204,14 +221,15 @@ static void point(void *context, const struct point *point)
     char text[EXPORT_TEXT_SIZE];
     struct detail details[2] = {
         {kind == KIND_FLOW ? "id" : "value", DETAIL_SIGNED, point->value, NULL}};
-    struct slice slice = {.track = thread_of(timeline, point->thread, hook->pid, hook->tid),
-                          .title = title_of(timeline, point->label),
-                          .start = hook->time,
-                          .end = hook->time,
-                          .details = details,
-                          .detail_count = 1,
-                          .flow = kind == KIND_FLOW ? flow_of(timeline, point) : 0,
-                          .flows_in = point->flows_in};
+    struct slice slice = {
+        .track = thread_of(timeline, point->thread, hook->pid, hook->tid, point->in_task),
+        .title = title_of(timeline, point->origin),
+        .start = hook->time,
+        .end = hook->time,
+        .details = details,
+        .detail_count = 1,
+        .flow = kind == KIND_FLOW ? flow_of(timeline, point) : 0,
+        .flows_in = point->flows_in};
     if (kind == KIND_EVENT)
         details[slice.detail_count++] =
             (struct detail){"text", DETAIL_TEXT, 0, export_buffer(text, point->text)};
@@ -262,8 +280,10 @@ void timeline_note(struct timeline *timeline, struct translator *translator,
 
 struct interval_sink timeline_open(struct timeline *timeline, const struct nrm2_trace *trace)
 {
-    timeline->schedule = (struct schedule){
-        .tracks = &timeline->tracks, .selection = timeline->selection, .from = timeline->from};
+    timeline->schedule = (struct schedule){.tracks = &timeline->tracks,
+                                           .selection = timeline->selection,
+                                           .translator = timeline->translator,
+                                           .from = timeline->from};
     if (!timeline->selection->by_major || timeline->selection->majors.has[NRM2_MAJOR_SCHED])
         schedule_open(&timeline->schedule, trace);
     return (struct interval_sink){timeline,  begin,   end,           async_begin,

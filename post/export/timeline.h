@@ -11,6 +11,7 @@
 struct timeline {
     struct selection *selection;
     const struct kernel_names *kernel;
+    struct translator *const *translator;
     uint64_t from;
     struct tracks tracks;
 

@@ -5,7 +5,8 @@
 #include "post/model/intervals.h"
 #include "post/model/sites.h"
 
-bool between_matches(const struct sites *sites, const struct between_end *end,
+bool between_may_match(const struct between_end *end, unsigned major);
+bool between_matches(const struct interval_setup *setup, const struct between_end *end,
                      const struct nrm2_hook *hook);
 
 /* What reports call the hook. It may be written into `name`. */

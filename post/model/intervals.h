@@ -6,12 +6,14 @@
  * keeps only what is open, so its memory does not grow with the trace. A command gets one
  * ready-made from post/model/modeling.h.
  *
- * On each thread, `begin` and `end` come in pairs, properly nested and in time order, whatever the
- * trace lacks. Pointers to intervals last only for the callback; names and labels last until
- * intervals_free(). Their strings are terminated, but as traced: print them through escape.h.
+ * On each thread, and in each task, `begin` and `end` come in pairs, properly nested and in time
+ * order, whatever the trace lacks. Pointers to intervals last only for the callback; names and
+ * origins last until intervals_free(). Their strings are terminated, but as traced: print them
+ * through escape.h.
  */
 #pragma once
 
+#include "names/keymap.h"
 #include "nrm2/nrm2.h"
 
 enum interval_kind {
@@ -22,7 +24,10 @@ enum interval_kind {
     KIND_SYSCALL,
     KIND_PROBE, /* a pair such as query__start and query__done; as a point, any other probe */
     KIND_BETWEEN,
+    /* These stand on no stack. */
     KIND_ASYNC,
+    KIND_PROCESS, /* from an exec to the next, or to the process's end */
+    KIND_TURN,    /* of an event loop */
     /* Only points have these. */
     KIND_EVENT,
     KIND_COUNTER,
@@ -41,8 +46,13 @@ struct name {
     bool selected; /* by --name */
 };
 
+static inline bool name_is_async(const struct name *name)
+{
+    return name->kind >= KIND_ASYNC && name->kind <= KIND_TURN;
+}
+
 /* A name at one line of the source. */
-struct label {
+struct origin {
     const struct name *name;
     const char *file; /* NULL if unknown */
     uint32_t line;
@@ -63,24 +73,31 @@ enum ending {
 #define MOST_DEPTH 100000
 #define MOST_ASYNC 200000 /* open at once */
 #define INTERVAL_METRICS 8
+#define UNKNOWN_TASK UINT64_MAX /* hooks were lost, so another may have been entered */
 
 /* Times are on the clock of the hooks. The members from `end` to `metrics` are set at the end. */
 struct interval {
-    const struct label *label;
+    const struct origin *origin;
     uint64_t start;
     uint64_t tag;     /* yours: 0 at `begin`, which may set it for the later callbacks */
     uint64_t object;  /* the lock of a pthread span, the ID of an async interval; else 0 */
     uint64_t serial;  /* counts from 1, alike in both passes; 0 if the start was not seen */
-    uint32_t name_id; /* that of the label's name */
+    char *label;      /* or NULL. It may come later than `begin`, and goes with the interval */
+    uint64_t task;    /* if `in_task` */
+    uint32_t name_id; /* that of the origin's name */
     uint32_t pid, tid;
-    uint32_t thread;    /* numbers the threads from 0, without holes, even when a tid is reused */
+    uint32_t thread;    /* numbers the stacks of threads and of tasks from 0, without holes */
     uint32_t depth;     /* 0 is outermost; always 0 for an async interval */
     uint32_t recursion; /* how many intervals of its name enclose it */
     bool selected;      /* by --name, --pid, --tid, and the --cpu and --minor of its first hook */
     bool start_unseen;  /* `start` is then a stand-in, and `end` and `self` are set at `begin` */
+    bool in_task;       /* for an async interval at its end: both its ends were in that task */
 
-    uint8_t ending; /* enum ending */
     bool has_result;
+    bool overlaps;    /* others of its thread, without nesting, as fibers and coroutines do */
+    bool has_moved;   /* it has ended on another thread, though it is no async interval */
+    bool is_numbered; /* private: `result` is the number of a span */
+    uint8_t ending;   /* enum ending */
     uint64_t end;
     uint64_t self;    /* the time outside its children */
     uint64_t added;   /* to its name's total: no time counts twice, and none if not whole */
@@ -106,12 +123,23 @@ static inline bool interval_is_whole(const struct interval *interval)
     return !interval->start_unseen && interval->ending == ENDED_SEEN;
 }
 
+/* In `begin` and `end`: the thread that it is on now. 0 for one of a suspended task. */
+static inline uint32_t intervals_runner(const struct interval *interval)
+{
+    return (interval - interval->depth - 1)->tid;
+}
+
+static inline bool interval_has_task(const struct interval *interval)
+{
+    return interval->in_task && interval->task != UNKNOWN_TASK;
+}
+
 /* Something without a duration: an event, a counter's value, an end of a flow, a probe, a hook. */
 struct point {
-    const struct label *label;    /* its name's kind says which */
+    const struct origin *origin;  /* its name's kind says which */
     const struct nrm2_hook *hook; /* for the time, the thread, and a probe's or hook's payload */
     uint32_t thread;
-    bool selected;
+    bool selected, in_task;
     bool flows_in;           /* and not out */
     int64_t value;           /* of an event or a counter; a flow's ID */
     struct nrm2_buffer text; /* of an event */
@@ -119,7 +147,7 @@ struct point {
 
 /* A whole interval without metrics, with only what statistics need. */
 struct interval_summary {
-    const struct label *label; /* it is selected if its name is */
+    const struct origin *origin; /* it is selected if its name is */
     uint64_t duration, self, added;
 };
 
@@ -142,6 +170,8 @@ struct interval_sink {
      */
     void (*crossed)(void *context, const struct interval *interval);
     void (*point)(void *context, const struct point *point);
+    /* Just before intervals_stack() changes over to a task's stack, or back to the thread's. */
+    void (*will_switch)(void *context, uint32_t pid, uint32_t tid, uint64_t time);
     /* intervals_take_run() may give intervals here, instead of `begin`, `end` and a serial. */
     void (*summaries)(void *context, const struct interval_summary *summaries, size_t count);
     bool from_start; /* report what comes before --from as well */
@@ -150,7 +180,7 @@ struct interval_sink {
 /* The hook at one end of a --between pair. */
 struct between_end {
     uint32_t major, minor;
-    const char *name; /* of a probe or a marker, or NULL to go by the codes */
+    const char *name; /* as `dump` prints it, or NULL to go by the codes */
 };
 
 #define MOST_BETWEEN 16
@@ -165,6 +195,9 @@ struct interval_setup {
     uint64_t from;
     struct between_end between[MOST_BETWEEN][2];
     size_t between_count;
+    const struct kernel_names *kernel;
+    bool with_processes;
+    struct keymap *loops; /* from loops.h, or NULL for no turns */
 };
 
 /* NULL without memory. */
@@ -186,7 +219,7 @@ void intervals_take_run(struct intervals *model, struct nrm2_trace *trace, uint6
 void intervals_finish(struct intervals *model, uint64_t time);
 
 /*
- * Starts over after intervals_finish(), for a second pass over the same hooks. Names and labels
+ * Starts over after intervals_finish(), for a second pass over the same hooks. Names and origins
  * keep their numbers. Intervals whose start was seen get the same callbacks in the same order.
  *
  * The second pass knows more. Where a thread was in the middle of calls as its hooks began, one
@@ -195,11 +228,12 @@ void intervals_finish(struct intervals *model, uint64_t time);
  */
 void intervals_rewind(struct intervals *model, const struct interval_sink *sink);
 
-/* What a thread has open now, outermost first. Valid until the next hook, also in a callback. */
+/* What a thread or its task has open now, outermost first. Valid until the next hook, also in a
+ * callback. */
 const struct interval *intervals_stack(const struct intervals *model, uint32_t tid, size_t *depth);
 
-/* The names and labels so far, by ID. */
+/* The names and origins so far, by ID. */
 size_t intervals_name_count(const struct intervals *model);
 const struct name *intervals_name(const struct intervals *model, uint32_t id);
-size_t intervals_label_count(const struct intervals *model);
-const struct label *intervals_label(const struct intervals *model, uint32_t id);
+size_t intervals_origin_count(const struct intervals *model);
+const struct origin *intervals_origin(const struct intervals *model, uint32_t id);

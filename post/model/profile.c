@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "nrm2/util.h"
+#include "post/model/intervals.h"
 
 /* ---- Counting ---- */
 
@@ -32,6 +33,17 @@ static struct nrm2_buffer name_of(const struct threads *threads, uint32_t tid)
     return tid ? threads_name(threads, tid) : (struct nrm2_buffer){"idle", 4};
 }
 
+/* That of the innermost interval that has one. */
+static const char *label_of(const struct profile *profile, uint32_t tid)
+{
+    size_t depth = 0;
+    const struct interval *stack =
+        profile->intervals ? intervals_stack(profile->intervals, tid, &depth) : NULL;
+    while (depth && !stack[depth - 1].label)
+        depth--;
+    return depth ? stack[depth - 1].label : NULL;
+}
+
 /* The name tells apart the programs that one process ID runs in turn. */
 uint32_t profile_thread(struct profile *profile, const struct threads *threads, uint32_t pid,
                         uint32_t tid)
@@ -40,7 +52,13 @@ uint32_t profile_thread(struct profile *profile, const struct threads *threads, 
     struct nrm2_buffer name = name_of(threads, pid);
     uint32_t process =
         task_node(stacks, TICK_ROOT, nrm2_checksum(name.data, name.size) + pid, pid, pid, name);
-    return task_node(stacks, process, tid, pid, tid, name_of(threads, tid));
+    const char *label = label_of(profile, tid);
+    uint64_t key = label ? nrm2_checksum(label, strlen(label)) << 22 ^ tid : tid;
+    uint32_t node = task_node(stacks, process, key, pid, tid, name_of(threads, tid));
+    struct profile_task *task = node ? (struct profile_task *)stacks->nodes[node].label.task : NULL;
+    if (task && label && !task->label)
+        stacks->failed |= !(task->label = strdup(label));
+    return node;
 }
 
 uint32_t profile_note(struct profile *profile, struct translator *translator,
@@ -80,8 +98,11 @@ uint32_t profile_note(struct profile *profile, struct translator *translator,
 void profile_free(struct profile *profile)
 {
     for (uint32_t i = 1; i < profile->stacks.count; i++) {
-        if (profile->stacks.nodes[i].depth <= PROFILE_THREAD_DEPTH)
-            free((void *)profile->stacks.nodes[i].label.task);
+        struct profile_task *task = (struct profile_task *)profile->stacks.nodes[i].label.task;
+        if (task && profile->stacks.nodes[i].depth <= PROFILE_THREAD_DEPTH) {
+            free(task->label);
+            free(task);
+        }
     }
     tick_tree_free(&profile->stacks);
     *profile = (struct profile){0};

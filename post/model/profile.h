@@ -15,6 +15,7 @@ struct profile_task {
     uint64_t ticks,
         skipped;   /* of a thread: its ticks in the profile, and those that the kernel skipped */
     char name[64]; /* as traced, so not safe to print; empty if the trace has none */
+    char *label;   /* of the thread's interval, in a profile that has `intervals`; or NULL */
 };
 
 #define PROFILE_PROCESS_DEPTH 1
@@ -27,6 +28,8 @@ struct profile {
      */
     struct tick_tree stacks;
     uint64_t ticks, skipped, with_stack, with_complete_stack;
+    /* Optional, and the caller keeps it up to date. A thread then has a node for each label. */
+    const struct intervals *intervals;
 };
 
 /*

@@ -1,6 +1,7 @@
 #include "post/model/reading.h"
 
 #include "nrm2/util.h"
+#include "post/model/intervals.h"
 
 #define HOOKS_PER_CHECK 1024
 #define PROGRESS_AFTER_MS 500
@@ -51,7 +52,8 @@ bool reading_start(struct reading *reading)
     if (reading->has_from)
         nrm2_seek(reading->trace, reading->from, NRM2_SEEK_KEEP_MTE);
     reading->next_progress = now_ms() + PROGRESS_AFTER_MS;
-    return true;
+    return !reading->selection.label_count || reading->has_model ||
+           labelled_find(reading, &(struct interval_setup){0});
 }
 
 bool reading_is_narrowed(const struct reading *reading)
@@ -91,6 +93,12 @@ static __attribute__((noinline)) bool note_names(struct reading *reading,
     return false;
 }
 
+static bool observe(struct reading *reading, const struct nrm2_hook *hook)
+{
+    return labelled_note(&reading->selection.labelled, hook) &&
+           (!reading->observer || intervals_take(reading->observer, hook));
+}
+
 const struct nrm2_hook *reading_next(struct reading *reading)
 {
     for (const struct nrm2_hook *hook; (hook = nrm2_next(reading->trace));) {
@@ -105,6 +113,11 @@ const struct nrm2_hook *reading_next(struct reading *reading)
         if ((hook->major == NRM2_MAJOR_MTE || hook->major == NRM2_MAJOR_FACT) &&
             !note_names(reading, hook))
             return NULL;
+        if (unlikely(reading->selection.label_count || reading->observer) &&
+            !observe(reading, hook)) {
+            reading_fail(reading, "cannot read %s: out of memory", reading->name);
+            return NULL;
+        }
         if (hook->time >= reading->from &&
             (!reading->selection.narrowed || selection_matches(&reading->selection, hook))) {
             if (hook->major == NRM2_MAJOR_TPROF && reading->profile)

@@ -23,6 +23,8 @@ struct reading {
     bool has_from, has_to;
     uint64_t from, to;       /* since the trace's start; reading_start() puts them on its clock */
     struct profile *profile; /* the caller's, or NULL; it counts the selected ticks */
+    struct intervals *observer; /* the caller's, or NULL; it gets every hook, selected or not */
+    bool has_model;             /* modeling_start() follows, and takes the selection over */
     void (*show_progress)(int percent); /* or NULL; -1 takes the display away */
 
     /* The tables are as of the last hook read. */

@@ -20,6 +20,13 @@ bool selection_add_glob(struct selection *selection, const char *glob)
     return selection->narrowed = true;
 }
 
+bool selection_add_label(struct selection *selection, const char *glob)
+{
+    if (!ARRAY_ADD(selection->labels, selection->label_count, glob))
+        return false;
+    return selection->narrowed = true;
+}
+
 bool selection_add_major(struct selection *selection, const char *word)
 {
     selection->narrowed = selection->by_major = true;
@@ -90,12 +97,14 @@ bool selection_matches(struct selection *selection, const struct nrm2_hook *hook
     return (!selection->by_major || selection->majors.has[hook->major]) &&
            ranges_have(&selection->minors, hook->minor) &&
            selection_has_thread(selection, hook->pid, hook->tid) &&
+           selection_has_label(selection, hook, false) &&
            (!selection->glob_count || name_matches(selection, hook));
 }
 
 void selection_forget_names(struct selection *selection)
 {
     memset(selection->verdicts, 0, sizeof selection->verdicts);
+    labelled_rewind(&selection->labelled);
 }
 
 void selection_free(struct selection *selection)
@@ -105,4 +114,6 @@ void selection_free(struct selection *selection)
     free(selection->tids.items);
     free(selection->cpus.items);
     free(selection->globs);
+    free(selection->labels);
+    labelled_free(&selection->labelled);
 }

@@ -4,6 +4,7 @@
 #include "nrm2/codes.h"
 #include "nrm2/nrm2.h"
 #include "post/decode/kernel_hooks.h"
+#include "post/model/labelled.h"
 #include "post/model/sites.h"
 
 /* Without any range, every number matches. */
@@ -21,6 +22,9 @@ struct selection {
     struct ranges minors, pids, tids, cpus;
     const char **globs; /* the strings stay the caller's */
     size_t glob_count;
+    const char **labels; /* globs too */
+    size_t label_count;
+    struct labelled labelled;
     const struct kernel_names *kernel; /* needed with globs */
     const struct sites *sites;         /* also needed with globs */
     struct translator *const *translator;
@@ -33,6 +37,7 @@ struct selection {
 /* These return false without memory. */
 bool selection_add_range(struct selection *selection, struct ranges *ranges, struct range range);
 bool selection_add_glob(struct selection *selection, const char *glob);
+bool selection_add_label(struct selection *selection, const char *glob);
 
 /* False when the word names no major code. */
 bool selection_add_major(struct selection *selection, const char *word);
@@ -43,10 +48,18 @@ bool selection_has_thread(const struct selection *selection, uint32_t pid, uint3
 /* Whether a glob matches the name, or there is no glob. */
 bool selection_has_name(const struct selection *selection, const char *name);
 
+/* Whether the hook is inside an interval of --label, or begins one that stands on no stack. */
+static inline bool selection_has_label(const struct selection *selection,
+                                       const struct nrm2_hook *hook, bool begins_async)
+{
+    return !selection->label_count || labelled_has_hook(&selection->labelled, hook) ||
+           (begins_async && labelled_has_async(&selection->labelled, hook));
+}
+
 /* A loss is matched by its CPU alone, since nobody knows what was lost. */
 bool selection_matches(struct selection *selection, const struct nrm2_hook *hook);
 
-/* Due when the sites or the translator are freed, since a verdict goes by a name's address. */
+/* Due before each new pass: a verdict goes by the address of a name, which is then freed. */
 void selection_forget_names(struct selection *selection);
 
 void selection_free(struct selection *selection);

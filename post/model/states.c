@@ -1,6 +1,7 @@
 #include "post/model/states.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "names/growing.h"
 #include "names/keymap.h"
@@ -18,6 +19,17 @@ struct task {
      * follows.
      */
     bool woken_early;
+    bool has_exited;
+    uint32_t last_cpu;
+    struct throttling {
+        uint64_t start, end; /* both 0 if the kernel could not tell */
+        bool is_noted;
+    } throttling;
+    /* The bytes that `open` points to. */
+    struct copy {
+        char *bytes;
+        size_t capacity;
+    } text, stack;
 };
 
 struct processor {
@@ -35,7 +47,7 @@ struct states {
     const struct nrm2_info *info;
     struct state_sink sink;
     struct keymap tasks, scope; /* by tid; by pid */
-    bool has_sched, has_gaps, off, failed;
+    bool has_sched, has_rivals, has_objects, has_gaps, off, failed;
     uint64_t lost_at;       /* on any CPU */
     struct processor *used; /* a list, so that a stop need not visit every CPU */
     uint32_t cpu_count;
@@ -63,11 +75,28 @@ struct states *states_new(const struct nrm2_trace *trace, const struct state_sin
     return model;
 }
 
+static void task_free(void *value)
+{
+    struct task *task = value;
+    if (!task)
+        return;
+    free(task->text.bytes);
+    free(task->stack.bytes);
+    free(task);
+}
+
+static struct nrm2_buffer keep(struct states *model, struct copy *copy, struct nrm2_buffer bytes)
+{
+    if (!bytes.size || !array_extend(&copy->bytes, &copy->capacity, bytes.size, 1, &model->failed))
+        return (struct nrm2_buffer){0};
+    return (struct nrm2_buffer){memcpy(copy->bytes, bytes.data, bytes.size), bytes.size};
+}
+
 void states_free(struct states *model)
 {
     if (!model)
         return;
-    keymap_free(&model->tasks, free);
+    keymap_free(&model->tasks, task_free);
     keymap_free(&model->scope, NULL);
     free(model);
 }
@@ -75,6 +104,16 @@ void states_free(struct states *model)
 bool states_have_sched(const struct states *model)
 {
     return model->has_sched;
+}
+
+bool states_have_rivals(const struct states *model)
+{
+    return model->has_rivals;
+}
+
+bool states_have_objects(const struct states *model)
+{
+    return model->has_objects;
 }
 
 bool states_in_scope(const struct states *model, uint32_t pid)
@@ -116,6 +155,7 @@ static struct state_slice blank(const struct state_slice *of, enum thread_state 
                                 .tid = of->tid,
                                 .state = state,
                                 .cpu = cpu,
+                                .queue = STATES_NO_CPU,
                                 .call = NRM2_NO_CALL};
 }
 
@@ -172,6 +212,7 @@ static struct task *task_of(struct states *model, uint32_t pid, uint32_t tid, ui
         return task;
     if (!(task = table_add(&model->tasks, tid, 0, sizeof *task, &model->failed)))
         return NULL;
+    task->last_cpu = STATES_NO_CPU;
     task->open =
         blank(&(struct state_slice){.pid = pid, .tid = tid}, THREAD_UNKNOWN, time, STATES_NO_CPU);
     return task;
@@ -212,15 +253,6 @@ static struct cpu_slice cpu_ended(const struct states *model, const struct proce
     return slice;
 }
 
-bool states_peek_cpu(const struct states *model, uint32_t cpu, uint64_t time,
-                     struct cpu_slice *slice)
-{
-    if (cpu >= model->cpu_count || !model->cpus[cpu].known || time <= model->cpus[cpu].open.start)
-        return false;
-    *slice = cpu_ended(model, &model->cpus[cpu], model->cpus[cpu].open.tid, time);
-    return true;
-}
-
 static void end_cpu_slice(struct states *model, struct processor *cpu, uint32_t last_tid,
                           uint32_t task_state, uint64_t time)
 {
@@ -231,6 +263,12 @@ static void end_cpu_slice(struct states *model, struct processor *cpu, uint32_t 
     model->sink.cpu(model->sink.context, &slice);
 }
 
+static void take_stack(struct states *model, struct task *task, const struct nrm2_hook *hook)
+{
+    task->open.stack = keep(model, &task->stack, hook->stack);
+    task->open.kernel_frames = hook->kernel_frames;
+}
+
 static void leave_cpu(struct states *model, struct task *task, const struct nrm2_hook *hook)
 {
     uint32_t task_state = hook->values[2];
@@ -239,21 +277,65 @@ static void leave_cpu(struct states *model, struct task *task, const struct nrm2
     bool preempted = task_state == NRM2_TASK_RUNNABLE;
     change(model, task, preempted ? THREAD_RUNNABLE : THREAD_BLOCKED, hook->time, STATES_NO_CPU);
     task->open.preempted = preempted;
+    task->last_cpu = hook->cpu;
+    task->throttling.is_noted = false;
     if (task_state == NRM2_TASK_DEAD) {
-        free(keymap_remove(&model->tasks, task->open.tid, 0));
+        task_free(keymap_remove(&model->tasks, task->open.tid, 0));
     } else if (!preempted) {
         task->open.task_state = task_state;
+        task->open.left_cpu = hook->cpu;
         task->open.call = hook->value_count > 3 ? hook->values[3] : NRM2_NO_CALL;
+        task->open.object = object_of(hook);
+        task->open.object.text = keep(model, &task->text, task->open.object.text);
+        model->has_objects |= task->open.object.kind != NRM2_OBJECT_NONE;
+        take_stack(model, task, hook);
     }
+}
+
+static void count_early_wake(struct task *task)
+{
+    if (task->open.state == THREAD_BLOCKED && task->woken_early)
+        task->open = blank(&task->open, THREAD_RUNNABLE, task->open.start, STATES_NO_CPU);
+}
+
+/*
+ * Ends the part of a wait for a CPU that throttling explains, and the part before that. Every slice
+ * of one wait starts like the first, except that the thread is new only once.
+ */
+static void settle_queue(struct states *model, struct task *task, uint32_t cpu, uint64_t time)
+{
+    struct state_slice *open = &task->open;
+    count_early_wake(task);
+    struct throttling throttling = task->throttling;
+    task->throttling.is_noted = false;
+    if (open->state != THREAD_RUNNABLE)
+        return;
+    /* Without its migrations, it is likeliest that a preempted thread stayed where it was. */
+    open->queue = open->preempted && !model->has_rivals ? task->last_cpu : cpu;
+    open->cpu = cpu;
+    if (throttling.is_noted && !throttling.end)
+        open->queue = STATES_NO_CPU;
+    struct nrm2_buffer group = open->object.text;
+    open->object = (struct object){0};
+    if (!throttling.is_noted || throttling.end <= open->start || throttling.start >= time)
+        return;
+    struct state_slice rest = *open;
+    rest.is_new = false;
+    if (throttling.start > open->start + CLOCK_SLACK_NS) {
+        change(model, task, THREAD_RUNNABLE, throttling.start, cpu);
+        open->preempted = rest.preempted;
+    }
+    open->throttled = true;
+    open->object.text = group;
+    change(model, task, THREAD_RUNNABLE, throttling.end < time ? throttling.end : time, cpu);
+    rest.start = open->start;
+    *open = rest;
 }
 
 static void get_cpu(struct states *model, struct task *task, const struct nrm2_hook *hook)
 {
-    if (task->open.state == THREAD_BLOCKED && task->woken_early)
-        task->open = blank(&task->open, THREAD_RUNNABLE, task->open.start, STATES_NO_CPU);
-    if (task->open.state == THREAD_RUNNABLE)
-        task->open.cpu = hook->cpu;
-    else if (task->open.state != THREAD_BLOCKED)
+    settle_queue(model, task, hook->cpu, hook->time);
+    if (task->open.state != THREAD_RUNNABLE && task->open.state != THREAD_BLOCKED)
         disbelieve(model, task);
     task->woken_early = false;
     change(model, task, THREAD_RUNNING, hook->time, hook->cpu);
@@ -270,6 +352,8 @@ static void take_dispatch(struct states *model, const struct nrm2_hook *hook)
     cpu->open = (struct cpu_slice){.start = hook->time, .cpu = hook->cpu, .pid = pid, .tid = tid};
     cpu->known = true;
     cpu->irq_depth = 0;
+    model->has_rivals |= hook->value_count > NRM2_DISPATCH_OBJECT &&
+                         hook->values[NRM2_DISPATCH_OBJECT] & NRM2_OBJECT_RIVALS;
 
     struct task *task = task_of(model, hook->pid, leaving, hook->time);
     if (task)
@@ -279,6 +363,30 @@ static void take_dispatch(struct states *model, const struct nrm2_hook *hook)
     task = task_of(model, pid, tid, hook->time);
     if (task)
         get_cpu(model, task, hook);
+}
+
+static void note_waker(struct states *model, struct task *task, const struct nrm2_hook *hook)
+{
+    struct state_slice *open = &task->open;
+    struct object ready = object_of(hook);
+    if (ready.kind) {
+        ready.text = keep(model, &task->text, ready.text);
+        open->object = ready;
+    }
+    bool is_soft = hook->values[2] & NRM2_WAKE_SOFT && !(ready.flags & NRM2_OBJECT_SENT);
+    /* A soft interrupt that ends a wait for the disk is not the work of the thread that it met. */
+    if (is_soft && model->has_objects && open->task_state != NRM2_TASK_UNINTERRUPTIBLE) {
+        open->wake = WAKE_NETWORK;
+    } else if (hook->values[2] & NRM2_WAKE_INTERRUPT ||
+               (is_soft && (!hook->tid || open->task_state == NRM2_TASK_UNINTERRUPTIBLE))) {
+        open->wake = WAKE_INTERRUPT;
+    } else {
+        const struct task *waker = keymap_get(&model->tasks, hook->tid, 0);
+        open->wake = is_soft ? WAKE_SOFT : WAKE_THREAD;
+        open->waker_pid = hook->pid;
+        open->waker_tid = hook->tid;
+        open->waker_has_exited = waker && waker->has_exited;
+    }
 }
 
 static void take_wakeup(struct states *model, const struct nrm2_hook *hook)
@@ -292,16 +400,41 @@ static void take_wakeup(struct states *model, const struct nrm2_hook *hook)
     task->woken_early = is_on_cpu(&task->open);
     if (task->woken_early)
         return;
-    struct state_slice *open = &task->open;
-    bool by_device = flags & NRM2_WAKE_INTERRUPT || (flags & NRM2_WAKE_SOFT && !hook->tid);
-    if (open->state == THREAD_BLOCKED && by_device) {
-        open->wake = WAKE_INTERRUPT;
-    } else if (open->state == THREAD_BLOCKED) {
-        open->wake = flags & NRM2_WAKE_SOFT ? WAKE_SOFT : WAKE_THREAD;
-        open->waker_pid = hook->pid;
-        open->waker_tid = hook->tid;
-    }
+    if (task->open.state == THREAD_BLOCKED)
+        note_waker(model, task, hook);
     change(model, task, THREAD_RUNNABLE, hook->time, STATES_NO_CPU);
+    if (flags & NRM2_WAKE_NEW) {
+        task->open.is_new = true;
+        task->open.waker_pid = hook->pid;
+        task->open.waker_tid = hook->tid;
+    }
+}
+
+/* The hooks whose thread is not running. */
+static void take_news_of_waiter(struct states *model, const struct nrm2_hook *hook)
+{
+    struct task *task = keymap_get(&model->tasks, hook->tid, 0);
+    if (!task || !hook->value_count)
+        return;
+    struct state_slice *open = &task->open;
+    if (hook->minor == NRM2_SCHED_WAIT) {
+        if (open->state == THREAD_BLOCKED && open->start - hook->values[0] < CLOCK_SLACK_NS)
+            take_stack(model, task, hook);
+        return;
+    }
+    count_early_wake(task);
+    if (hook->value_count < 4 || open->state != THREAD_RUNNABLE)
+        return;
+    if (hook->minor == NRM2_SCHED_THROTTLE) {
+        task->throttling = (struct throttling){hook->values[0], hook->values[1], true};
+        open->object.text = keep(model, &task->text,
+                                 hook->buffer_count ? hook->buffers[0] : (struct nrm2_buffer){0});
+    } else if (hook->values[0] < model->cpu_count) {
+        bool preempted = open->preempted;
+        settle_queue(model, task, hook->values[0], hook->time);
+        change(model, task, THREAD_RUNNABLE, hook->time, STATES_NO_CPU);
+        open->preempted = preempted;
+    }
 }
 
 static void take_irq(struct states *model, const struct nrm2_hook *hook)
@@ -336,7 +469,7 @@ void states_finish(struct states *model, uint64_t time)
 {
     FOR_EACH_VALUE (struct task, task, &model->tasks)
         change(model, task, THREAD_UNKNOWN, time, STATES_NO_CPU);
-    keymap_free(&model->tasks, free);
+    keymap_free(&model->tasks, task_free);
     for (struct processor *cpu; (cpu = model->used);) {
         model->used = cpu->next_used;
         end_cpu_slice(model, cpu, cpu->open.tid, NRM2_TASK_RUNNABLE, time);
@@ -352,7 +485,7 @@ static void take_new_id(struct states *model, const struct nrm2_hook *hook)
         return;
     uint32_t cpu = is_on_cpu(&task->open) ? task->open.cpu : STATES_NO_CPU;
     change(model, task, THREAD_UNKNOWN, hook->time, STATES_NO_CPU);
-    free(task);
+    task_free(task);
     if (cpu == STATES_NO_CPU || !(task = task_of(model, hook->pid, hook->values[1], hook->time)))
         return;
     disbelieve(model, task);
@@ -372,6 +505,10 @@ static void take_note(struct states *model, const struct nrm2_hook *hook)
     } else if (hook->major == NRM2_MAJOR_MTE && hook->minor == NRM2_MTE_EXIT &&
                hook->value_count >= 2) {
         take_new_id(model, hook);
+    } else if (hook->major == NRM2_MAJOR_MTE && hook->minor == NRM2_MTE_EXIT) {
+        struct task *task = keymap_get(&model->tasks, hook->tid, 0);
+        if (task)
+            task->has_exited = true;
     }
 }
 
@@ -394,6 +531,11 @@ static __attribute__((noinline)) void take_slowly(struct states *model,
         cpu->used = true;
         cpu->next_used = model->used;
         model->used = cpu;
+    }
+    if (hook->major == NRM2_MAJOR_SCHED && hook->minor >= NRM2_SCHED_STOLEN) {
+        if (hook->minor >= NRM2_SCHED_WAIT && hook->minor <= NRM2_SCHED_THROTTLE)
+            take_news_of_waiter(model, hook);
+        return;
     }
     bool sched = hook->major == NRM2_MAJOR_SCHED && hook->value_count >= 3;
     model->has_sched |= sched;

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "nrm2/nrm2.h"
+#include "post/decode/objects.h"
 
 enum thread_state {
     THREAD_RUNNING,
@@ -26,7 +26,8 @@ const char *thread_state_name(enum thread_state state);
 enum wake_kind {
     WAKE_UNSEEN,    /* the trace ended first */
     WAKE_THREAD,    /* by the waker itself */
-    WAKE_SOFT,      /* by a soft interrupt on the waker, which for loopback is the sender */
+    WAKE_SOFT,      /* by a soft interrupt on the waker, which may or may not be the sender */
+    WAKE_NETWORK,   /* by a packet that no thread of this machine was sending; there is no waker */
     WAKE_INTERRUPT, /* by a timer or a device; there is no waker */
 };
 
@@ -40,12 +41,20 @@ struct state_slice {
 
     /* Waiting for a CPU. */
     bool preempted; /* and not just woken */
+    bool throttled; /* by its cgroup's quota; the text of `object` is the cgroup's path */
+    bool is_new;    /* the thread has just been made, by the waker */
+    uint32_t queue; /* the CPU that others had meanwhile, or STATES_NO_CPU if that is not known */
 
     /* Blocked. */
     uint32_t call;       /* for nrm2_call_name(), or NRM2_NO_CALL */
     uint32_t task_state; /* enum nrm2_task_state */
+    uint32_t left_cpu;
     enum wake_kind wake;
     uint32_t waker_pid, waker_tid; /* 0 without a waker */
+    bool waker_has_exited;
+    struct object object;     /* after a poll, the one that has become ready */
+    struct nrm2_buffer stack; /* as in a hook; empty for most short waits */
+    uint32_t kernel_frames;
 
     /* Interrupted: the outermost interrupt. */
     uint32_t irq, irq_number; /* enum nrm2_irq, and the hook's value */
@@ -87,9 +96,11 @@ void states_finish(struct states *model, uint64_t time);
 bool states_peek(const struct states *model, uint32_t tid, uint64_t time,
                  struct state_slice *slice);
 
-/* states_peek() for a CPU, whose slice is never empty. */
-bool states_peek_cpu(const struct states *model, uint32_t cpu, uint64_t time,
-                     struct cpu_slice *slice);
+/* Whether the trace has every dispatch of a CPU for as long as a thread in scope waits for it. */
+bool states_have_rivals(const struct states *model);
+
+/* Whether any wait so far has had its object. */
+bool states_have_objects(const struct states *model);
 
 /* Whether there has been a `sched` hook so far. If none comes, suggest `record -e sched`. */
 bool states_have_sched(const struct states *model);

@@ -1,33 +1,61 @@
 #include "post/model/statistics.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "names/growing.h"
 
 static __attribute__((noinline)) struct tally *first_tally(struct statistics *statistics,
-                                                           const struct label *label)
+                                                           const struct origin *origin)
 {
-    size_t id = label->name->id;
+    size_t id = origin->name->id;
     if (!array_extend(&statistics->tallies, &statistics->count, id, sizeof *statistics->tallies,
                       &statistics->failed))
         return NULL;
-    statistics->tallies[id].label = label;
+    statistics->tallies[id].origin = origin;
     return &statistics->tallies[id];
 }
 
-static inline struct tally *tally_of(struct statistics *statistics, const struct label *label)
+static __attribute__((noinline)) struct tally *
+labelled_tally(struct statistics *statistics, const struct origin *origin, const char *label)
 {
-    uint32_t id = label->name->id;
-    if (__builtin_expect(id < statistics->count && statistics->tallies[id].label, 1))
+    if (label && statistics->labels.map.count >= MOST_LABELS &&
+        !texts_has(&statistics->labels, label)) {
+        statistics->labels_overflowed = true;
+        label = NULL;
+    }
+    label =
+        label ? texts_add(&statistics->labels, label, strlen(label), &statistics->failed) : NULL;
+    size_t next = statistics->rows.count;
+    size_t *index = table_need(&statistics->rows, origin->name->id, (uintptr_t)label, sizeof *index,
+                               &statistics->failed);
+    if (index && statistics->rows.count > next)
+        *index = next;
+    if (!index || !array_extend(&statistics->tallies, &statistics->count, *index,
+                                sizeof *statistics->tallies, &statistics->failed))
+        return NULL;
+    struct tally *tally = &statistics->tallies[*index];
+    tally->origin = tally->origin ?: origin;
+    tally->label = label;
+    return tally;
+}
+
+static inline struct tally *tally_of(struct statistics *statistics, const struct origin *origin,
+                                     const char *label)
+{
+    if (__builtin_expect(statistics->by_label, 0))
+        return labelled_tally(statistics, origin, label);
+    uint32_t id = origin->name->id;
+    if (__builtin_expect(id < statistics->count && statistics->tallies[id].origin, 1))
         return &statistics->tallies[id];
-    return first_tally(statistics, label);
+    return first_tally(statistics, origin);
 }
 
 /* An outer call's metrics replace those of the calls inside it, unless the outer call has none. */
 static __attribute__((noinline)) void
 add_metrics(struct statistics *statistics, struct tally *tally, const struct interval *interval)
 {
-    uint64_t owner = (uint64_t)interval->thread << 32 | interval->label->name->id;
+    uint64_t owner = (uint64_t)interval->thread << 32 | interval->origin->name->id;
     uint64_t *inner = keymap_remove(&statistics->nested, owner, interval->recursion);
     uint32_t mask = interval_is_whole(interval) ? interval->metric_mask : 0;
     uint64_t *outer = NULL;
@@ -54,7 +82,7 @@ static inline void add_times(struct tally *tally, const struct interval *interva
 static __attribute__((noinline)) void end_slowly(struct statistics *statistics,
                                                  const struct interval *interval)
 {
-    struct tally *tally = tally_of(statistics, interval->label);
+    struct tally *tally = tally_of(statistics, interval->origin, interval->label);
     if (!tally)
         return;
     if (interval->metric_mask || statistics->nested.count)
@@ -75,8 +103,8 @@ void statistics_end(void *context, const struct interval *interval)
     uint32_t id = interval->name_id;
     if (!interval->selected)
         return;
-    if (id < statistics->count && interval_is_whole(interval) && !interval->metric_mask &&
-        !statistics->nested.count &&
+    if (id < statistics->count && !statistics->by_label && interval_is_whole(interval) &&
+        !interval->metric_mask && !statistics->nested.count &&
         histogram_add_quickly(&statistics->tallies[id].durations, interval->end - interval->start))
         add_times(&statistics->tallies[id], interval);
     else
@@ -89,7 +117,7 @@ static void take_summaries(void *context, const struct interval_summary *summari
     for (const struct interval_summary *summary = summaries; summary < summaries + count;
          summary++) {
         struct tally *tally =
-            summary->label->name->selected ? tally_of(statistics, summary->label) : NULL;
+            summary->origin->name->selected ? tally_of(statistics, summary->origin, NULL) : NULL;
         if (!tally)
             continue;
         tally->total += summary->added;
@@ -103,7 +131,8 @@ static void take_summaries(void *context, const struct interval_summary *summari
 
 void statistics_crossed(void *context, const struct interval *interval)
 {
-    struct tally *tally = interval->selected ? tally_of(context, interval->label) : NULL;
+    struct tally *tally =
+        interval->selected ? tally_of(context, interval->origin, interval->label) : NULL;
     if (tally)
         tally->open--;
     statistics_end(context, interval);
@@ -111,7 +140,7 @@ void statistics_crossed(void *context, const struct interval *interval)
 
 void statistics_point(void *context, const struct point *point)
 {
-    struct tally *tally = point->selected ? tally_of(context, point->label) : NULL;
+    struct tally *tally = point->selected ? tally_of(context, point->origin, NULL) : NULL;
     if (tally)
         tally->points++;
 }
@@ -132,5 +161,7 @@ void statistics_free(struct statistics *statistics)
         histogram_free(&statistics->tallies[i].durations);
     free(statistics->tallies);
     keymap_free(&statistics->nested, free);
+    keymap_free(&statistics->rows, free);
+    texts_free(&statistics->labels);
     *statistics = (struct statistics){0};
 }

@@ -4,11 +4,13 @@
 #include "names/keymap.h"
 #include "post/model/histogram.h"
 #include "post/model/intervals.h"
+#include "post/text/texts.h"
 
 /* The figures of a name's selected intervals. Those that are not whole count only in `open`. */
 struct tally {
-    const struct label *label; /* the first; NULL if nothing of this name was selected */
-    uint64_t total;            /* the time inside them, where recursion counts once */
+    const struct origin *origin; /* the first; NULL if nothing of this name was selected */
+    const char *label;           /* or NULL */
+    uint64_t total;              /* the time inside them, where recursion counts once */
     struct histogram durations;
     uint64_t self, sum;
     uint64_t open, points;
@@ -16,13 +18,20 @@ struct tally {
     uint64_t metrics[INTERVAL_METRICS]; /* counted like `total` */
 };
 
-/* Start from a zeroed one. */
+#define MOST_LABELS 100000
+
+/* Start from a zeroed one, with `by_label` as wanted. */
 struct statistics {
-    struct tally *tallies; /* by the name's ID */
+    bool by_label;
+    struct tally *tallies; /* by the name's ID; with `by_label`, in the order of their first use */
     size_t count;
     bool failed; /* for want of memory */
     size_t spent;
     struct keymap nested; /* the metrics of recursive calls, until their outer call ends */
+
+    struct texts labels;
+    struct keymap rows; /* by name and label: the tally's index */
+    bool labels_overflowed;
 };
 
 /* A sink that only gathers these statistics. */

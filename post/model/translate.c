@@ -10,6 +10,7 @@
 
 #include "elf/maps.h"
 #include "elf/search.h"
+#include "names/addresses.h"
 #include "names/kept.h"
 #include "nrm2/reader/totals.h"
 #include "post/text/escape.h"
@@ -133,6 +134,9 @@ void translate_use(struct translator *translator, const struct nrm2_hook *hook)
 {
     const struct place *places[NRM2_MAX_FRAMES];
     translate_hook(translator, hook);
+    uint64_t futex = futex_address(hook->major, hook->minor, hook->values, hook->value_count);
+    if (futex)
+        translate_variable(translator, hook->pid, futex);
     if (hook->caller)
         translate(translator, hook->pid, hook->caller - 1);
     if (hook->frame_count)

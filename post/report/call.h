@@ -4,16 +4,19 @@
 #include "names/threads.h"
 #include "post/model/intervals.h"
 #include "post/text/rows.h"
+#include "post/text/spill.h"
 
 struct call {
-    const struct label *label;
+    const struct origin *origin;
     uint64_t start, duration, self; /* of a folded row: its first call's start, and the sums */
     uint64_t count;                 /* 1 unless it is folded */
     uint64_t object;
     int64_t result;
+    uint64_t task;
+    struct spilled_text label;
     uint32_t pid, tid, thread, depth, recursion;
     uint8_t ending;
-    bool start_unseen, has_result;
+    bool start_unseen, has_result, in_task;
     bool ended;
 };
 
@@ -51,6 +54,7 @@ struct call_order {
     uint64_t count; /* of selected intervals, after the first pass */
     bool failed;    /* for want of memory */
 
+    struct text_spill labels;
     struct call_sink sink;
     bool stopped;
     struct keymap late; /* calls by serial */
@@ -126,6 +130,7 @@ bool call_folder_flush(struct call_folder *folder);
 struct call_rows {
     struct rows rows;
     const struct threads *threads;
+    struct text_spill *labels;
     uint64_t start_time;
     uint64_t group; /* of the last row in text */
     bool printed;
@@ -135,7 +140,7 @@ struct call_rows {
 const char *ending_word(enum ending ending);
 
 void call_rows_open(struct call_rows *rows, struct output *out, enum row_format format,
-                    const struct threads *threads, uint64_t start_time);
+                    const struct threads *threads, struct text_spill *labels, uint64_t start_time);
 
 /* For a struct call_sink. In text, calls come thread by thread. */
 bool call_rows_take(void *context, const struct call *call);

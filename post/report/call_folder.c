@@ -6,7 +6,7 @@
 
 static bool alike(const struct call *one, const struct call *other)
 {
-    return one->label == other->label && one->depth == other->depth && !call_is_open(one) &&
+    return one->origin == other->origin && one->depth == other->depth && !call_is_open(one) &&
            !call_is_open(other);
 }
 
@@ -16,6 +16,8 @@ static void join(struct call *into, const struct call *call)
     into->duration += call->duration;
     into->self += call->self;
     into->has_result &= call->has_result && into->result == call->result;
+    into->label = into->label.hash == call->label.hash ? into->label : (struct spilled_text){0};
+    into->task = into->task == call->task ? into->task : UNKNOWN_TASK;
     into->object = into->object == call->object ? into->object : 0;
 }
 

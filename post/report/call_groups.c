@@ -39,7 +39,7 @@ static bool file_group(struct call_groups *groups, struct call_group *group)
 bool call_groups_take(void *context, const struct call *call)
 {
     struct call_groups *groups = context;
-    size_t number = call->label->name->kind == KIND_ASYNC ? groups->threads : call->thread;
+    size_t number = name_is_async(call->origin->name) ? groups->threads : call->thread;
     if (number == groups->first)
         return groups->sink.take(groups->sink.context, call);
     if (!groups->groups && !(groups->groups = calloc(groups->threads + 1, sizeof *groups->groups)))

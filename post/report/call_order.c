@@ -10,10 +10,12 @@
 static struct call begun(const struct interval *interval)
 {
     return (struct call){
-        .label = interval->label,
+        .origin = interval->origin,
         .start = interval->start,
         .count = 1,
         .object = interval->object,
+        .task = interval->task,
+        .in_task = interval->in_task,
         .pid = interval->pid,
         .tid = interval->tid,
         .thread = interval->thread,
@@ -23,8 +25,10 @@ static struct call begun(const struct interval *interval)
     };
 }
 
-static void set_end(struct call *call, const struct interval *interval)
+static void set_end(struct call_order *order, struct call *call, const struct interval *interval)
 {
+    call->label = text_spill_add(&order->labels, interval->label);
+    call->recursion = interval->recursion;
     call->duration = interval->end - interval->start;
     call->self = interval->self;
     call->ending = interval->ending;
@@ -68,7 +72,7 @@ static void note_late(void *context, const struct interval *interval)
         return;
     struct call *call = table_need(&order->late, interval->serial, 0, sizeof *call, &order->failed);
     if (call)
-        set_end(call, interval);
+        set_end(order, call, interval);
 }
 
 static void note_end(void *context, const struct interval *interval)
@@ -82,7 +86,7 @@ static void note_end(void *context, const struct interval *interval)
     if (thread && array_extend(&thread->stack, &thread->capacity, thread->depth,
                                sizeof *thread->stack, &order->failed)) {
         thread->stack[thread->depth] = begun(interval);
-        set_end(&thread->stack[thread->depth++], interval);
+        set_end(order, &thread->stack[thread->depth++], interval);
     }
 }
 
@@ -145,6 +149,7 @@ static void add_row(void *context, struct interval *interval)
         call->ending = late->ending;
         call->has_result = late->has_result;
         call->result = late->result;
+        call->label = late->label;
         call->ended = true;
     } else if (interval->start_unseen) {
         call->duration = interval->end - interval->start;
@@ -160,7 +165,7 @@ static void complete(void *context, const struct interval *interval)
 {
     struct call_order *order = context;
     if (interval->tag > order->first)
-        set_end(row_at(order, interval->tag - 1), interval);
+        set_end(order, row_at(order, interval->tag - 1), interval);
 }
 
 struct interval_sink call_order_second_pass(struct call_order *order, struct call_sink sink)
@@ -185,5 +190,6 @@ void call_order_free(struct call_order *order)
         free(order->threads[i].stack);
     free(order->threads);
     free(order->window);
+    text_spill_free(&order->labels);
     keymap_free(&order->late, free);
 }

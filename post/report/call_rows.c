@@ -13,10 +13,13 @@ static const struct column text_columns[] = {
 };
 
 static const struct column data_columns[] = {
-    {"name", 0},    {"tid", 0},       {"depth", 0}, {"start_ns", 0},   {"duration_ns", 0},
-    {"self_ns", 0}, {"open", 0},      {"file", 0},  {"line", 0},       {"pid", 0},
-    {"kind", 0},    {"recursion", 0}, {"count", 0}, {"start_seen", 0}, {"ended_by", 0},
-    {"object", 0},  {"result", 0},    {0},
+    {"name", 0},     {"tid", 0},         {"depth", 0},
+    {"start_ns", 0}, {"duration_ns", 0}, {"self_ns", 0},
+    {"open", 0},     {"file", 0},        {"line", 0},
+    {"pid", 0},      {"kind", 0},        {"recursion", 0},
+    {"count", 0},    {"start_seen", 0},  {"ended_by", 0},
+    {"object", 0},   {"result", 0},      {"label", 0},
+    {"id", 0},       {"task", 0},        {0},
 };
 
 static const struct {
@@ -37,17 +40,25 @@ const char *ending_word(enum ending ending)
 }
 
 void call_rows_open(struct call_rows *rows, struct output *out, enum row_format format,
-                    const struct threads *threads, uint64_t start_time)
+                    const struct threads *threads, struct text_spill *labels, uint64_t start_time)
 {
-    *rows = (struct call_rows){
-        .rows = {.out = out, .format = format}, .threads = threads, .start_time = start_time};
+    *rows = (struct call_rows){.rows = {.out = out, .format = format},
+                               .threads = threads,
+                               .labels = labels,
+                               .start_time = start_time};
     if (format != FORMAT_TEXT)
         rows_open(&rows->rows, out, format, data_columns);
 }
 
-static void add_data(struct rows *rows, const struct call *call)
+static bool has_task(const struct call *call)
 {
-    const struct name *name = call->label->name;
+    return call->in_task && call->task != UNKNOWN_TASK;
+}
+
+static void add_data(struct call_rows *listing, const struct call *call)
+{
+    struct rows *rows = &listing->rows;
+    const struct name *name = call->origin->name;
     row_string(rows, name->text);
     row_number(rows, call->tid);
     row_number(rows, call->depth);
@@ -55,7 +66,7 @@ static void add_data(struct rows *rows, const struct call *call)
     row_number(rows, call->duration);
     row_number(rows, call->self);
     row_bool(rows, call_is_open(call));
-    row_source(rows, call->label->file, call->label->line);
+    row_source(rows, call->origin->file, call->origin->line);
     row_number(rows, call->pid);
     row_string(rows, interval_kind_name(name->kind));
     row_number(rows, call->recursion);
@@ -68,6 +79,9 @@ static void add_data(struct rows *rows, const struct call *call)
         row_signed(rows, call->result);
     else
         row_null(rows);
+    row_optional(rows, text_spill_get(listing->labels, call->label));
+    row_number_if(rows, name->kind == KIND_ASYNC && call->count == 1, call->object);
+    row_number_if(rows, has_task(call), call->task);
     row_end(rows);
 }
 
@@ -90,9 +104,11 @@ static void start_paragraph(struct call_rows *rows)
     rows->printed = true;
 }
 
-static void put_name(struct output *out, const struct call *call)
+static void put_name(struct call_rows *rows, const struct call *call)
 {
-    const struct name *name = call->label->name;
+    struct output *out = rows->rows.out;
+    const char *label = text_spill_get(rows->labels, call->label);
+    const struct name *name = call->origin->name;
     escape_words(out, name->text);
     if (name->kind == KIND_SYSCALL) {
         output_words(out, " (syscall)");
@@ -104,6 +120,12 @@ static void put_name(struct output *out, const struct call *call)
         output_hex(out, call->object);
         output_char(out, ')');
     }
+    if (label) {
+        output_char(out, ' ');
+        escape_quoted(out, label, strlen(label));
+    }
+    if (has_task(call) && !call->depth)
+        output_format(out, "  [task %" PRIu64 "]", call->task);
     if (call->has_result && (call->result || name->kind == KIND_SYSCALL))
         output_format(out, call->result >> 40 > 0 ? " = %#" PRIx64 : " = %" PRId64, call->result);
     if (call->count > 1)
@@ -116,21 +138,27 @@ static void put_name(struct output *out, const struct call *call)
     }
 }
 
-static void put_source(struct output *out, const struct label *label, bool whole_path)
+static void put_source(struct output *out, const struct origin *origin, bool whole_path)
 {
-    if (label->file)
-        escape_source(out, "  at ", whole_path ? label->file : basename(label->file), label->line);
+    if (origin->file)
+        escape_source(out, "  at ", whole_path ? origin->file : basename(origin->file),
+                      origin->line);
 }
 
 static void add_text(struct call_rows *listing, const struct call *call)
 {
     struct rows *rows = &listing->rows;
     struct output *out = rows->out;
-    uint64_t group = call->label->name->kind == KIND_ASYNC ? ASYNC_GROUP : call->thread;
+    uint64_t group = name_is_async(call->origin->name) ? ASYNC_GROUP : call->thread;
     if (!listing->printed || group != listing->group) {
         start_paragraph(listing);
-        output_words(out, group == ASYNC_GROUP ? "Asynchronous intervals" : "Calls of ");
-        if (group != ASYNC_GROUP)
+        output_words(out, group != ASYNC_GROUP                       ? "Calls of "
+                          : call->origin->name->kind == KIND_PROCESS ? "Processes"
+                          : call->origin->name->kind == KIND_TURN    ? "Turns of event loops"
+                                                                     : "Asynchronous intervals");
+        if (group != ASYNC_GROUP && call->in_task)
+            output_format(out, "tasks of process %u, one after another", call->pid);
+        else if (group != ASYNC_GROUP)
             put_thread(listing, call->pid, call->tid);
         output_char(out, '\n');
         rows_open(rows, out, FORMAT_TEXT, text_columns);
@@ -144,12 +172,12 @@ static void add_text(struct call_rows *listing, const struct call *call)
         output_words(out, "| ");
     if (call->depth > MOST_INDENT)
         output_format(out, "[depth %u] ", call->depth);
-    put_name(out, call);
+    put_name(listing, call);
     if (call->start_unseen)
         output_words(out, "  [start not seen]");
     if (call->ending != ENDED_SEEN)
         output_format(out, "  [end not seen: %s]", endings[call->ending].words);
-    put_source(out, call->label, false);
+    put_source(out, call->origin, false);
     row_end(rows);
 }
 
@@ -159,7 +187,7 @@ bool call_rows_take(void *context, const struct call *call)
     if (rows->rows.format == FORMAT_TEXT)
         add_text(rows, call);
     else
-        add_data(&rows->rows, call);
+        add_data(rows, call);
     return !rows->rows.out->error;
 }
 
@@ -168,7 +196,7 @@ void call_rows_stack(struct call_rows *rows, const struct call_thread *thread)
     struct output *out = rows->rows.out;
     if (rows->rows.format != FORMAT_TEXT) {
         for (size_t i = thread->depth; i--;)
-            add_data(&rows->rows, &thread->stack[i]);
+            add_data(rows, &thread->stack[i]);
         return;
     }
     if (!thread->depth)
@@ -177,7 +205,10 @@ void call_rows_stack(struct call_rows *rows, const struct call_thread *thread)
     const char *time = SECONDS(end > rows->start_time ? end - rows->start_time : 0);
     start_paragraph(rows);
     output_words(out, "Stack of ");
-    put_thread(rows, thread->pid, thread->tid);
+    if (thread->stack->in_task)
+        output_format(out, "a task of process %u", thread->pid);
+    else
+        put_thread(rows, thread->pid, thread->tid);
     output_format(out, " %s at %s, innermost first\n",
                   thread->stack->ending == ENDED_EXIT ? "when it ended" : "where the trace stops",
                   time);
@@ -189,8 +220,8 @@ void call_rows_stack(struct call_rows *rows, const struct call_thread *thread)
         }
         const struct call *call = &thread->stack[i];
         output_format(out, "%6u  open for %7s  ", call->depth, DURATION(call->duration));
-        put_name(out, call);
-        put_source(out, call->label, true);
+        put_name(rows, call);
+        put_source(out, call->origin, true);
         output_char(out, '\n');
     }
 }

@@ -19,7 +19,8 @@ struct side {
 };
 
 struct entry {
-    const struct label *label;
+    const struct origin *origin;
+    const char *label;
     struct side run, baseline;
     uint64_t weight;
 };
@@ -67,9 +68,9 @@ void tally_figures(struct tally *tally, uint64_t figures[FIGURES])
 
 static int by_name(const void *a, const void *b)
 {
-    const struct name *one = ((const struct entry *)a)->label->name;
-    const struct name *other = ((const struct entry *)b)->label->name;
-    return strcmp(one->text, other->text) ?: COMPARE(one->kind, other->kind);
+    const struct entry *one = a, *other = b;
+    const struct name *name = one->origin->name, *others = other->origin->name;
+    return strcmp(name->text, others->text) ?: COMPARE(name->kind, others->kind) ?: strcmp(one->label ?: "", other->label ?: "");
 }
 
 static int by_weight(const void *a, const void *b)
@@ -87,10 +88,10 @@ static bool gather(struct table *table)
         return false;
     for (size_t i = 0; i < report->run->count; i++) {
         struct tally *tally = &report->run->tallies[i];
-        if (!tally->label)
+        if (!tally->origin)
             continue;
         table->entries[table->count++] =
-            (struct entry){.label = tally->label, .run = side_of(tally)};
+            (struct entry){tally->origin, tally->label, .run = side_of(tally)};
         table->timed += tally->durations.count > 0;
         table->any_open |= tally->open > 0;
         table->metric_mask |= tally->metric_mask;
@@ -98,8 +99,9 @@ static bool gather(struct table *table)
     size_t own = table->count;
     qsort(table->entries, own, sizeof *table->entries, by_name);
     for (size_t i = 0; i < others; i++) {
-        struct entry entry = {.label = report->baseline->tallies[i].label};
-        if (!entry.label)
+        struct entry entry = {.origin = report->baseline->tallies[i].origin,
+                              .label = report->baseline->tallies[i].label};
+        if (!entry.origin)
             continue;
         struct entry *found = bsearch(&entry, table->entries, own, sizeof entry, by_name);
         if (!found)
@@ -161,17 +163,22 @@ static void figure_cell(struct rows *rows, const struct side *side, enum figure 
         row_null(rows);
 }
 
-static void put_name(struct output *out, const struct name *name)
+static void put_name(struct output *out, const struct entry *entry)
 {
+    const struct name *name = entry->origin->name;
     escape_words(out, name->text);
     if (name->kind == KIND_SYSCALL || name->kind == KIND_ASYNC || name->kind == KIND_COUNTER)
         output_format(out, " (%s)", interval_kind_name(name->kind));
+    if (entry->label) {
+        output_char(out, ' ');
+        escape_quoted(out, entry->label, strlen(entry->label));
+    }
 }
 
 static void name_and_end(struct rows *rows, const struct entry *entry)
 {
     row_cell(rows);
-    put_name(rows->out, entry->label->name);
+    put_name(rows->out, entry);
     row_end(rows);
 }
 
@@ -188,18 +195,22 @@ static void print_data(struct table *table)
     for (enum figure figure = 0; baseline && figure < FIGURES; figure++)
         add_column(table, "baseline_", figure_words[figure], figure ? "_ns" : "", 0);
     add_metric_columns(table);
+    if (table->report->run->by_label)
+        add_column(table, "", "label", "", 0);
     rows_open(rows, table->report->out, table->report->format, table->columns);
     for (const struct entry *entry = table->entries; entry < table->entries + table->count;
          entry++) {
-        row_string(rows, entry->label->name->text);
+        row_string(rows, entry->origin->name->text);
         for (enum figure figure = 0; figure < FIGURES; figure++)
             figure_cell(rows, &entry->run, figure);
-        row_string(rows, interval_kind_name(entry->label->name->kind));
+        row_string(rows, interval_kind_name(entry->origin->name->kind));
         row_number(rows, entry->run.tally ? entry->run.tally->open : 0);
-        row_source(rows, entry->label->file, entry->label->line);
+        row_source(rows, entry->origin->file, entry->origin->line);
         for (enum figure figure = 0; baseline && figure < FIGURES; figure++)
             figure_cell(rows, &entry->baseline, figure);
         metric_cells(table, entry->run.tally);
+        if (table->report->run->by_label)
+            row_optional(rows, entry->label);
         row_end(rows);
     }
 }
@@ -276,7 +287,7 @@ static void print_bars(struct output *out, const struct entry *entry, const stru
     if (!side->timed)
         return;
     output_char(out, '\n');
-    put_name(out, entry->label->name);
+    put_name(out, entry);
     output_words(out, suffix);
     draw_bars(out, &side->tally->durations);
 }

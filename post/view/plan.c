@@ -34,13 +34,14 @@ static void choose_slowest(struct view *view, struct candidate *names)
         struct histogram *durations = &statistics->tallies[id].durations;
         if (durations->count)
             names[count++] = (struct candidate){
-                statistics->tallies[id].label->name,
+                statistics->tallies[id].origin->name,
                 durations->max - histogram_percentile(durations, 500), durations->max, NULL, 0};
     }
     qsort(names, count, sizeof *names, by_excess);
     count = MIN(count, SLOW_NAMES);
     for (size_t i = 0; i < count; i++)
-        names[i].count = shortlists_choose(&view->shortlists, names[i].name, &names[i].subjects);
+        names[i].count =
+            shortlists_choose(&view->shortlists, names[i].name, NULL, &names[i].subjects);
     for (size_t rank = 0; rank < VIEW_SLOWEST; rank++) {
         for (size_t i = 0; i < count; i++) {
             if (rank >= names[i].count)
@@ -56,10 +57,10 @@ static void choose_slowest(struct view *view, struct candidate *names)
         free(names[i].subjects);
 }
 
-size_t view_subjects(const struct view *view, const struct subject **subjects)
+struct explain_job view_job(const struct view *view)
 {
-    *subjects = view->subjects;
-    return MIN(view->slow_count, MOST_EXPLAINED);
+    return (struct explain_job){view->subjects, MIN(view->slow_count, MOST_EXPLAINED),
+                                .steals = &view->shortlists.steals};
 }
 
 void view_explained(struct view *view, const struct explanation *explanations, size_t count)

@@ -12,6 +12,8 @@ struct view_thread *view_thread(struct view *view, uint32_t pid, uint32_t tid)
         return &stand_in;
     if (view->threads.count > count) {
         struct nrm2_buffer name = threads_name(view->setup.threads, tid);
+        if (tid >= TASK_TID)
+            name = (struct nrm2_buffer){"tasks", strlen("tasks")};
         *thread = (struct view_thread){count, pid, tid, view_text(view, name.data, name.size), 0};
     }
     return thread;

@@ -5,19 +5,48 @@
 #include "post/text/escape.h"
 #include "post/view/view.h"
 
+#define LABEL_SHARE 10 /* of the limit */
+#define LONGEST_LABEL 256
+
 /* ---- Intervals ---- */
+
+/* What tells the interval from others of its name. A page keeps only so many of these. */
+static void add_label(struct view *view, const struct interval *interval, uint32_t row,
+                      bool is_slow)
+{
+    bool has_id = interval->origin->name->kind == KIND_ASYNC;
+    bool has_task = interval_has_task(interval) && !interval->depth;
+    if ((!has_id && !has_task && !interval->label) ||
+        (!is_slow && view->labels.records >= view->setup.limit / LABEL_SHARE))
+        return;
+    struct output *out = &view->scratch;
+    if (has_id)
+        output_format(out, " #%" PRIu64, interval->object);
+    if (interval->label) {
+        output_char(out, ' ');
+        escape_quoted(out, interval->label,
+                      strnlen(interval->label, is_slow ? SIZE_MAX : LONGEST_LABEL));
+    }
+    if (has_task)
+        output_format(out, " in task %" PRIu64, interval->task);
+    SERIES_ADD(view, &view->labels, interval->origin->id, page_time(view, interval->start), row,
+               view_scratch(view));
+}
 
 static void add_interval(struct view *view, const struct interval *interval, enum row_kind kind,
                          uint32_t owner, uint32_t depth)
 {
-    uint32_t name = interval->label->name->id;
+    uint32_t name = interval->origin->name->id;
     if (!view->second_pass) {
         view->intervals++;
         shortlists_end(&view->shortlists, interval);
     }
+    if (view->second_pass)
+        add_label(view, interval, kind == ROW_NEST ? owner : depth,
+                  keymap_get(&view->slow_starts, interval->start, name));
     uint32_t flags = interval->ending | (interval->start_unseen ? ITEM_START_UNSEEN : 0);
     row_add(view, kind, owner, depth,
-            (struct item){interval->start, interval->end, interval->label->id, flags,
+            (struct item){interval->start, interval->end, interval->origin->id, flags,
                           kind == ROW_NEST ? interval->self : 0},
             view->grain && keymap_get(&view->slow_starts, interval->start, name));
 }
@@ -27,14 +56,14 @@ static void begin(void *context, struct interval *interval)
 {
     struct view *view = context;
     if (interval->selected)
-        view_thread(view, interval->pid, interval->tid)->depth++;
+        view_thread(view, interval->pid, VIEW_TID(interval))->depth++;
 }
 
 static void end(void *context, const struct interval *interval)
 {
     if (!interval->selected)
         return;
-    struct view_thread *thread = view_thread(context, interval->pid, interval->tid);
+    struct view_thread *thread = view_thread(context, interval->pid, VIEW_TID(interval));
     add_interval(context, interval, ROW_NEST, thread->number, --thread->depth);
 }
 
@@ -93,8 +122,8 @@ static void add_point(void *context, const struct point *point)
 {
     struct view *view = context;
     const struct nrm2_hook *hook = point->hook;
-    const struct name *name = point->label->name;
-    struct item item = {hook->time, hook->time, point->label->id, 0, 0};
+    const struct name *name = point->origin->name;
+    struct item item = {hook->time, hook->time, point->origin->id, 0, 0};
     if (!point->selected)
         return;
     if (!view->second_pass)
@@ -131,17 +160,40 @@ static void put_thread(struct view *view, uint32_t tid)
     output_format(&view->scratch, "%s %u", name.size ? "" : "thread", tid);
 }
 
+static void put_cause(struct view *view, const struct state_slice *slice)
+{
+    struct wait_reading wait;
+    wait_read(&wait, &(struct cause_setup){view->setup.kernel->arch, *view->setup.translator, NULL},
+              slice);
+    bool has_name = *wait.object && *wait_noun(wait.kind, true);
+    if (wait.cause == CAUSE_UNKNOWN)
+        return;
+    output_format(&view->scratch, "Cause: %s", cause_word(wait.cause));
+    if (*wait_noun(wait.kind, has_name))
+        output_format(&view->scratch, ", for %s%s", wait_noun(wait.kind, has_name),
+                      has_name ? " " : "");
+    escape_words(&view->scratch, has_name ? wait.object : "");
+    if (wait.stack.own) {
+        output_words(&view->scratch, ", from ");
+        escape_words(&view->scratch, wait.stack.own->function);
+    }
+    output_words(&view->scratch, ". ");
+}
+
 static uint32_t state_text(struct view *view, const struct state_slice *slice)
 {
     struct output *out = &view->scratch;
     if (slice->state == THREAD_RUNNING && slice->cpu != STATES_NO_CPU) {
         output_format(out, "On CPU %u.", slice->cpu);
+    } else if (slice->throttled) {
+        put_cause(view, slice);
     } else if (slice->state == THREAD_RUNNABLE) {
         output_words(out, slice->preempted ? "It was preempted." : "It had been woken.");
     } else if (slice->state == THREAD_BLOCKED) {
         const char *call = nrm2_call_name(view->setup.kernel->arch, slice->call);
         if (call)
             output_format(out, "In %s. ", call);
+        put_cause(view, slice);
         if (slice->waker_tid) {
             output_words(out, "Woken by ");
             put_thread(view, slice->waker_tid);
@@ -235,6 +287,8 @@ bool view_take(struct view *view, const struct nrm2_hook *hook)
 {
     const struct view_setup *setup = &view->setup;
     view->failed |= !states_take(view->states, hook);
+    if (!view->second_pass)
+        steals_note(&view->shortlists.steals, hook);
     if (hook->major == NRM2_MAJOR_MTE || hook->major == NRM2_MAJOR_FACT)
         return !view->failed;
     uint64_t *last =

@@ -88,6 +88,7 @@ void view_free(struct view *view)
     free(view->last_hook);
     free(view->flows.digits);
     free(view->log.digits);
+    free(view->labels.digits);
     free(view->frame_of);
     free(view);
 }

@@ -23,12 +23,12 @@ struct series {
 
 /* Beside each: the row's owner; an item's key; its value. */
 enum row_kind {
-    ROW_NEST,    /* thread; label; self time */
-    ROW_ASYNC,   /* 0; label */
+    ROW_NEST,    /* thread; origin; self time */
+    ROW_ASYNC,   /* 0; origin */
     ROW_STATE,   /* thread; enum page_state; a text that tells more */
     ROW_CPU,     /* CPU; the text of who ran; 1 + that thread, or 0 for an outsider */
-    ROW_EVENT,   /* thread; label; the text of its payload */
-    ROW_COUNTER, /* process, with the name for a depth; label; magnitude, negative with a flag */
+    ROW_EVENT,   /* thread; origin; the text of its payload */
+    ROW_COUNTER, /* process, with the name for a depth; origin; magnitude, negative with a flag */
     ROW_SAMPLE,  /* thread; innermost frame */
     ROW_LOSS,    /* 1 + CPU, or 0 for what was overwritten; nothing; hooks */
 };
@@ -110,6 +110,7 @@ struct view {
     size_t free_lane_count, lane_count, lane_capacity;
     uint64_t (*last_hook)[NRM2_LANE_POSTED + 1]; /* by CPU and lane */
     struct series flows, log;
+    struct series labels; /* name, start, thread or lane, and the text */
     uint64_t logged_time, samples_seen;
 
     struct profile profile;
@@ -122,6 +123,11 @@ struct view {
 
 /* tables.c */
 struct view_thread *view_thread(struct view *view, uint32_t pid, uint32_t tid); /* never NULL */
+
+/* Tasks are drawn as threads with IDs above any that Linux gives, one for each of their stacks. */
+#define TASK_TID 0x40000000u
+#define VIEW_TID(of) \
+    ((of)->in_task && !name_is_async((of)->origin->name) ? TASK_TID + (of)->thread : (of)->tid)
 
 static inline uint64_t page_time(const struct view *view, uint64_t time)
 {

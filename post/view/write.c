@@ -17,16 +17,17 @@ static const char page[] = {
 enum table {
     THREADS,
     NAMES,
-    LABELS,
+    ORIGINS,
     SLOWEST,
     FRAMES,
     ACTIVITY,
     FLOWS,
     LOG,
+    LABELS,
     TABLES
 };
-static const char *const table_names[TABLES] = {"threads", "names",    "labels", "slowest",
-                                                "frames",  "activity", "flows",  "log"};
+static const char *const table_names[TABLES] = {"threads",  "names", "origins", "slowest", "frames",
+                                                "activity", "flows", "log",     "labels"};
 
 static void list_threads(struct view *view, struct series *table)
 {
@@ -59,13 +60,13 @@ static void list_names(struct view *view, const struct intervals *model, struct 
     }
 }
 
-static void list_labels(struct view *view, const struct intervals *model, struct series *table)
+static void list_origins(struct view *view, const struct intervals *model, struct series *table)
 {
-    for (uint32_t id = 0; id < intervals_label_count(model); id++) {
-        const struct label *label = intervals_label(model, id);
-        if (label->file)
-            escape_source(&view->scratch, "", label->file, label->line);
-        SERIES_ADD(view, table, label->name->id, view_scratch(view));
+    for (uint32_t id = 0; id < intervals_origin_count(model); id++) {
+        const struct origin *origin = intervals_origin(model, id);
+        if (origin->file)
+            escape_source(&view->scratch, "", origin->file, origin->line);
+        SERIES_ADD(view, table, origin->name->id, view_scratch(view));
     }
 }
 
@@ -73,8 +74,9 @@ static void list_slowest(struct view *view, struct series *table)
 {
     for (size_t i = 0; i < view->slow_count; i++) {
         const struct occurrence *slow = &view->slowest[i].occurrence;
-        SERIES_ADD(view, table, slow->label->name->id, slow->tid, page_time(view, slow->start),
-                   slow->end - slow->start, view->slowest[i].verdict, view->slowest[i].explanation);
+        SERIES_ADD(view, table, slow->origin->name->id, VIEW_TID(slow),
+                   page_time(view, slow->start), slow->end - slow->start, view->slowest[i].verdict,
+                   view->slowest[i].explanation);
     }
 }
 
@@ -183,10 +185,11 @@ static void put_trace(struct view *view, const struct series *tables, struct out
 
 bool view_write(struct view *view, const struct intervals *model, struct output *out)
 {
-    struct series tables[TABLES] = {[FLOWS] = view->flows, [LOG] = view->log};
+    struct series tables[TABLES] = {
+        [FLOWS] = view->flows, [LOG] = view->log, [LABELS] = view->labels};
     list_threads(view, &tables[THREADS]);
     list_names(view, model, &tables[NAMES]);
-    list_labels(view, model, &tables[LABELS]);
+    list_origins(view, model, &tables[ORIGINS]);
     list_slowest(view, &tables[SLOWEST]);
     for (uint32_t i = 0; i < view->frames.count; i++)
         SERIES_ADD(view, &tables[FRAMES], view->frames.nodes[i].parent, view->frames.nodes[i].key);

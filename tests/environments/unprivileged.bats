@@ -28,7 +28,7 @@ NO_RSEQ=(env GLIBC_TUNABLES=glibc.pthread.rseq=0)
     run -0 as_nobody swtrace calls --name count_primes --format jsonl
     assert_equal "$(jq -r '"\(.file) \(.open)"' <<<"$output" | sort -u)" 'examples/spans.c false'
     run -0 as_nobody swtrace explain --slowest 1
-    assert_matches "$output" 'job took .* spans \['
+    assert_matches "$output" 'job #[0-9]+ took .* spans \['
     as_nobody swtrace view -o page.html
     assert_no_facility
 }
@@ -242,5 +242,5 @@ subprocess.run([sys.argv[2]], check=True)' $seed "$WRITER"
 # bats test_tags=host
 @test "a flight recorder catches a span that comes as fallback messages" {
     record -q --trigger 'span:job>1us' -- "${NO_RSEQ[@]}" "$EXAMPLES/spans"
-    assert_matches "$(swtrace explain swtrace.1.nrm2)" 'job took .* spans \['
+    assert_matches "$(swtrace explain swtrace.1.nrm2)" 'job #[0-9]+ took .* spans \['
 }

@@ -38,7 +38,7 @@ assert_every_request() {
 # The emulator holds up other requests for longer than the lock does.
 assert_lock_is_explained() {
     swtrace explain --slowest 100 --format jsonl >explained
-    assert_matches "$(<explained)" 'for mutex 0x[0-9a-f]+ held by compactor'
+    assert_matches "$(<explained)" 'for mutex table, held by compactor'
 }
 
 @test "a command is recorded, and every reading command takes its trace" {

@@ -32,7 +32,7 @@ rows() {
 @test "a dispatch has the call that blocks, and when wide its stack" {
     swtrace record -e sched:wide -- "$PROGRAMS/kernel_work" wakes
     run -0 swtrace dump --major sched
-    assert_matches "$output" 'leaves sleeping in read; stack: [^;]*schedule < [^;]*< wait_for_byte < '
+    assert_matches "$output" 'leaves sleeping in read for pipe:[^;]*; stack: [^;]*schedule < [^;]*< wait_for_byte < '
     assert_matches "$output" 'leaves sleeping in clock_nanosleep; stack: [^;]*< main < '
     # The timer wakes the sleeper five times, and the sleeper itself wakes the reader.
     local pid

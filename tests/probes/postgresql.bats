@@ -61,6 +61,6 @@ holder_sleeps() {
     swtrace explain --slowest 20 --format jsonl | jq -c 'select(.sentence | contains("= 2\" took"))' >row
     assert_equal "$(jq .waker_tid row)" "$HOLDER"
     assert_matches "$(jq -r .sentence row)" \
-        "it waited .* in postgresql:lock__wait > epoll_p?wait\(\) for process postgres \[$HOLDER\], which was in postgresql:query \"SELECT pg_sleep\($seconds\)\""
+        "it waited .* within postgresql:lock__wait for a signal, sent by process postgres \[$HOLDER\], which .* within postgresql:query \"SELECT pg_sleep\($seconds\)\""
     assert_between "$(swtrace stats --format jsonl --name '*query' | jq .count)" 50 100000
 }

@@ -77,7 +77,7 @@ swtrace|record|--config=./other.ini'
 }
 
 @test "events, their modes and counters are completed, also inside a list" {
-    run -0 type_in $'swtrace record -e user,sched/w\t' $'swtrace record -e mark,syscall/openat:w\t' \
+    run -0 type_in $'swtrace record -e user,sched/wak\t' $'swtrace record -e mark,syscall/openat:w\t' \
         $'swtrace record --events=pth\t' $'swtrace enable mark tp\t' $'swtrace dump --major=sys\t' \
         $'swtrace record --metrics cycles,page\t' $'swtrace event li\t' $'run.tprof -e cpu-c\t'
     assert_equal "$output" 'swtrace|record|-e|user,sched/wakeup

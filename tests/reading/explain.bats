@@ -37,21 +37,22 @@ sentence() {
 # bats test_tags=host
 @test "a lock held by another thread is named, with its holder and what that did" {
     plant lock
-    assert_matches "$SENTENCE" "for mutex 0x[0-9a-f]+ held by compactor \[$BLAMED\], which was in compact"
+    assert_matches "$SENTENCE" "for mutex table, held by compactor \[$BLAMED\], which .* compact"
     assert_equal "$WAKER" "$BLAMED"
 }
 
 # bats test_tags=host
 @test "a sleep is named, with the span that it was in" {
     plant sleep
-    assert_matches "$SENTENCE" 'it slept [0-9.]+ ms in reply > clock_nanosleep\(\)'
+    assert_matches "$SENTENCE" 'it slept [0-9.]+ ms in [a-z]*sleep\(\) (from .* )?within reply'
     assert_between "$(jq .blocked_ns row)" 19000000 1000000000
 }
 
 # bats test_tags=host
 @test "a wait on a pipe is followed into the process that wrote to it" {
     plant pipe
-    assert_contains "$SENTENCE" "in lookup > read() for process database [$BLAMED], which was in scan_index()"
+    assert_matches "$SENTENCE" "in read\(\) .*within lookup for pipe:\[[0-9]+\], \
+served by process database \[$BLAMED\], which was running in scan_index\(\)"
     assert_equal "$WAKER" "$BLAMED"
 }
 
@@ -68,7 +69,7 @@ sentence() {
 @test "a storm of page faults is found in a default recording, and counted with the fault class" {
     plant faults
     assert_contains "$SENTENCE" "taking page faults in grow_cache() within store"
-    assert_contains "$(swtrace explain --slowest 10)" "To count page faults, record with -e"
+    assert_contains "$(swtrace explain --slowest 10)" "To count page faults, record with -e +fault"
 
     plant faults -e mark,sched,tprof,fault
     local faults
@@ -102,7 +103,7 @@ print(os.getpid(), os.wait()[0])' >pids
     local client sender
     read -r client sender <pids
     assert_matches "$(sentence --name recvfrom --pid "$client")" \
-        "for process python3 \[$sender\] .*loopback.*, which was asleep in clock_nanosleep"
+        "connection to 127.0.0.1:[0-9]+, served by process python3 \[$sender\], which slept in clock_nanosleep"
 }
 
 # bats test_tags=host
@@ -142,8 +143,8 @@ print(os.getpid(), os.wait()[0])' >pids
     script dispatch=100 +request value=0x1234 lock value=$FUTEX block=101 \
         tid=101 +flush value=$READ block=102 tid=102 +compress wait=8000000 -compress \
         value=0 wake=101 dispatch=101 tid=101 -flush wake=100 dispatch=100 tid=100 locked -request
-    assert_contains "$(sentence)" "it waited 8.01 ms for mutex 0x1234 held by thread [101], which was \
-in flush, waiting in read() for thread [102], which was in compress."
+    assert_contains "$(sentence)" "it waited 8.01 ms for mutex 0x1234, held by thread [101], which \
+waited for thread [102], which was running in compress."
 }
 
 # bats test_tags=host
@@ -151,7 +152,7 @@ in flush, waiting in read() for thread [102], which was in compress."
     script dispatch=100 +request dispatch=101 tid=101 +backup wait=6000000 dispatch=102 \
         tid=102 wait=3000000 dispatch=100 tid=100 -request
     assert_contains "$(sentence)" "it waited 9.00 ms for a CPU, 6.00 ms of it behind thread [101], \
-which was in backup, and 3.00 ms behind thread [102]."
+which was running in backup, and 3.00 ms behind thread [102]."
 }
 
 # bats test_tags=host
@@ -193,7 +194,7 @@ which was in backup, and 3.00 ms behind thread [102]."
     assert_equal "$(parts)" "0 0 0 0 1002"
     run -0 swtrace explain
     assert_contains "$output" "mostly in parse."
-    assert_contains "$output" "record with sched in -e"
+    assert_contains "$output" "record with -e +sched"
 }
 
 # bats test_tags=host
@@ -222,7 +223,7 @@ which was in backup, and 3.00 ms behind thread [102]."
     assert_equal "$(parts --between 0x77/1 0x77/2)" "11 20 0 0 0"
 
     script tid=101 block=100 tid=100 async=job wait=49000 wake=101 dispatch=101 tid=101 done=job
-    assert_equal "$(parts)" "1 1 50 0 0"
+    assert_equal "$(parts)" "51 1 0 0 0"
     assert_equal "$(rows explain '\(.tid) \(.waker_tid)')" "101 100"
 
     script dispatch=100 +outer begin=inner -outer wait=8000 end

@@ -207,7 +207,7 @@ sum() {
 @test "a trace that lacks what a format needs is told how to record it" {
     script +a -a
     run -1 swtrace export -o out.folded
-    assert_contains "$output" "swtrace record -e tprof"
+    assert_contains "$output" "swtrace record -e +tprof"
     run -1 swtrace export --off-cpu -o out.pprof
     assert_contains "$output" "swtrace record -e sched:wide"
     [[ ! -e out.folded && ! -e out.pprof ]]

@@ -135,8 +135,8 @@ print(next(csv.DictReader(sys.stdin))["name"])')" "'=cmd|\"a\",\\x1b[2J\\n"
     script +f hook=1 hook=2 -f
     run -0 swtrace stats --between 0x77/1 0x77/2
     refute_contains "$output" warning
-    run -0 swtrace stats --between 0x77/1 0x77/3
-    assert_contains "$output" "warning: --between found no hook 0x77/0x3"
+    run -1 swtrace stats --between 0x77/1 0x77/3
+    assert_contains "$output" "--between found no hook 0x77/0x3"
     refute_contains "$output" "no hook 0x77/0x1"
     run -0 swtrace calls --min-duration 5s
     assert_contains "$output" "leave out every selected interval"

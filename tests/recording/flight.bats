@@ -47,7 +47,7 @@ explained() {
     assert_equal "$(fact "$file" trigger) $(fact "$file" complete)" "span:request>$LIMIT true"
     run --separate-stderr swtrace explain "$file"
     echo "$output"
-    assert_matches "${output%%$'\n\n'*}" '^request took.*for mutex .* held by compactor.*asleep in clock_nanosleep'
+    assert_matches "${output%%$'\n\n'*}" '^request took.*for mutex .* held by compactor.*which slept in'
     assert_contains "$stderr" "trigger is span:request>$LIMIT (request took"
 }
 

@@ -168,7 +168,7 @@ static void on_end(void *context, const struct interval *interval)
     assert_true(interval->self <= interval->end - interval->start);
     nest->last = interval->end;
     given.items[given.count++] =
-        (struct found){interval->tid,          interval->label->line,
+        (struct found){interval->tid,          interval->origin->line,
                        interval->depth,        interval->start,
                        interval->end,          interval->self,
                        interval->start_unseen, interval->ending != ENDED_SEEN};
@@ -214,8 +214,8 @@ static uint64_t run_model(unsigned passes, uint64_t totals[NAMES + 1])
     for (size_t i = 0; i < statistics.count; i++) {
         const struct tally *tally = &statistics.tallies[i];
         assert_true(tally->open <= given.count && tally->total <= tally->sum);
-        if (tally->label)
-            totals[tally->label->line] += tally->total;
+        if (tally->origin)
+            totals[tally->origin->line] += tally->total;
     }
     statistics_free(&statistics);
     intervals_free(model);

@@ -13,12 +13,12 @@ static inline uint32_t *latest(struct thread_stack *thread, uint32_t name_id)
 
 /* The caller sets the key, the serial, the lane and `selected`, and then calls announce(). */
 static inline struct interval *push(struct intervals *model, struct thread_stack *thread,
-                                    const struct label *label, uint32_t name_id, uint64_t start)
+                                    const struct origin *origin, uint32_t name_id, uint64_t start)
 {
     if (unlikely(thread->top == thread->last) && !stack_grow(model, thread))
         return NULL;
     struct interval *frame = ++thread->top;
-    frame->label = label;
+    frame->origin = origin;
     frame->start = thread->changed = start;
     frame->tag = frame->object = frame->children = frame->covered = 0;
     frame->pid = thread->pid;
@@ -26,7 +26,11 @@ static inline struct interval *push(struct intervals *model, struct thread_stack
     frame->thread = thread->index;
     frame->depth = frame - thread->frames - 1;
     frame->metric_mask = 0;
-    frame->start_unseen = frame->has_result = false;
+    frame->label = NULL;
+    frame->task = thread->task;
+    frame->in_task = thread->is_task;
+    frame->start_unseen = frame->has_result = frame->overlaps = frame->has_moved =
+        frame->is_numbered = false;
     /* The thread's own frame ends the search, so that recursion costs no branch. */
     thread->frames->name_id = frame->name_id = name_id;
     uint32_t outer = frame->same_bucket = *latest(thread, name_id);
@@ -65,5 +69,7 @@ static inline void pop(struct intervals *model, struct thread_stack *thread, uin
     *latest(thread, frame->name_id) = frame->same_bucket;
     if (model->sink.end)
         model->sink.end(model->sink.context, frame);
+    if (unlikely(frame->label))
+        free(frame->label);
     thread->top--;
 }

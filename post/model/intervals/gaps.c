@@ -27,6 +27,7 @@ static void cut(struct intervals *model, struct thread_stack *thread, unsigned l
     for (const struct interval *frame = thread->top; frame->serial > spared; frame--)
         lowest = lanes >> frame->lane & 1 ? frame : lowest;
     stack_cut(model, thread, lowest, thread->alive, ENDED_LOSS);
+    thread->task = UNKNOWN_TASK;
 }
 
 /* Posted hooks are lost on no CPU in particular. */
@@ -89,6 +90,7 @@ void gaps_note_dispatch(struct intervals *model, const struct nrm2_hook *hook)
 {
     model->follows_threads = true;
     struct thread_stack *thread = keymap_get(&model->thread_stacks, hook->values[1], 0);
+    thread = thread && thread->running ? thread->running : thread;
     if (thread && thread->cpu != hook->cpu)
         gaps_check(model, thread, hook->cpu, hook->time);
 }
@@ -113,6 +115,8 @@ void gaps_note_loss(struct intervals *model, const struct nrm2_hook *hook)
 
 void gaps_stop(struct intervals *model, uint64_t time)
 {
+    tasks_cut(model, 0, time, ENDED_STOPPED);
+    overlaps_forget(model);
     for (struct thread_stack *thread; (thread = LIST_FIRST(&model->stirred));) {
         THREAD_UNLIST(thread, stirred);
         model->recent[thread->tid % RECENT_THREADS] = NULL;

@@ -6,30 +6,42 @@
 #include <string.h>
 
 #include "post/model/between.h"
+#include "post/model/loops.h"
+
+static void free_what_is_open(struct intervals *model)
+{
+    keymap_free(&model->thread_stacks, thread_stack_free);
+    keymap_free(&model->async, async_free);
+    tasks_free(model);
+    overlaps_forget(model);
+}
 
 static void start_pass(struct intervals *model, const struct interval_sink *sink)
 {
-    keymap_free(&model->thread_stacks, thread_stack_free);
-    keymap_free(&model->async, free);
+    free_what_is_open(model);
     memset(model->recent, 0, sizeof model->recent);
     memset(model->losses, 0, (model->info->cpus + 1) * sizeof *model->losses);
     LIST_INIT(&model->stirred);
-    labels_forget(model, 0);
+    origins_forget(model, 0);
     model->serial = model->thread_count = 0;
     model->follows_threads = false;
+    if (model->setup.loops) {
+        FOR_EACH_VALUE (struct loop, loop, model->setup.loops)
+            loop->is_waiting = false;
+    }
     model->sink = (struct interval_sink){0};
     model->wanted = *sink;
     model->wakes = sink->from_start ? 0 : model->setup.from;
 }
 
-static void label_pairs(struct intervals *model)
+static void name_pairs(struct intervals *model)
 {
     for (size_t i = 0; i < model->setup.between_count; i++) {
         const struct between_end *ends = model->setup.between[i];
         char first[HOOK_NAME_SIZE], second[HOOK_NAME_SIZE], text[1024];
         snprintf(text, sizeof text, "%s..%s", between_word(&ends[0], first),
                  between_word(&ends[1], second));
-        model->between_labels[i] = label_add(model, KIND_BETWEEN, text, NULL, 0);
+        model->between_origins[i] = origin_add(model, KIND_BETWEEN, text, NULL, 0);
     }
 }
 
@@ -42,10 +54,11 @@ struct intervals *intervals_new(const struct interval_setup *setup,
     model->setup = *setup;
     model->info = nrm2_get_info(setup->trace);
     model->arch = nrm2_arch_of(model->info->architecture);
-    model->by_hook = setup->selection->cpus.count || setup->selection->minors.count;
+    model->by_hook = setup->selection->cpus.count || setup->selection->minors.count ||
+                     setup->selection->label_count;
     model->has_gaps = model->info->totals->lost || model->info->totals->wrapped;
     model->losses = calloc(model->info->cpus + 1, sizeof *model->losses);
-    label_pairs(model);
+    name_pairs(model);
     if (!model->losses || model->failed) {
         intervals_free(model);
         return NULL;
@@ -64,6 +77,7 @@ void intervals_rewind(struct intervals *model, const struct interval_sink *sink)
 const struct interval *intervals_stack(const struct intervals *model, uint32_t tid, size_t *depth)
 {
     const struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
+    thread = thread && thread->running ? thread->running : thread;
     *depth = thread ? thread->top - thread->frames : 0;
     return thread ? thread->frames + 1 : NULL;
 }
@@ -72,10 +86,9 @@ void intervals_free(struct intervals *model)
 {
     if (!model)
         return;
-    keymap_free(&model->thread_stacks, thread_stack_free);
-    keymap_free(&model->async, free);
+    free_what_is_open(model);
     keymap_free(&model->ancestry, free);
-    labels_free(model);
+    origins_free(model);
     free(model->losses);
     free(model);
 }

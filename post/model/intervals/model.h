@@ -1,8 +1,9 @@
 /*
- * Inside the model. take.c sorts the hooks, labels.c names them, stack.c pairs them on a thread and
- * async.c across threads, gaps.c and frames.c find what can no longer be paired, threads.c keeps
- * each thread's stack, and model.c makes and frees the model. runs.c and summaries.c are fast paths
- * that bypass take.c.
+ * Inside the model. take.c sorts the hooks, origins.c names them, stack.c pairs them on a thread,
+ * overlaps.c where they do not nest, and async.c across threads. unmarked.c makes processes and
+ * turns. gaps.c and frames.c find what can no longer be paired, threads.c keeps each thread's
+ * stack, tasks.c each task's, and model.c makes and frees the model. runs.c and summaries.c are
+ * fast paths that bypass take.c.
  */
 #pragma once
 
@@ -17,12 +18,12 @@
 #define NAME_BUCKETS 256
 #define MOST_CROSSINGS 32
 #define RECENT_THREADS 256
-#define RECENT_LABELS 16384
+#define RECENT_ORIGINS 16384
 #define SUMMARY_NAMES 16384
 #define EPOCHS 256
 #define LANES (NRM2_LANE_POSTED + 1)
 
-/* What the model knows of one thread. */
+/* What the model knows of one thread, or of one task. */
 struct thread_stack {
     uint32_t pid, tid, index;
     bool selected;
@@ -32,6 +33,14 @@ struct thread_stack {
     uint64_t alive;   /* and when */
     uint64_t changed; /* its last begin or end */
     uint64_t since;   /* its first begin or end since it was `fresh` */
+
+    bool interleaves;  /* intervals have overlapped here without nesting */
+    bool places_exits; /* its functions' exits have their place on the stack */
+
+    bool is_task;
+    uint64_t task, task_key;             /* its ID; the former may become UNKNOWN_TASK */
+    struct thread_stack *running, *host; /* a thread's task, and a task's thread; or NULL */
+    struct thread_stack *next_spare;
 
     /* frames[0] stands for the thread itself, so that every interval has a parent. */
     struct interval *frames, *top, *last;
@@ -67,13 +76,13 @@ struct lane_losses {
 enum route {
     ROUTE_HOOKS = 1,   /* the class makes intervals or points */
     ROUTE_BETWEEN = 2, /* --between may name one of its hooks */
-    ROUTE_NOTES = 4,   /* it tells of threads, names or gaps */
+    ROUTE_NOTES = 4,   /* it tells of threads, names, gaps, processes or turns */
 };
 
-struct recent_label {
+struct recent_origin {
     uint64_t code, owner;
-    const struct label *label;
-    uint32_t name_id; /* this and `selected` are copied from the label's name */
+    const struct origin *origin;
+    uint32_t name_id; /* this and `selected` are copied from the origin's name */
     bool selected;
     uint8_t role; /* enum probe_role */
 };
@@ -89,7 +98,7 @@ struct intervals {
     uint64_t wakes;            /* `setup.from`, and UINT64_MAX after it */
     uint64_t serial;
     bool failed;
-    bool by_hook;         /* the selection looks at CPUs or minor codes */
+    bool by_hook;         /* the selection looks at CPUs, minor codes or labels */
     bool has_gaps;        /* the recording lost or overwrote hooks */
     bool follows_threads; /* the dispatches so far tell where each thread ran */
     bool second_pass;
@@ -103,17 +112,21 @@ struct intervals {
     struct keymap thread_stacks; /* by tid */
     struct thread_stack *recent[RECENT_THREADS];
     uint32_t thread_count;
+    struct keymap tasks; /* by pid and ID */
+    struct thread_stack *spare_stacks;
     struct keymap async;
+    struct keymap set_aside; /* see overlaps.c */
+    size_t set_aside_count;
     struct keymap ancestry; /* by tid and `since`; the first pass fills it */
     size_t ancestor_count;
     struct lane_losses (*losses)[LANES]; /* by CPU, then those of any */
     struct thread_list stirred; /* since tracing last stopped; only these are in `recent` */
 
     struct texts texts;
-    struct numbered names, labels;
-    const struct label *between_labels[MOST_BETWEEN];
-    uint32_t epochs[EPOCHS]; /* by pid; a step forgets that process's recent labels */
-    struct recent_label recent_labels[RECENT_LABELS];
+    struct numbered names, origins;
+    const struct origin *between_origins[MOST_BETWEEN];
+    uint32_t epochs[EPOCHS]; /* by pid; a step forgets that process's recent origins */
+    struct recent_origin recent_origins[RECENT_ORIGINS];
     uint64_t inside[SUMMARY_NAMES]; /* by name; all 0 except within summaries.c */
 };
 
@@ -124,6 +137,10 @@ static inline uint64_t key_of(enum interval_kind kind, uint64_t identity)
 }
 
 /* threads.c. What fails for want of memory sets `failed`, here and below. */
+struct thread_stack *thread_stack_new(struct intervals *model, const struct nrm2_hook *hook);
+/* Makes it the stack that its thread's hooks go to. */
+void thread_stack_stir(struct intervals *model, struct thread_stack *stack);
+/* That of the thread's task, while it runs one. */
 struct thread_stack *thread_stack_find(struct intervals *model, const struct nrm2_hook *hook);
 void thread_stack_remove(struct intervals *model, uint32_t tid, uint64_t time);
 void thread_stack_free(void *value);
@@ -136,43 +153,46 @@ static inline struct thread_stack *thread_stack_of(struct intervals *model,
 }
 
 static inline bool is_selected(const struct intervals *model, const struct thread_stack *thread,
-                               const struct label *label, const struct nrm2_hook *hook)
+                               const struct origin *origin, const struct nrm2_hook *hook)
 {
     const struct selection *selection = model->setup.selection;
-    return thread->selected && label->name->selected &&
-           (likely(!model->by_hook) || (ranges_have(&selection->cpus, hook->cpu) &&
-                                        ranges_have(&selection->minors, hook->minor)));
+    return thread->selected && origin->name->selected &&
+           (likely(!model->by_hook) ||
+            (ranges_have(&selection->cpus, hook->cpu) &&
+             ranges_have(&selection->minors, hook->minor) &&
+             selection_has_label(selection, hook, name_is_async(origin->name))));
 }
 
-/* labels.c */
-const struct label *label_add(struct intervals *model, enum interval_kind kind, const char *text,
-                              const char *file, uint32_t line);
-void label_resolve(struct intervals *model, struct recent_label *recent, enum interval_kind kind,
-                   const struct nrm2_hook *hook);
-void labels_forget(struct intervals *model, uint32_t pid);
-void labels_free(struct intervals *model);
+/* origins.c */
+const struct origin *origin_add(struct intervals *model, enum interval_kind kind, const char *text,
+                                const char *file, uint32_t line);
+void origin_resolve(struct intervals *model, struct recent_origin *recent, enum interval_kind kind,
+                    const struct nrm2_hook *hook);
+void origins_forget(struct intervals *model, uint32_t pid);
+void origins_free(struct intervals *model);
 
-static inline uint64_t label_owner(const struct intervals *model, uint32_t pid)
+static inline uint64_t origin_owner(const struct intervals *model, uint32_t pid)
 {
     return (uint64_t)model->epochs[pid % EPOCHS] << 32 | pid;
 }
 
-static inline struct recent_label *recent_label(struct intervals *model, uint64_t code,
-                                                uint32_t pid)
+static inline struct recent_origin *recent_origin(struct intervals *model, uint64_t code,
+                                                  uint32_t pid)
 {
-    return &model->recent_labels[((code + pid * 0x10001ull) * 0x9E3779B97F4A7C15ull >> 40) %
-                                 RECENT_LABELS];
+    return &model->recent_origins[((code + pid * 0x10001ull) * 0x9E3779B97F4A7C15ull >> 40) %
+                                  RECENT_ORIGINS];
 }
 
-/* `identity` tells the hook from others of its kind and process. The label is NULL on failure. */
-static inline const struct recent_label *label_of(struct intervals *model, enum interval_kind kind,
-                                                  uint64_t identity, const struct nrm2_hook *hook)
+/* `identity` tells the hook from others of its kind and process. The origin is NULL on failure. */
+static inline const struct recent_origin *origin_of(struct intervals *model,
+                                                    enum interval_kind kind, uint64_t identity,
+                                                    const struct nrm2_hook *hook)
 {
     uint64_t code = key_of(kind, identity);
-    uint64_t owner = label_owner(model, hook->pid);
-    struct recent_label *recent = recent_label(model, code, hook->pid);
+    uint64_t owner = origin_owner(model, hook->pid);
+    struct recent_origin *recent = recent_origin(model, code, hook->pid);
     if (unlikely(recent->code != code || recent->owner != owner)) {
-        label_resolve(model, recent, kind, hook);
+        origin_resolve(model, recent, kind, hook);
         recent->code = code;
         recent->owner = owner;
     }
@@ -184,13 +204,24 @@ static inline const struct recent_label *label_of(struct intervals *model, enum 
  * machine's stack, so they cannot cross each other.
  */
 void stack_begin(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
-                 const struct label *label, uint64_t key, bool loose);
+                 const struct origin *origin, uint64_t key, bool loose);
 /* Ends the interval on top if the hook is plainly its end. Otherwise, stack_recover() is due. */
 bool stack_end(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
                uint64_t key);
 void stack_recover(struct intervals *model, struct thread_stack *thread,
-                   const struct nrm2_hook *hook, const struct label *label, uint64_t key,
+                   const struct nrm2_hook *hook, const struct origin *origin, uint64_t key,
                    bool loose);
+/* An end whose begin was not seen. */
+void stack_end_orphan(struct intervals *model, struct thread_stack *thread,
+                      const struct nrm2_hook *hook, const struct origin *origin, bool loose);
+/* `is_identified`: the hook names this very frame, so those above may be other fibers'. */
+void stack_end_frame(struct intervals *model, struct thread_stack *thread,
+                     const struct interval *frame, const struct nrm2_hook *hook,
+                     bool is_identified);
+/* `thread` is NULL if the interval is no longer among any thread's crossings. */
+void stack_end_crossing(struct intervals *model, struct thread_stack *thread,
+                        struct interval *crossing, const struct nrm2_hook *hook);
+void stack_drop_crossing(struct thread_stack *thread, struct interval *crossing);
 /* Ends `lowest` and every frame above it. */
 void stack_cut(struct intervals *model, struct thread_stack *thread, const struct interval *lowest,
                uint64_t time, enum ending why);
@@ -205,12 +236,42 @@ static inline int32_t frame_rise(uint64_t old, uint64_t new)
     return (int32_t)(uint32_t)(new - old);
 }
 
+static inline bool is_on_same_stack(const struct interval *frame, uint64_t position)
+{
+    return frame->position && llabs(frame_rise(frame->position, position)) <= NRM2_SAME_STACK;
+}
+
+/* overlaps.c. The hook has a value that tells its begin. */
+void overlaps_end(struct intervals *model, struct thread_stack *thread,
+                  const struct nrm2_hook *hook, const struct origin *origin, uint64_t key);
+/* Takes over a crossing for which its thread has no room. */
+void overlaps_keep(struct intervals *model, struct interval *crossing);
+void overlaps_forget(struct intervals *model);
+
+/* tasks.c */
+void tasks_take(struct intervals *model, struct thread_stack *current,
+                const struct nrm2_hook *hook);
+void tasks_leave(struct intervals *model, struct thread_stack *thread, uint64_t time);
+/* Ends the intervals of a process's tasks, or with `pid` 0 of all. */
+void tasks_cut(struct intervals *model, uint32_t pid, uint64_t time, enum ending why);
+void tasks_free(struct intervals *model);
+
+/* unmarked.c */
+void unmarked_take(struct intervals *model, const struct nrm2_hook *hook);
+void processes_end(struct intervals *model, uint32_t pid, uint64_t time);
+
 /* take.c */
+void label_set(struct intervals *model, struct interval *interval, const void *text, size_t size);
 void routes_choose(struct intervals *model);
 
-/* async.c */
+/* async.c. `owner` and `id` are the interval's key. */
+void async_begin(struct intervals *model, uint64_t owner, uint64_t id, const struct nrm2_hook *hook,
+                 const struct origin *origin, const char *label);
+void async_end(struct intervals *model, uint64_t owner, uint64_t id, uint64_t time,
+               enum ending why);
+void async_free(void *open);
 void async_take(struct intervals *model, const struct thread_stack *thread,
-                const struct nrm2_hook *hook, const struct label *label);
+                const struct nrm2_hook *hook, const struct origin *origin);
 void async_cut(struct intervals *model, uint64_t time, enum ending why);
 
 /* gaps.c */

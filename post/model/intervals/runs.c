@@ -16,10 +16,10 @@ static ALWAYS_INLINE bool begin(struct intervals *model, struct thread_stack *th
                                 const struct nrm2_run *run, uint64_t key, uint64_t position,
                                 uint64_t time)
 {
-    const struct recent_label *recent = recent_label(model, key, thread->pid);
+    const struct recent_origin *recent = recent_origin(model, key, thread->pid);
     const struct interval *top = thread->top;
-    if (unlikely(recent->code != key || recent->owner != label_owner(model, thread->pid) ||
-                 !recent->label || top->depth >= MOST_DEPTH - 1))
+    if (unlikely(recent->code != key || recent->owner != origin_owner(model, thread->pid) ||
+                 !recent->origin || top->depth >= MOST_DEPTH - 1))
         return false;
     if (unlikely(position && top != thread->frames &&
                  !(top->position && frame_rise(top->position, position) < 0)) &&
@@ -44,6 +44,11 @@ static ALWAYS_INLINE bool take_singly(struct intervals *model, struct thread_sta
                 break;
         } else if (likely(thread->top->key == key && !thread->top->metric_mask &&
                           thread->top->serial > thread->newest_crossing)) {
+            if (kind == KIND_FUNCTION && unlikely(next == at + LONGEST_HOOK)) {
+                thread->places_exits = true;
+                if (frame_rise(thread->top->position, at[3]))
+                    break;
+            }
             pop(model, thread, time, ENDED_SEEN);
         } else {
             break;

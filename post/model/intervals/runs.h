@@ -47,10 +47,10 @@ static ALWAYS_INLINE uint64_t hook_key(const uint64_t *at, enum interval_kind ki
 }
 
 static ALWAYS_INLINE void enter(struct intervals *model, struct thread_stack *thread,
-                                const struct nrm2_run *run, const struct recent_label *recent,
+                                const struct nrm2_run *run, const struct recent_origin *recent,
                                 uint64_t position, uint64_t time)
 {
-    struct interval *frame = push(model, thread, recent->label, recent->name_id, time);
+    struct interval *frame = push(model, thread, recent->origin, recent->name_id, time);
     if (unlikely(!frame))
         return;
     frame->key = recent->code;

@@ -11,7 +11,7 @@
 struct ancestry {
     size_t count;
     struct ancestor {
-        const struct label *label;
+        const struct origin *origin;
         uint64_t end, self;
         bool selected;
     } items[];
@@ -35,11 +35,11 @@ struct interval *stack_enclosing(struct thread_stack *thread, const struct inter
 {
     struct interval *found = thread->top;
     while (found > thread->frames &&
-           (found->label->name != inner->label->name || found->serial >= inner->serial))
+           (found->origin->name != inner->origin->name || found->serial >= inner->serial))
         found--;
     for (struct interval *crossing = thread->crossings;
          crossing < thread->crossings + thread->crossing_count; crossing++) {
-        if (crossing->label->name == inner->label->name && crossing->serial < inner->serial &&
+        if (crossing->origin->name == inner->origin->name && crossing->serial < inner->serial &&
             crossing->serial > found->serial)
             found = crossing;
     }
@@ -67,6 +67,8 @@ void stack_cut(struct intervals *model, struct thread_stack *thread, const struc
 {
     while (thread->top >= lowest)
         pop_unseen(model, thread, time, why);
+    for (uint32_t i = 0; i < thread->crossing_count; i++)
+        free(thread->crossings[i].label);
     keep_crossings(thread, 0);
     thread->execs = false;
     if (thread->top == thread->frames)
@@ -77,7 +79,7 @@ void stack_cut(struct intervals *model, struct thread_stack *thread, const struc
 static struct interval *push_unseen(struct intervals *model, struct thread_stack *thread,
                                     const struct ancestor *call, uint64_t start)
 {
-    struct interval *frame = push(model, thread, call->label, call->label->name->id, start);
+    struct interval *frame = push(model, thread, call->origin, call->origin->name->id, start);
     if (!frame)
         return NULL;
     frame->key = frame->serial = frame->position = 0;
@@ -142,10 +144,10 @@ static __attribute__((noinline)) void read_metrics(struct interval *frame,
 }
 
 static __attribute__((noinline)) void prepare(struct intervals *model, struct thread_stack *thread,
-                                              const struct label *label, uint64_t time)
+                                              const struct origin *origin, uint64_t time)
 {
     /* A thread that runs its own code, or makes another call, has left the kernel. */
-    if (thread->top->key == key_of(KIND_SYSCALL, 0) && label->name->kind != KIND_BETWEEN)
+    if (thread->top->key == key_of(KIND_SYSCALL, 0) && origin->name->kind != KIND_BETWEEN)
         pop_unseen(model, thread, time, ENDED_OUTER);
     if (thread->execs)
         stack_cut(model, thread, thread->frames + 1, time, ENDED_EXEC);
@@ -155,11 +157,22 @@ static __attribute__((noinline)) void prepare(struct intervals *model, struct th
         start_afresh(model, thread, time);
 }
 
-static void drop_crossing(struct thread_stack *thread, struct interval *crossing)
+void stack_drop_crossing(struct thread_stack *thread, struct interval *crossing)
 {
+    free(crossing->label);
     memmove(crossing, crossing + 1,
             (thread->crossings + thread->crossing_count - crossing - 1) * sizeof *crossing);
     keep_crossings(thread, thread->crossing_count - 1);
+}
+
+static void make_room_for_crossing(struct intervals *model, struct thread_stack *thread)
+{
+    struct interval *oldest = thread->crossings;
+    for (uint32_t i = 1; i < thread->crossing_count; i++)
+        oldest = thread->crossings[i].serial < oldest->serial ? &thread->crossings[i] : oldest;
+    if (thread->interleaves && !oldest->loose)
+        overlaps_keep(model, oldest);
+    stack_drop_crossing(thread, oldest);
 }
 
 /* Ends the frame on top, and keeps it in case its true end is still to come. */
@@ -170,11 +183,14 @@ static void set_aside(struct intervals *model, struct thread_stack *thread, uint
     model->failed |= !thread->crossings;
     struct interval *frame = thread->top;
     uint32_t metric_mask = frame->metric_mask;
+    char *label = thread->crossings && frame->label ? strdup(frame->label) : NULL;
+    model->failed |= frame->label && !label;
     pop_unseen(model, thread, time, ENDED_OUTER);
     if (!thread->crossings)
         return;
     if (thread->crossing_count == MOST_CROSSINGS)
-        drop_crossing(thread, thread->crossings);
+        make_room_for_crossing(model, thread);
+    frame->label = label;
     frame->metric_mask = metric_mask;
     frame->children = frame->covered; /* which pop() has handed on already */
     thread->crossings[thread->crossing_count] = *frame;
@@ -194,16 +210,16 @@ static __attribute__((noinline)) void leave_frames(struct intervals *model,
 }
 
 void stack_begin(struct intervals *model, struct thread_stack *thread, const struct nrm2_hook *hook,
-                 const struct label *label, uint64_t key, bool loose)
+                 const struct origin *origin, uint64_t key, bool loose)
 {
     uint64_t position =
-        label->name->kind == KIND_FUNCTION && hook->value_count > 1 ? hook->values[1] : 0;
+        origin->name->kind == KIND_FUNCTION && hook->value_count > 1 ? hook->values[1] : 0;
     if (unlikely(thread->fresh || thread->top->key == key_of(KIND_SYSCALL, 0) ||
                  thread->top->depth >= MOST_DEPTH - 1))
-        prepare(model, thread, label, hook->time);
+        prepare(model, thread, origin, hook->time);
     if (position && !(thread->top->position && frame_rise(thread->top->position, position) < 0))
         leave_frames(model, thread, position, key, hook->time);
-    struct interval *frame = push(model, thread, label, label->name->id, hook->time);
+    struct interval *frame = push(model, thread, origin, origin->name->id, hook->time);
     if (unlikely(!frame))
         return;
     frame->key = key;
@@ -211,9 +227,17 @@ void stack_begin(struct intervals *model, struct thread_stack *thread, const str
     frame->serial = ++model->serial;
     frame->lane = hook->lane;
     frame->loose = loose;
-    frame->selected = is_selected(model, thread, label, hook);
+    frame->selected = is_selected(model, thread, origin, hook);
     if (hook->major == NRM2_MAJOR_PTHREAD && hook->value_count)
         frame->object = hook->values[0];
+    if (unlikely(hook->major == NRM2_MAJOR_MARK && hook->value_count && !loose)) {
+        frame->is_numbered = true;
+        frame->result = (int64_t)hook->values[0];
+    }
+    /* A probe's string, such as the text of a query, tells this interval from others of its name.
+     */
+    if (unlikely(hook->buffer_count) && hook->major != NRM2_MAJOR_SYSCALL)
+        label_set(model, frame, hook->buffers[0].data, hook->buffers[0].size);
     if (unlikely(hook->metric_mask))
         read_metrics(frame, hook, false);
     announce(model, frame);
@@ -241,8 +265,8 @@ bool stack_end(struct intervals *model, struct thread_stack *thread, const struc
     return true;
 }
 
-static void end_crossing(struct intervals *model, struct thread_stack *thread,
-                         struct interval *crossing, const struct nrm2_hook *hook)
+void stack_end_crossing(struct intervals *model, struct thread_stack *thread,
+                        struct interval *crossing, const struct nrm2_hook *hook)
 {
     uint64_t duration = hook->time - crossing->start;
     read_end(crossing, hook);
@@ -251,38 +275,48 @@ static void end_crossing(struct intervals *model, struct thread_stack *thread,
     crossing->end = hook->time;
     crossing->ending = ENDED_SEEN;
     crossing->added = duration > crossing->covered ? duration - crossing->covered : 0;
-    stack_enclosing(thread, crossing)->covered +=
-        crossing->added + crossing->covered - crossing->children;
+    if (crossing->overlaps)
+        crossing->recursion = 0;
+    else
+        stack_enclosing(thread, crossing)->covered +=
+            crossing->added + crossing->covered - crossing->children;
     if (model->sink.crossed && announced)
         model->sink.crossed(model->sink.context, crossing);
-    drop_crossing(thread, crossing);
+    if (thread)
+        stack_drop_crossing(thread, crossing);
 }
 
-static void end_frame(struct intervals *model, struct thread_stack *thread,
-                      const struct interval *frame, const struct nrm2_hook *hook)
+void stack_end_frame(struct intervals *model, struct thread_stack *thread,
+                     const struct interval *frame, const struct nrm2_hook *hook, bool is_identified)
 {
     while (thread->top > frame) {
-        if (frame->loose || thread->top->loose)
+        if (is_identified || frame->loose || thread->top->loose)
             set_aside(model, thread, hook->time);
         else
             pop_unseen(model, thread, hook->time, ENDED_OUTER);
     }
     /* The calls that this one made are over, also those that were set aside. */
     for (uint32_t i = thread->crossing_count; !frame->loose && i--;) {
-        if (!thread->crossings[i].loose && thread->crossings[i].serial > frame->serial)
-            drop_crossing(thread, &thread->crossings[i]);
+        struct interval *later = &thread->crossings[i];
+        if (!later->loose && later->serial > frame->serial &&
+            (!is_identified || (frame->position && is_on_same_stack(later, frame->position))))
+            stack_drop_crossing(thread, later);
     }
     read_end(thread->top, hook);
     pop(model, thread, hook->time, ENDED_SEEN);
 }
 
-static void end_orphan(struct intervals *model, struct thread_stack *thread,
-                       const struct nrm2_hook *hook, const struct label *label, bool loose)
+void stack_end_orphan(struct intervals *model, struct thread_stack *thread,
+                      const struct nrm2_hook *hook, const struct origin *origin, bool loose)
 {
-    struct ancestor call = {label, hook->time, hook->time - thread->changed,
-                            is_selected(model, thread, label, hook)};
+    if (thread->fresh)
+        start_afresh(model, thread, hook->time);
+    if (thread->top->key == key_of(KIND_SYSCALL, 0))
+        pop_unseen(model, thread, hook->time, ENDED_OUTER);
+    struct ancestor call = {origin, hook->time, hook->time - thread->changed,
+                            is_selected(model, thread, origin, hook)};
     /* Nothing can be inside a system call. */
-    bool encloses = !loose && label->name->kind != KIND_SYSCALL &&
+    bool encloses = !loose && origin->name->kind != KIND_SYSCALL &&
                     thread->top == thread->frames + thread->ancestors;
     bool noted = encloses && !model->second_pass;
     if (noted)
@@ -298,14 +332,14 @@ static void end_orphan(struct intervals *model, struct thread_stack *thread,
 }
 
 void stack_recover(struct intervals *model, struct thread_stack *thread,
-                   const struct nrm2_hook *hook, const struct label *label, uint64_t key,
+                   const struct nrm2_hook *hook, const struct origin *origin, uint64_t key,
                    bool loose)
 {
     if (thread->fresh)
         start_afresh(model, thread, hook->time);
     struct interval *found = thread->top;
     /* The end of a loose span has no name. */
-    if (!*latest(thread, label->name->id) && !(loose && label->name->kind == KIND_SPAN) &&
+    if (!*latest(thread, origin->name->id) && !(loose && origin->name->kind == KIND_SPAN) &&
         found->key != key)
         found = thread->frames;
     while (found > thread->frames && found->key != key)
@@ -316,15 +350,12 @@ void stack_recover(struct intervals *model, struct thread_stack *thread,
             thread->crossings[i].serial > (crossing ?: found)->serial)
             crossing = &thread->crossings[i];
     }
-    if (crossing) {
-        end_crossing(model, thread, crossing, hook);
-    } else if (found > thread->frames) {
-        end_frame(model, thread, found, hook);
-    } else {
-        if (thread->top->key == key_of(KIND_SYSCALL, 0))
-            pop_unseen(model, thread, hook->time, ENDED_OUTER);
-        end_orphan(model, thread, hook, label, loose);
-    }
+    if (crossing)
+        stack_end_crossing(model, thread, crossing, hook);
+    else if (found > thread->frames)
+        stack_end_frame(model, thread, found, hook, false);
+    else
+        stack_end_orphan(model, thread, hook, origin, loose);
     if (thread->execs)
         stack_cut(model, thread, thread->frames + 1, hook->time, ENDED_EXEC);
 }

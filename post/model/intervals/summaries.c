@@ -19,7 +19,7 @@
 #define MOST_SPANS_ON_TOP 8 /* spans on top of the nearest function */
 
 struct open {
-    const struct recent_label *recent;
+    const struct recent_origin *recent;
     uint64_t key, position, start, children;
     uint64_t inside; /* of its name, when it began */
 };
@@ -48,22 +48,23 @@ static ALWAYS_INLINE void pair(struct intervals *model, uint32_t pid, struct nrm
 {
     struct nrm2_run run = *shared;
     run.end = run.at + MIN(run.end - run.at, MOST_WORDS);
-    const uint64_t *at = run.at, owner = label_owner(model, pid);
+    const uint64_t *at = run.at, owner = origin_owner(model, pid);
     struct open *top = batch->top;
     struct interval_summary *summary = batch->summaries;
     for (const uint64_t *next; (next = hook_after(&run, at, kind)); at = next) {
         uint64_t ends = hook_ends(at, kind), mask = -ends, key = hook_key(at, kind), time = at[1];
         uint64_t position = kind == KIND_FUNCTION ? at[3] : 0;
         uint64_t doubtful = kind == KIND_FUNCTION && is_doubtful(top, at[0], position);
-        const struct recent_label *recent = recent_label(model, key, pid);
-        if (unlikely(((top->key ^ key) & mask) | (doubtful & ~mask)) ||
+        const struct recent_origin *recent = recent_origin(model, key, pid);
+        uint64_t has_place = kind == KIND_FUNCTION ? at[0] & 8 * LONGEST_HOOK : 0;
+        if (unlikely((((top->key ^ key) | has_place) & mask) | (doubtful & ~mask)) ||
             unlikely(recent->code != key || recent->owner != owner ||
                      recent->name_id >= SUMMARY_NAMES))
             break;
         uint64_t *inside = &model->inside[recent->name_id], so_far = *inside;
         uint64_t duration = time - top->start, added = duration - (so_far - top->inside);
         *summary =
-            (struct interval_summary){recent->label, duration, duration - top->children, added};
+            (struct interval_summary){recent->origin, duration, duration - top->children, added};
         top[1] = (struct open){recent, key, position, time, 0, so_far};
         top[-1].children += duration & mask;
         *inside = so_far + (added & mask);
@@ -87,7 +88,7 @@ static void hand_over(struct intervals *model, struct thread_stack *thread,
         *inside = open->inside;
     }
     for (size_t i = 0; i < batch->count; i++) {
-        uint32_t id = batch->summaries[i].label->name->id;
+        uint32_t id = batch->summaries[i].origin->name->id;
         if (likely(!model->inside[id]))
             continue;
         uint32_t outer = *latest(thread, id);
@@ -112,9 +113,9 @@ void summaries_take(struct intervals *model, struct thread_stack *thread, struct
     while (positioned > thread->frames && !positioned->position &&
            thread->top - positioned < MOST_SPANS_ON_TOP)
         positioned--;
-    /* After a failure, a recent label may be NULL. */
+    /* After a failure, a recent origin may be NULL. */
     if (!model->sink.summaries || model->failed || !thread->selected || thread->crossing_count ||
-        thread->top - thread->frames >= MOST_DEPTH - MOST_OPEN ||
+        thread->places_exits || thread->top - thread->frames >= MOST_DEPTH - MOST_OPEN ||
         (positioned > thread->frames && !positioned->position))
         return;
     struct batch batch;

@@ -12,14 +12,25 @@ void routes_choose(struct intervals *model)
             model->routes[major] = ROUTE_HOOKS;
         for (size_t i = 0; i < 2 * model->setup.between_count; i++) {
             const struct between_end *end = &model->setup.between[i / 2][i % 2];
-            if (end->name ? has_site(major) : end->major == major)
+            if (between_may_match(end, major))
                 model->routes[major] |= ROUTE_BETWEEN;
         }
     }
     model->routes[NRM2_MAJOR_MTE] = model->routes[NRM2_MAJOR_FACT] = ROUTE_NOTES;
     model->routes[NRM2_MAJOR_BOOK] = ROUTE_NOTES;
-    if (model->has_gaps)
+    if (model->has_gaps || model->setup.with_processes || model->setup.loops)
         model->routes[NRM2_MAJOR_SCHED] |= ROUTE_NOTES;
+    if (model->setup.loops)
+        model->routes[NRM2_MAJOR_SYSCALL] |= ROUTE_NOTES;
+}
+
+static void announce_stacks(const struct interval_sink *sink, const struct keymap *stacks)
+{
+    FOR_EACH_VALUE (struct thread_stack, thread, stacks) {
+        for (struct interval *frame = thread->frames + 1; sink->begin && frame <= thread->top;
+             frame++)
+            sink->begin(sink->context, frame);
+    }
 }
 
 /* At --from, the sink starts to listen, and hears of the intervals that are open. */
@@ -28,13 +39,9 @@ static __attribute__((noinline)) void wake(struct intervals *model)
     const struct interval_sink *sink = &model->wanted;
     model->sink = *sink;
     model->wakes = UINT64_MAX;
+    announce_stacks(sink, &model->thread_stacks);
+    announce_stacks(sink, &model->tasks);
     size_t at = 0;
-    for (struct thread_stack *thread;
-         sink->begin && (thread = keymap_next(&model->thread_stacks, &at));) {
-        for (struct interval *frame = thread->frames + 1; frame <= thread->top; frame++)
-            sink->begin(sink->context, frame);
-    }
-    at = 0;
     for (struct interval *open; sink->async_begin && (open = keymap_next(&model->async, &at));)
         sink->async_begin(sink->context, open);
 }
@@ -42,6 +49,8 @@ static __attribute__((noinline)) void wake(struct intervals *model)
 static void note_exec(struct intervals *model, uint32_t tid, uint64_t time)
 {
     struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
+    if (model->tasks.count)
+        tasks_cut(model, tid, time, ENDED_EXEC);
     if (thread && thread->top->key == key_of(KIND_SYSCALL, 0))
         thread->execs = true;
     else if (thread)
@@ -54,20 +63,24 @@ static void note_mte(struct intervals *model, const struct nrm2_hook *hook)
     switch (hook->minor) {
     case NRM2_MTE_EXEC:
         note_exec(model, id, hook->time);
-        labels_forget(model, id);
+        origins_forget(model, id);
         break;
     case NRM2_MTE_EXIT:
         thread_stack_remove(model, id, hook->time);
         break;
     case NRM2_MTE_TASK:
     case NRM2_MTE_MAPPING:
-        labels_forget(model, id);
+        origins_forget(model, id);
+        break;
+    case NRM2_MTE_EXIT | NRM2_MINOR_EXIT:
+        if (model->tasks.count && id)
+            tasks_cut(model, id, hook->time, ENDED_EXIT);
+        processes_end(model, id, hook->time);
         break;
     case NRM2_MTE_NAME:
-    case NRM2_MTE_EXIT | NRM2_MINOR_EXIT:
         break;
     default:
-        labels_forget(model, hook->pid);
+        origins_forget(model, hook->pid);
     }
 }
 
@@ -80,9 +93,11 @@ static __attribute__((noinline)) void note(struct intervals *model, const struct
     else if (hook->major == NRM2_MAJOR_FACT && hook->minor == NRM2_FACT_STATE &&
              hook->value_count && hook->values[0] != NRM2_STATE_ON)
         gaps_stop(model, hook->time);
-    else if (hook->major == NRM2_MAJOR_SCHED && hook->minor == NRM2_SCHED_DISPATCH &&
-             hook->value_count >= 2)
+    else if (model->has_gaps && hook->major == NRM2_MAJOR_SCHED &&
+             hook->minor == NRM2_SCHED_DISPATCH && hook->value_count >= 2)
         gaps_note_dispatch(model, hook);
+    if (hook->major == NRM2_MAJOR_SCHED || hook->major == NRM2_MAJOR_SYSCALL)
+        unmarked_take(model, hook);
 }
 
 /* Ends come first, so that one hook can end a step and begin the next. */
@@ -91,19 +106,17 @@ take_between(struct intervals *model, struct thread_stack *thread, const struct 
 {
     unsigned begins = 0, ends = 0;
     for (size_t i = 0; i < model->setup.between_count; i++) {
-        begins |= (unsigned)between_matches(model->setup.sites, &model->setup.between[i][0], hook)
-                  << i;
-        ends |= (unsigned)between_matches(model->setup.sites, &model->setup.between[i][1], hook)
-                << i;
+        begins |= (unsigned)between_matches(&model->setup, &model->setup.between[i][0], hook) << i;
+        ends |= (unsigned)between_matches(&model->setup, &model->setup.between[i][1], hook) << i;
     }
     for (size_t i = model->setup.between_count; i--;) {
         uint64_t key = key_of(KIND_BETWEEN, i);
         if (ends >> i & 1 && !stack_end(model, thread, hook, key))
-            stack_recover(model, thread, hook, model->between_labels[i], key, true);
+            stack_recover(model, thread, hook, model->between_origins[i], key, true);
     }
     for (size_t i = 0; i < model->setup.between_count; i++) {
         if (begins >> i & 1)
-            stack_begin(model, thread, hook, model->between_labels[i], key_of(KIND_BETWEEN, i),
+            stack_begin(model, thread, hook, model->between_origins[i], key_of(KIND_BETWEEN, i),
                         true);
     }
     return begins || ends;
@@ -114,41 +127,47 @@ static inline void take_paired(struct intervals *model, struct thread_stack *thr
                                const struct nrm2_hook *hook, enum interval_kind kind,
                                uint64_t identity, uint64_t key, bool ends, bool loose)
 {
-    if (ends && likely(stack_end(model, thread, hook, key)))
+    bool is_identified = ends && !loose && !thread->execs &&
+                         (kind == KIND_SPAN || kind == KIND_FUNCTION) &&
+                         hook->value_count > (kind == KIND_FUNCTION);
+    if (ends && !is_identified && likely(stack_end(model, thread, hook, key)))
         return;
-    const struct label *label = label_of(model, kind, identity, hook)->label;
-    if (unlikely(!label))
+    const struct origin *origin = origin_of(model, kind, identity, hook)->origin;
+    if (unlikely(!origin))
         return;
-    if (ends)
-        stack_recover(model, thread, hook, label, key, loose);
+    if (is_identified)
+        overlaps_end(model, thread, hook, origin, key);
+    else if (ends)
+        stack_recover(model, thread, hook, origin, key, loose);
     else
-        stack_begin(model, thread, hook, label, key, loose);
+        stack_begin(model, thread, hook, origin, key, loose);
 }
 
 /* For ends that have only their name in common. */
 static void take_named(struct intervals *model, struct thread_stack *thread,
-                       const struct nrm2_hook *hook, const struct label *label, bool ends,
+                       const struct nrm2_hook *hook, const struct origin *origin, bool ends,
                        bool loose)
 {
-    uint64_t key = key_of(label->name->kind, label->name->id);
+    uint64_t key = key_of(origin->name->kind, origin->name->id);
     if (!ends)
-        stack_begin(model, thread, hook, label, key, loose);
+        stack_begin(model, thread, hook, origin, key, loose);
     else if (!stack_end(model, thread, hook, key))
-        stack_recover(model, thread, hook, label, key, loose);
+        stack_recover(model, thread, hook, origin, key, loose);
 }
 
 static void take_point(struct intervals *model, const struct thread_stack *thread,
                        const struct nrm2_hook *hook, enum interval_kind kind, uint64_t identity)
 {
-    const struct label *label =
-        model->sink.point ? label_of(model, kind, identity, hook)->label : NULL;
-    if (!label)
+    const struct origin *origin =
+        model->sink.point ? origin_of(model, kind, identity, hook)->origin : NULL;
+    if (!origin)
         return;
     struct point point = {
-        .label = label,
+        .origin = origin,
         .hook = hook,
         .thread = thread->index,
-        .selected = is_selected(model, thread, label, hook),
+        .selected = is_selected(model, thread, origin, hook),
+        .in_task = thread->is_task,
         .flows_in = kind == KIND_FLOW && hook->minor & NRM2_MINOR_EXIT,
         .value = hook->value_count ? (int64_t)hook->values[0] : 0,
         .text = kind == KIND_EVENT && hook->buffer_count ? hook->buffers[0]
@@ -161,9 +180,9 @@ static void take_plain(struct intervals *model, struct thread_stack *thread,
                        const struct nrm2_hook *hook)
 {
     if (hook->flags & NRM2_HOOK_ADDRESS && hook->value_count) {
-        const struct label *label = label_of(model, KIND_ADDRESS, hook->values[0], hook)->label;
-        if (label)
-            take_named(model, thread, hook, label, hook->minor & NRM2_MINOR_EXIT, false);
+        const struct origin *origin = origin_of(model, KIND_ADDRESS, hook->values[0], hook)->origin;
+        if (origin)
+            take_named(model, thread, hook, origin, hook->minor & NRM2_MINOR_EXIT, false);
     } else {
         take_point(model, thread, hook, KIND_HOOK, (uint64_t)hook->major << 32 | hook->minor);
     }
@@ -172,11 +191,30 @@ static void take_plain(struct intervals *model, struct thread_stack *thread,
 static void take_probe(struct intervals *model, struct thread_stack *thread,
                        const struct nrm2_hook *hook)
 {
-    const struct recent_label *probe = label_of(model, KIND_PROBE, nrm2_site(hook->minor), hook);
+    const struct recent_origin *probe = origin_of(model, KIND_PROBE, nrm2_site(hook->minor), hook);
     if (probe->role == PROBE_ALONE)
         take_point(model, thread, hook, KIND_PROBE, nrm2_site(hook->minor));
-    else if (probe->label)
-        take_named(model, thread, hook, probe->label, probe->role == PROBE_ENDS, true);
+    else if (probe->origin)
+        take_named(model, thread, hook, probe->origin, probe->role == PROBE_ENDS, true);
+}
+
+void label_set(struct intervals *model, struct interval *interval, const void *text, size_t size)
+{
+    free(interval->label);
+    interval->label = size ? strndup(text, size) : NULL;
+    model->failed |= size && !interval->label;
+}
+
+/* A label is meant for a marker's interval, also if the recording adds functions inside that. */
+static void take_label(struct intervals *model, struct thread_stack *thread,
+                       const struct nrm2_hook *hook)
+{
+    struct interval *frame = thread->top;
+    while (frame > thread->frames && frame->origin->name->kind != KIND_SPAN)
+        frame--;
+    frame = frame > thread->frames ? frame : thread->top;
+    if (frame > thread->frames)
+        label_set(model, frame, hook->buffers[0].data, hook->buffers[0].size);
 }
 
 static inline void take_mark(struct intervals *model, struct thread_stack *thread,
@@ -189,17 +227,21 @@ static inline void take_mark(struct intervals *model, struct thread_stack *threa
     } else if (kind == NRM2_MARK_BEGIN) {
         take_paired(model, thread, hook, KIND_SPAN, site, key_of(KIND_SPAN, UINT32_MAX), ends,
                     true);
-    } else if (kind == NRM2_MARK_ASYNC && hook->value_count) {
-        const struct label *label = label_of(model, KIND_ASYNC, site, hook)->label;
-        if (label)
-            async_take(model, thread, hook, label);
+    } else if ((kind == NRM2_MARK_ASYNC || kind == NRM2_MARK_ASYNC_LABEL) && hook->value_count) {
+        const struct origin *origin = origin_of(model, KIND_ASYNC, site, hook)->origin;
+        if (origin)
+            async_take(model, thread, hook, origin);
+    } else if (kind == NRM2_MARK_LABEL && hook->buffer_count) {
+        take_label(model, thread, hook);
+    } else if (kind == NRM2_MARK_TASK && hook->value_count) {
+        tasks_take(model, thread, hook);
     } else if (kind == NRM2_MARK_FLOW) {
         take_point(model, thread, hook, KIND_FLOW, site);
     } else if (kind == NRM2_MARK_COUNTER) {
         take_point(model, thread, hook, KIND_COUNTER, site);
     } else if (kind == NRM2_MARK_EVENT) {
         take_point(model, thread, hook, KIND_EVENT, site);
-    } else {
+    } else if (kind != NRM2_MARK_READY) {
         take_plain(model, thread, hook);
     }
 }

@@ -8,16 +8,20 @@
 void thread_stack_free(void *value)
 {
     struct thread_stack *thread = value;
+    for (struct interval *frame = thread->top; frame > thread->frames; frame--)
+        free(frame->label);
+    for (uint32_t i = 0; i < thread->crossing_count; i++)
+        free(thread->crossings[i].label);
     free(thread->frames);
     free(thread->crossings);
     free(thread);
 }
 
-static struct thread_stack *thread_stack_new(struct intervals *model, const struct nrm2_hook *hook)
+struct thread_stack *thread_stack_new(struct intervals *model, const struct nrm2_hook *hook)
 {
     struct thread_stack *thread = calloc(1, sizeof *thread);
     struct interval *frames = calloc(FIRST_FRAMES, sizeof *frames);
-    if (!thread || !frames || !keymap_put(&model->thread_stacks, hook->tid, 0, thread)) {
+    if (!thread || !frames) {
         free(thread);
         free(frames);
         model->failed = true;
@@ -27,7 +31,7 @@ static struct thread_stack *thread_stack_new(struct intervals *model, const stru
     thread->frames->recursion = UINT32_MAX; /* one less than the outermost call has */
     thread->last = thread->frames + FIRST_FRAMES - 1;
     thread->pid = hook->pid;
-    thread->tid = hook->tid;
+    thread->frames->tid = thread->tid = hook->tid;
     thread->index = model->thread_count++;
     thread->selected = selection_has_thread(model->setup.selection, hook->pid, hook->tid);
     thread->fresh = true;
@@ -36,13 +40,26 @@ static struct thread_stack *thread_stack_new(struct intervals *model, const stru
     return thread;
 }
 
+void thread_stack_stir(struct intervals *model, struct thread_stack *stack)
+{
+    if (!stack->stirred.le_prev)
+        LIST_INSERT_HEAD(&model->stirred, stack, stirred);
+    model->recent[stack->tid % RECENT_THREADS] = stack;
+}
+
 struct thread_stack *thread_stack_find(struct intervals *model, const struct nrm2_hook *hook)
 {
     struct thread_stack *thread = keymap_get(&model->thread_stacks, hook->tid, 0);
-    thread = thread ?: thread_stack_new(model, hook);
-    if (thread && !thread->stirred.le_prev)
-        LIST_INSERT_HEAD(&model->stirred, thread, stirred);
-    return model->recent[hook->tid % RECENT_THREADS] = thread;
+    if (!thread && (thread = thread_stack_new(model, hook)) &&
+        !keymap_put(&model->thread_stacks, hook->tid, 0, thread)) {
+        thread_stack_free(thread);
+        thread = NULL;
+        model->failed = true;
+    }
+    if (!thread)
+        return NULL;
+    thread_stack_stir(model, thread->running ?: thread);
+    return thread->running ?: thread;
 }
 
 void thread_stack_remove(struct intervals *model, uint32_t tid, uint64_t time)
@@ -50,6 +67,9 @@ void thread_stack_remove(struct intervals *model, uint32_t tid, uint64_t time)
     struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
     if (!thread)
         return;
+    if (thread->running)
+        stack_cut(model, thread->running, thread->running->frames + 1, time, ENDED_EXIT);
+    tasks_leave(model, thread, time);
     if (model->has_gaps)
         gaps_check(model, thread, thread->cpu, time);
     stack_cut(model, thread, thread->frames + 1, time, ENDED_EXIT);

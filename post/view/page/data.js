@@ -114,16 +114,38 @@ export const intervalRows = rows.filter((row) => row.kind === Kind.NEST || row.k
 export const threads = readRecords("threads", ["pid", "tid", "name"]);
 export const names = readRecords("names",
   ["text", "kind", "open", "timed", "count", "total", "self", "min", "p50", "p99", "max"]);
-export const labels = readRecords("labels", ["name", "source"]);
+export const origins = readRecords("origins", ["name", "source"]);
 export const slowest = readRecords("slowest", ["name", "tid", "start", "duration", "verdict", "explanation"]);
 export const frames = readColumns("frames", ["parent", "name"]);
 export const flows = readColumns("flows", ["from", "fromThread", "fromDepth", "to", "toThread", "toDepth"]);
 
-/** @param {number} label */
-export const labelText = (label) => texts[names[labels[label].name].text];
+/** @param {number} origin */
+export const originText = (origin) => texts[names[origins[origin].name].text];
+
+const labelColumns = readColumns("labels", ["origin", "start", "row", "text"]);
+/** @type {Map<string, number> | undefined} */
+let labels;
+
+/**
+ * An interval's ID, label and task, each after a blank; or nothing.
+ * @param {Item} item
+ */
+export function labelOf({ row, index }) {
+  if (!holdsIntervals(row)) return "";
+  labels ??= new Map(Array.from(labelColumns.text, (text, i) =>
+    [`${labelColumns.origin[i]} ${labelColumns.start[i]} ${labelColumns.row[i]}`, text]));
+  return texts[labels.get(`${row.key[index]} ${row.start[index]} ${row.kind === Kind.NEST ? row.owner : row.depth}`) ?? 0];
+}
+
+/**
+ * Whether the rows are those of tasks, which TASK_TID in post/view/view.h numbers as threads.
+ * @param {number} thread
+ */
+export const holdsTasks = (thread) => threads[thread].tid >= 0x40000000;
 
 /** @param {number} thread */
-export const threadText = (thread) => `${texts[threads[thread].name] || "thread"} ${threads[thread].tid}`;
+export const threadText = (thread) =>
+  (holdsTasks(thread) ? `tasks of ${threads[thread].pid}` : `${texts[threads[thread].name] || "thread"} ${threads[thread].tid}`);
 
 /** @param {Row} row */
 export const holdsIntervals = (row) => row.kind === Kind.NEST || row.kind === Kind.ASYNC;
@@ -154,7 +176,7 @@ export function firstFrom(times, time, low = 0, guess = 0) {
  * @param {Item} item
  */
 export const isSlow = (slow, { row, index }) =>
-  row.start[index] === slow.start && labels[row.key[index]].name === slow.name
+  row.start[index] === slow.start && origins[row.key[index]].name === slow.name
   && (row.kind === Kind.ASYNC || threads[row.owner].tid === slow.tid);
 
 /**

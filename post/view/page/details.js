@@ -1,5 +1,5 @@
 // The pane beside the tabs: the chosen interval and its explanation, a measurement, or what was slowest.
-import { Flag, Kind, STATES, firstFrom, holdsIntervals, isSlow, labels, names, rows, slowItem, slowest, texts, threadText, threads, trace } from "./data.js";
+import { Flag, Kind, STATES, firstFrom, holdsIntervals, holdsTasks, isSlow, origins, names, rows, slowItem, slowest, texts, threadText, threads, trace } from "./data.js";
 import { byId, element, swatch } from "./dom.js";
 import { STATE_WORDS, duration, grouped, itemDuration, itemName, itemRemarks, percent, seconds } from "./format.js";
 import { goTo } from "./search.js";
@@ -40,7 +40,7 @@ function stateSplit({ row, index }) {
 function explainCommand({ row, index }) {
   // Wildcards, commas and what had to be escaped cannot be typed into --name as they stand.
   const pattern = itemName({ row, index }).replace(/\\(x..|u....|.)|[,*?[]/g, "*");
-  const thread = row.kind === Kind.NEST ? ` --tid ${threads[row.owner].tid}` : "";
+  const thread = row.kind === Kind.NEST && !holdsTasks(row.owner) ? ` --tid ${threads[row.owner].tid}` : "";
   return `swtrace explain --name ${shellWord(pattern)}${thread} --from ${row.start[index]}ns --to ${row.end[index]}ns `
     + [...trace.options, trace.file].map((word) => shellWord(texts[word])).join(" ");
 }
@@ -49,15 +49,15 @@ function explainCommand({ row, index }) {
 function describeItem(item) {
   const { row, index } = item, start = row.start[index], time = row.end[index] - start;
   const isInterval = holdsIntervals(row) && !(row.flags[index] & Flag.SUMMARY), isWhole = isInterval && !row.flags[index];
-  const label = isInterval || row.kind === Kind.EVENT || row.kind === Kind.COUNTER ? labels[row.key[index]] : undefined;
+  const origin = isInterval || row.kind === Kind.EVENT || row.kind === Kind.COUNTER ? origins[row.key[index]] : undefined;
   const slow = isWhole ? slowest.find((one) => isSlow(one, item)) : undefined;
-  const median = isWhole && label && names[label.name].count > 1 ? names[label.name].p50 : 0;
+  const median = isWhole && origin && names[origin.name].count > 1 ? names[origin.name].p50 : 0;
   const onThread = [Kind.NEST, Kind.STATE, Kind.EVENT, Kind.SAMPLE].includes(row.kind);
   return [
     element("div.top", element("h2", swatch(itemColor(row, index)), itemName(item)), element("b", itemDuration(item))),
     ...itemRemarks(item).map((remark) => element("p", remark)),
     ...slow?.verdict ? [element("p.verdict", texts[slow.verdict])] : [],
-    ...isInterval && row.kind === Kind.NEST ? stateSplit(item) : [],
+    ...isInterval && row.kind === Kind.NEST && !holdsTasks(row.owner) ? stateSplit(item) : [],
     ...slow?.explanation ? [element("pre", ...texts[slow.explanation].split("\n").map((line) => element("div", line)))] : [],
     factList([
       ["Thread", onThread ? threadText(row.owner) : ""],
@@ -65,7 +65,7 @@ function describeItem(item) {
       ["Duration", time ? `${grouped(time)} ns` : ""],
       ["Self", isInterval && row.kind === Kind.NEST ? duration(row.value[index]) : ""],
       ["Median", median ? `${duration(median)}; this one took ${(time / median).toFixed(1)} times as long` : ""],
-      ["Source", label && texts[label.source]],
+      ["Source", origin && texts[origin.source]],
     ]),
     ...isWhole && !slow?.explanation ? [element("h3", "To explain it"), element("pre", explainCommand(item))] : [],
   ];

@@ -1,5 +1,5 @@
 // The rows of the flat chart: a thread's intervals as seen from above, one row for each name.
-import { Flag, emptyRow, frames, labelText, labels, texts } from "./data.js";
+import { Flag, emptyRow, frames, originText, origins, texts } from "./data.js";
 
 /** @typedef {import("./data.js").Row} Row */
 /** @typedef {{row: Row, title: string, source: (index: number) => import("./data.js").Item}} FlatRow */
@@ -54,7 +54,7 @@ export function flatIntervals(nest) {
     while (open.length) {
       const { level, index } = open[open.length - 1];
       const end = nest[level].end[index], until = Math.min(end, item.start);
-      if (until > now) addPiece(pieces, labels[nest[level].key[index]].name, [now, until, level, index]);
+      if (until > now) addPiece(pieces, origins[nest[level].key[index]].name, [now, until, level, index]);
       now = Math.max(now, until);
       if (end > item.start) break;
       open.pop();
@@ -62,7 +62,7 @@ export function flatIntervals(nest) {
     now = item.start;
     open.push(item);
   }
-  return rowsOfPieces(pieces, nest, labelText);
+  return rowsOfPieces(pieces, nest, originText);
 }
 
 /** @param {Row} samples */

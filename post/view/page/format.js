@@ -1,5 +1,5 @@
 // Numbers and items in words.
-import { Flag, Kind, STATES, frames, labelText, texts } from "./data.js";
+import { Flag, Kind, STATES, frames, labelOf, originText, texts } from "./data.js";
 
 export const STATE_WORDS = ["unknown", "running", "waiting for a CPU", "blocked", "interrupted"];
 
@@ -50,7 +50,7 @@ export function itemName({ row, index }) {
     case Kind.CPU: return texts[key];
     case Kind.SAMPLE: return texts[frames.name[key]];
     case Kind.LOSS: return row.value[index] ? `${counted(row.value[index], "hook")} lost` : "hooks overwritten";
-    default: return labelText(key);
+    default: return originText(key);
   }
 }
 
@@ -64,7 +64,7 @@ export function itemRemarks({ row, index }) {
   if (row.kind === Kind.SAMPLE) return ["a sample"];
   if (flags & Flag.SUMMARY) return ["Drawn as one to keep the page small; --from and --to bring them back."];
   return [
-    row.kind === Kind.STATE || row.kind === Kind.EVENT ? texts[value] : "",
+    row.kind === Kind.STATE || row.kind === Kind.EVENT ? texts[value] : labelOf({ row, index }).trim(),
     flags & Flag.START_UNSEEN ? "Its start was not seen." : "",
     flags & Flag.ENDING ? `Its end was not seen: ${ENDINGS[flags & Flag.ENDING]}.` : "",
   ].filter(Boolean);

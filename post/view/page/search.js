@@ -1,5 +1,5 @@
 // Finds intervals by name, and steps through them in time order.
-import { Flag, firstFrom, intervalRows, labelText, labels } from "./data.js";
+import { Flag, firstFrom, intervalRows, originText, origins } from "./data.js";
 import { byId, inputById } from "./dom.js";
 import { grouped, itemName } from "./format.js";
 import { announce, choose, showSelection, state } from "./state.js";
@@ -45,7 +45,7 @@ export function startSearch() {
   const field = inputById("search");
   field.addEventListener("input", () => {
     const wanted = field.value.trim().toLowerCase();
-    state.matches = wanted ? labels.map((_, label) => labelText(label).toLowerCase().includes(wanted)) : undefined;
+    state.matches = wanted ? origins.map((_, origin) => originText(origin).toLowerCase().includes(wanted)) : undefined;
     let count = 0;
     for (const row of intervalRows) for (let i = 0; i < row.key.length; i++) if (isMatch(row, i)) count++;
     byId("found").textContent = wanted && `${grouped(count)} found`;

@@ -19,7 +19,7 @@ export const state = {
   /** @type {import("./data.js").Item | undefined} */
   chosen: undefined,
   /**
-   * By label, while there is a search.
+   * By origin, while there is a search.
    * @type {boolean[] | undefined}
    */
   matches: undefined,

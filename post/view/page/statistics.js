@@ -1,5 +1,5 @@
 // The figures of `swtrace stats`, with each name's share of the selection beside them.
-import { Flag, Kind, firstFrom, holdsIntervals, intervalRows, labels, names, texts } from "./data.js";
+import { Flag, Kind, firstFrom, holdsIntervals, intervalRows, origins, names, texts } from "./data.js";
 import { byId, element, swatch } from "./dom.js";
 import { duration, grouped } from "./format.js";
 import { goTo } from "./search.js";
@@ -20,7 +20,7 @@ function countSelected({ from, to, thread }) {
   for (const row of intervalRows) {
     if (thread !== undefined && (row.kind !== Kind.NEST || row.owner !== thread)) continue;
     for (let i = firstFrom(row.end, from + 1); row.start[i] < to; i++) {
-      if (!(row.flags[i] & Flag.SUMMARY)) counts[labels[row.key[i]].name]++;
+      if (!(row.flags[i] & Flag.SUMMARY)) counts[origins[row.key[i]].name]++;
     }
   }
   return counts;
@@ -31,7 +31,7 @@ function longestOf(name) {
   let item, longest = -1;
   for (const row of intervalRows) {
     for (let index = 0; index < row.key.length; index++) {
-      if (labels[row.key[index]].name !== name || row.flags[index] & Flag.SUMMARY) continue;
+      if (origins[row.key[index]].name !== name || row.flags[index] & Flag.SUMMARY) continue;
       // One with an unseen end is taken only if there is no other.
       const time = row.flags[index] ? 0 : row.end[index] - row.start[index];
       if (time > longest) [item, longest] = [{ row, index }, time];
@@ -58,7 +58,7 @@ function drawStatistics() {
   const panel = byId("statistics"), { range, chosen, matches } = state;
   if (panel.hidden) return;
   const counts = range && countSelected(range);
-  const found = matches && new Set(labels.filter((_, label) => matches[label]).map((label) => label.name));
+  const found = matches && new Set(origins.filter((_, origin) => matches[origin]).map((origin) => origin.name));
   const entries = names.map((name, id) => ({ ...name, id, selected: counts?.[id] ?? 0 }))
     .filter(({ count, open, id }) => (count || open) && (!found || found.has(id)))
     .sort((a, b) => (sortKey === "text" ? texts[a.text].localeCompare(texts[b.text]) : b[sortKey] - a[sortKey] || b.count - a.count));
@@ -68,7 +68,7 @@ function drawStatistics() {
     return;
   }
   const anyOpen = entries.some((entry) => entry.open);
-  const current = chosen && holdsIntervals(chosen.row) ? labels[chosen.row.key[chosen.index]].name : -1;
+  const current = chosen && holdsIntervals(chosen.row) ? origins[chosen.row.key[chosen.index]].name : -1;
   const lines = entries.slice(0, MOST_NAMES).map((entry) => {
     const cells = [
       ...counts ? [entry.selected ? grouped(entry.selected) : ""] : [], grouped(entry.count),

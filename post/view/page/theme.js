@@ -1,5 +1,5 @@
 // Colors for the canvases, which cannot use the style sheet's by themselves.
-import { Kind, STATES, frames, labels } from "./data.js";
+import { Kind, STATES, frames, origins } from "./data.js";
 import { announce } from "./state.js";
 
 const HUES = [212, 28, 158, 268, 48, 338, 188, 96, 238, 8, 302, 128];
@@ -25,7 +25,7 @@ export function itemColor(row, index) {
     case Kind.CPU: return row.value[index] ? colorOf(row.value[index] - 1) : colors.blocked;
     case Kind.SAMPLE: return colorOf(frames.name[key]);
     case Kind.LOSS: return colors.loss;
-    default: return colorOf(labels[key].name);
+    default: return colorOf(origins[key].name);
   }
 }
 

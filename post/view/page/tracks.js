@@ -1,5 +1,5 @@
 // Which rows stand where on the timeline.
-import { Kind, labelText, rows, texts, threads } from "./data.js";
+import { Kind, originText, rows, texts, threads } from "./data.js";
 import { flatIntervals, flatSamples } from "./flat.js";
 import { state } from "./state.js";
 
@@ -46,7 +46,7 @@ export function makeTracks() {
   for (const i of order) addTrack(texts[threads[i].name] || "thread", String(threads[i].tid), own[i]);
   const async = ofKind(Kind.ASYNC);
   addTrack("Async", "", async, async.length > MANY_ASYNC_ROWS);
-  for (const row of ofKind(Kind.COUNTER)) addTrack(labelText(row.key[0]), "", [row]);
+  for (const row of ofKind(Kind.COUNTER)) addTrack(originText(row.key[0]), "", [row]);
   for (const row of ofKind(Kind.CPU)) addTrack(`CPU ${row.owner}`, "", [row]);
 }
 

@@ -14,7 +14,8 @@ const char *interval_kind_name(enum interval_kind kind)
         [KIND_SPAN] = "span",       [KIND_PTHREAD] = "pthread", [KIND_FUNCTION] = "function",
         [KIND_ADDRESS] = "address", [KIND_SYSCALL] = "syscall", [KIND_PROBE] = "probe",
         [KIND_BETWEEN] = "between", [KIND_ASYNC] = "async",     [KIND_EVENT] = "event",
-        [KIND_COUNTER] = "counter", [KIND_FLOW] = "flow",       [KIND_HOOK] = "hook",
+        [KIND_PROCESS] = "process", [KIND_TURN] = "turn",       [KIND_COUNTER] = "counter",
+        [KIND_FLOW] = "flow",       [KIND_HOOK] = "hook",
     };
     return names[kind];
 }
@@ -46,21 +47,21 @@ static const struct name *name_add(struct intervals *model, enum interval_kind k
     return name;
 }
 
-const struct label *label_add(struct intervals *model, enum interval_kind kind, const char *text,
-                              const char *file, uint32_t line)
+const struct origin *origin_add(struct intervals *model, enum interval_kind kind, const char *text,
+                                const char *file, uint32_t line)
 {
     const struct name *name = name_add(model, kind, text);
     if (!name)
         return NULL;
     file = file ? texts_add(&model->texts, file, strlen(file), &model->failed) : NULL;
     uint64_t name_and_line = (uint64_t)name->id << 32 | line;
-    struct label *label = keymap_get(&model->labels.map, name_and_line, (uintptr_t)file);
-    if (label)
-        return label;
-    label = add_numbered(model, &model->labels, name_and_line, (uintptr_t)file, sizeof *label);
-    if (label)
-        *label = (struct label){name, file, line, model->labels.count - 1};
-    return label;
+    struct origin *origin = keymap_get(&model->origins.map, name_and_line, (uintptr_t)file);
+    if (origin)
+        return origin;
+    origin = add_numbered(model, &model->origins, name_and_line, (uintptr_t)file, sizeof *origin);
+    if (origin)
+        *origin = (struct origin){name, file, line, model->origins.count - 1};
+    return origin;
 }
 
 static bool has_site_named(const void *sites, const char *name)
@@ -68,7 +69,7 @@ static bool has_site_named(const void *sites, const char *name)
     return texts_has(&((const struct sites *)sites)->texts, name);
 }
 
-static void resolve_site(struct intervals *model, struct recent_label *recent,
+static void resolve_site(struct intervals *model, struct recent_origin *recent,
                          enum interval_kind kind, const struct nrm2_hook *hook)
 {
     char text[NRM2_MAX_BUFFER_SIZE + 16];
@@ -76,59 +77,59 @@ static void resolve_site(struct intervals *model, struct recent_label *recent,
     if (!site) {
         uint32_t number = nrm2_site(hook->minor);
         snprintf(text, sizeof text, number ? "(site %u)" : "(unnamed)", number);
-        recent->label = label_add(model, kind, text, NULL, 0);
+        recent->origin = origin_add(model, kind, text, NULL, 0);
         return;
     }
     if (kind == KIND_PROBE) {
         snprintf(text, NRM2_MAX_BUFFER_SIZE + 1, "%s", site->name);
         recent->role = probe_role(text, has_site_named, model->setup.sites);
     }
-    recent->label = label_add(model, kind, recent->role == PROBE_ALONE ? site->name : text,
-                              site->file, site->line);
+    recent->origin = origin_add(model, kind, recent->role == PROBE_ALONE ? site->name : text,
+                                site->file, site->line);
 }
 
-static const struct label *address_label(struct intervals *model, enum interval_kind kind,
-                                         const struct nrm2_hook *hook)
+static const struct origin *address_origin(struct intervals *model, enum interval_kind kind,
+                                           const struct nrm2_hook *hook)
 {
     struct translator *translator = *model->setup.translator;
     const struct place *place = translate(translator, hook->pid, hook->values[0]);
     if (model->setup.without_lines)
-        return label_add(model, kind, place->function, NULL, 0);
+        return origin_add(model, kind, place->function, NULL, 0);
     const struct source_frame *frames;
     size_t own = place_source(translator, place, &frames) - 1;
-    return label_add(model, kind, place->function, frames[own].file, frames[own].line);
+    return origin_add(model, kind, place->function, frames[own].file, frames[own].line);
 }
 
-static const struct label *call_label(struct intervals *model, uint32_t call)
+static const struct origin *call_origin(struct intervals *model, uint32_t call)
 {
     char text[24];
     snprintf(text, sizeof text, "syscall_%u", call & ~NRM2_CALL_32);
     const char *name = nrm2_call_name(model->arch, call);
-    return label_add(model, KIND_SYSCALL, name ?: text, NULL, 0);
+    return origin_add(model, KIND_SYSCALL, name ?: text, NULL, 0);
 }
 
-void label_resolve(struct intervals *model, struct recent_label *recent, enum interval_kind kind,
-                   const struct nrm2_hook *hook)
+void origin_resolve(struct intervals *model, struct recent_origin *recent, enum interval_kind kind,
+                    const struct nrm2_hook *hook)
 {
     recent->role = PROBE_ALONE;
     if (kind == KIND_FUNCTION || kind == KIND_ADDRESS) {
-        recent->label = address_label(model, kind, hook);
+        recent->origin = address_origin(model, kind, hook);
     } else if (kind == KIND_SYSCALL) {
-        recent->label = call_label(model, hook->minor & ~NRM2_MINOR_EXIT);
+        recent->origin = call_origin(model, hook->minor & ~NRM2_MINOR_EXIT);
     } else if (kind == KIND_HOOK) {
         char name[HOOK_NAME_SIZE];
         hook_name(name, hook->major, hook->minor);
-        recent->label = label_add(model, kind, name, NULL, 0);
+        recent->origin = origin_add(model, kind, name, NULL, 0);
     } else {
         resolve_site(model, recent, kind, hook);
     }
-    if (recent->label) {
-        recent->name_id = recent->label->name->id;
-        recent->selected = recent->label->name->selected;
+    if (recent->origin) {
+        recent->name_id = recent->origin->name->id;
+        recent->selected = recent->origin->name->selected;
     }
 }
 
-void labels_forget(struct intervals *model, uint32_t pid)
+void origins_forget(struct intervals *model, uint32_t pid)
 {
     if (pid)
         model->epochs[pid % EPOCHS]++;
@@ -146,21 +147,21 @@ const struct name *intervals_name(const struct intervals *model, uint32_t id)
     return model->names.items[id];
 }
 
-size_t intervals_label_count(const struct intervals *model)
+size_t intervals_origin_count(const struct intervals *model)
 {
-    return model->labels.count;
+    return model->origins.count;
 }
 
-const struct label *intervals_label(const struct intervals *model, uint32_t id)
+const struct origin *intervals_origin(const struct intervals *model, uint32_t id)
 {
-    return model->labels.items[id];
+    return model->origins.items[id];
 }
 
-void labels_free(struct intervals *model)
+void origins_free(struct intervals *model)
 {
     keymap_free(&model->names.map, free);
-    keymap_free(&model->labels.map, free);
+    keymap_free(&model->origins.map, free);
     free(model->names.items);
-    free(model->labels.items);
+    free(model->origins.items);
     texts_free(&model->texts);
 }

@@ -1,0 +1,312 @@
+/* What a thread did in a piece of its time: its spans, its samples, its waits and its rivals. */
+#include "names/growing.h"
+#include "post/explain/evidence.h"
+
+#define LABELS_SOUGHT 32
+/* Past this many threads or objects in one finding, the further ones count as unknown threads. */
+#define MOST_ACTIVITIES 20000
+
+/* Calls back with each context that overlaps the stretch, and the length of that overlap. */
+static void each_context(struct walk *walk, const struct track *track, uint64_t from, uint64_t to,
+                         void (*visit)(struct walk *, void *, const struct context *, uint64_t),
+                         void *argument)
+{
+    const struct history *history = &track->histories[CONTEXTS];
+    const struct context *notes = NOTES(const struct context, history);
+    for (size_t at = HISTORY_AFTER(struct context, history, from); from < to; at++) {
+        struct context context =
+            at < history->count ? notes[at] : journal_context(walk->journal, track->tid);
+        uint64_t end = at < history->count ? MIN(context.time, to) : to;
+        context.ends &= context.time <= to;
+        visit(walk, argument, &context, excess(end, from));
+        from = MAX(from, end);
+    }
+}
+
+static const struct name *name_at(const struct walk *walk, const struct context *context, size_t i)
+{
+    return context->names[i] ? intervals_name(walk->journal->intervals, context->names[i] - 1)
+                             : NULL;
+}
+
+/* The subject encloses all that its own thread does, and so does whatever is around it. */
+static void add_spans(struct walk *walk, void *argument, const struct context *context,
+                      uint64_t time)
+{
+    struct activity *activity = argument;
+    const struct name *own = activity->links ? NULL : walk->evidence->subject.slow.origin->name;
+    for (size_t i = 0; time && i < MOST_PATH && context->names[i]; i++) {
+        const struct name *name = name_at(walk, context, i);
+        if (name == own)
+            return;
+        bool is_repeated = false;
+        for (size_t inner = 0; inner < i; inner++)
+            is_repeated |= context->names[inner] == context->names[i];
+        struct sum *sum = is_repeated || name->kind == KIND_PTHREAD
+                              ? NULL
+                              : sum_of(&walk->journal->failed, &activity->spans, name->id, 0);
+        if (sum) {
+            sum->what = name;
+            sum->amount += time;
+            sum->count += i * time;
+        }
+    }
+}
+
+static void add_self_time(struct walk *walk, void *unused, const struct context *context,
+                          uint64_t time)
+{
+    (void)unused;
+    const struct name *name = name_at(walk, context, 0);
+    struct sum *sum = name && name != walk->evidence->subject.slow.origin->name
+                          ? sum_of(&walk->journal->failed, &walk->evidence->spans, name->id, 0)
+                          : NULL;
+    if (sum) {
+        sum->what = name;
+        sum->amount += time;
+        sum->count += context->ends;
+    }
+}
+
+void activity_add_own(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to)
+{
+    const struct track *track = journal_track(walk->journal, tid);
+    if (!track)
+        return;
+    each_context(walk, track, from, to, add_self_time, NULL);
+    const struct history *faults = &track->histories[FAULTS];
+    walk->evidence->faults +=
+        HISTORY_AFTER(uint64_t, faults, to) - HISTORY_AFTER(uint64_t, faults, from);
+}
+
+static void add_samples(struct walk *walk, struct activity *activity, const struct track *track,
+                        uint64_t from, uint64_t to)
+{
+    const struct history *history = &track->histories[SAMPLES];
+    for (size_t at = HISTORY_AFTER(struct sample, history, from); at < history->count; at++) {
+        const struct sample *sample = &NOTES(const struct sample, history)[at];
+        if (sample->time > to)
+            return;
+        /* The many functions that handle a page fault, or reclaim memory, count as one. */
+        unsigned kind = sample->memory ?: sample->faulting ? SAMPLE_FAULT : SAMPLE_PLAIN;
+        uint64_t leaf = kind ? 0 : sample->leaf->function_id;
+        struct sum *sum = sum_of(&walk->journal->failed, &activity->functions,
+                                 (uint64_t)sample->own->function_id << 32 | leaf, kind);
+        if (!sum)
+            return;
+        sum->what = sample->own;
+        sum->detail = sample->leaf;
+        sum->amount++;
+        activity->samples++;
+        activity->faulting += kind == SAMPLE_FAULT;
+        activity->short_of_memory += !!sample->memory;
+    }
+}
+
+static void add_wait(struct walk *walk, struct activity *activity, const struct wait *wait,
+                     uint64_t time)
+{
+    struct sum *sum = sum_of(&walk->journal->failed, &activity->waits, (uintptr_t)wait->object,
+                             (uint64_t)wait->cause << 32 | wait->call);
+    if (!sum)
+        return;
+    sum->amount += time;
+    if (time > sum->count) {
+        sum->count = time;
+        sum->what = wait;
+    }
+}
+
+static void add_rivals(struct walk *walk, struct activity *activity, uint32_t cpu, uint64_t from,
+                       uint64_t to)
+{
+    struct journal *journal = walk->journal;
+    const struct history *history = cpu < journal->cpu_count ? &journal->cpus[cpu] : NULL;
+    for (size_t at = history ? HISTORY_AFTER(struct runner, history, from) : 0;
+         history && at < history->count && from < to; at++) {
+        const struct runner *runner = &NOTES(const struct runner, history)[at];
+        struct sum *sum = runner->is_known && runner->tid
+                              ? sum_of(&journal->failed, &activity->rivals, runner->tid, 0)
+                              : NULL;
+        if (sum) {
+            sum->what = sum->what ?: journal_who(journal, runner->pid, runner->tid).name;
+            sum->amount += MIN(runner->time, to) - from;
+        }
+        from = runner->time;
+    }
+}
+
+/* The innermost label around the middle of a piece. */
+static void find_label(struct walk *walk, struct activity *activity, const struct track *track,
+                       uint64_t middle)
+{
+    const struct history *history = &track->histories[LABELS];
+    size_t first = HISTORY_AFTER(struct labelled_span, history, middle);
+    for (size_t at = first; at < history->count && at < first + LABELS_SOUGHT; at++) {
+        const struct labelled_span *span = &NOTES(const struct labelled_span, history)[at];
+        if (span->start <= middle) {
+            memcpy(activity->label, span->text, sizeof span->text);
+            return;
+        }
+    }
+    size_t depth;
+    const struct interval *stack = intervals_stack(walk->journal->intervals, track->tid, &depth);
+    /* A task that the thread runs now need not have run then. */
+    const struct history *switches = &track->histories[TASK_SWITCHES];
+    if (HISTORY_AFTER(uint64_t, switches, middle) < switches->count)
+        return;
+    while (depth--) {
+        if (stack[depth].label && stack[depth].start <= middle) {
+            label_shorten(activity->label, stack[depth].label);
+            return;
+        }
+    }
+}
+
+static struct activity *activity_of(struct walk *walk, struct leg leg, struct who who)
+{
+    struct journal *journal = walk->journal;
+    struct keymap *table = &leg.finding->activities;
+    uint64_t thread = (uint64_t)who.outside << 32 | who.tid;
+    struct activity *activity = keymap_get(table, thread, (uintptr_t)leg.object);
+    if (!activity && table->count >= MOST_ACTIVITIES) {
+        who = (struct who){.name = "", .outside = true};
+        thread = 1ull << 32;
+        leg.object = NULL;
+    }
+    if (!activity && (activity = table_need(table, thread, (uintptr_t)leg.object, sizeof *activity,
+                                            &journal->failed))) {
+        activity->who = who;
+        activity->object = leg.object;
+    }
+    const struct track *first = activity ? journal_track(journal, who.pid) : NULL;
+    if (first && first->command && !activity->command &&
+        who.pid != walk->evidence->subject.slow.pid)
+        journal->failed |= !(activity->command = strdup(first->command));
+    return activity;
+}
+
+static enum cause cause_of(const struct stay *stay)
+{
+    if (!stay || stay->state == THREAD_UNKNOWN)
+        return CAUSE_UNKNOWN;
+    return stay->wait                       ? stay->wait->cause
+           : stay->state == THREAD_RUNNABLE ? CAUSE_CPU
+                                            : CAUSE_RUNNING;
+}
+
+void activity_add(struct walk *walk, struct leg leg, struct who who, const struct stay *stay,
+                  uint64_t from, uint64_t to)
+{
+    struct activity *activity = from < to ? activity_of(walk, leg, who) : NULL;
+    if (!activity)
+        return;
+    const struct track *track = who.outside ? NULL : journal_track(walk->journal, who.tid);
+    enum cause cause = cause_of(stay);
+    uint64_t time = to - from, stolen = 0;
+    for (uint64_t start, end, before = to;
+         leg.links && cause <= CAUSE_CPU &&
+         steals_last_within(walk->steals, stay->cpu, from, before, &start, &end);
+         before = start)
+        stolen += end - start;
+    activity->total += time;
+    activity->causes[cause] += time - stolen;
+    activity->causes[CAUSE_STOLEN] += stolen;
+    if (time > activity->end - activity->start) {
+        activity->start = from;
+        activity->end = to;
+        activity->first = leg.first;
+        activity->links = leg.links;
+        activity->cpu = stay ? stay->cpu : STATES_NO_CPU;
+        *activity->label = 0;
+        if (track)
+            find_label(walk, activity, track, from + time / 2);
+    }
+    if (stay && stay->wait)
+        add_wait(walk, activity, stay->wait, time);
+    if (!track)
+        return;
+    each_context(walk, track, from, to, add_spans, activity);
+    if (cause == CAUSE_CPU)
+        add_rivals(walk, activity, stay->cpu, from, to);
+    else if (cause == CAUSE_RUNNING || !stay || !stay->wait)
+        add_samples(walk, activity, track, from, to);
+}
+
+size_t activities_top(const struct finding *finding, const struct activity **top, size_t most)
+{
+    size_t count = 0;
+    FOR_EACH_VALUE (const struct activity, activity, &finding->activities) {
+        size_t place = count;
+        count += count < most;
+        for (; place && top[place - 1]->total < activity->total; place--) {
+            if (place < most)
+                top[place] = top[place - 1];
+        }
+        if (place < most)
+            top[place] = activity;
+    }
+    return count;
+}
+
+const struct sum *activity_wait(const struct activity *activity)
+{
+    const struct sum *top;
+    return sums_top(&activity->waits, &top, 1) && top->amount >= activity->causes[CAUSE_RUNNING] &&
+                   3 * top->amount > activity->total
+               ? top
+               : NULL;
+}
+
+/* A sum's `count` over its `amount` is how many spans were inside it, on average. */
+size_t activity_path(const struct activity *activity, const struct name *path[MOST_PATH])
+{
+    size_t depth = 0;
+    for (double below = -1; depth < MOST_PATH;) {
+        const struct sum *next = NULL;
+        double least = MOST_PATH;
+        FOR_EACH_VALUE (const struct sum, sum, &activity->spans.map) {
+            const struct name *name = sum->what;
+            double height = (double)sum->count / (double)sum->amount;
+            if (2 * sum->amount > activity->total && height > below && height < least &&
+                !(name->kind == KIND_SYSCALL && activity_wait(activity))) {
+                next = sum;
+                least = height;
+            }
+        }
+        if (!next)
+            break;
+        below = least;
+        path[depth++] = next->what;
+    }
+    return depth;
+}
+
+static void activity_free(void *value)
+{
+    struct activity *activity = value;
+    sums_free(&activity->spans);
+    sums_free(&activity->functions);
+    sums_free(&activity->waits);
+    sums_free(&activity->rivals);
+    free(activity->command);
+    free(activity);
+}
+
+static void finding_free(void *value)
+{
+    struct finding *finding = value;
+    sums_free(&finding->objects);
+    keymap_free(&finding->activities, activity_free);
+    free(finding);
+}
+
+void evidence_free(struct evidence *evidence)
+{
+    if (!evidence)
+        return;
+    keymap_free(&evidence->findings, finding_free);
+    sums_free(&evidence->spans);
+    sums_free(&evidence->irqs);
+    free(evidence);
+}

@@ -1,0 +1,190 @@
+/*
+ * The recent past of every thread, task, CPU and lock. Who will end a wait is not known until it
+ * ends, so an interval is explained by looking back from its end. The journal is written only while
+ * some subject is open, and forgets what none of them can need.
+ */
+#pragma once
+
+#include "nrm2/util.h"
+#include "post/explain.h"
+#include "post/text/texts.h"
+
+#define MOST_PATH 4
+#define NOTED_LABEL 104 /* bytes, with the NUL */
+
+/* Notes of one type, in the order of their times. Each starts with its time, as a uint64_t. */
+struct history {
+    char *notes;
+    size_t count, capacity;
+};
+
+#define NOTES(type, history) ((type *)(history)->notes)
+
+/* The index of the first note that is later than `time`. */
+size_t history_after(const struct history *history, size_t size, uint64_t time);
+#define HISTORY_AFTER(type, history, time) history_after(history, sizeof(type), time)
+
+/* What a thread waited for. The journal keeps equal ones once. */
+struct wait {
+    const char *object;                      /* as traced, or NULL */
+    const struct name *span;                 /* the innermost of the program's, or NULL */
+    const struct name *primitive;            /* the pthread call, or NULL */
+    const struct place *site, *entry, *leaf; /* as in struct stack_reading */
+    uint64_t futex;
+    uint32_t call, owner_tid;
+    uint8_t cause, kind, task_state;
+    bool awaits_work; /* it is a poll, or is for a socket of a server or for a signal */
+};
+
+/* One slice of a thread's time. */
+struct stay {
+    uint64_t end, start;
+    const struct wait *wait; /* if blocked or throttled */
+    uint32_t waker_pid, waker_tid;
+    uint32_t cpu; /* on which it ran, or for which it waited; or STATES_NO_CPU */
+    uint32_t irq_number;
+    uint8_t state, wake, irq;
+    bool waker_has_exited;
+};
+
+/* The intervals that a thread was in, since the previous note. */
+struct context {
+    uint64_t time;
+    uint32_t names[MOST_PATH]; /* innermost first: 1 + the name's ID, or 0 */
+    bool ends;                 /* the innermost ended at `time` */
+};
+
+struct sample {
+    uint64_t time;
+    const struct place *own, *leaf;
+    uint8_t memory; /* enum wait_kind */
+    bool faulting;
+};
+
+struct labelled_span {
+    uint64_t end, start;
+    char text[NOTED_LABEL];
+};
+
+/* A flow that came in. */
+struct arrival {
+    uint64_t time, sent, id; /* `sent` is 0 if its way out was not seen */
+    uint32_t sender_tid;
+};
+
+/* A thread began or ended an async interval. */
+struct boundary {
+    uint64_t time;
+    uint32_t name_id;
+};
+
+/* A thread left a CPU. */
+struct runner {
+    uint64_t time;
+    uint32_t pid, tid; /* both 0 for the idle task */
+    bool is_known;
+};
+
+/* A thread woke another that waited for this futex. */
+struct release {
+    uint64_t time;
+    uint32_t pid, tid, woken_tid;
+};
+
+/* Something that happened to a task. */
+struct task_step {
+    uint64_t time;
+    enum {
+        TASK_ENTERED,
+        TASK_LEFT,
+        TASK_READIED,
+    } kind;
+    uint32_t tid;
+    bool by_task;  /* it was readied by another task, and not by a thread as such */
+    uint64_t task; /* that one */
+};
+
+enum history_kind {
+    STAYS,
+    CONTEXTS,
+    SAMPLES,
+    FAULTS, /* bare times */
+    LABELS,
+    ARRIVALS,
+    BOUNDARIES,
+    TASK_SWITCHES, /* bare times */
+    THREAD_HISTORIES,
+    RUNNERS = THREAD_HISTORIES,
+    RELEASES,
+    TASK_STEPS,
+    HISTORY_KINDS
+};
+
+struct track {
+    uint32_t pid, tid;
+    struct history histories[THREAD_HISTORIES];
+    uint64_t born; /* or 0 */
+    uint32_t creator_pid, creator_tid;
+    char *command; /* of a process's first thread, or NULL */
+    uint64_t task;
+    bool in_task, has_exited;
+};
+
+struct who {
+    uint32_t pid, tid;
+    const char *name;
+    bool outside; /* the recorded scope */
+};
+
+struct journal {
+    /* The caller's tables, which it keeps up to date with the hooks. */
+    const struct reading *reading;
+    const struct intervals *intervals;
+
+    bool is_on, failed;
+    uint64_t since; /* it knows nothing earlier */
+    size_t bytes;   /* of all notes */
+    bool has_major[NRM2_MAJORS];
+    struct states *states;
+
+    struct keymap tracks; /* by tid */
+    struct track *recent;
+    struct history *cpus;
+    uint32_t cpu_count;
+    struct keymap locks, tasks; /* their histories, by pid and address or ID */
+    struct keymap departures;   /* of flows, by pid or 0, and ID */
+    struct keymap waits, listeners;
+    struct texts texts;
+};
+
+/* What fails for want of memory sets `failed`, here and in evidence.h. */
+void journal_open(struct journal *journal, const struct reading *reading,
+                  const struct intervals *intervals);
+void journal_close(struct journal *journal);
+
+struct interval_sink journal_sink(struct journal *journal);
+
+/* Takes each hook after the model of intervals has. */
+void journal_take(struct journal *journal, const struct nrm2_hook *hook);
+
+/* Drops the notes up to that time. */
+void journal_forget(struct journal *journal, uint64_t time);
+
+/* NULL for a thread of which the journal has nothing. */
+struct track *journal_track(struct journal *journal, uint32_t tid);
+struct who journal_who(struct journal *journal, uint32_t pid, uint32_t tid);
+
+/* The thread's stay that has not ended yet, as if it ended at `time`. False if there is none. */
+bool journal_open_stay(struct journal *journal, uint32_t tid, uint64_t time, struct stay *stay);
+
+/* What the thread is in now. */
+struct context journal_context(const struct journal *journal, uint32_t tid);
+
+/* Copies a label, cut to fit at a character's boundary. */
+void label_shorten(char to[NOTED_LABEL], const char *label);
+
+/* history.c */
+void history_add(struct journal *journal, struct history *history, enum history_kind kind,
+                 const void *note);
+void history_forget(struct journal *journal, struct history *history, enum history_kind kind,
+                    uint64_t time);

@@ -1,0 +1,253 @@
+/* A subject's critical path where it lies on one thread, and the findings that it adds to. */
+#include "names/growing.h"
+#include "post/explain/evidence.h"
+
+#define MOST_GENERATIONS 64
+
+static struct who who_of(struct walk *walk, uint32_t tid)
+{
+    const struct traced_thread *thread =
+        keymap_get(&walk->journal->reading->threads.by_tid, tid, 0);
+    const struct track *track = journal_track(walk->journal, tid);
+    return journal_who(walk->journal,
+                       track    ? track->pid
+                       : thread ? thread->pid
+                                : walk->evidence->subject.slow.pid,
+                       tid);
+}
+
+static void add_part(struct walk *walk, enum thread_state part, uint64_t time)
+{
+    if (part != THREAD_UNKNOWN && !walk->follows_children)
+        walk->evidence->parts[walk->is_suspended ? THREAD_BLOCKED : part] += time;
+}
+
+/* Adds the time to the finding like `wanted`. Its `finding` is NULL if there is no more to do. */
+static struct leg add_leg(struct walk *walk, struct finding wanted, const struct stay *stay,
+                          uint32_t tid, uint64_t from, uint64_t to)
+{
+    const struct wait *wait = stay ? stay->wait : NULL;
+    add_part(walk, wanted.part, to - from);
+    if (walk->is_dry || from >= to)
+        return (struct leg){0};
+    wanted.part = walk->is_suspended ? THREAD_BLOCKED : wanted.part;
+    wanted.key = wanted.cause | wanted.part << 4 | wanted.gap << 8;
+    /* A command waits for its children in several calls, and all its steps belong together. */
+    if (wait && wanted.cause != CAUSE_CHILD && wanted.cause != CAUSE_THROTTLED)
+        wanted.key |= (uint64_t)(wait->call & 0x1FFFF) << 12 |
+                      (uint64_t)(wait->span ? wait->span->id + 1 : 0) << 32;
+    bool *failed = &walk->journal->failed;
+    struct finding *finding = keymap_get(&walk->evidence->findings, wanted.key, 0);
+    if (!finding &&
+        (finding = table_add(&walk->evidence->findings, wanted.key, 0, sizeof *finding, failed)))
+        *finding = wanted;
+    if (!finding)
+        return (struct leg){0};
+    finding->total += to - from;
+    finding->count++;
+    if (to - from > finding->end - finding->start) {
+        finding->start = from;
+        finding->end = to;
+        finding->stay = stay ? *stay : (struct stay){0};
+        finding->who = who_of(walk, tid);
+        finding->others = wanted.others;
+    }
+    const char *object = wait && wanted.cause != CAUSE_CHILD ? wait->object : NULL;
+    struct sum *sum = object ? sum_of(failed, &finding->objects, (uintptr_t)object, 0) : NULL;
+    if (sum) {
+        sum->what = object;
+        sum->amount += to - from;
+    }
+    return (struct leg){finding, object, .links = 0};
+}
+
+/* Gives the time to what the thread did, which was not for the subject. */
+static void follow_other_work(struct walk *walk, struct leg leg, uint32_t tid, uint64_t from,
+                              uint64_t to)
+{
+    leg.first.who = who_of(walk, tid);
+    leg.links = 1;
+    chain_follow_thread(walk, leg, leg.first.who.pid, tid, from, to);
+}
+
+void path_unknown(struct walk *walk, enum gap gap, uint32_t tid, uint64_t from, uint64_t to)
+{
+    enum thread_state part = gap == GAP_READY ? THREAD_BLOCKED : THREAD_UNKNOWN;
+    struct leg leg =
+        add_leg(walk, (struct finding){.cause = CAUSE_UNKNOWN, part, gap}, NULL, tid, from, to);
+    if (leg.finding && gap == GAP_STATES)
+        activity_add(walk, leg, who_of(walk, tid), NULL, from, to);
+    /* What the thread did meanwhile is no cause, but may be a clue. */
+    if (leg.finding && (gap == GAP_FLOWS || gap == GAP_TASKS))
+        follow_other_work(walk, leg, tid, from, to);
+}
+
+void path_queue(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to)
+{
+    const struct track *track = journal_track(walk->journal, tid);
+    const struct history *arrivals = track ? &track->histories[ARRIVALS] : &(struct history){0};
+    uint64_t ahead = HISTORY_AFTER(struct arrival, arrivals, to - 1) -
+                     HISTORY_AFTER(struct arrival, arrivals, from);
+    struct leg leg =
+        add_leg(walk, (struct finding){.cause = CAUSE_QUEUE, THREAD_BLOCKED, .others = ahead}, NULL,
+                tid, from, to);
+    if (leg.finding)
+        follow_other_work(walk, leg, tid, from, to);
+}
+
+/* When the waker took up a flow that this thread had sent, if that was during the wait; or 0. */
+static uint64_t taken_up_at(struct walk *walk, uint32_t tid, const struct stay *stay, uint64_t from,
+                            uint64_t to)
+{
+    const struct track *waker = journal_track(walk->journal, stay->waker_tid);
+    const struct history *history = waker ? &waker->histories[ARRIVALS] : &(struct history){0};
+    size_t at = HISTORY_AFTER(struct arrival, history, to);
+    const struct arrival *last = at ? &NOTES(const struct arrival, history)[at - 1] : NULL;
+    return last && last->time > from && last->sender_tid == tid &&
+                   last->sent >= walk->evidence->subject.slow.start
+               ? last->time
+               : 0;
+}
+
+void path_wait(struct walk *walk, uint32_t tid, const struct stay *stay, uint64_t from, uint64_t to)
+{
+    struct evidence *evidence = walk->evidence;
+    if (to - from > evidence->longest_wait) {
+        evidence->longest_wait = to - from;
+        evidence->waker_tid = stay->waker_tid;
+    }
+    uint64_t taken_up = stay->waker_tid ? taken_up_at(walk, tid, stay, from, to) : 0;
+    if (taken_up) {
+        path_queue(walk, stay->waker_tid, from, taken_up);
+        from = taken_up;
+    }
+    struct leg leg = add_leg(walk, (struct finding){.cause = stay->wait->cause, THREAD_BLOCKED},
+                             stay, tid, from, to);
+    if (leg.finding)
+        chain_follow_wait(walk, leg, who_of(walk, tid).pid, stay, from, to);
+}
+
+static void add_unstolen(struct walk *walk, uint32_t tid, const struct stay *stay, uint64_t from,
+                         uint64_t to)
+{
+    bool waits = stay->state == THREAD_RUNNABLE;
+    struct leg leg =
+        add_leg(walk, (struct finding){.cause = waits ? CAUSE_CPU : CAUSE_RUNNING, stay->state},
+                stay, tid, from, to);
+    if (!leg.finding)
+        return;
+    if (waits)
+        chain_follow_cpu(walk, leg, stay->cpu, from, to);
+    else
+        activity_add(walk, leg, who_of(walk, tid), stay, from, to);
+    struct sum *sum =
+        stay->state == THREAD_INTERRUPTED
+            ? sum_of(&walk->journal->failed, &walk->evidence->irqs, stay->irq, stay->irq_number)
+            : NULL;
+    if (sum) {
+        sum->amount += to - from;
+        sum->count++;
+    }
+}
+
+/* A stay on a CPU, or in a CPU's queue. */
+static void add_cpu_time(struct walk *walk, uint32_t tid, const struct stay *stay, uint64_t from,
+                         uint64_t to)
+{
+    if (stay->wait) {
+        add_leg(walk, (struct finding){.cause = CAUSE_THROTTLED, stay->state}, stay, tid, from, to);
+        return;
+    }
+    for (uint64_t start, end; steals_last_within(walk->steals, stay->cpu, from, to, &start, &end);
+         to = start) {
+        add_unstolen(walk, tid, stay, end, to);
+        add_leg(walk, (struct finding){.cause = CAUSE_STOLEN, stay->state}, stay, tid, start, end);
+    }
+    add_unstolen(walk, tid, stay, from, to);
+}
+
+/* When the process made the child that the thread is, or descends from. 0 if that is not so. */
+static uint64_t lineage_start(struct walk *walk, uint32_t pid, uint32_t tid)
+{
+    const struct track *track = journal_track(walk->journal, tid);
+    for (int step = 0; track && track->born && track->pid != pid && step < MOST_GENERATIONS;
+         step++) {
+        if (track->creator_pid == pid)
+            return track->born;
+        track = journal_track(walk->journal, track->creator_tid);
+    }
+    return 0;
+}
+
+/*
+ * A child whose end a command has waited for was on the critical path since its start, whatever the
+ * command did meanwhile. Returns that start, or 0 if this is no such wait.
+ */
+static uint64_t add_child(struct walk *walk, uint32_t tid, const struct stay *stay, uint64_t from,
+                          uint64_t to)
+{
+    uint64_t start = stay->waker_has_exited && stay->end == to
+                         ? lineage_start(walk, who_of(walk, tid).pid, stay->waker_tid)
+                         : 0;
+    if (!start || start >= to)
+        return 0;
+    start = MAX(start, from);
+    struct leg leg =
+        add_leg(walk, (struct finding){.cause = CAUSE_CHILD, THREAD_BLOCKED}, stay, tid, start, to);
+    if (leg.finding)
+        chain_follow_wait(walk, leg, who_of(walk, tid).pid, stay, start, to);
+    return start;
+}
+
+void path_on_thread(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to)
+{
+    uint64_t known_from = MIN(MAX(from, walk->journal->since), to);
+    path_unknown(walk, GAP_FORGOTTEN, tid, from, known_from);
+    if (!walk->is_dry && !walk->is_suspended)
+        activity_add_own(walk, tid, known_from, to);
+    while (to > known_from) {
+        struct stay stay = stay_before(walk, tid, to);
+        uint64_t start = MAX(stay.start, known_from), born;
+        if (stay.state == THREAD_UNKNOWN)
+            path_unknown(walk, walk->steps ? GAP_STATES : GAP_FORGOTTEN, tid, start, to);
+        else if (stay.state != THREAD_BLOCKED)
+            add_cpu_time(walk, tid, &stay, start, to);
+        else if (walk->follows_children && (born = add_child(walk, tid, &stay, known_from, to)))
+            start = born;
+        else
+            path_wait(walk, tid, &stay, start, to);
+        to = start;
+    }
+}
+
+bool path_is_on_one_thread(const struct subject *subject)
+{
+    const struct occurrence *slow = &subject->slow;
+    return slow->origin->name->kind != KIND_ASYNC && !slow->in_task && !slow->has_moved &&
+           !slow->overlaps;
+}
+
+void path_gather(struct walk *walk, uint64_t to)
+{
+    struct evidence *evidence = walk->evidence;
+    const struct occurrence *slow = &evidence->subject.slow;
+    uint64_t from = evidence->done;
+    evidence->done = to;
+    evidence->who = who_of(walk, slow->tid);
+    if (slow->in_task && slow->task != UNKNOWN_TASK) {
+        handoffs_of_task(walk, slow->task, from, to);
+    } else if (slow->origin->name->kind == KIND_ASYNC) {
+        handoffs_of_async(walk, from, to);
+    } else if (!path_is_on_one_thread(&evidence->subject)) {
+        path_unknown(walk, slow->in_task ? GAP_STATES : GAP_TASKS, slow->tid, from, to);
+    } else if (slow->origin->name->kind == KIND_PROCESS) {
+        /* The five parts stay those of the process's own thread. */
+        walk->is_dry = true;
+        path_on_thread(walk, slow->tid, from, to);
+        walk->is_dry = false;
+        walk->follows_children = true;
+        path_on_thread(walk, slow->tid, from, to);
+    } else {
+        path_on_thread(walk, slow->tid, from, to);
+    }
+}
