@@ -91,6 +91,8 @@ struct names {
     const void *choice_context;
     struct processes processes;
     struct keymap strings, images, spots, functions;
+    struct keymap shown; /* by function ID, if `shows_few` */
+    bool shows_few;
     char **blocks; /* the memory that names_allocate() hands out */
     size_t block_count;
     uint32_t function_count;

@@ -55,6 +55,13 @@ const struct place *names_first_place(struct names *names, struct spot *spot, ui
     return first ? claim(names, module, start, first) : NULL;
 }
 
+void translator_show(struct translator *translator, const struct place *place)
+{
+    struct names *names = names_of(translator);
+    names->shows_few = true;
+    names->failed |= place && !keymap_put(&names->shown, place->function_id, 0, names);
+}
+
 size_t names_folded(const struct names *names, const char *functions[FOLDED_SHOWN],
                     const char *twins[FOLDED_SHOWN])
 {
@@ -66,6 +73,8 @@ size_t names_folded(const struct names *names, const char *functions[FOLDED_SHOW
                 spot->place.function && spot->name ? strstr(spot->name, NOTE_FOLDED) : NULL;
             if (!note || keymap_get(&names->functions, image->module.id | BY_STORED_NAME,
                                     (uintptr_t)spot->name) != &spot->place)
+                continue;
+            if (names->shows_few && !keymap_get(&names->shown, spot->place.function_id, 0))
                 continue;
             if (count < FOLDED_SHOWN) {
                 functions[count] = spot->place.function;

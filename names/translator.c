@@ -154,6 +154,7 @@ void translator_free(struct translator *translator)
     keymap_free(&names->images, NULL);
     keymap_free(&names->spots, NULL);
     keymap_free(&names->functions, NULL);
+    keymap_free(&names->shown, NULL);
     for (size_t i = 0; i < names->block_count; i++)
         free(names->blocks[i]);
     free(names->blocks);

@@ -103,5 +103,11 @@ const struct place *translate_hook(struct translator *translator, const struct n
 const struct place *translate_variable(struct translator *translator, uint32_t pid,
                                        uint64_t address);
 
+/*
+ * For a report that prints few of the functions that it looks up: only those that it passes here
+ * are warned of as folded. Pass NULL to start with none.
+ */
+void translator_show(struct translator *translator, const struct place *place);
+
 /* Whether memory ran out, so that places may lack their names. */
 bool translator_failed(const struct translator *translator);

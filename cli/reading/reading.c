@@ -58,7 +58,8 @@ int reading_close(struct reading *reading)
     if (*reading->error)
         cli_say("%s", reading->error);
     reading_output_end(reading);
-    translate_warn(reading->translator, cli_warn);
+    if (!reading->shows_no_code)
+        translate_warn(reading->translator, cli_warn);
     int status = reading_warn(reading->name, reading->trace);
     if (translator_failed(reading->translator))
         status =

@@ -136,6 +136,12 @@ static bool first_pass(struct explain *explain)
     return !explain->modeling.reading.failed;
 }
 
+static void explain_nothing(struct explain *explain)
+{
+    print(explain, NULL, 0);
+    modeling_say_empty(&explain->modeling);
+}
+
 /* The command as a whole. If that is a server, which mostly waits for work, then its work. */
 static void explain_unmarked(struct explain *explain)
 {
@@ -161,8 +167,7 @@ static void explain_unmarked(struct explain *explain)
         cli_say("the trace has no markers, so this is the busiest thread; 'swtrace waits' has all");
         explain_one(explain, subject, false);
     } else if (!modeling->reading.failed) {
-        print(explain, NULL, 0);
-        modeling_say_empty(modeling);
+        explain_nothing(explain);
     }
 }
 
@@ -207,6 +212,8 @@ static void choose_and_explain(struct explain *explain)
                      modeling->setup.between_count || modeling->wants_turns;
     if (wants_stretch(explain))
         explain_stretch(explain);
+    else if (modeling->wants_turns && !modeling->loops.count)
+        explain_nothing(explain);
     else if (selection->glob_count || (!name && is_chosen))
         explain_intervals(explain, NULL);
     else if (name)

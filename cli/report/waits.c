@@ -81,6 +81,7 @@ static int run(int argc, char **argv)
     else if (!reading.failed)
         say_notes(&reading, &waits, most);
     waits_free(&waits);
+    reading.shows_no_code = waits.by != WAITS_BY_STACK;
     return reading_close(&reading);
 }
 

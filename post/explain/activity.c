@@ -3,6 +3,7 @@
 #include "post/explain/evidence.h"
 
 #define LABELS_SOUGHT 32
+#define LEAST_SAMPLES_OF_CALLER 4
 /* Past this many threads or objects in one finding, the further ones count as unknown threads. */
 #define MOST_ACTIVITIES 20000
 
@@ -79,6 +80,29 @@ void activity_add_own(struct walk *walk, uint32_t tid, uint64_t from, uint64_t t
         HISTORY_AFTER(uint64_t, faults, to) - HISTORY_AFTER(uint64_t, faults, from);
 }
 
+static void add_callers(struct walk *walk, struct activity *activity, const struct sample *sample)
+{
+    const struct place *path[1 + MOST_CALLERS] = {sample->own};
+    memcpy(path + 1, sample->callers, sizeof sample->callers);
+    for (size_t i = !sample->own->named; i < COUNT_OF(path) && path[i]; i++) {
+        bool is_repeated = false;
+        for (size_t inner = 0; inner < i; inner++)
+            is_repeated |= path[inner]->function_id == path[i]->function_id;
+        struct sum *sum = is_repeated ? NULL : sum_of(&walk->journal->failed, &activity->callers, path[i]->function_id, 0);
+        if (sum) {
+            sum->what = path[i];
+            sum->amount++;
+            sum->count += i;
+        }
+    }
+}
+
+/* All JIT code without names counts as one function. */
+static uint64_t function_key(const struct place *place)
+{
+    return is_unnamed_jit(place) ? UINT32_MAX : place->function_id;
+}
+
 static void add_samples(struct walk *walk, struct activity *activity, const struct track *track,
                         uint64_t from, uint64_t to)
 {
@@ -89,14 +113,15 @@ static void add_samples(struct walk *walk, struct activity *activity, const stru
             return;
         /* The many functions that handle a page fault, or reclaim memory, count as one. */
         unsigned kind = sample->memory ?: sample->faulting ? SAMPLE_FAULT : SAMPLE_PLAIN;
-        uint64_t leaf = kind ? 0 : sample->leaf->function_id;
+        uint64_t leaf = kind ? 0 : function_key(sample->leaf);
         struct sum *sum = sum_of(&walk->journal->failed, &activity->functions,
-                                 (uint64_t)sample->own->function_id << 32 | leaf, kind);
+                                 function_key(sample->own) << 32 | leaf, kind);
         if (!sum)
             return;
         sum->what = sample->own;
         sum->detail = sample->leaf;
         sum->amount++;
+        add_callers(walk, activity, sample);
         activity->samples++;
         activity->faulting += kind == SAMPLE_FAULT;
         activity->short_of_memory += !!sample->memory;
@@ -249,6 +274,23 @@ size_t activities_top(const struct finding *finding, const struct activity **top
     return count;
 }
 
+const struct place *activity_caller(const struct activity *activity, const struct place *callee, uint64_t *samples)
+{
+    const struct sum *best = NULL;
+    if (activity->samples < LEAST_SAMPLES_OF_CALLER || (callee && is_unnamed_jit(callee)))
+        return NULL;
+    FOR_EACH_VALUE (const struct sum, sum, &activity->callers.map) {
+        if (4 * sum->amount >= 3 * activity->samples && (!callee || sum->a != callee->function_id) &&
+            (!best || sum->count * best->amount < best->count * sum->amount))
+            best = sum;
+    }
+    const struct place *caller = best ? best->what : NULL;
+    if (!caller || !strcmp(caller->function, "main") || !strcmp(caller->function, "_start"))
+        return NULL;
+    *samples = best->amount;
+    return caller;
+}
+
 const struct sum *activity_wait(const struct activity *activity)
 {
     const struct sum *top;
@@ -287,6 +329,7 @@ static void activity_free(void *value)
     struct activity *activity = value;
     sums_free(&activity->spans);
     sums_free(&activity->functions);
+    sums_free(&activity->callers);
     sums_free(&activity->waits);
     sums_free(&activity->rivals);
     free(activity->command);

@@ -18,8 +18,7 @@ static void advise_on_running(const struct words *words, const struct activity *
         else if (journal->reading->kernel.tick_rate < FAST_RATE)
             say(words, "To see which functions ran, take more samples: record -F %d.\n", FAST_RATE);
     }
-    if (function && !function->named && !strcmp(function->module->name, "[jit]") &&
-        starts_with(activity->who.name, "node"))
+    if (function && is_unnamed_jit(function) && starts_with(activity->who.name, "node"))
         say(words, "To name JavaScript functions, run node with --perf-basic-prof.\n");
     if (!activity->links && activity->faulting && is_faulting(words->slow, activity) &&
         !journal->has_major[NRM2_MAJOR_FAULT])

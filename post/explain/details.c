@@ -44,7 +44,7 @@ static void write_samples(const struct words *words, const struct activity *acti
         if (top[i]->b) {
             say(words, " > %s",
                 top[i]->b == SAMPLE_FAULT ? "a page fault" : memory_work(top[i]->b));
-        } else if (leaf->function_id != own->function_id) {
+        } else if (leaf->function_id != own->function_id && !is_unnamed_jit(leaf)) {
             say(words, " > ");
             say_function(words, leaf);
             say(words, "%s", leaf->kernel ? " in the kernel" : "");
@@ -71,7 +71,7 @@ static void write_root(const struct words *words, const struct finding *finding,
     }
     if (root->who.outside)
         say(words, "%s", finding->cause == CAUSE_CPU ? "" : " is outside the recording");
-    else
+    else if (finding->cause != CAUSE_CPU || root->samples || root->spans.map.count)
         say_activity(words, finding->cause == CAUSE_CPU ? ", which " : " ", root, MOST_PATH);
     if (root->links > 1 && root->first.who.tid != root->who.tid && finding->cause != CAUSE_CHILD) {
         say(words, " (by way of ");

@@ -44,6 +44,7 @@ struct activity {
 
     struct sums spans; /* what: name. amount: its time, with what is inside; count: its height */
     struct sums functions; /* what, detail: a sample's places. b: a SAMPLE_ kind. amount: samples */
+    struct sums callers; /* what: place. amount: samples in or under it; count: its height */
     struct sums waits;  /* what: the longest one's struct wait. amount: time; count: the longest */
     struct sums rivals; /* a: tid. what: the name. amount: time */
     uint64_t samples, faulting, short_of_memory;
@@ -175,6 +176,8 @@ void activity_add_own(struct walk *walk, uint32_t tid, uint64_t from, uint64_t t
 size_t activities_top(const struct finding *finding, const struct activity **top, size_t most);
 /* The spans that cover most of the time, innermost first. Returns how many. */
 size_t activity_path(const struct activity *activity, const struct name *path[MOST_PATH]);
+/* The innermost function but `callee` that most samples are in or under; or NULL. */
+const struct place *activity_caller(const struct activity *activity, const struct place *callee, uint64_t *samples);
 /* The wait that took most of the time, or NULL. */
 const struct sum *activity_wait(const struct activity *activity);
 void evidence_free(struct evidence *evidence);

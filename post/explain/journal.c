@@ -285,10 +285,14 @@ static void take_tick(struct journal *journal, const struct nrm2_hook *tick)
     struct state_slice slice;
     bool is_interrupted = states_peek(journal->states, tick->tid, tick->time, &slice) &&
                           slice.state == THREAD_INTERRUPTED;
-    note(journal, tick->pid, tick->tid, SAMPLES,
-         &(struct sample){is_interrupted ? slice.start : tick->time,
-                          stack.own ?: places[places[user]->kernel ? 0 : user], stack.leaf,
-                          stack.memory, stack.faulting});
+    struct sample sample = {is_interrupted ? slice.start : tick->time,
+                            stack.own ?: places[places[user]->kernel ? 0 : user], stack.leaf,
+                            .memory = stack.memory, .faulting = stack.faulting};
+    for (size_t at = user, callers = 0; at < count && callers < MOST_CALLERS; at++) {
+        if (places[at] != sample.own && places[at]->named && is_own_function(places[at]))
+            sample.callers[callers++] = places[at];
+    }
+    note(journal, tick->pid, tick->tid, SAMPLES, &sample);
 }
 
 /* Processes of one program use the same IDs, so a flow of the thread's own process comes first. */

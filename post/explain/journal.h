@@ -10,6 +10,7 @@
 #include "post/text/texts.h"
 
 #define MOST_PATH 4
+#define MOST_CALLERS 8
 #define NOTED_LABEL 104 /* bytes, with the NUL */
 
 /* Notes of one type, in the order of their times. Each starts with its time, as a uint64_t. */
@@ -57,6 +58,7 @@ struct context {
 struct sample {
     uint64_t time;
     const struct place *own, *leaf;
+    const struct place *callers[MOST_CALLERS]; /* of `own`, innermost first; then NULL */
     uint8_t memory; /* enum wait_kind */
     bool faulting;
 };

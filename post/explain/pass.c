@@ -266,6 +266,7 @@ static int most_time_first(const void *one, const void *other)
 static void explain_all(struct explainer *explainer)
 {
     const struct explain_job *job = explainer->job;
+    translator_show(explainer->journal.reading->translator, NULL);
     explainer->explanations =
         calloc(job->summarizes ? CAUSES : job->count + 1, sizeof *explainer->explanations);
     if ((explainer->journal.failed |= !explainer->explanations))

@@ -98,7 +98,7 @@ static void say_blocked(const struct words *words, const struct verdict *verdict
     say_obstacle(words, wait, verdict->object);
     if (!verdict->object && finding->objects.map.count > 1)
         say(words, ", of %s different ones", GROUPED(finding->objects.map.count));
-    if (is_brief && wait->cause != CAUSE_UNKNOWN)
+    if (is_brief && wait->cause != CAUSE_UNKNOWN && !(verdict->root && verdict->root->links == 1))
         return;
     /* The kernel's threads that finish a file's I/O are no news. */
     bool is_kernels = verdict->root && verdict->root->who.outside &&
@@ -211,6 +211,12 @@ static enum wait_kind main_memory_work(const struct activity *activity)
     return best;
 }
 
+static bool is_unmarked(const struct subject *subject)
+{
+    enum interval_kind kind = subject->slow.origin->name->kind;
+    return subject->is_stretch || kind == KIND_PROCESS || kind == KIND_TURN;
+}
+
 /* Where the CPU time went, by the samples and by the spans. */
 static void say_where(const struct words *words, const struct verdict *verdict)
 {
@@ -223,6 +229,8 @@ static void say_where(const struct words *words, const struct verdict *verdict)
     uint64_t samples;
     const struct place *function = sums_top_function(&own->functions, kind, &samples);
     const struct name *span = grown_span(words, verdict);
+    if (kind < 0 && !faulting && 3 * samples < own->samples)
+        function = activity_caller(own, NULL, &samples);
     if (faulting && words->slow->faults)
         say(words, ", taking %s page faults", GROUPED(words->slow->faults));
     else if (faulting)
@@ -235,6 +243,8 @@ static void say_where(const struct words *words, const struct verdict *verdict)
         if (span && strcmp(span->text, function->function) != 0) {
             say(words, span->kind == KIND_SYSCALL ? " calling " : " within ");
             say_name(words, span);
+        } else if (!span && kind < 0 && is_unmarked(&words->slow->subject)) {
+            say_caller(words, " under ", activity_caller(own, function, &(uint64_t){0}));
         }
         say(words, " (%s of %s sample%s)", GROUPED(samples), GROUPED(own->samples),
             own->samples == 1 ? "" : "s");

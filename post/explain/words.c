@@ -59,7 +59,7 @@ void say_label(const struct words *words, const char *label)
 static void say_called(const struct words *words, const char *function)
 {
     say_traced(words, function);
-    if (!strpbrk(function, "(+") && strncmp(function, "0x", 2) != 0)
+    if (!strpbrk(function, "(+ ") && strncmp(function, "0x", 2) != 0)
         say(words, "()");
 }
 
@@ -74,7 +74,19 @@ void say_name(const struct words *words, const struct name *name)
 
 void say_function(const struct words *words, const struct place *place)
 {
-    say_called(words, place->function);
+    translator_show(words->journal->reading->translator, place);
+    if (is_unnamed_jit(place))
+        say(words, "unnamed JIT code");
+    else
+        say_called(words, place->function);
+}
+
+void say_caller(const struct words *words, const char *lead, const struct place *caller)
+{
+    if (caller) {
+        say(words, "%s", lead);
+        say_function(words, caller);
+    }
 }
 
 void say_who(const struct words *words, struct who who)
@@ -266,11 +278,12 @@ static void say_root_running(const struct words *words, const struct activity *a
     uint64_t samples;
     const struct place *function = sums_top_function(&activity->functions, -1, &samples);
     function = 3 * samples >= activity->samples ? function : NULL;
+    const struct place *caller = activity_caller(activity, function, &samples);
     say(words, "was running");
-    if (function) {
-        say(words, " in ");
-        say_function(words, function);
-    }
+    say_caller(words, " in ", function);
+    say_caller(words, function ? " under " : " in ",
+               !function || !activity->spans.map.count ? caller : NULL);
+    function = function ?: caller;
     say_spans(words, activity, most_spans, function);
     if (2 * activity->short_of_memory > activity->samples)
         say(words, ", short of memory");

@@ -90,10 +90,7 @@ static bool handles_fault(const struct place *place)
     return false;
 }
 
-/*
- * The caller of memcpy() or pthread_mutex_lock() tells the user more than those functions do. A
- * static program has them in its own file.
- */
+/* A static program has the runtime's functions in its own file. */
 static bool is_runtime(const struct place *place)
 {
     static const char *const modules[] = {"[vdso]",    "libc.so",  "libm.so",    "ld-",
@@ -110,6 +107,17 @@ static bool is_runtime(const struct place *place)
             return true;
     }
     return false;
+}
+
+bool is_unnamed_jit(const struct place *place)
+{
+    return !place->named && !strcmp(place->module->name, "[jit]");
+}
+
+/* The named callers of JIT code are the runtime's own, and say nothing about the program. */
+bool is_own_function(const struct place *place)
+{
+    return !place->kernel && (place->named ? !is_runtime(place) : is_unnamed_jit(place));
 }
 
 struct stack_reading stack_read(const struct place *const *places, size_t count)
@@ -131,7 +139,7 @@ struct stack_reading stack_read(const struct place *const *places, size_t count)
     for (; at < count && is_runtime(places[at]); at++)
         stack.entry = places[at]->named && *places[at]->function != '_' ? places[at] : stack.entry;
     for (; at < count && !stack.own; at++)
-        stack.own = places[at]->named && !is_runtime(places[at]) ? places[at] : NULL;
+        stack.own = is_own_function(places[at]) ? places[at] : NULL;
     return stack;
 }
 

@@ -73,6 +73,10 @@ struct stack_reading {
     bool faulting;
 };
 
+/* The caller of memcpy() or pthread_mutex_lock() tells the user more than those functions do. */
+bool is_own_function(const struct place *place);
+bool is_unnamed_jit(const struct place *place);
+
 /* `places` is innermost first. */
 struct stack_reading stack_read(const struct place *const *places, size_t count);
 

@@ -27,7 +27,7 @@ static void start_pass(struct intervals *model, const struct interval_sink *sink
     model->follows_threads = false;
     if (model->setup.loops) {
         FOR_EACH_VALUE (struct loop, loop, model->setup.loops)
-            loop->is_waiting = false;
+            loop->is_waiting = loop->was_seen = false;
     }
     model->sink = (struct interval_sink){0};
     model->wanted = *sink;

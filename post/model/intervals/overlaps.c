@@ -169,7 +169,8 @@ static struct match find_anonymous(struct intervals *model, struct thread_stack 
                                    uint64_t key)
 {
     struct match best = {.distance = NO_MATCH};
-    if (identity_of(end) == NRM2_SPAN_ELSEWHERE) {
+    /* A task has taken its intervals along from the other thread. */
+    if (identity_of(end) == NRM2_SPAN_ELSEWHERE && !thread->is_task) {
         search_others(&best, &model->thread_stacks, thread, origin, end, key);
     } else {
         search_thread(&best, thread, origin, end, key);

@@ -35,15 +35,17 @@ static void begin_turn(struct intervals *model, uint32_t pid, uint32_t tid,
                        const struct nrm2_hook *hook)
 {
     struct loop *loop = keymap_get(model->setup.loops, tid, 0);
-    if (!loop || !loop->is_waiting)
+    bool wakes = hook->major == NRM2_MAJOR_SCHED && hook->minor == NRM2_SCHED_WAKEUP;
+    struct object ready = wakes ? object_of(hook) : (struct object){0};
+    /* A descriptor that is ready shows that the thread was in its poll when the recording began. */
+    if (!loop || !(loop->is_waiting || (ready.kind && !loop->was_seen)))
         return;
     loop->is_waiting = false;
+    loop->was_seen = true;
     struct nrm2_hook own = *hook;
     own.pid = pid;
     own.tid = tid;
     char name[OBJECT_NAME_SIZE];
-    bool wakes = hook->major == NRM2_MAJOR_SCHED && hook->minor == NRM2_SCHED_WAKEUP;
-    struct object ready = wakes ? object_of(hook) : (struct object){0};
     const struct origin *origin = origin_add(model, KIND_TURN, "turn", NULL, 0);
     if (origin)
         async_begin(model, owner_of(pid, TURN_KEY), tid, &own, origin,
@@ -54,6 +56,8 @@ static void take_for_loops(struct intervals *model, const struct nrm2_hook *hook
 {
     struct loop *loop = keymap_get(model->setup.loops, hook->tid, 0);
     bool is_sched = hook->major == NRM2_MAJOR_SCHED;
+    if (loop && hook->major != NRM2_MAJOR_MTE)
+        loop->was_seen = true;
     if (loop && loop_polls(loop, hook)) {
         async_end(model, owner_of(hook->pid, TURN_KEY), hook->tid, hook->time, ENDED_SEEN);
         loop->is_waiting = true;

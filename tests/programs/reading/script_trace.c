@@ -6,6 +6,8 @@
  *   begin=NAME  end         SWTRACE_BEGIN and SWTRACE_END
  *   async=NAME  done=NAME   an async interval, with the ID from the last value=N
  *   counter=NAME  event=TEXT  out  in       with the last value=N
+ *   label=TEXT  tag=NAME    a label; for that async interval, the label "tagged"
+ *   task=N  untask  ready=N the thread enters a task, leaves it, readies one
  *   lock  locked            pthread_mutex_lock of the last value=N
  *   call=N  return=N        a system call, whose result is the last value=N
  *   enter=N  leave=N        a function at that address;  at=N  gone=N  an address hook
@@ -15,6 +17,10 @@
  *   lost  wrapped  off  on  exec  exit  fork=PID  dispatch=TID
  *   block=TID               a dispatch to TID, with this thread asleep in the last value=N's call
  *   wake=TID                with the last value=N as its flags
+ *   file=PATH               for the later blocks: they are on that file. Empty for none
+ *   stolen=NS               the hypervisor has taken that much from the CPU
+ *   throttled=NS            the thread's cgroup /shop has been throttled for that long, until now
+ *   migrate=CPU             the thread moves there from this CPU, where the last value=N runs
  *   irq  iret  dropped      the timer's interrupt and its end; a loss in the kernel lane
  *   trigger=NAME            the file is a snapshot, for a span of that name from 2 us to the last
  * hook map=PATH                4 MiB of that file are mapped, at 4 MiB times 1 + the last value=N
@@ -152,6 +158,12 @@ static bool play_mark(const char *word)
         mark(NRM2_MAJOR_MARK, KIND(NRM2_MARK_ASYNC) | (*word == 'd' ? end : 0), argument, true);
     else if (is(word, "out") || is(word, "in"))
         mark(NRM2_MAJOR_MARK, KIND(NRM2_MARK_FLOW) | (*word == 'i' ? end : 0), "flow", true);
+    else if (is(word, "task") || is(word, "untask") || is(word, "ready"))
+        DIRECT(NRM2_MAJOR_MARK, KIND(*word == 'r' ? NRM2_MARK_READY : NRM2_MARK_TASK) | site("task") | (*word == 'u' ? end : 0), NRM2_VALUES(number()));
+    else if (is(word, "label") && site("label"))
+        DIRECT(NRM2_MAJOR_MARK, KIND(NRM2_MARK_LABEL) | site("label"), NRM2_VALUES(0), NRM2_BUFFERS(TEXT(argument)));
+    else if (is(word, "tag"))
+        DIRECT(NRM2_MAJOR_MARK, KIND(NRM2_MARK_ASYNC_LABEL) | site(argument), NRM2_VALUES(value), NRM2_BUFFERS(TEXT("tagged")));
     else if (is(word, "counter"))
         mark(NRM2_MAJOR_MARK, KIND(NRM2_MARK_COUNTER), argument, true);
     else if (is(word, "lock") || is(word, "locked"))
@@ -161,6 +173,27 @@ static bool play_mark(const char *word)
                NRM2_BUFFERS(TEXT(argument)));
     else
         return false;
+    return true;
+}
+
+static const char *file = "";
+
+static bool play_wait(const char *word)
+{
+    if (is(word, "file")) {
+        file = argument;
+    } else if (is(word, "block") && *file) {
+        KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_DISPATCH,
+               NRM2_VALUES(pid, number(), NRM2_TASK_UNINTERRUPTIBLE, value, NRM2_OBJECT_FILE | NRM2_OBJECT_IO | NRM2_OBJECT_RIVALS, 3), NRM2_BUFFERS(TEXT(file)));
+    } else if (is(word, "stolen")) {
+        KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_STOLEN, NRM2_VALUES(number()));
+    } else if (is(word, "throttled")) {
+        KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_THROTTLE, NRM2_VALUES(now - number(), now, 1000000, 100000000), NRM2_BUFFERS(TEXT("/shop")));
+    } else if (is(word, "migrate")) {
+        KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_MIGRATE, NRM2_VALUES(cpu, number(), pid, value));
+    } else {
+        return false;
+    }
     return true;
 }
 
@@ -301,7 +334,7 @@ int main(int argc, char **argv)
             turns = number();
         } else if (is(argv[i], "again")) {
             i = --turns ? loop : i;
-        } else if (!play_mark(argv[i]) && !play_hook(argv + 1, argv[i]) && !play_place(argv[i])) {
+        } else if (!play_mark(argv[i]) && !play_wait(argv[i]) && !play_hook(argv + 1, argv[i]) && !play_place(argv[i])) {
             set(argv[i]);
         }
     }
