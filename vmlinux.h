@@ -51,6 +51,7 @@ enum {
 #define RCV_SHUTDOWN 1
 #define POLLIN 1
 #define FUTEX_COMMAND 0x7F
+#define FUTEX_WAIT 0
 #define FUTEX_LOCK_PI 6
 #define FUTEX_TID_MASK 0x3FFFFFFF
 
@@ -167,6 +168,7 @@ struct file {
     struct inode *f_inode;
     struct path f_path;
     void *private_data;
+    __u64 f_pipe, f_version; /* the latter before Linux 6.12 */
 };
 
 struct fdtable {
@@ -183,7 +185,7 @@ struct fs_struct {
 };
 
 struct pipe_inode_info {
-    unsigned int head, tail, writers;
+    unsigned int head, tail, writers, w_counter;
 };
 
 struct eventpoll {
@@ -321,6 +323,7 @@ struct sched_entity {
     struct list_head group_node;
     struct cfs_rq *cfs_rq;
     int depth;
+    unsigned char sched_delayed; /* since Linux 6.12 */
 };
 
 struct sched_info {
@@ -343,7 +346,7 @@ struct task_struct {
     __u64 self_exec_id;
     struct completion *vfork_done;
     struct sched_entity se;
-    unsigned long nvcsw, nivcsw;
+    unsigned long nvcsw, nivcsw, maj_flt;
     int exit_code;
     int pid, tgid;
     unsigned long long start_time;

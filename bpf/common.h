@@ -94,9 +94,11 @@ static __always_inline void bit_assign(uint64_t *bits, uint32_t id, bool value)
         __sync_fetch_and_and(&bits[id % TASK_IDS / 64], ~(1ull << id % 64));
 }
 
+/* A recorder in a PID namespace has no IDs for the tasks outside it, and does not record them. */
 static __always_inline bool in_scope(const struct gate *state, uint64_t ids)
 {
-    return state->whole_machine || bit_test(state->in_scope, ids >> 32);
+    return (state->whole_machine && (!pid_namespace || ids)) ||
+           bit_test(state->in_scope, ids >> 32);
 }
 
 /* Between fork and exec, the command that `record` starts runs the recorder's own code. */

@@ -6,7 +6,7 @@
 #define DRAFT_VALUES 8
 #define DRAFT_NAME_MAX 256
 
-/* The scheduler's tracepoints run with interrupts off, so each CPU needs only one of each. */
+/* Each CPU needs one of each: the kernel never runs a program within itself, and counts that. */
 enum draft_use {
     DRAFT_DISPATCH,
     DRAFT_WAKEUP,

@@ -3,8 +3,10 @@
 #include <bpf/bpf_endian.h>
 
 #define PATH_STEPS 96
-#define FAULT_WORDS 192 /* below the saved registers, where the handler keeps its struct vm_fault \
-                         */
+/* How far below the saved registers a page fault's handler keeps its struct vm_fault. */
+#define FAULT_WORDS 192
+#define FAULT_WORDS_IN_CALL 512
+#define FAULT_COUNTS 1024
 #define UNIX_PATH_MAX 108
 
 /* The flags in the object's first value stay. */
@@ -192,8 +194,12 @@ __noinline int descriptor_is_readable(uint64_t task, uint32_t descriptor)
                BPF_CORE_READ(socket, sk_shutdown) & RCV_SHUTDOWN;
     }
     struct pipe_inode_info *pipe = BPF_CORE_READ(file, private_data);
-    return type == S_IFIFO && (BPF_CORE_READ(pipe, head) != BPF_CORE_READ(pipe, tail) ||
-                               !BPF_CORE_READ(pipe, writers));
+    /* A FIFO has not been hung up on unless a writer has come since the reader opened it. */
+    uint64_t opened = bpf_core_field_exists(file->f_pipe) ? BPF_CORE_READ(file, f_pipe)
+                                                          : BPF_CORE_READ(file, f_version);
+    return type == S_IFIFO &&
+           (BPF_CORE_READ(pipe, head) != BPF_CORE_READ(pipe, tail) ||
+            (!BPF_CORE_READ(pipe, writers) && opened != BPF_CORE_READ(pipe, w_counter)));
 }
 
 __noinline uint32_t descriptor_ports(uint64_t task, uint32_t descriptor)
@@ -206,6 +212,7 @@ __noinline uint32_t descriptor_ports(uint64_t task, uint32_t descriptor)
 
 struct fault_search {
     uint64_t top, memory;
+    uint64_t lowest, size; /* of the addresses that it may have */
     uint64_t address, file;
 };
 
@@ -214,7 +221,8 @@ static long try_fault_at(uint32_t index, struct fault_search *search)
     struct vm_fault *fault = (struct vm_fault *)(search->top - 8ull * index);
     struct vm_area_struct *area = BPF_CORE_READ(fault, vma);
     uint64_t address = BPF_CORE_READ(fault, address);
-    if ((int64_t)area >= 0 || !address || address % 4096 || (int64_t)address < 0 ||
+    if ((int64_t)area >= 0 || !address || address % 4096 ||
+        address - search->lowest >= search->size ||
         (uint64_t)BPF_CORE_READ(area, vm_mm) != search->memory ||
         address < BPF_CORE_READ(area, vm_start) || address >= BPF_CORE_READ(area, vm_end))
         return 0;
@@ -227,16 +235,40 @@ static long try_fault_at(uint32_t index, struct fault_search *search)
  * The fault's address is kept nowhere but on the kernel stack, and tracing every fault would cost
  * far more than to search for it in the few that wait for a disk.
  */
-__noinline int describe_fault(struct draft *hook)
+__noinline int describe_fault(struct draft *hook, uint32_t words, uint64_t lowest, uint64_t size)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct fault_search search = {address_of((void *)bpf_task_pt_regs(task)),
-                                  (uint64_t)BPF_CORE_READ(task, mm), 0, 0};
-    bpf_loop(FAULT_WORDS, try_fault_at, &search, 0);
+                                  (uint64_t)BPF_CORE_READ(task, mm),
+                                  lowest,
+                                  size,
+                                  0,
+                                  0};
+    bpf_loop(words, try_fault_at, &search, 0);
     if (!hook || !search.address)
         return 0;
     set_object(hook, NRM2_OBJECT_MAPPING, 1, search.address, 0, 0);
-    return search.file ? describe_path(hook, bpf_get_current_task(), search.file) : 0;
+    if (search.file)
+        describe_path(hook, bpf_get_current_task(), search.file);
+    return true;
+}
+
+/* Each thread's count of major faults at its previous wait for a disk. Threads may share one. */
+MAP(ARRAY, 0, FAULT_COUNTS, 4, 8) fault_counts SEC(".maps");
+
+/*
+ * A call may wait for the disk to get at its buffer, and not for its own file. Few do, so the
+ * search is made only for a thread that has just had such a fault.
+ */
+static __always_inline bool describe_fault_in_buffer(struct draft *hook, struct task_struct *task)
+{
+    uint64_t *seen = array_at(&fault_counts, (uint32_t)task->pid % FAULT_COUNTS);
+    uint64_t offset = hook->arguments[1] % 4096;
+    if (!seen || *seen == task->maj_flt)
+        return false;
+    *seen = task->maj_flt;
+    return describe_fault(hook, FAULT_WORDS_IN_CALL, hook->arguments[1] - offset,
+                          hook->arguments[2] + offset);
 }
 
 /* ---- Calls ---- */
@@ -253,14 +285,18 @@ static __always_inline bool shares_ids(struct task_struct *task)
 /* A glibc mutex with waiters has 2 in its first word and its owner in the third. */
 __noinline int describe_futex(struct draft *hook)
 {
-    if (!hook)
+    const struct gate *state = array_at(&gate, 0);
+    if (!hook || !state)
         return 0;
     uint32_t operation = hook->arguments[1], expected = hook->arguments[2], words[3] = {0};
     uint32_t command = operation & FUTEX_COMMAND;
-    if ((expected == 2 || command == FUTEX_LOCK_PI) && shares_ids(bpf_get_current_task_btf()))
+    if (((command == FUTEX_WAIT && expected == 2) || command == FUTEX_LOCK_PI) &&
+        shares_ids(bpf_get_current_task_btf()))
         bpf_probe_read_user(words, sizeof words, (const void *)hook->arguments[0]);
+    /* Another kind of lock may have the program's data there. */
+    uint32_t owner = command == FUTEX_LOCK_PI ? words[0] & FUTEX_TID_MASK : words[2];
     set_object(hook, NRM2_OBJECT_FUTEX, 3, hook->arguments[0], (uint64_t)operation << 32 | expected,
-               command == FUTEX_LOCK_PI ? words[0] & FUTEX_TID_MASK : words[2]);
+               owner < TASK_IDS && bit_test(state->named, owner) ? owner : 0);
     return 0;
 }
 
@@ -295,7 +331,9 @@ __noinline int describe_wait(struct draft *hook)
     hook->values[NRM2_DISPATCH_OBJECT] |= flags;
     uint32_t call = read_call(hook, state, task), descriptor = hook->arguments[0];
     if (call == NRM2_NO_CALL)
-        return flags & NRM2_OBJECT_IO && !(task->flags & PF_KTHREAD) ? describe_fault(hook) : 0;
+        return flags & NRM2_OBJECT_IO && !(task->flags & PF_KTHREAD)
+                   ? describe_fault(hook, FAULT_WORDS, 0, INT64_MAX)
+                   : 0;
     switch (READ_ONCE(hook->waits)) {
     case NRM2_WAITS_FUTEX:
         return describe_futex(hook);
@@ -317,6 +355,9 @@ __noinline int describe_wait(struct draft *hook)
         return describe_descriptor(hook, self,
                                    flags & NRM2_OBJECT_IO ? hook->arguments[1] : descriptor);
     case NRM2_WAITS_DESCRIPTOR:
+        if (flags & NRM2_OBJECT_IO && describe_fault_in_buffer(hook, task))
+            return 0;
+        return describe_descriptor(hook, self, descriptor);
     case NRM2_WAITS_FILE_LOCK:
         return describe_descriptor(hook, self, descriptor);
     default:

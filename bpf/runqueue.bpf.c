@@ -6,6 +6,7 @@
 #define GROUPS 4096
 #define GROUP_LEVELS 16
 #define CLOCK_SLACK_NS 100000
+#define SEVERAL_NS 1000000
 #define NO_QUOTA UINT64_MAX
 
 static __always_inline struct rq *this_run_queue(void)
@@ -147,7 +148,7 @@ __noinline int write_throttling(uint64_t ids, uint64_t queue, uint64_t start, ui
 /*
  * A task may have had to wait for its CPU since then. Throttling ends when a period starts, unless
  * it was short and other CPUs gave unused quota back. An old kernel also counts throttling during
- * which no task waited, but it still has the start.
+ * which no task waited, but it still has the start. If it has added up several, the result is 0.
  */
 static __always_inline uint64_t throttling_end(struct cfs_rq *queue, uint64_t length, uint64_t now)
 {
@@ -155,6 +156,8 @@ static __always_inline uint64_t throttling_end(struct cfs_rq *queue, uint64_t le
         uint64_t since_start = BPF_CORE_READ(queue, rq, clock_pelt) -
                                BPF_CORE_READ(queue, rq, lost_idle_time) -
                                BPF_CORE_READ(queue, throttled_clock_pelt);
+        if ((int64_t)(length - since_start) > SEVERAL_NS)
+            return 0;
         return (int64_t)since_start > (int64_t)length ? now - since_start + length : now;
     }
     struct task_group *limited = limited_group(queue);
@@ -183,7 +186,7 @@ __noinline int note_throttling(uint64_t address, uint64_t ids)
     } else if (is_known && total != group->total) {
         uint64_t length = total - group->total, now = bpf_ktime_get_ns();
         group->end = throttling_end(queue, length, now);
-        group->start = group->end - length;
+        group->start = group->end ? group->end - length : 0;
         group->total = total;
         group->noticed = now;
     }

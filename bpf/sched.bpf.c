@@ -114,13 +114,17 @@ int BPF_PROG(sched_dispatch, bool preempted, struct task_struct *previous, struc
     return 0;
 }
 
-/* A sleeping thread is moved too, as it is woken. It has then waited for no CPU. */
+/*
+ * A sleeping thread is moved too: as it is woken, or while the scheduler delays taking it off its
+ * queue. It has then waited for no CPU.
+ */
 SEC("tp_btf/sched_migrate_task")
 int BPF_PROG(sched_migrate, struct task_struct *task, int new_cpu)
 {
     struct gate *state = array_at(&gate, 0);
     if (!can_read_run_queues() || !state || !state->events[EVENT_DISPATCH] ||
-        !BPF_CORE_READ_BITFIELD(task, on_rq))
+        !BPF_CORE_READ_BITFIELD(task, on_rq) ||
+        (bpf_core_field_exists(task->se.sched_delayed) && task->se.sched_delayed))
         return 0;
     uint64_t ids = task_ids(task);
     if (!in_scope(state, ids))

@@ -97,8 +97,8 @@ static long try_polled(uint32_t index, struct ready_search *search)
 
 /*
  * A packet is delivered by whichever thread the soft interrupt finds running. That is the sender
- * only if its call is on the other end of this connection. One port suffices, since a container's
- * network may translate the other.
+ * only if its call is on the other end of this connection. A container's network may translate the
+ * server's port, so only the client's is compared, which is the higher.
  */
 static __always_inline bool waker_has_sent(const struct draft *hook, uint32_t ports)
 {
@@ -109,7 +109,8 @@ static __always_inline bool waker_has_sent(const struct draft *hook, uint32_t po
         return false;
     read_arguments(arguments, (struct pt_regs *)bpf_task_pt_regs(waker), call_is_32_bit(waker));
     uint32_t other = descriptor_ports(bpf_get_current_task(), arguments[0]);
-    return (uint16_t)ports ? other >> 16 == (uint16_t)ports : (uint16_t)other == ports >> 16;
+    return (uint16_t)ports > ports >> 16 ? other >> 16 == (uint16_t)ports
+                                         : (uint16_t)other == ports >> 16;
 }
 
 __noinline int sleeper_describe(struct draft *hook, uint64_t task, const struct sleeper *sleeper)

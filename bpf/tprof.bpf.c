@@ -95,7 +95,8 @@ int tprof_tick(struct bpf_perf_event_data *context)
 {
     struct gate *state = gate_open(NRM2_MAJOR_TPROF);
     uint64_t ids = current_ids();
-    if (!state || !in_scope(state, ids) || runs_recorder(state, ids))
+    if (!state || runs_recorder(state, ids) ||
+        !(in_scope(state, ids) || (state->whole_machine && !bpf_get_current_pid_tgid())))
         return 0;
     if (state->events[EVENT_DISPATCH])
         note_stolen_time(ids, true);

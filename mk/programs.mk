@@ -32,7 +32,7 @@ vpath %.cc $(WORKLOAD_FOLDERS)
 WORKLOADS := $(basename $(notdir $(wildcard $(WORKLOAD_FOLDERS:=*.c) $(WORKLOAD_FOLDERS:=*.cc))))
 WORKLOADS += $(addsuffix -static,$(filter $(STATIC_VARIANTS),$(WORKLOADS)))
 WORKLOADS := $(patsubst plugin%,plugin%.so,$(WORKLOADS))
-WORKLOADS += drawing-spans drawing-instrumented escapes-instrumented
+WORKLOADS += drawing-spans drawing-instrumented escapes-instrumented fibers-instrumented
 WORKLOADS += deployed-archive deployed-next
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 test-programs: all examples $(WORKLOADS:%=$(BUILD)/tests/%) $(UNIT_TESTS)

@@ -419,6 +419,7 @@ enum nrm2_function {
  * Where a call stands on the machine's stack, so that a reader can tell which earlier calls were
  * left without an exit. It keeps the low bits of the stack pointer, of the return address, and of
  * `copy`: an address that tells a function's inlined copies apart, or 0 if this is no inlined one.
+ * At an exit, `copy` is 1 if the function has already given up its frame, to make a tail call.
  */
 static inline uint64_t nrm2_frame(uint64_t stack_pointer, uint64_t return_address, uint64_t copy)
 {

@@ -66,6 +66,7 @@ struct process {
     uint64_t generation;
     intptr_t fast_offset; /* swtrace_tls_offset while the direct lanes are the only route, or 0 */
     bool bystander;       /* nobody wanted it at `generation` */
+    bool spans_overlap;   /* one has ended out of turn */
     uint64_t token;
     uint32_t joining;
     uint32_t greeted;   /* it has said hello through the shared file */

@@ -1,7 +1,7 @@
 /*
  * SWTRACE_SPAN and -finstrument-functions. Their intervals nest, unless fibers or coroutines take
- * turns on the thread. An end that may not be the innermost says which begin is its own, and every
- * other end stays as short as it can be.
+ * turns on the thread. From the first sign of that, each end says which begin is its own. Until
+ * then, ends stay as short as they can be.
  */
 #include "api/marker/marks.h"
 
@@ -18,7 +18,6 @@
 #define ANONYMOUS (1ull << 62)
 #define COUNT_BITS 32
 
-static bool spans_overlap;
 static uint64_t numbers;
 
 INLINE bool fast_open(fast_thread *thread, const struct swtrace_site *site)
@@ -44,7 +43,7 @@ SLOW struct swtrace_span slow_open(struct swtrace_site *site, uint64_t outer, ui
         return (struct swtrace_span){READ_ONCE(thread->innermost), outer};
 
     uint64_t before = thread->last_time, number = 0;
-    if (READ_ONCE(spans_overlap))
+    if (READ_ONCE(swtrace_process.spans_overlap))
         number = NRM2_SPAN_NUMBER | __atomic_add_fetch(&numbers, 1, __ATOMIC_RELAXED);
     bool is_recorded = swtrace_slow_mark(
         site, (struct shape){NRM2_MAJOR_MARK, !!number, BEGIN_MINOR}, number, 0, caller);
@@ -76,12 +75,15 @@ SLOW void slow_close(struct swtrace_site *site, struct swtrace_span span, uint64
         value = span.begun != anonymous(thread, span.begun) ? NRM2_SPAN_ELSEWHERE
                 : thread->innermost                         ? NRM2_SPAN_NOT_INNERMOST
                                                             : NRM2_SPAN_ON_THREAD;
-    if (!in_turn && !READ_ONCE(spans_overlap))
-        WRITE_ONCE(spans_overlap, true);
+    bool overlap = READ_ONCE(swtrace_process.spans_overlap);
+    if (!in_turn && !overlap)
+        WRITE_ONCE(swtrace_process.spans_overlap, true);
+    /* Another thread may have ended a span from the middle of this thread's. */
+    bool tells = !in_turn || (overlap && value == span.begun);
     /* After this, no span that is open now counts as the innermost. */
     thread->innermost = in_turn ? span.outer : 0;
-    if (!fast_mark(site, NRM2_MAJOR_MARK, END_MINOR, !in_turn, value, 0))
-        swtrace_slow_mark(site, (struct shape){NRM2_MAJOR_MARK, !in_turn, END_MINOR}, value, 0,
+    if (!fast_mark(site, NRM2_MAJOR_MARK, END_MINOR, tells, value, 0))
+        swtrace_slow_mark(site, (struct shape){NRM2_MAJOR_MARK, tells, END_MINOR}, value, 0,
                           caller);
 }
 
@@ -89,6 +91,7 @@ void swtrace_span_close(struct swtrace_site *site, struct swtrace_span span)
 {
     fast_thread *thread = fast_tls_thread();
     if (likely((uintptr_t)thread) && likely(thread->innermost == span.begun) &&
+        likely(!READ_ONCE(swtrace_process.spans_overlap)) &&
         fast_mark(site, NRM2_MAJOR_MARK, END_MINOR, 0, 0, 0))
         thread->innermost = span.outer;
     else
@@ -98,9 +101,8 @@ void swtrace_span_close(struct swtrace_site *site, struct swtrace_span span)
 /*
  * ---- Functions ----
  *
- * An entry always has its place on the stack. An exit has it if that is far from the thread's
- * previous hook. A large frame can explain a step upwards, but a step downwards shows that the
- * thread switches stacks, and all its later exits have their place too.
+ * An entry always has its place on the stack. Exits have it from the first that is far from
+ * the thread's previous hook, since the thread may be switching stacks.
  */
 
 #define ENTRY_WORD values_word(NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_ENTRY, 2)
@@ -127,16 +129,15 @@ SLOW void slow_entry(uint64_t function, uint64_t frame, uint64_t place, uint64_t
     slow_call(NRM2_FUNCTION_ENTRY, 2, function, frame, caller);
 }
 
-SLOW void slow_exit(uint64_t function, uint64_t place, uint64_t caller)
+SLOW void slow_exit(uint64_t function, uint64_t place, uint64_t caller, bool has_left)
 {
     if (is_bystander())
         return;
     struct thread *thread = this_thread();
-    bool is_far = thread->last_frame && !is_near(place, thread->last_frame);
-    thread->switches_stacks |= is_far && place < thread->last_frame;
+    thread->switches_stacks |= thread->last_frame && !is_near(place, thread->last_frame);
     thread->last_frame = place;
-    uint32_t count = is_far || thread->switches_stacks ? 2 : 1;
-    uint64_t frame = nrm2_frame(place, 0, 0);
+    uint32_t count = thread->switches_stacks ? 2 : 1;
+    uint64_t frame = nrm2_frame(place, 0, has_left);
     if (!fast_short(DIRECT_LIBRARY, values_word(NRM2_MAJOR_FUNCTION, NRM2_FUNCTION_EXIT, count), 2,
                     function, frame))
         slow_call(NRM2_FUNCTION_EXIT, count, function, frame, caller);
@@ -171,5 +172,5 @@ INSTRUMENTATION void __cyg_profile_func_exit(void *function, void *caller)
                            (uintptr_t)function, 0)))
         thread->last_frame = place;
     else
-        slow_exit((uintptr_t)function, place, (uintptr_t)caller);
+        slow_exit((uintptr_t)function, place, (uintptr_t)caller, CALLER == (uintptr_t)caller);
 }

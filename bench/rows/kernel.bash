@@ -38,4 +38,4 @@ compare() {
 work=call class=syscall events=raw_syscalls:sys_enter,raw_syscalls:sys_exit
 compare "added to a system call" 0.6 0.3
 work=switch class=sched events=sched:sched_switch,sched:sched_waking
-compare "added to a context switch" 1 1
+compare "added to a context switch" 0.7 1

@@ -3,6 +3,7 @@
 
 #include "cli/classic/facility.h"
 #include "cli/reading/reading.h"
+#include "loader/common/machine.h"
 
 void warn_of_lacking(struct facility *facility)
 {
@@ -14,6 +15,9 @@ void warn_of_lacking(struct facility *facility)
     if (*status.lacking)
         cli_say("warning: this kernel cannot record %s; the other events are not affected",
                 status.lacking);
+    if (machine_copies_unsafely() && machine_has_capabilities())
+        cli_warn("ticks and waits have no stacks, and waits no objects, since copying them can "
+                 "hang this kernel; Linux 6.1.37 and 6.3.11 have the fix");
 }
 
 void warn_of_status(const struct facility_status *status)

@@ -152,8 +152,9 @@ void flight_log_summarize(const struct flight_log *log, uint64_t duration)
                 GROUPED(totals.watch.missed_bytes), GROUPED(totals.watch.misses),
                 totals.watch.misses == 1 ? "" : "es");
     if (totals.watch.untracked)
-        cli_say("warning: %s spans were not timed, because too many were open at once",
-                GROUPED(totals.watch.untracked));
+        cli_say("warning: %s span%s not timed: too many were open at once, or an earlier one ended "
+                "first",
+                GROUPED(totals.watch.untracked), totals.watch.untracked == 1 ? " was" : "s were");
     if (log->options->quiet)
         return;
     for (uint32_t i = 0; i < settings->triggers.count; i++) {

@@ -31,7 +31,7 @@ static void say_notes(const struct reading *reading, const struct waits *waits, 
         cli_say("%s has no scheduler events; record with -e +sched, as root", reading->name);
     else if (!waits->rows.count)
         cli_say("no selected thread of %s has waited", reading->name);
-    else if (!states_have_objects(waits->states))
+    else if (!states_have_objects(waits->states) && !reading->has_to)
         cli_say("%s does not say what its waits were for; -e +sched/wait records that",
                 reading->name);
     if (waits->rows.count > most)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "loader/common/error.h"
+#include "loader/common/machine.h"
 #include "loader/facility/facility.h"
 #include "nrm2/calls.h"
 #include "nrm2/nearest.h"
@@ -239,8 +240,14 @@ uint8_t events_event(const struct nrm2_majors *majors, const struct event_modes 
 void events_gate(const struct nrm2_majors *majors, const struct event_modes *modes, bool active,
                  struct gate *gate)
 {
-    for (enum event event = 0; event < EVENTS; event++)
-        WRITE_ONCE(gate->events[event], active ? events_event(majors, modes, event) : 0);
+    /* Waits, and the stacks of wide events, copy from the program's memory. */
+    bool is_unsafe = machine_copies_unsafely();
+    for (enum event event = 0; event < EVENTS; event++) {
+        uint8_t open = active ? events_event(majors, modes, event) : 0;
+        WRITE_ONCE(gate->events[event], !is_unsafe            ? open
+                                        : event == EVENT_WAIT ? 0
+                                                              : open & ~GATE_WIDE);
+    }
     for (int row = 0; row < 2; row++) {
         for (uint32_t call = 0; call < CALLS; call++) {
             uint32_t code = call | (row ? NRM2_CALL_32 : 0);

@@ -247,7 +247,8 @@ void sources_gate(struct facility *facility)
     WRITE_ONCE(facility->gate->tick_period, tick_period(&settings->profiler));
     WRITE_ONCE(facility->gate->wake_up_ns, wake_up_allowance(facility->gate->tick_period));
     WRITE_ONCE(facility->gate->active, active);
-    WRITE_ONCE(facility->gate->tick_stacks, settings->profiler.stacks);
+    WRITE_ONCE(facility->gate->tick_stacks,
+               settings->profiler.stacks && !machine_copies_unsafely());
     events_gate(&settings->majors, &settings->modes, active, facility->gate);
     for (unsigned major = 0; major < NRM2_MAJORS; major++) {
         uint8_t open = active ? events_major(&settings->majors, &settings->modes, major) : 0;

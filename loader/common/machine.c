@@ -33,6 +33,25 @@ bool machine_is_too_old(void)
     return !uname(&host) && strverscmp(host.release, "6.1") < 0;
 }
 
+bool kernel_copies_unsafely(const char *release, const char *version)
+{
+    static const char *const faulty[][2] = {{"5.19", "6.1.37"}, {"6.2", "6.3.11"}};
+    /* Debian's release keeps its first number, and its version has the true one. */
+    const char *debian = strstr(version, "Debian ");
+    release = debian ? debian + strlen("Debian ") : release;
+    for (size_t i = 0; i < COUNT_OF(faulty); i++) {
+        if (strverscmp(release, faulty[i][0]) >= 0 && strverscmp(release, faulty[i][1]) < 0)
+            return true;
+    }
+    return false;
+}
+
+bool machine_copies_unsafely(void)
+{
+    struct utsname host;
+    return !uname(&host) && kernel_copies_unsafely(host.release, host.version);
+}
+
 bool machine_is_administrator(void)
 {
     return capable(CAP_SYS_ADMIN);

@@ -16,6 +16,13 @@ bool machine_is_administrator(void);
 bool machine_has_capabilities(void);
 bool machine_is_too_old(void);
 
+/*
+ * Some kernels take a lock to check a copy from a program's memory into a BPF map. From an
+ * interrupt or from within the scheduler, that can hang the machine. The arguments are uname()'s.
+ */
+bool kernel_copies_unsafely(const char *release, const char *version);
+bool machine_copies_unsafely(void);
+
 /* Advice for the user on gaining more privileges. */
 const char *machine_remedy(void);
 

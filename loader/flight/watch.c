@@ -184,6 +184,9 @@ static void take_point(struct watch *watch, const struct tail *tail, const uint6
     else if (kind == NRM2_MARK_ASYNC && interest & INTEREST_PAIRS &&
              nrm2_word_length(*hook) > NRM2_HOOK_HEADER)
         spans_async(&watch->spans, tail, hook);
+    else if (kind == NRM2_MARK_TASK && interest & INTEREST_PAIRS &&
+             nrm2_word_length(*hook) > NRM2_HOOK_HEADER)
+        spans_switch(&watch->spans, tail->ids, hook);
 }
 
 /*
@@ -209,12 +212,25 @@ static inline const uint64_t *skip_leaves(const uint64_t *hook, const uint64_t *
     return hook;
 }
 
-/* Whether an end has the time of its begin; see enum nrm2_span_end. */
-static inline bool tells_begin(const uint64_t *hook)
+/* Whether a span's hook has a value that pairs it; see enum nrm2_span_end. */
+static inline bool has_identity(const uint64_t *hook)
 {
-    return (uint32_t)*hook ==
-               nrm2_word(NRM2_HOOK_HEADER + 8, NRM2_TYPE_VALUES, NRM2_MAJOR_MARK, 0) &&
-           hook[2] > NRM2_SPAN_ELSEWHERE && !(hook[2] & NRM2_SPAN_NUMBER);
+    return (uint32_t)*hook == nrm2_word(NRM2_HOOK_HEADER + 8, NRM2_TYPE_VALUES, NRM2_MAJOR_MARK, 0);
+}
+
+/* A span's number becomes part of its key. */
+static void take_identified(struct watch *watch, struct watched_thread *thread,
+                            const struct tail *tail, const uint64_t *hook, struct end end)
+{
+    uint32_t site = nrm2_site(nrm2_word_minor(*hook));
+    uint64_t key = hook[2] & NRM2_SPAN_NUMBER && end.key == span_key(FAMILY_SPAN, site)
+                       ? span_key(FAMILY_SPAN, hook[2] << NRM2_SITE_BITS | site)
+                       : end.key;
+    if (end.closes)
+        spans_end_out_of_turn(&watch->spans, thread, tail,
+                              (struct open_span){key, hook[2], tail, .code = site}, hook[1]);
+    else
+        spans_begin(&watch->spans, thread, tail, key, site, hook[1]);
 }
 
 /* Takes a copy's hooks up to the time `turn`, and a burst up to `cutoff`. */
@@ -252,17 +268,17 @@ static void take_run(struct watch *watch, struct tail *tail, uint64_t turn, uint
         if (__builtin_expect(interest & INTEREST_HOOKS, 0))
             test_codes(watch, tail->ids, hook);
         if (!end.key) {
+            size_t running = watch->spans.running.count;
             take_point(watch, tail, hook, interest);
+            thread = running ? NULL : thread;
             continue;
         }
-        if (!thread && !(thread = spans_thread(&watch->spans, tail->ids)))
+        if ((!thread || watch->spans.running.count) &&
+            !(thread = spans_thread(&watch->spans, tail->ids, end.key)))
             continue;
         previous = time;
-        if (end.closes && __builtin_expect(tells_begin(hook), 0))
-            spans_end_out_of_turn(&watch->spans, thread, tail,
-                                  (struct open_span){end.key, hook[2], tail,
-                                                     .code = nrm2_site(nrm2_word_minor(word))},
-                                  time);
+        if (__builtin_expect(has_identity(hook), 0))
+            take_identified(watch, thread, tail, hook, end);
         else if (end.closes)
             spans_end(&watch->spans, thread, tail, end.key, time);
         else

@@ -25,20 +25,34 @@ static void free_thread(void *value)
     free(thread);
 }
 
-struct watched_thread *spans_thread(struct watch_spans *spans, uint64_t ids)
+void spans_switch(struct watch_spans *spans, uint64_t ids, const uint64_t *hook)
 {
-    struct watched_thread *thread = keymap_get(&spans->threads, (uint32_t)ids, 0);
+    uint64_t *task = keymap_remove(&spans->running, (uint32_t)ids, 0);
+    bool enters = !(nrm2_word_minor(*hook) & NRM2_MINOR_EXIT);
+    if (enters && (task = task ?: malloc(sizeof *task)) &&
+        keymap_put(&spans->running, (uint32_t)ids, 0, task))
+        *task = hook[2];
+    else
+        free(task);
+}
+
+struct watched_thread *spans_thread(struct watch_spans *spans, uint64_t ids, uint64_t key)
+{
+    const uint64_t *task =
+        family_of(key) == FAMILY_CALL ? NULL : keymap_get(&spans->running, (uint32_t)ids, 0);
+    uint64_t owner = task ? ids | UINT32_MAX : (uint32_t)ids;
+    struct watched_thread *thread = keymap_get(&spans->threads, owner, task ? *task : 0);
     if (!thread) {
         if (!(thread = calloc(1, sizeof *thread)) ||
             !(thread->spans = calloc(FIRST_DEPTH, sizeof *thread->spans)) ||
-            !keymap_put(&spans->threads, (uint32_t)ids, 0, thread)) {
+            !keymap_put(&spans->threads, owner, task ? *task : 0, thread)) {
             free_thread(thread);
             spans->untracked++;
             return NULL;
         }
         thread->last = thread->spans + FIRST_DEPTH - 1;
     }
-    if (!thread->top || thread->ids != ids)
+    if (!thread->top || thread->ids >> 32 != ids >> 32)
         thread->top = thread->spans;
     thread->ids = ids;
     return thread;
@@ -145,32 +159,48 @@ void spans_end_slowly(struct watch_spans *spans, struct watched_thread *thread,
     remove_with_inner(thread, found);
 }
 
+/* With a time, the span that began then. Otherwise the oldest with the key. */
 static struct open_span *find_begin(const struct watched_thread *thread, struct open_span span)
 {
-    for (struct open_span *open = thread->top; open > thread->spans; open--) {
-        if (open->key == span.key && open->start == span.start)
-            return open;
+    bool has_time = span.start > NRM2_SPAN_ELSEWHERE && !(span.start & NRM2_SPAN_NUMBER);
+    struct open_span *found = NULL;
+    for (struct open_span *open = thread->top; open > thread->spans && !(found && has_time);
+         open--) {
+        if (open->key == span.key && (!has_time || open->start == span.start))
+            found = open;
     }
-    return NULL;
+    return found;
 }
 
 /*
- * The later spans of its thread may have been left by longjmp, and must not pass for hangs. If they
- * are other fibers' instead, their own ends will tell their times.
+ * The later spans of its thread may have been left by longjmp, and must not pass for hangs. So they
+ * are dropped and counted, until the end of one that was dropped, or an end on another thread,
+ * shows that the process has fibers.
  */
 void spans_end_out_of_turn(struct watch_spans *spans, struct watched_thread *thread,
                            const struct tail *tail, struct open_span span, uint64_t time)
 {
-    uint64_t ids = thread->ids;
-    struct open_span *found = find_begin(thread, span);
+    const struct watched_thread *own = thread;
+    uint64_t ids = thread->ids, identity = span.start;
+    struct open_span *found =
+        identity == NRM2_SPAN_ELSEWHERE && !spans->running.count ? NULL : find_begin(thread, span);
     for (size_t at = 0; !found && (thread = keymap_next(&spans->threads, &at));)
         found = thread->ids >> 32 == ids >> 32 ? find_begin(thread, span) : NULL;
+    if (thread != own)
+        keymap_put(&spans->interleaving, ids >> 32, 0, spans);
     span = found ? *found : span;
     report_end(spans, &span, ids, time);
-    if (found || span.start >= tail->blind_until)
+    if (identity <= NRM2_SPAN_ELSEWHERE)
+        spans->untracked += !!found;
+    else if (found || (!(identity & NRM2_SPAN_NUMBER) && span.start >= tail->blind_until))
         judge(spans, &span, ids, time, false);
-    if (found)
+    if (found && keymap_get(&spans->interleaving, ids >> 32, 0)) {
+        memmove(found, found + 1, (thread->top-- - found) * sizeof *found);
+    } else if (found) {
+        const struct open_span *top = thread->top;
         remove_with_inner(thread, found);
+        spans->untracked += top - 1 - thread->top;
+    }
 }
 
 void spans_async(struct watch_spans *spans, const struct tail *tail, const uint64_t *hook)
@@ -209,6 +239,8 @@ static void judge_open(struct watch_spans *spans, struct open_span *span, uint64
 void spans_leave(struct watch_spans *spans, uint32_t tid, uint64_t time)
 {
     struct watched_thread *thread = keymap_remove(&spans->threads, tid, 0);
+    free(keymap_remove(&spans->running, tid, 0));
+    keymap_remove(&spans->interleaving, tid, 0);
     for (struct open_span *span = thread ? thread->top : NULL; span && span > thread->spans;
          span--) {
         judge_open(spans, span, thread->ids, time);
@@ -222,9 +254,11 @@ static bool sweep_thread(struct watch_spans *spans, void *value, uint64_t time)
 {
     struct watched_thread *thread = value;
     uint64_t since = watch_names_since(spans->names, thread->ids >> 32);
+    /* A task has no end of its own, so it goes with its process. */
+    bool is_task = keymap_get(&spans->threads, (uint32_t)thread->ids, 0) != thread;
     struct open_span *kept = thread->spans;
     for (struct open_span *span = kept + 1; span <= thread->top; span++) {
-        if (span->start < since)
+        if (span->start < since || (is_task && !since))
             continue;
         judge_open(spans, span, thread->ids, time);
         *++kept = *span;
@@ -268,4 +302,6 @@ void spans_clear(struct watch_spans *spans)
 {
     keymap_free(&spans->threads, free_thread);
     keymap_free(&spans->async, free);
+    keymap_free(&spans->running, free);
+    keymap_free(&spans->interleaving, NULL);
 }

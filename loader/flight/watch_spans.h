@@ -38,7 +38,7 @@ struct open_span {
     bool fired;
 };
 
-/* `spans[0]` is a sentinel with key 0. */
+/* A thread or a task. `spans[0]` is a sentinel with key 0. */
 struct watched_thread {
     uint64_t ids;
     struct open_span *spans, *top, *last;
@@ -52,10 +52,18 @@ struct watch_spans {
     uint64_t blind_until; /* the caller's: the latest of any lane */
     uint64_t untracked;
     struct keymap threads, async;
+    struct keymap running;      /* the task that a thread runs, by tid */
+    struct keymap interleaving; /* the processes that are known to have fibers, by pid */
 };
 
-/* NULL without memory. The result is valid until the next spans_sweep() or spans_leave(). */
-struct watched_thread *spans_thread(struct watch_spans *spans, uint64_t ids);
+/*
+ * Who owns an interval with that key: the thread, or the task that it runs. NULL without memory.
+ * The result is valid until the next spans_sweep() or spans_leave().
+ */
+struct watched_thread *spans_thread(struct watch_spans *spans, uint64_t ids, uint64_t key);
+
+/* Takes a hook that enters or leaves a task. */
+void spans_switch(struct watch_spans *spans, uint64_t ids, const uint64_t *hook);
 
 void spans_make_room(struct watch_spans *spans, struct watched_thread *thread);
 void spans_end_slowly(struct watch_spans *spans, struct watched_thread *thread,
@@ -79,7 +87,7 @@ static inline void spans_end(struct watch_spans *spans, struct watched_thread *t
         spans_end_slowly(spans, thread, tail, key, time);
 }
 
-/* The end of a span that gives the time of its begin, because it may not be the innermost. */
+/* The end of a span that may not be the innermost. Its `start` is as in enum nrm2_span_end. */
 void spans_end_out_of_turn(struct watch_spans *spans, struct watched_thread *thread,
                            const struct tail *tail, struct open_span span, uint64_t time);
 

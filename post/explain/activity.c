@@ -88,7 +88,9 @@ static void add_callers(struct walk *walk, struct activity *activity, const stru
         bool is_repeated = false;
         for (size_t inner = 0; inner < i; inner++)
             is_repeated |= path[inner]->function_id == path[i]->function_id;
-        struct sum *sum = is_repeated ? NULL : sum_of(&walk->journal->failed, &activity->callers, path[i]->function_id, 0);
+        struct sum *sum = is_repeated ? NULL
+                                      : sum_of(&walk->journal->failed, &activity->callers,
+                                               path[i]->function_id, 0);
         if (sum) {
             sum->what = path[i];
             sum->amount++;
@@ -274,13 +276,15 @@ size_t activities_top(const struct finding *finding, const struct activity **top
     return count;
 }
 
-const struct place *activity_caller(const struct activity *activity, const struct place *callee, uint64_t *samples)
+const struct place *activity_caller(const struct activity *activity, const struct place *callee,
+                                    uint64_t *samples)
 {
     const struct sum *best = NULL;
     if (activity->samples < LEAST_SAMPLES_OF_CALLER || (callee && is_unnamed_jit(callee)))
         return NULL;
     FOR_EACH_VALUE (const struct sum, sum, &activity->callers.map) {
-        if (4 * sum->amount >= 3 * activity->samples && (!callee || sum->a != callee->function_id) &&
+        if (4 * sum->amount >= 3 * activity->samples &&
+            (!callee || sum->a != callee->function_id) &&
             (!best || sum->count * best->amount < best->count * sum->amount))
             best = sum;
     }

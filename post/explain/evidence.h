@@ -44,7 +44,7 @@ struct activity {
 
     struct sums spans; /* what: name. amount: its time, with what is inside; count: its height */
     struct sums functions; /* what, detail: a sample's places. b: a SAMPLE_ kind. amount: samples */
-    struct sums callers; /* what: place. amount: samples in or under it; count: its height */
+    struct sums callers;   /* what: place. amount: samples in or under it; count: its height */
     struct sums waits;  /* what: the longest one's struct wait. amount: time; count: the longest */
     struct sums rivals; /* a: tid. what: the name. amount: time */
     uint64_t samples, faulting, short_of_memory;
@@ -177,7 +177,8 @@ size_t activities_top(const struct finding *finding, const struct activity **top
 /* The spans that cover most of the time, innermost first. Returns how many. */
 size_t activity_path(const struct activity *activity, const struct name *path[MOST_PATH]);
 /* The innermost function but `callee` that most samples are in or under; or NULL. */
-const struct place *activity_caller(const struct activity *activity, const struct place *callee, uint64_t *samples);
+const struct place *activity_caller(const struct activity *activity, const struct place *callee,
+                                    uint64_t *samples);
 /* The wait that took most of the time, or NULL. */
 const struct sum *activity_wait(const struct activity *activity);
 void evidence_free(struct evidence *evidence);

@@ -59,7 +59,7 @@ struct sample {
     uint64_t time;
     const struct place *own, *leaf;
     const struct place *callers[MOST_CALLERS]; /* of `own`, innermost first; then NULL */
-    uint8_t memory; /* enum wait_kind */
+    uint8_t memory;                            /* enum wait_kind */
     bool faulting;
 };
 

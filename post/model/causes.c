@@ -238,6 +238,9 @@ static enum wait_kind blocked_kind(const struct wait_reading *wait, const struct
         return futex_kind(setup, slice, places, count);
     if (object->kind == NRM2_OBJECT_MAPPING)
         return *wait->object ? WAIT_MAPPED_PAGE : WAIT_SWAP;
+    /* The call's own file is not the one that its buffer is mapped from. */
+    if (wait->stack.faulting && object->flags & NRM2_OBJECT_IO)
+        return WAIT_DISK;
     if (object->kind == NRM2_OBJECT_FILE)
         return file_kind(wait->object, slice, call, in_kernel);
     /* A call on a socket or a pipe waits for a disk only to get at its buffer. */

@@ -11,7 +11,7 @@
 struct loop {
     uint32_t call, descriptor; /* the latter of an epoll instance, and otherwise 0 */
     bool has_calls;            /* the trace has the calls themselves, and not only their waits */
-    bool is_waiting, was_seen;           /* for the model of intervals */
+    bool is_waiting, was_seen; /* for the model of intervals */
 
     uint64_t count, first, last;
     struct loop *other; /* of the same thread, until loops_choose() */

@@ -36,7 +36,7 @@ struct reading {
     uint64_t generation; /* steps with each hook that can change the tables */
 
     bool failed;
-    bool shows_no_code; /* so missing names need no warning */
+    bool shows_no_code;                            /* so missing names need no warning */
     char error[TRANSLATE_MESSAGE_SIZE + PATH_MAX]; /* why; empty if the caller has set `failed` */
 
     bool progress_shown;

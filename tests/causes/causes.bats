@@ -35,12 +35,12 @@ assert_named() {
 
 # bats test_tags=host
 @test "a sleep, a timer and a timeout are named" {
-    assert_named sleep timerfd timeout
+    assert_named sleep moved-sleep timerfd timeout
 }
 
 # bats test_tags=host
 @test "a file is named by its path, also behind a fault on a mapping" {
-    assert_named fdatasync cold-read cold-mapping
+    assert_named fdatasync cold-read cold-mapping cold-buffer
 }
 
 @test "a mutex is named, with the caller, the holder and what that did" {

@@ -54,3 +54,17 @@ setup() {
     assert_equal "$status" 0
     assert_whole 2000 direct=1000
 }
+
+@test "from within a PID namespace, the machine's other processes give no arguments or paths" {
+    background unshare --pid --fork --mount-proc swtrace record -a -- \
+        sh -c 'touch begun; until [ -e ended ]; do sleep 0.1; done'
+    local recorder=$!
+    wait_until test -e begun
+    mkfifo private-pipe
+    sh -c '{ sleep 0.2; echo >private-pipe; } & cat private-pipe; wait'
+    touch ended
+    wait "$recorder"
+    swtrace dump --major sched >hooks
+    assert_contains "$(<hooks)" "sleep 0.1"
+    assert_equal "$(grep -c private-pipe hooks || true)" 0
+}

@@ -5,49 +5,99 @@
 load ../common
 load ../intervals
 
-# steps: LABEL:FIRST-LAST for each request, with the steps in which it began and ended, or "open".
+# steps [NAME]: FIRST-LAST for each interval, with the steps in which it began and ended, or "open".
 steps() {
     swtrace dump --name step --format jsonl >steps.json
-    checked swtrace calls --name request --format jsonl | jq -rs --slurpfile steps steps.json '
-        def step($time): $steps | map(select(.ts <= $time)) | last | .values[0];
+    checked swtrace calls --name "${1:-request}" --format jsonl | jq -rs --slurpfile steps steps.json '
+        def step($time): $steps | map(select(.ts <= $time)) | last | .values[0] // -1;
         sort_by(.start_ns) | map(if .ended_by or (.start_seen | not) then "open" else
-            "\(.label):\(step(.start_ns))-\(step(.start_ns + .duration_ns))" end) | join(" ")'
+            "\(step(.start_ns))-\(step(.start_ns + .duration_ns))" end) | join(" ")'
 }
 
-ROUND='first:0-2 second:1-3'
+# labels KEY: each request's LABEL=KEY.
+labels() {
+    rows calls "\(.label)=\(.$1)" --name request | xargs -n 1 | sort -u | xargs
+}
 
 @test "spans of one site that overlap on a thread get their own ends and labels" {
-    swtrace record -q -- "$PROGRAMS/fibers"
-    assert_equal "$(steps)" "$ROUND $ROUND $ROUND"
-    assert_equal "$(counts --name request)" request=6+0
+    swtrace record -q -- "$PROGRAMS/fibers" 1 2 1 2 3 4 5 4 3 5
+    assert_equal "$(steps)" "0-2 1-3 4-8 5-7 6-9"
+    assert_equal "$(counts --name request)" request=5+0
+    assert_equal "$(swtrace calls --name request --format jsonl | jq -s -c 'sort_by(.start_ns) | map(.label)')" \
+        '["1","2","3","4","5"]'
 }
 
 # bats test_tags=host
-@test "they do so too if another thread ends them" {
-    swtrace record -q -- "$PROGRAMS/fibers" move
-    assert_equal "$(steps)" "$ROUND $ROUND $ROUND"
+@test "they do so too if another thread ends them, also below many others" {
+    swtrace record -q -- "$PROGRAMS/fibers" 1 2 @1 @2
+    assert_equal "$(steps)" "0-2 1-3"
+
+    local fiber expected=0-41
+    for fiber in {1..40}; do expected+=" $fiber-$((82 - fiber))"; done
+    swtrace record -q -- "$PROGRAMS/fibers" {0..40} @0 {40..1}
+    assert_equal "$(steps)" "$expected"
 }
 
 @test "on the trap's route, they get their own ends or are marked open" {
-    swtrace record -q --lane usdt -- "$PROGRAMS/fibers"
-    assert_matches "$(steps)" "^((open|first:0-2|second:1-3) )+$ROUND $ROUND\$"
+    swtrace record -q --lane usdt -- "$PROGRAMS/fibers" 1 2 1 2 1 2 1 2
+    assert_matches "$(steps)" '^((open|0-2|1-3) )+4-6 5-7$'
+}
+
+# bats test_tags=host
+@test "instrumented functions get their own ends, whichever fiber has the higher stack" {
+    swtrace record -q -- "$PROGRAMS/fibers-instrumented" 1 2 1 2
+    assert_equal "$(steps serve)" "0-2 1-3"
+    swtrace record -q -- "$PROGRAMS/fibers-instrumented" 2 1 2 1
+    assert_equal "$(steps serve)" "0-2 1-3"
+}
+
+# bats test_tags=host
+@test "a recursive function with a large frame is not taken for fibers" {
+    swtrace record -q -- "$PROGRAMS/fibers-instrumented" recurse
+    assert_equal "$(steps walk)" "-1-7 0-6 1-5 2-4"
 }
 
 # bats test_tags=host
 @test "with tasks, each span has its task, on either route and across threads" {
-    local lane move
+    local lane turns
     for lane in direct usdt; do
-        for move in stay move; do
-            swtrace record -q --lane $lane -- "$PROGRAMS/fibers" tasks $move
-            assert_equal "$(steps)" "$ROUND $ROUND $ROUND"
-            assert_equal "$(rows calls '\(.label)=\(.task)' --name request | xargs -n 1 | sort -u | xargs)" "first=1 second=2"
+        for turns in '1 2 1 2' '1 2 @1 @2' 'loose 1 2 @1 2'; do
+            # shellcheck disable=SC2086 # the turns are words
+            swtrace record -q --lane $lane -- "$PROGRAMS/fibers" tasks $turns
+            assert_equal "$(steps)" "0-2 1-3"
+            assert_equal "$(labels task)" "1=1 2=2"
         done
     done
 }
 
+# fly OPTION... -- WORD...: prints how many snapshots a trigger for 500 ms has saved.
+fly() {
+    rm -f x.*.nrm2
+    swtrace record -o x.nrm2 --trigger 'span:request>500ms' "$@" 2>errors
+    find . -name 'x.*.nrm2' | wc -l
+}
+
+# bats test_tags=host
+@test "a trigger times each fiber's own span" {
+    local fiber relay=(60 61 60 61 0)
+    for fiber in {1..30}; do relay+=("$fiber" $((fiber - 1)) wait=25); done
+    assert_equal "$(fly -- "$PROGRAMS/fibers" "${relay[@]}" 30)" 0
+    assert_equal "$(fly --lane usdt -- "$PROGRAMS/fibers" "${relay[@]}" 30)" 0
+    assert_equal "$(fly -- "$PROGRAMS/fibers" tasks loose "${relay[@]}" 30)" 0
+    assert_equal "$(fly -- "$PROGRAMS/fibers" 1 2 @1 wait=600 2)" 1
+}
+
+# bats test_tags=host
+@test "a fiber that hangs fires a trigger, or else is counted as not timed" {
+    assert_equal "$(fly -- "$PROGRAMS/fibers" 3 4 3 4 1 2 1 wait=900)" 1
+    assert_equal "$(fly -- "$PROGRAMS/fibers" tasks 1 2 1 wait=900)" 1
+    assert_equal "$(fly -- "$PROGRAMS/fibers" 1 2 1 wait=900)" 0
+    assert_contains "$(<errors)" "1 span was not timed"
+}
+
 # bats test_tags=host
 @test "without tasks, explain does not blame a fiber for what the others did" {
-    swtrace record -q -- "$PROGRAMS/fibers"
+    swtrace record -q -- "$PROGRAMS/fibers" 1 2 wait=10 1 2
     assert_equal "$(rows explain '\(.cause)' --slowest 1)" unknown
     assert_contains "$(swtrace explain)" SWTRACE_TASK_ENTER
 }

@@ -49,7 +49,10 @@ static uint64_t distance(const struct interval *open, const struct nrm2_hook *en
 {
     uint64_t identity = identity_of(end);
     if (is_function(end)) {
-        uint64_t apart = llabs(frame_rise(open->position, identity));
+        int32_t rise = frame_rise(open->position, identity);
+        uint64_t apart = llabs(rise);
+        if (open->position && nrm2_frame_copy(identity) && rise <= 0)
+            return NO_MATCH;
         return !open->position           ? 1
                : apart > NRM2_SAME_STACK ? NO_MATCH
                : open->position >> 32    ? 0

@@ -74,6 +74,14 @@ static NAMED void time_out(bool is_slow)
     expect("pipe", "from time_out\\(\\) for pipe.*, until it timed out");
 }
 
+static void bind_to(pid_t tid, int cpu)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    sched_setaffinity(tid, sizeof one, &one);
+}
+
 static void compete(void)
 {
     setpriority(PRIO_PROCESS, 0, -20);
@@ -86,10 +94,7 @@ static pid_t competitor;
 /* The request gets a small part of the CPU that both are bound to. */
 static void before_competitor(void)
 {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    MUST(sched_setaffinity(0, sizeof one, &one));
+    bind_to(0, sched_getcpu());
     competitor = truth.root_tid = start_process("backup", compete);
     MUST(setpriority(PRIO_PROCESS, competitor, -20));
     truth.cause = "cpu";
@@ -216,4 +221,38 @@ static void touch_rows(bool is_slow)
 {
     for (long i = 0; is_slow && i < READS; i++)
         (void)mapped[i * (FILE_SIZE / READS)];
+}
+
+/* The call is on another file, and waits for its buffer. */
+static void copy_rows(bool is_slow)
+{
+    if (!is_slow)
+        return;
+    int copy = open("copy.dat", O_WRONLY | O_CREAT, 0644);
+    MUST(write(copy, (const void *)mapped, READS * PAGE));
+}
+
+static pid_t sleeper;
+static volatile bool is_falling_asleep;
+
+static void move_sleeper(void)
+{
+    while (!is_falling_asleep)
+        continue;
+    bind_to(sleeper, !sched_getcpu());
+}
+
+/* A thread that has had more than its share stays on its CPU's queue for a while as it sleeps. */
+static void before_moved_sleep(void)
+{
+    sleeper = gettid();
+    bind_to(0, sched_getcpu());
+    start_thread("mover", move_sleeper);
+    burn(delay_us / 10);
+}
+
+static void sleep_and_be_moved(bool is_slow)
+{
+    is_falling_asleep = is_slow;
+    retry_later(is_slow);
 }

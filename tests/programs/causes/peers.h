@@ -163,12 +163,17 @@ static void write_log(bool is_slow)
         ask(is_slow);
 }
 
-/* The one descriptor that becomes ready is among others that never do. */
+/* The one descriptor that becomes ready is among others that never do, such as a FIFO without a
+ * writer. */
 static void open_decoys(void)
 {
     poller = epoll_create1(0);
+    unlink("control");
+    MUST(mkfifo("control", 0644));
+    decoys[0] = open("control", O_RDONLY | O_NONBLOCK);
     for (int i = 0, unused; i < DECOYS; i++) {
-        open_pipe_pair(&decoys[i], &unused);
+        if (i)
+            open_pipe_pair(&decoys[i], &unused);
         MUST(epoll_ctl(poller, EPOLL_CTL_ADD, decoys[i], &(struct epoll_event){.events = EPOLLIN}));
     }
     MUST(epoll_ctl(poller, EPOLL_CTL_ADD, client.in, &(struct epoll_event){.events = EPOLLIN}));
@@ -188,7 +193,9 @@ static void open_polled_pipes(void)
 
 static void open_polled_unix(void)
 {
+    int lower = dup(0); /* for the FIFO, so that select comes to that first */
     open_unix();
+    close(lower);
     open_decoys();
 }
 

@@ -1,62 +1,96 @@
 /*
- * fibers [tasks] [move]: two fibers take turns, and each is in a span "request" of one site. The
- * first begins at step 0 and ends at step 2, and the second lasts from step 1 to step 3. The counter
- * "step" marks each step. With "tasks", the scheduler says which fiber runs. With "move", another
- * thread resumes them.
+ * fibers WORD...: each fiber is in a span "request" from its first turn to its second, and is
+ * labelled with its number. The counter "step" marks each turn, from 0.
+ *
+ *   N  @N     fiber N has a turn; on another thread
+ *   wait=MS   the scheduler sleeps
+ *   tasks     from here on, the scheduler says which fiber runs, as task N
+ *   loose     from here on, the spans are SWTRACE_BEGIN and SWTRACE_END
+ *   recurse   calls walk(), which has a large frame, four deep
  */
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <swtrace.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-#define ROUNDS 3
+#define FIBERS 64
+#define UNSEEN __attribute__((no_instrument_function))
 
-static ucontext_t scheduler, fibers[2];
-static bool tells_tasks;
+static ucontext_t scheduler, fibers[FIBERS];
+static bool is_open[FIBERS], tells_tasks, is_loose;
 
-static void run_fiber(int index)
+static __attribute__((noinline)) void yield(int number)
 {
-    SWTRACE_SPAN("request");
-    SWTRACE_LABEL(index ? "second" : "first");
-    swapcontext(&fibers[index], &scheduler);
+    char label[16];
+    snprintf(label, sizeof label, "%d", number);
+    SWTRACE_LABEL(label);
+    swapcontext(&fibers[number], &scheduler);
 }
 
-static void take_step(int step)
+static __attribute__((noinline)) void serve(int number)
 {
-    SWTRACE_COUNTER("step", step);
+    if (is_loose) {
+        SWTRACE_BEGIN("request");
+        yield(number);
+        SWTRACE_END();
+    } else {
+        SWTRACE_SPAN("request");
+        yield(number);
+    }
+}
+
+static UNSEEN void *take_turn(void *word)
+{
+    static char stacks[FIBERS][1 << 16];
+    static int step;
+    int number = (int)strtol(word, NULL, 10);
+    is_open[number] = !is_open[number];
+    if (is_open[number]) {
+        getcontext(&fibers[number]);
+        fibers[number].uc_stack = (stack_t){.ss_sp = stacks[number], .ss_size = sizeof *stacks};
+        fibers[number].uc_link = &scheduler;
+        makecontext(&fibers[number], (void (*)(void))serve, 1, number);
+    }
+    SWTRACE_COUNTER("step", step++);
     if (tells_tasks)
-        SWTRACE_TASK_ENTER(1 + step % 2);
-    swapcontext(&scheduler, &fibers[step % 2]);
+        SWTRACE_TASK_ENTER(number);
+    swapcontext(&scheduler, &fibers[number]);
     if (tells_tasks)
         SWTRACE_TASK_LEAVE();
-    usleep(2000);
+    usleep(100);
+    return NULL;
 }
 
-static void *finish(void *unused)
+// NOLINTNEXTLINE(misc-no-recursion): that is what it is for
+static __attribute__((noinline)) void walk(int depth)
 {
-    take_step(2);
-    take_step(3);
-    return unused;
+    char buffer[16384];
+    __asm__ volatile("" : : "r"(buffer) : "memory");
+    SWTRACE_COUNTER("step", 4 - depth);
+    if (depth > 1)
+        walk(depth - 1);
+    SWTRACE_COUNTER("step", 3 + depth);
 }
 
 int main(int argc, char **argv)
 {
-    static char stacks[2][1 << 16];
-    tells_tasks = argc > 1 && !strcmp(argv[1], "tasks");
-    for (int round = 0; round < ROUNDS; round++) {
-        for (int index = 0; index < 2; index++) {
-            getcontext(&fibers[index]);
-            fibers[index].uc_stack = (stack_t){.ss_sp = stacks[index], .ss_size = sizeof *stacks};
-            fibers[index].uc_link = &scheduler;
-            makecontext(&fibers[index], (void (*)(void))run_fiber, 1, index);
-            take_step(index);
-        }
+    for (char **word = argv + 1; word < argv + argc; word++) {
         pthread_t thread;
-        if (strcmp(argv[argc - 1], "move") != 0)
-            finish(NULL);
-        else if (pthread_create(&thread, NULL, finish, NULL) || pthread_join(thread, NULL))
+        if (!strcmp(*word, "tasks"))
+            tells_tasks = true;
+        else if (!strcmp(*word, "loose"))
+            is_loose = true;
+        else if (!strcmp(*word, "recurse"))
+            walk(4);
+        else if (!strncmp(*word, "wait=", 5))
+            usleep(1000 * strtol(*word + 5, NULL, 10));
+        else if (**word != '@')
+            take_turn(*word);
+        else if (pthread_create(&thread, NULL, take_turn, *word + 1) || pthread_join(thread, NULL))
             return 1;
     }
     return 0;

@@ -159,11 +159,16 @@ static bool play_mark(const char *word)
     else if (is(word, "out") || is(word, "in"))
         mark(NRM2_MAJOR_MARK, KIND(NRM2_MARK_FLOW) | (*word == 'i' ? end : 0), "flow", true);
     else if (is(word, "task") || is(word, "untask") || is(word, "ready"))
-        DIRECT(NRM2_MAJOR_MARK, KIND(*word == 'r' ? NRM2_MARK_READY : NRM2_MARK_TASK) | site("task") | (*word == 'u' ? end : 0), NRM2_VALUES(number()));
+        DIRECT(NRM2_MAJOR_MARK,
+               KIND(*word == 'r' ? NRM2_MARK_READY : NRM2_MARK_TASK) | site("task") |
+                   (*word == 'u' ? end : 0),
+               NRM2_VALUES(number()));
     else if (is(word, "label") && site("label"))
-        DIRECT(NRM2_MAJOR_MARK, KIND(NRM2_MARK_LABEL) | site("label"), NRM2_VALUES(0), NRM2_BUFFERS(TEXT(argument)));
+        DIRECT(NRM2_MAJOR_MARK, KIND(NRM2_MARK_LABEL) | site("label"), NRM2_VALUES(0),
+               NRM2_BUFFERS(TEXT(argument)));
     else if (is(word, "tag"))
-        DIRECT(NRM2_MAJOR_MARK, KIND(NRM2_MARK_ASYNC_LABEL) | site(argument), NRM2_VALUES(value), NRM2_BUFFERS(TEXT("tagged")));
+        DIRECT(NRM2_MAJOR_MARK, KIND(NRM2_MARK_ASYNC_LABEL) | site(argument), NRM2_VALUES(value),
+               NRM2_BUFFERS(TEXT("tagged")));
     else if (is(word, "counter"))
         mark(NRM2_MAJOR_MARK, KIND(NRM2_MARK_COUNTER), argument, true);
     else if (is(word, "lock") || is(word, "locked"))
@@ -184,11 +189,14 @@ static bool play_wait(const char *word)
         file = argument;
     } else if (is(word, "block") && *file) {
         KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_DISPATCH,
-               NRM2_VALUES(pid, number(), NRM2_TASK_UNINTERRUPTIBLE, value, NRM2_OBJECT_FILE | NRM2_OBJECT_IO | NRM2_OBJECT_RIVALS, 3), NRM2_BUFFERS(TEXT(file)));
+               NRM2_VALUES(pid, number(), NRM2_TASK_UNINTERRUPTIBLE, value,
+                           NRM2_OBJECT_FILE | NRM2_OBJECT_IO | NRM2_OBJECT_RIVALS, 3),
+               NRM2_BUFFERS(TEXT(file)));
     } else if (is(word, "stolen")) {
         KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_STOLEN, NRM2_VALUES(number()));
     } else if (is(word, "throttled")) {
-        KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_THROTTLE, NRM2_VALUES(now - number(), now, 1000000, 100000000), NRM2_BUFFERS(TEXT("/shop")));
+        KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_THROTTLE,
+               NRM2_VALUES(now - number(), now, 1000000, 100000000), NRM2_BUFFERS(TEXT("/shop")));
     } else if (is(word, "migrate")) {
         KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_MIGRATE, NRM2_VALUES(cpu, number(), pid, value));
     } else {
@@ -334,7 +342,8 @@ int main(int argc, char **argv)
             turns = number();
         } else if (is(argv[i], "again")) {
             i = --turns ? loop : i;
-        } else if (!play_mark(argv[i]) && !play_wait(argv[i]) && !play_hook(argv + 1, argv[i]) && !play_place(argv[i])) {
+        } else if (!play_mark(argv[i]) && !play_wait(argv[i]) && !play_hook(argv + 1, argv[i]) &&
+                   !play_place(argv[i])) {
             set(argv[i]);
         }
     }
