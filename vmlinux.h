@@ -38,6 +38,7 @@ enum {
 #define TASK_DEAD 0x80
 #define TASK_NOLOAD 0x400
 #define PF_FORKNOEXEC 0x40
+#define PF_MEMALLOC 0x800
 #define PF_KTHREAD 0x200000
 #define TS_COMPAT 0x2      /* x86 */
 #define TIF_32BIT 0x400000 /* arm64 */
@@ -339,7 +340,6 @@ struct task_struct {
     unsigned int in_execve : 1, in_iowait : 1, in_memstall : 1;
     int on_rq;
     struct sched_info sched_info;
-    struct reclaim_state *reclaim_state;
     struct files_struct *files;
     struct fs_struct *fs;
     int pagefault_disabled;

@@ -38,10 +38,15 @@ static __always_inline uint32_t call_code(uint64_t number, bool is_32_bit)
     return (number < NRM2_CALL_32 ? number : NRM2_CALL_32 - 1) | (is_32_bit ? NRM2_CALL_32 : 0);
 }
 
-static __always_inline uint32_t call_in_progress(struct task_struct *task)
+static __always_inline struct pt_regs *registers_of(struct task_struct *task)
 {
-    int32_t number =
-        task->flags & PF_KTHREAD ? -1 : call_number((struct pt_regs *)bpf_task_pt_regs(task));
+    return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+static __always_inline uint32_t call_in_progress(struct task_struct *task,
+                                                 const struct pt_regs *registers)
+{
+    int32_t number = task->flags & PF_KTHREAD ? -1 : call_number(registers);
     return number < 0 ? NRM2_NO_CALL : call_code(number, call_is_32_bit(task));
 }
 

@@ -30,41 +30,17 @@ __noinline int draft_prepend_name(struct draft *hook, uint64_t kernel_string, ui
     return 1;
 }
 
-static __always_inline void store_text(const struct draft *hook, const struct claim *claim,
-                                       uint32_t offset)
+__noinline int draft_store_text(const struct draft *hook, const struct claim *claim)
 {
-    uint64_t size = draft_text_size(hook);
+    if (!hook || !claim)
+        return 0;
+    uint64_t size = draft_text_size(hook), offset = NRM2_HOOK_HEADER + 8 + 8ull * hook->count;
     uint64_t *last = claim_at(claim, offset + nrm2_padded(size)), *out = claim_at(claim, offset);
     if (!out || !last)
-        return;
+        return 0;
     *last = 0;
     *out = size;
     bpf_probe_read_kernel(out + 1, draft_text_size(hook),
                           hook->text + READ_ONCE(hook->start) % OBJECT_TEXT_MAX);
-}
-
-__noinline int draft_commit(const struct draft *hook, const struct claim *claim)
-{
-    if (!hook || !claim)
-        return 0;
-    uint64_t *out = claim_at(claim, 0);
-    uint32_t count = hook->count;
-    bool has_text = draft_text_size(hook);
-    if (out) {
-        *out++ = nrm2_word(draft_length(hook), has_text ? NRM2_TYPE_MIXED : NRM2_TYPE_VALUES,
-                           NRM2_MAJOR_SCHED, hook->minor);
-        *out++ = claim->time;
-        if (has_text)
-            *out++ = count;
-#pragma unroll
-        for (uint32_t i = 0; i < DRAFT_VALUES; i++) {
-            if (i >= count)
-                break;
-            out[i] = hook->values[i];
-        }
-    }
-    if (draft_text_size(hook))
-        store_text(hook, claim, NRM2_HOOK_HEADER + 8 + 8 * hook->count);
-    lane_commit(claim);
     return 0;
 }

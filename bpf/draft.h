@@ -23,7 +23,9 @@ struct draft {
     /* The call in which the thread blocks. */
     uint64_t arguments[3];
     uint32_t waits, ports; /* enum nrm2_call_wait; nrm2_ports() of the object, or 0 */
+    uint64_t ip, sp, bp;   /* in the program; `sp` is 0 while an exec replaces that */
 
+    uint64_t address; /* for draft_address() */
     char name[DRAFT_NAME_MAX];
     char text[2 * OBJECT_TEXT_MAX]; /* the second half is for the verifier */
 };
@@ -43,6 +45,13 @@ static __always_inline struct draft *draft_start(enum draft_use use, uint32_t mi
     return hook;
 }
 
+/* Like address_of(), without the cost of a call: what is loaded from a map is a number. */
+static __always_inline uint64_t draft_address(struct draft *hook, const void *pointer)
+{
+    WRITE_ONCE(hook->address, (uint64_t)pointer);
+    return READ_ONCE(hook->address);
+}
+
 static __always_inline uint32_t draft_text_size(const struct draft *hook)
 {
     return (OBJECT_TEXT_MAX - hook->start) % OBJECT_TEXT_MAX;
@@ -58,8 +67,31 @@ static __always_inline uint32_t draft_length(const struct draft *hook)
 int draft_prepend(struct draft *hook, uint32_t size); /* the first bytes of `name` */
 int draft_prepend_name(struct draft *hook, uint64_t kernel_string, uint32_t with_slash);
 
+int draft_store_text(const struct draft *hook, const struct claim *claim);
+
 /* Stores the hook in room that was claimed for draft_length(), and commits that. */
-int draft_commit(const struct draft *hook, const struct claim *claim);
+static __always_inline void draft_commit(const struct draft *hook, const struct claim *claim)
+{
+    uint64_t *out = claim_at(claim, 0);
+    uint32_t count = hook->count;
+    bool has_text = draft_text_size(hook);
+    if (out) {
+        *out++ = nrm2_word(draft_length(hook), has_text ? NRM2_TYPE_MIXED : NRM2_TYPE_VALUES,
+                           NRM2_MAJOR_SCHED, hook->minor);
+        *out++ = claim->time;
+        if (has_text)
+            *out++ = count;
+#pragma unroll
+        for (uint32_t i = 0; i < DRAFT_VALUES; i++) {
+            if (i >= count)
+                break;
+            out[i] = hook->values[i];
+        }
+    }
+    if (draft_text_size(hook))
+        draft_store_text(hook, claim);
+    lane_commit(claim);
+}
 
 /* For a hook of a thread that is not running, which therefore has no metrics. */
 static __always_inline void draft_write_for(const struct draft *hook, uint64_t ids)

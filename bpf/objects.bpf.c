@@ -283,11 +283,8 @@ static __always_inline bool shares_ids(struct task_struct *task)
 }
 
 /* A glibc mutex with waiters has 2 in its first word and its owner in the third. */
-__noinline int describe_futex(struct draft *hook)
+static __always_inline int describe_futex(struct draft *hook, const struct gate *state)
 {
-    const struct gate *state = array_at(&gate, 0);
-    if (!hook || !state)
-        return 0;
     uint32_t operation = hook->arguments[1], expected = hook->arguments[2], words[3] = {0};
     uint32_t command = operation & FUTEX_COMMAND;
     if (((command == FUTEX_WAIT && expected == 2) || command == FUTEX_LOCK_PI) &&
@@ -312,31 +309,21 @@ __noinline int describe_path_argument(struct draft *hook, uint64_t address)
     return draft_prepend(hook, size - 1);
 }
 
-static __always_inline uint64_t stall_flags(struct task_struct *task)
-{
-    bool stalled = BPF_CORE_READ(task, reclaim_state);
-    if (bpf_core_field_exists(task->in_memstall))
-        stalled |= BPF_CORE_READ_BITFIELD(task, in_memstall);
-    return (BPF_CORE_READ_BITFIELD(task, in_iowait) ? NRM2_OBJECT_IO : 0) |
-           (stalled ? NRM2_OBJECT_MEMORY : 0);
-}
-
 __noinline int describe_wait(struct draft *hook)
 {
     struct gate *state = array_at(&gate, 0);
-    struct task_struct *task = bpf_get_current_task_btf();
     if (!hook || !state)
         return 0;
-    uint64_t flags = stall_flags(task), self = bpf_get_current_task();
-    hook->values[NRM2_DISPATCH_OBJECT] |= flags;
-    uint32_t call = read_call(hook, state, task), descriptor = hook->arguments[0];
+    if (hook->waits == NRM2_WAITS_FUTEX)
+        return describe_futex(hook, state);
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint64_t flags = hook->values[NRM2_DISPATCH_OBJECT], self = bpf_get_current_task();
+    uint32_t call = hook->values[3], descriptor = hook->arguments[0];
     if (call == NRM2_NO_CALL)
         return flags & NRM2_OBJECT_IO && !(task->flags & PF_KTHREAD)
                    ? describe_fault(hook, FAULT_WORDS, 0, INT64_MAX)
                    : 0;
     switch (READ_ONCE(hook->waits)) {
-    case NRM2_WAITS_FUTEX:
-        return describe_futex(hook);
     case NRM2_WAITS_EPOLL:
         set_object(hook, NRM2_OBJECT_EPOLL, 1, descriptor, 0, 0);
         return 0;

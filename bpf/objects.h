@@ -11,22 +11,32 @@
 #include "nrm2/calls.h"
 
 /* Stores the first arguments of a call in progress, and what the call waits for, in the draft. */
-static __always_inline uint32_t read_call(struct draft *hook, const struct gate *state,
-                                          struct task_struct *task)
+static __always_inline void read_call(struct draft *hook, const struct gate *state, uint32_t call,
+                                      const struct pt_regs *registers)
 {
-    uint32_t call = call_in_progress(task);
     uint64_t arguments[ARGUMENTS];
     hook->waits = NRM2_WAITS_OTHER;
     if (call == NRM2_NO_CALL)
-        return call;
+        return;
     bool is_32_bit = call & NRM2_CALL_32;
-    read_arguments(arguments, (struct pt_regs *)bpf_task_pt_regs(task), is_32_bit);
+    read_arguments(arguments, registers, is_32_bit);
     __builtin_memcpy(hook->arguments, arguments, sizeof hook->arguments);
     hook->waits = state->call_waits[is_32_bit][call_index(call % NRM2_CALL_32)];
-    return call;
 }
 
-/* Of the current thread, which is about to block. The draft has the object's first value. */
+static __always_inline uint64_t stall_flags(struct task_struct *task)
+{
+    bool stalled = task->flags & PF_MEMALLOC && !(task->flags & PF_KTHREAD);
+    if (bpf_core_field_exists(task->in_memstall))
+        stalled |= BPF_CORE_READ_BITFIELD(task, in_memstall);
+    return (BPF_CORE_READ_BITFIELD(task, in_iowait) ? NRM2_OBJECT_IO : 0) |
+           (stalled ? NRM2_OBJECT_MEMORY : 0);
+}
+
+/*
+ * Of the current thread, which is about to block, after read_call(). The draft has the call, and
+ * the stall_flags() in the object's first value.
+ */
 int describe_wait(struct draft *hook);
 
 int describe_descriptor(struct draft *hook, uint64_t task, uint32_t descriptor);

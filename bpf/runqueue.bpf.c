@@ -2,17 +2,11 @@
 #include "bpf/draft.h"
 
 #define MOST_QUEUED 32 /* a longer queue is taken to have a thread in scope */
-#define LEAST_STOLEN_NS 200000
 #define GROUPS 4096
 #define GROUP_LEVELS 16
 #define CLOCK_SLACK_NS 100000
 #define SEVERAL_NS 1000000
 #define NO_QUOTA UINT64_MAX
-
-static __always_inline struct rq *this_run_queue(void)
-{
-    return bpf_get_current_task_btf()->se.cfs_rq->rq;
-}
 
 /* ---- Rivals ---- */
 
@@ -43,7 +37,7 @@ __noinline int scope_is_waiting(void)
     const struct gate *state = array_at(&gate, 0);
     if (!state || !can_read_run_queues())
         return false;
-    struct rq *queue = this_run_queue();
+    struct rq *queue = bpf_get_current_task_btf()->se.cfs_rq->rq;
     uint32_t runnable = queue->nr_running;
     if (runnable < 2)
         return false;
@@ -53,30 +47,9 @@ __noinline int scope_is_waiting(void)
     return walk.outsiders + 1 < runnable;
 }
 
-/* ---- Stolen time ---- */
-
-struct stolen {
-    uint64_t total, gate_changed; /* the total holds while `gate_changed` is the gate's */
-};
-
-MAP(PERCPU_ARRAY, 0, 1, 4, sizeof(struct stolen)) stolen_times SEC(".maps");
-
-/* One of the kernel's sums is current at every dispatch, and the other at its own ticks. */
-__noinline int note_stolen_time(uint64_t ids, uint32_t recorded)
+__noinline int write_stolen_time(uint64_t ids, uint64_t stolen)
 {
-    const struct gate *state = array_at(&gate, 0);
-    struct stolen *seen = array_at(&stolen_times, 0);
-    if (!state || !seen || !can_read_run_queues() ||
-        !bpf_core_field_exists(struct rq, prev_steal_time))
-        return 0;
-    struct rq *queue = this_run_queue();
-    uint64_t total = queue->prev_steal_time, changed = READ_ONCE(state->changed);
-    if (bpf_core_field_exists(struct rq, prev_steal_time_rq) && queue->prev_steal_time_rq > total)
-        total = queue->prev_steal_time_rq;
-    uint64_t stolen = seen->gate_changed == changed ? total - seen->total : 0;
-    *seen = (struct stolen){total, changed};
-    if (recorded && (int64_t)stolen >= LEAST_STOLEN_NS)
-        WRITE_HOOK(LANE_KERNEL, ids, NRM2_MAJOR_SCHED, NRM2_SCHED_STOLEN, stolen);
+    WRITE_HOOK(LANE_KERNEL, ids, NRM2_MAJOR_SCHED, NRM2_SCHED_STOLEN, stolen);
     return 0;
 }
 

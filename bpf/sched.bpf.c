@@ -71,10 +71,17 @@ static __always_inline void write_dispatch(void *context, const struct gate *sta
     hook->values[0] = to >> 32;
     hook->values[1] = (uint32_t)to;
     hook->values[2] = leaves;
-    hook->values[3] = inside ? call_in_progress(previous) : NRM2_NO_CALL;
+    hook->values[3] = NRM2_NO_CALL;
     if (inside) {
+        const struct pt_regs *registers = registers_of(previous);
+        uint32_t call = hook->values[3] = call_in_progress(previous, registers);
         hook->values[NRM2_DISPATCH_OBJECT] = can_read_run_queues() ? NRM2_OBJECT_RIVALS : 0;
         hook->count++;
+        if (describes) {
+            hook->values[NRM2_DISPATCH_OBJECT] |= stall_flags(previous);
+            read_call(hook, state, call, registers);
+            sleeper_read_registers(hook, previous, registers);
+        }
     } else if (pid_namespace && !from && previous->pid) {
         hook->values[NRM2_DISPATCH_OBJECT] = NRM2_OBJECT_HIDDEN;
         hook->count++;
@@ -103,7 +110,7 @@ int BPF_PROG(sched_dispatch, bool preempted, struct task_struct *previous, struc
     uint64_t from = task_ids(previous), to = task_ids(next);
     bool inside = in_scope(state, from), next_inside = in_scope(state, to);
     count_unseen(state, previous, inside, next, next_inside);
-    note_stolen_time(from, inside || next_inside);
+    note_stolen_time(state, previous, from, inside || next_inside);
     if (is_in_group(next))
         note_throttling(address_of(next), next_inside ? to : 0);
     if (!inside && !next_inside && !scope_is_waiting())
@@ -172,18 +179,21 @@ int BPF_PROG(sched_soft_exit)
  * progress. Of the soft interrupts only the network's does a thread's work: it delivers over
  * loopback.
  */
-static __always_inline uint64_t waking_context(void *context, struct task_struct *waker)
+static __always_inline uint64_t waking_context(struct draft *hook, void *context,
+                                               struct task_struct *waker)
 {
     const struct processor *cpu = array_at(&processors, 0);
     if (cpu && cpu->soft_task == (uint64_t)waker)
         return cpu->soft_number != NET_RX_SOFTIRQ ? NRM2_WAKE_INTERRUPT
                : waker->pid                       ? NRM2_WAKE_SOFT
                                                   : NRM2_WAKE_PACKET;
-    uint64_t here = address_of(context), top = address_of((void *)bpf_task_pt_regs(waker));
+    const struct pt_regs *registers = registers_of(waker);
+    uint64_t here = draft_address(hook, context), top = draft_address(hook, registers);
     if (!waker->pid || here < (uint64_t)waker->stack || here > top)
         return NRM2_WAKE_INTERRUPT;
     /* A kernel thread, or one that is ending, is in no call either. */
-    return waker->mm && !(waker->flags & PF_KTHREAD) && call_in_progress(waker) == NRM2_NO_CALL
+    return waker->mm && !(waker->flags & PF_KTHREAD) &&
+                   call_in_progress(waker, registers) == NRM2_NO_CALL
                ? NRM2_WAKE_INTERRUPT
                : 0;
 }
@@ -209,7 +219,7 @@ static __always_inline int wakeup(void *context, struct task_struct *task, bool 
         return 0;
     hook->values[0] = to >> 32;
     hook->values[1] = (uint32_t)to;
-    hook->values[2] = waking_context(context, waker);
+    hook->values[2] = waking_context(hook, context, waker);
     if (state->events[EVENT_WAIT] && in_scope(state, to))
         sleeper_wake(hook, task, to);
     draft_write(hook, from);

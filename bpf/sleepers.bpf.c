@@ -25,9 +25,17 @@ __noinline uint32_t sleeper_save_piece(struct sleeper *sleeper, uint32_t offset)
     return size;
 }
 
-static __always_inline void save_stack(struct sleeper *sleeper)
+static __always_inline void save_stack(struct sleeper *sleeper, const struct draft *hook,
+                                       uint64_t ids)
 {
-    stack_measure(&sleeper->stack);
+    /* A thread mostly blocks where it did before, with as much of its stack in use. */
+    if (sleeper->measured_for != ids || sleeper->stack.sp != hook->sp ||
+        sleeper->stack.ip != hook->ip) {
+        sleeper->stack.size = 0;
+        stack_measure(&sleeper->stack);
+    }
+    sleeper->measured_for = ids;
+    sleeper->stack.bp = hook->bp;
     uint64_t size = sleeper->stack.size < SLEEPER_STACK ? sleeper->stack.size : SLEEPER_STACK;
     sleeper->stack.size = size;
     barrier_var(size);
@@ -64,13 +72,16 @@ __noinline int sleeper_save(const struct draft *hook, uint64_t ids, uint64_t tim
         __sync_val_compare_and_swap(&sleeper->owner, owner, SLEEPER_BUSY) != owner)
         return 0;
     sleeper->since = time;
-    sleeper->stack.size = sleeper->polled_count = 0;
+    sleeper->polled_count = 0;
+    sleeper->polls = nrm2_waits_in_poll(hook->waits);
     if (hook->waits == NRM2_WAITS_POLL || hook->waits == NRM2_WAITS_SELECT)
         save_polled(sleeper, hook);
     /* A wide dispatch has its stack already. */
     if (state->tick_stacks && geometry.sections[LANE_RAW] &&
         !(state->events[EVENT_DISPATCH] & GATE_WIDE))
-        save_stack(sleeper);
+        save_stack(sleeper, hook, ids);
+    else
+        sleeper->stack.size = sleeper->measured_for = 0;
     __sync_lock_test_and_set(&sleeper->owner, ids);
     return 0;
 }
@@ -105,9 +116,10 @@ static __always_inline bool waker_has_sent(const struct draft *hook, uint32_t po
     struct gate *state = array_at(&gate, 0);
     struct task_struct *waker = bpf_get_current_task_btf();
     uint64_t arguments[ARGUMENTS];
-    if (!state || !ports || call_in_progress(waker) == NRM2_NO_CALL)
+    const struct pt_regs *registers = registers_of(waker);
+    if (!state || !ports || call_in_progress(waker, registers) == NRM2_NO_CALL)
         return false;
-    read_arguments(arguments, (struct pt_regs *)bpf_task_pt_regs(waker), call_is_32_bit(waker));
+    read_arguments(arguments, registers, call_is_32_bit(waker));
     uint32_t other = descriptor_ports(bpf_get_current_task(), arguments[0]);
     return (uint16_t)ports > ports >> 16 ? other >> 16 == (uint16_t)ports
                                          : (uint16_t)other == ports >> 16;

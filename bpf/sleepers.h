@@ -22,7 +22,8 @@
 struct sleeper {
     uint64_t owner, since; /* its nrm2_ids(), and the time of the dispatch */
     struct user_stack stack;
-    uint64_t polled_count;
+    uint64_t measured_for; /* the thread that `stack` is of, even when nobody owns the entry */
+    uint32_t polls, polled_count;
     uint64_t polled[SLEEPER_POLLED]; /* poll's entries, or select's bits of those to read */
     char copy[SLEEPER_STACK + SLEEPER_PIECE]; /* the last piece is for the verifier */
 };
@@ -32,6 +33,15 @@ MAP(ARRAY, 0, 1, 4, sizeof(struct sleeper)) sleepers __weak SEC(".maps");
 static __always_inline struct sleeper *sleeper_of(uint64_t ids)
 {
     return array_at(&sleepers, (uint32_t)ids & (sleeper_count(geometry.cpus) - 1));
+}
+
+static __always_inline void sleeper_read_registers(struct draft *hook, struct task_struct *task,
+                                                   const struct pt_regs *saved)
+{
+    const user_registers *registers = (const void *)saved;
+    hook->ip = PT_REGS_IP(registers);
+    hook->sp = BPF_CORE_READ_BITFIELD(task, in_execve) ? 0 : PT_REGS_SP(registers);
+    hook->bp = PT_REGS_FP(registers);
 }
 
 /* For the current thread, after describe_wait(). */
@@ -72,12 +82,17 @@ static __always_inline void sleeper_wake(struct draft *hook, struct task_struct 
     struct sleeper *sleeper = sleeper_of(ids);
     if (!state || !sleeper)
         return;
-    read_call(hook, state, task);
+    /* Most waits are short, and their dispatch has said all. */
+    if (READ_ONCE(sleeper->owner) == ids && !sleeper->polls && hook->values[2] != NRM2_WAKE_SOFT &&
+        !(sleeper->stack.size && bpf_ktime_get_ns() - sleeper->since >= LONG_WAIT_NS))
+        return;
+    const struct pt_regs *registers = registers_of(task);
+    read_call(hook, state, call_in_progress(task, registers), registers);
     if (__sync_val_compare_and_swap(&sleeper->owner, ids, SLEEPER_BUSY) != ids) {
-        sleeper_describe(hook, address_of(task), NULL);
+        sleeper_describe(hook, draft_address(hook, task), NULL);
         return;
     }
-    sleeper_describe(hook, address_of(task), sleeper);
+    sleeper_describe(hook, draft_address(hook, task), sleeper);
     if (sleeper->stack.size && sleeper_deserves_stack(sleeper->since))
         write_wait(task, ids, sleeper);
     __sync_lock_test_and_set(&sleeper->owner, 0);

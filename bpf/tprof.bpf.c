@@ -99,7 +99,7 @@ int tprof_tick(struct bpf_perf_event_data *context)
         !(in_scope(state, ids) || (state->whole_machine && !bpf_get_current_pid_tgid())))
         return 0;
     if (state->events[EVENT_DISPATCH])
-        note_stolen_time(ids, true);
+        note_stolen_time(state, bpf_get_current_task_btf(), ids, true);
     uint32_t skipped = count_skipped_ticks();
     uint64_t values[] = {ids >> 32, (uint32_t)ids, PT_REGS_IP(&context->regs), skipped};
     if (skipped)

@@ -9,6 +9,7 @@ taskset -c 0 sqlite3 :memory: 'with recursive endless(n) as (select 1 union all 
 worker=$!
 trap 'kill -KILL $worker; [[ ! ${RECORDER-} ]] || kill -CONT "$RECORDER"' EXIT
 kill -STOP $worker
+rm -f recorder.log
 pretend_cpus $(($(nproc --all) + copies)) swtrace record -s 2M -p $worker >/dev/null 2>recorder.log &
 RECORDER=$!
 await grep -q 'Ctrl-C stops' recorder.log
