@@ -52,6 +52,7 @@ static bool add_one(struct configuration *configuration, struct setting setting)
 static bool add_default_events(struct configuration *configuration, struct setting setting)
 {
     bool added = true;
+    setting.is_default = true;
     for (char defaults[] = DEFAULT_EVENTS, *list = defaults;
          added && (setting.value = strsep(&list, ","));)
         added = configuration_rival(configuration, &setting) || add_one(configuration, setting);
@@ -152,16 +153,20 @@ static void drop_displaced(struct configuration *file, const struct setting *giv
 bool configuration_override(struct configuration *file, const struct configuration *given)
 {
     bool had_events = turns_events_on(file), new_events = turns_events_on(given);
+    /* -e +LIST adds to the file's events, if that has any. */
+    for (size_t i = 0; i < given->count; i++)
+        new_events &= !(had_events && given->settings[i].is_default);
     for (size_t i = 0; i < given->count; i++) {
         const struct setting *setting = &given->settings[i];
         if (!is(setting, "events") || new_events)
             configuration_drop(file, setting->option->name);
-        else if (!strchr(setting->value, '/'))
+        else if (turns_off(setting) && !strchr(setting->value, '/'))
             drop_events_within(file, setting->value);
         drop_displaced(file, setting);
     }
     for (size_t i = 0; i < given->count; i++) {
-        if (!configuration_add(file, given->settings[i]))
+        if (!(had_events && given->settings[i].is_default) &&
+            !configuration_add(file, given->settings[i]))
             return false;
     }
     /* With all of the file's events turned off, the default ones must not come back. */

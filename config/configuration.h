@@ -15,10 +15,11 @@
 /* One value of one option. A list of events is a setting for each of its words. */
 struct setting {
     const struct record_option *option;
-    char *value;   /* NULL for a flag */
-    bool on;       /* false for a flag's opposite */
-    unsigned line; /* in the file; 0 for the command line */
-    char *copy;    /* of `value`, for the setter to change and keep */
+    char *value;     /* NULL for a flag */
+    bool on;         /* false for a flag's opposite */
+    unsigned line;   /* in the file; 0 for the command line */
+    char *copy;      /* of `value`, for the setter to change and keep */
+    bool is_default; /* an event that is here because of -e +LIST */
 };
 
 /* Set `table`, and zero the rest. */

@@ -92,6 +92,7 @@ struct explanation {
     uint64_t worst_start, worst_end; /* the longest piece of the cause */
     bool is_idle;                    /* it mostly waited for work to come */
     uint64_t alike;                  /* how many others of its incident it stands for */
+    const char *other_sentence;      /* of the slowest of those with another cause; or NULL */
 
     /* In a summary: the intervals with this cause, of which this is the slowest. */
     uint64_t count, total;

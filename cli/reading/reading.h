@@ -60,12 +60,14 @@ enum reading_option {
 #define SELECTION_USAGE                                                             \
     "  --major LIST     major codes or their names, such as 0x77,sched, or user\n"  \
     "  --minor LIST     minor codes; lists of numbers take ranges, such as 1,4-7\n" \
-    "  --name LIST      names of hooks, with wildcards, such as 'sched/*'\n"        \
-    "  --label GLOB     intervals with such a label, and what is inside them\n"     \
-    "  --pid LIST       processes\n"                                                \
-    "  --tid LIST       threads\n"                                                  \
-    "  --cpu LIST       CPUs\n"                                                     \
-    "  --from TIME      from this long after the start, such as 1.5s or 250ms\n"    \
+    "  --name LIST      names of hooks, with wildcards, such as "                   \
+    "'sched/*'\n" THREAD_SELECTION_USAGE
+#define THREAD_SELECTION_USAGE                                                   \
+    "  --label GLOB     intervals with such a label, and what is inside them\n"  \
+    "  --pid LIST       processes\n"                                             \
+    "  --tid LIST       threads\n"                                               \
+    "  --cpu LIST       CPUs\n"                                                  \
+    "  --from TIME      from this long after the start, such as 1.5s or 250ms\n" \
     "  --to TIME        up to this long after the start\n" TRANSLATION_USAGE
 
 /* Takes one of the options above, and keeps pointers into `value`. Exits when that is wrong. */

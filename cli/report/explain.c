@@ -24,7 +24,7 @@ struct explain {
     struct offenders offenders;
     size_t slowest; /* 0 unless given */
     struct threshold above;
-    bool has_above, summarizes;
+    bool has_above, summarizes, wants_command;
 };
 
 static unsigned terminal_width(void)
@@ -152,7 +152,7 @@ static void explain_unmarked(struct explain *explain)
     subject.slow.start = MAX(subject.slow.start, modeling->from);
     bool is_command = subject.slow.origin && !modeling->selection.tids.count &&
                       (subject.slow.pid == info->scope_pid || modeling->selection.narrowed);
-    if (is_command && !explain->has_above && explain_one(explain, subject, true))
+    if (is_command && !explain->has_above && explain_one(explain, subject, !explain->wants_command))
         return;
 
     struct interval_sink sink = offenders_sink(&explain->offenders);
@@ -216,7 +216,7 @@ static void choose_and_explain(struct explain *explain)
         explain_nothing(explain);
     else if (selection->glob_count || (!name && is_chosen))
         explain_intervals(explain, NULL);
-    else if (name)
+    else if (name && !explain->wants_command)
         explain_intervals(explain, name);
     else
         explain_unmarked(explain);
@@ -263,6 +263,7 @@ static int run(int argc, char **argv)
         explain.has_above = true;
     }
     struct interval_sink sink = offenders_sink(&explain.offenders);
+    explain.wants_command = modeling->setup.with_processes;
     modeling->setup.with_processes = true;
     if (!modeling_open(modeling, reading_operand(argc, argv), &sink))
         return STATUS_FAILED;

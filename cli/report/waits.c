@@ -31,7 +31,7 @@ static void say_notes(const struct reading *reading, const struct waits *waits, 
         cli_say("%s has no scheduler events; record with -e +sched, as root", reading->name);
     else if (!waits->rows.count)
         cli_say("no selected thread of %s has waited", reading->name);
-    else if (!states_have_objects(waits->states) && !reading->has_to)
+    else if (!states_have_objects(waits->states) && waits->has_unnamed)
         cli_say("%s does not say what its waits were for; -e +sched/wait records that",
                 reading->name);
     if (waits->rows.count > most)
@@ -40,7 +40,8 @@ static void say_notes(const struct reading *reading, const struct waits *waits, 
         cli_say("past %s rows, further waits are told apart only by their cause",
                 GROUPED(MOST_WAIT_ROWS));
     if (waits->by == WAITS_BY_STACK && waits->without_stack)
-        cli_say("%s waits of over a millisecond have no stack; -e +sched:wide gives each wait one",
+        cli_say("the stack is missing for %s of the waits over a millisecond; -e +sched:wide gives "
+                "each wait one",
                 GROUPED(waits->without_stack));
     if (waits->unknown > waits->total / NOTABLE_SHARE)
         cli_say("for %s of the threads' time, the trace does not show whether they waited",
@@ -95,5 +96,5 @@ const struct command command_waits = {
         ") were blocked or waited\nfor a CPU, with the most time first.\n\n"
         "  --by KEY         object (the default), thread, cause or stack\n"
         "  --top N          show so many rows; default 30 in text, and otherwise all\n" FORMAT_USAGE
-            SELECTION_USAGE,
+            THREAD_SELECTION_USAGE,
 };

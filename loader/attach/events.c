@@ -26,7 +26,7 @@ const struct event_class event_classes[] = {
      "adds the stack of one that blocks", NRM2_MAJOR_SCHED, EVENT_DISPATCH},
     {"sched/wakeup", "who wakes whom, and whether by interrupt", NULL, NRM2_MAJOR_SCHED,
      EVENT_WAKEUP},
-    {"sched/wait", "what each wait is for, and the stacks of long ones", NULL, NRM2_MAJOR_SCHED,
+    {"sched/wait", "what each wait is for; stacks of long ones", NULL, NRM2_MAJOR_SCHED,
      EVENT_WAIT},
     {"sched/exec", "the arguments of each new program", NULL, NRM2_MAJOR_SCHED, EVENT_EXEC},
     {"syscall", "each call's entry, and its exit with the result",

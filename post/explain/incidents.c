@@ -63,8 +63,11 @@ size_t incidents_choose(struct explanation *explanations, size_t count, size_t p
         qsort(explanations + pinned, chosen - pinned, sizeof *explanations, slowest_first);
     for (size_t i = chosen; i < count; i++) {
         struct explanation *first = first_of_incident(explanations, chosen, &explanations[i]);
-        if (first)
-            first->alike++;
+        if (!first)
+            continue;
+        first->alike++;
+        if (!first->other_sentence && explanations[i].cause != first->cause)
+            first->other_sentence = explanations[i].sentence;
     }
     return chosen;
 }

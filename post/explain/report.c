@@ -150,8 +150,14 @@ bool explanations_print(const struct explanation_printer *printer,
         uint64_t alike = explanations[i].alike;
         output_words(out, i ? "\n" : "");
         print_paragraph(printer, explanations[i].sentence);
+        const char *other = explanations[i].other_sentence;
         if (alike)
-            output_format(out, "The same incident slowed %s more.\n", GROUPED(alike));
+            output_format(out, "The same incident slowed %s more%s\n", GROUPED(alike),
+                          !other      ? "."
+                          : alike > 1 ? ", such as this:"
+                                      : ":");
+        if (other)
+            print_paragraph(printer, other);
         output_char(out, '\n');
         print_details(printer, explanations[i].details);
     }

@@ -90,6 +90,8 @@ static void take_slice(void *context, const struct state_slice *slice)
         return;
     waits->without_stack += slice->state == THREAD_BLOCKED && !slice->stack.size &&
                             slice->wake != WAKE_UNSEEN && slice->end - slice->start > LONG_WAIT_NS;
+    waits->has_unnamed |= slice->wake != WAKE_UNSEEN && !slice->object.kind &&
+                          (row->key.cause == CAUSE_UNKNOWN || row->key.cause == CAUSE_LOCK);
     row->count++;
     row->total += time;
     waits->total += time;

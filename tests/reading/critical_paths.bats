@@ -111,3 +111,15 @@ on_disk() {
     swtrace record -q -- sh -c 'sleep 0.02; sleep 5 & sleep 0.4; kill $!; true'
     assert_equal "$(rows explain '\(.name) \(.cause) \(.waited_for)')" "sh child sleep 0.4"
 }
+
+@test "a slow request stands for its victims, and one of them is quoted" {
+    script cpu=1 tid=0 dispatch=101 cpu=0 dispatch=100 tid=100 +request cpu=1 tid=101 +request value=$READ block=0 \
+        cpu=0 tid=100 wait=9000000 value=0 wake=101 cpu=1 tid=0 dispatch=101 tid=101 -request cpu=0 tid=100 -request
+    assert_equal "$(rows explain '\(.tid)')" 100
+    assert_matches "$(swtrace explain)" $'slowed 1 more:\nrequest took .* it waited .* for app \\[100\\]'
+}
+
+@test "--processes explains the command although it has markers" {
+    swtrace record -q -- "$EXAMPLES/slow" sleep
+    assert_equal "$(rows explain '\(.name)' --processes)" slow
+}

@@ -65,3 +65,10 @@ script_waits() {
     swtrace record -q -e +fault -- "$EXAMPLES/slow" function >/dev/null
     assert_equal "$(swtrace dump --format jsonl --major mark,sched,tprof,fault | jq .major | sort -u | wc -l)" 4
 }
+
+# bats test_tags=host
+@test "with a configuration, -e +LIST adds to its events" {
+    printf '[events]\nsyscall = yes\n' >calls.conf
+    swtrace record -q --config calls.conf -e +fault -- true
+    assert_equal "$(swtrace dump --format jsonl --major syscall,sched,fault | jq .major | sort -u | xargs)" "3 5"
+}
