@@ -215,6 +215,15 @@ const scenes = {
         await find((await view()).x(end * 1e9) - 2, /^[\d,]+ hooks lost\n/);
     },
 
+    async causes() {
+        const [slowest] = records("explain");
+        await chooseLongest("request");
+        assert.equal(await text("#details .verdict"), slowest.sentence);
+        const middle = await view().then((shown) => shown.x(shown.from + shown.span / 2));
+        await find(middle, new RegExp(`^request\\n[^]*"${slowest.label}" in task ${slowest.task}`));
+        await find(middle, new RegExp(`Cause: socket, for the connection to ${slowest.waited_for}, from request_awaiting`));
+    },
+
     async empty() {
         assert.match(await text("#blank"), /Nothing to draw[^]*swtrace record/);
         for (const key of ["w", "d", "f", "0", "t"]) await page.keyboard.press(key);

@@ -21,6 +21,11 @@ in_browser() {
     in_browser panels
 }
 
+@test "the page has explain's sentence, and labels, tasks and the cause of each wait" {
+    swtrace record -- "$PROGRAMS/planted" awaiting-task 1
+    in_browser causes
+}
+
 @test "markup, escape sequences and formulas stay text in the page and its CSV" {
     swtrace record -- "$PROGRAMS/viewed" hostile
     in_browser hostile
