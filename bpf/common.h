@@ -49,6 +49,10 @@ static __always_inline void tell_drain(uint64_t word)
  */
 #define KEEP_OWN_STACK(context) (geometry.cpus ? 0 : bpf_tail_call(context, NULL, 0))
 
+/* The analyzer does not know that a bit field has one of the sizes that libbpf's macro handles. */
+// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign)
+#define READ_BITS(structure, field) BPF_CORE_READ_BITFIELD(structure, field)
+
 static __always_inline void *array_at(void *map, uint32_t index)
 {
     return bpf_map_lookup_elem(map, &index);

@@ -352,7 +352,7 @@ __noinline int describe_wait(struct draft *hook)
     }
     /* The first path is in one of the first two arguments. An exec soon replaces their memory. */
     uint32_t paths = state->call_paths[!!(call & NRM2_CALL_32)][call_index(call % NRM2_CALL_32)];
-    if (!(paths & 3) || BPF_CORE_READ_BITFIELD(task, in_execve))
+    if (!(paths & 3) || READ_BITS(task, in_execve))
         return 0;
     return describe_path_argument(hook, paths & 1 ? hook->arguments[0] : hook->arguments[1]);
 }

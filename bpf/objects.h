@@ -28,9 +28,8 @@ static __always_inline uint64_t stall_flags(struct task_struct *task)
 {
     bool stalled = task->flags & PF_MEMALLOC && !(task->flags & PF_KTHREAD);
     if (bpf_core_field_exists(task->in_memstall))
-        stalled |= BPF_CORE_READ_BITFIELD(task, in_memstall);
-    return (BPF_CORE_READ_BITFIELD(task, in_iowait) ? NRM2_OBJECT_IO : 0) |
-           (stalled ? NRM2_OBJECT_MEMORY : 0);
+        stalled |= READ_BITS(task, in_memstall);
+    return (READ_BITS(task, in_iowait) ? NRM2_OBJECT_IO : 0) | (stalled ? NRM2_OBJECT_MEMORY : 0);
 }
 
 /*

@@ -49,5 +49,6 @@ static __always_inline void note_stolen_time(const struct gate *state, struct ta
         write_stolen_time(ids, stolen);
 }
 
-/* For a task that stops waiting for a CPU. `ids` is 0 for an outsider, which gets no hook. */
-int note_throttling(uint64_t task, uint64_t ids);
+/* For the task at that address, which stops waiting for a CPU. `ids` is 0 for an outsider, which
+ * gets no hook. */
+int note_throttling(uint64_t address, uint64_t ids);

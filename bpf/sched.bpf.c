@@ -78,7 +78,7 @@ static __always_inline void write_dispatch(void *context, const struct gate *sta
         hook->values[NRM2_DISPATCH_OBJECT] = can_read_run_queues() ? NRM2_OBJECT_RIVALS : 0;
         hook->count++;
         if (describes) {
-            hook->values[NRM2_DISPATCH_OBJECT] |= stall_flags(previous);
+            hook->values[NRM2_DISPATCH_OBJECT] |= NRM2_OBJECT_SOUGHT | stall_flags(previous);
             read_call(hook, state, call, registers);
             sleeper_read_registers(hook, previous, registers);
         }
@@ -130,7 +130,7 @@ int BPF_PROG(sched_migrate, struct task_struct *task, int new_cpu)
 {
     struct gate *state = array_at(&gate, 0);
     if (!can_read_run_queues() || !state || !state->events[EVENT_DISPATCH] ||
-        !BPF_CORE_READ_BITFIELD(task, on_rq) ||
+        !READ_BITS(task, on_rq) ||
         (bpf_core_field_exists(task->se.sched_delayed) && task->se.sched_delayed))
         return 0;
     uint64_t ids = task_ids(task);

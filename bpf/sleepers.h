@@ -40,7 +40,7 @@ static __always_inline void sleeper_read_registers(struct draft *hook, struct ta
 {
     const user_registers *registers = (const void *)saved;
     hook->ip = PT_REGS_IP(registers);
-    hook->sp = BPF_CORE_READ_BITFIELD(task, in_execve) ? 0 : PT_REGS_SP(registers);
+    hook->sp = READ_BITS(task, in_execve) ? 0 : PT_REGS_SP(registers);
     hook->bp = PT_REGS_FP(registers);
 }
 

@@ -31,7 +31,7 @@ __noinline int stack_measure(struct user_stack *stack)
     struct mm_struct *memory = BPF_CORE_READ(task, mm);
     const user_registers *registers = (const void *)bpf_task_pt_regs(task);
     /* Within exec, the registers are still those of a program that is gone. */
-    if (!stack || task->flags & PF_KTHREAD || !memory || BPF_CORE_READ_BITFIELD(task, in_execve) ||
+    if (!stack || task->flags & PF_KTHREAD || !memory || READ_BITS(task, in_execve) ||
         !PT_REGS_IP(registers))
         return 0;
     stack->ip = PT_REGS_IP(registers);

@@ -71,10 +71,10 @@ static const struct {
 
 static const char *const by_wait[] = {
     [NRM2_WAITS_DESCRIPTOR] =
-        " accept accept4 connect fallocate fchmod fchown fdatasync fstat fsync ftruncate getdents"
-        " getdents64 ioctl lseek pread64 preadv preadv2 pwrite64 pwritev pwritev2 read readahead"
-        " readv recvfrom recvmmsg recvmsg sendmmsg sendmsg sendto sync_file_range syncfs write"
-        " writev ",
+        (" accept accept4 connect fallocate fchmod fchown fdatasync fstat fsync ftruncate getdents"
+         " getdents64 ioctl lseek pread64 preadv preadv2 pwrite64 pwritev pwritev2 read readahead"
+         " readv recvfrom recvmmsg recvmsg sendmmsg sendmsg sendto sync_file_range syncfs write"
+         " writev "),
     [NRM2_WAITS_SENDFILE] = " sendfile sendfile64 ",
     [NRM2_WAITS_FUTEX] = " futex futex_time64 ",
     [NRM2_WAITS_EPOLL] = " epoll_pwait epoll_pwait2 epoll_wait ",

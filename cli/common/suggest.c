@@ -43,6 +43,7 @@ static unsigned content_of_hook(const struct nrm2_hook *hook)
         return is_span ? HAS_SPANS : HAS_OTHER_EVENTS;
     }
     case NRM2_MAJOR_PTHREAD:
+    case NRM2_MAJOR_PROBE:
         return HAS_SPANS;
     case NRM2_MAJOR_FUNCTION:
         return HAS_FUNCTIONS;
@@ -91,7 +92,8 @@ static struct suggestion suggestion_for(unsigned content)
         return (struct suggestion){"stats", "calls, view"};
     /* A default recording of a program without markers has scheduling beside its ticks. */
     if ((content & ~HAS_SCHEDULING) == HAS_TICKS)
-        return (struct suggestion){"tprof", "view"};
+        return (struct suggestion){"tprof",
+                                   content & HAS_SCHEDULING ? "explain, waits, view" : "view"};
     return (struct suggestion){"dump", "stats, view"};
 }
 

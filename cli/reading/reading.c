@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "post/model/label_search.h"
 #include "post/report/listing.h"
 
 static void show_progress(int percent)
@@ -18,7 +19,9 @@ static void show_progress(int percent)
 bool reading_open(struct reading *reading, const char *path, unsigned flags)
 {
     reading_configure(reading);
-    if (!reading_open_input(reading, path, flags) || !reading_start(reading)) {
+    if (!reading_open_input(reading, path, flags) || !reading_start(reading) ||
+        (reading->selection.label_count && !reading->has_model &&
+         !label_search(reading, &(struct interval_setup){0}))) {
         if (*reading->error)
             cli_say("%s", reading->error);
         reading_free(reading);
@@ -58,6 +61,9 @@ int reading_close(struct reading *reading)
     if (*reading->error)
         cli_say("%s", reading->error);
     reading_output_end(reading);
+    if (reading->selection.labelled.has_async && !reading->has_model && !reading->failed)
+        cli_say("--label has matched async intervals or processes, which select no samples, waits "
+                "or events; 'swtrace explain' follows them");
     if (!reading->shows_no_code)
         translate_warn(reading->translator, cli_warn);
     int status = reading_warn(reading->name, reading->trace);

@@ -161,10 +161,13 @@ static void explain_unmarked(struct explain *explain)
         return;
     const struct name *turns = shortlists_main_name(shortlists);
     if (turns) {
-        cli_say("the trace has no markers, so these are the turns of event loops, as with --loop");
+        cli_say("there are no markers to go by, so these are the turns of event loops, as with "
+                "--loop%s",
+                is_command ? "; --processes explains the whole command" : "");
         explain_intervals(explain, turns);
     } else if (!explain->has_above && busiest_thread(modeling, &subject)) {
-        cli_say("the trace has no markers, so this is the busiest thread; 'swtrace waits' has all");
+        cli_say("there are no markers to go by, so this is the busiest thread; 'swtrace waits' has "
+                "all");
         explain_one(explain, subject, false);
     } else if (!modeling->reading.failed) {
         explain_nothing(explain);

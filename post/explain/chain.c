@@ -6,27 +6,6 @@
 
 #define MOST_LINKS 64
 
-struct stay stay_before(struct walk *walk, uint32_t tid, uint64_t time)
-{
-    struct stay stay = {.end = time, .state = THREAD_UNKNOWN, .cpu = STATES_NO_CPU}, open;
-    const struct track *track = journal_track(walk->journal, tid);
-    const struct history *history = track ? &track->histories[STAYS] : &(struct history){0};
-    const struct stay *stays = NOTES(const struct stay, history);
-    size_t at = HISTORY_AFTER(struct stay, history, time - 1);
-    if (!walk->steps || time <= walk->journal->since)
-        return stay;
-    walk->steps--;
-    if (at < history->count && stays[at].start < time)
-        stay = stays[at];
-    else if (at == history->count && journal_open_stay(walk->journal, tid, walk->now, &open) &&
-             open.start < time)
-        stay = open;
-    else
-        stay.start = at ? stays[at - 1].end : track && track->born < time ? track->born : 0;
-    stay.start = MAX(stay.start, walk->journal->since);
-    return stay;
-}
-
 static bool has_waker(const struct stay *stay)
 {
     return stay->state == THREAD_BLOCKED && (stay->waker_tid || stay->wait->owner_tid);
@@ -51,11 +30,29 @@ void chain_follow_thread(struct walk *walk, struct leg leg, uint32_t pid, uint32
         activity_add(walk, leg, who, NULL, from, to);
         return;
     }
-    /* Before a thread was there, its creator had yet to make it. */
-    uint64_t born = track && track->born > from && track->born < to ? track->born : from;
+    /* Before a thread was there, its creator had yet to make it. IDs are used again. */
+    const struct history *stays = track ? &track->histories[STAYS] : NULL;
+    bool has_namesake =
+        stays && stays->count && NOTES(const struct stay, stays)->start < MIN(track->born, to);
+    uint64_t born = track && track->born > from && !(has_namesake && track->born >= to)
+                        ? MIN(track->born, to)
+                        : from;
+    /* An event loop also wakes for its other clients. Only the last poll let it answer. */
+    struct polls polls = {0};
+    struct stay later = {0};
     while (to > born) {
         struct stay stay = stay_before(walk, tid, to);
         uint64_t start = MAX(stay.start, born);
+        bool is_poll = stay.state == THREAD_BLOCKED && stay.wait->is_poll;
+        if (is_poll && !polls.last.wait)
+            polls = polls_between(walk, tid, born, to);
+        if (is_poll && polls.are_mixed && polls.is_noise)
+            stay = (struct stay){.state = THREAD_UNKNOWN, .cpu = STATES_NO_CPU};
+        else if (is_poll && polls.are_mixed)
+            stay = stay_as(stay, &polls.last);
+        else if (stay.state == THREAD_BLOCKED && is_retried(walk, &stay, &later))
+            stay = stay_as(stay, &later);
+        later = stay.state == THREAD_BLOCKED ? stay : later;
         struct leg onward = leg;
         onward.first.wait = leg.links == 1 ? stay.wait : leg.first.wait;
         if (has_waker(&stay))

@@ -158,7 +158,8 @@ static void write_finding(const struct words *words, const struct finding *findi
     static const char *const gaps[] = {[GAP_FORGOTTEN] = "too far back to follow",
                                        [GAP_FLOWS] = "without flows",
                                        [GAP_TASKS] = "shared with other intervals",
-                                       [GAP_READY] = "suspended, for an unknown reason"};
+                                       [GAP_READY] = "suspended, for an unknown reason",
+                                       [GAP_LOOP] = "suspended, while its loop served others"};
     if (finding->cause == CAUSE_RUNNING || finding->gap == GAP_STATES) {
         write_running(words, finding);
         return;

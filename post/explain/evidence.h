@@ -1,8 +1,8 @@
 /*
  * Inside the explainer. pass.c runs the second pass, in which journal.c notes what happens. When a
  * subject has ended, path.c and handoffs.c find its critical path, and chain.c follows each wait on
- * that to its root. They add up the evidence, from which verdict.c takes the causes. sentence.c,
- * details.c and advice.c put those into words.
+ * that to its root, as stays.c reads it. They add up the evidence, from which verdict.c takes the
+ * causes. sentence.c, details.c and advice.c put those into words.
  */
 #pragma once
 
@@ -64,6 +64,7 @@ enum gap {
     GAP_FLOWS,     /* nothing ties an async interval to the threads that worked on it */
     GAP_TASKS,     /* nothing says when a fiber was suspended */
     GAP_READY,     /* nothing says why a task was suspended */
+    GAP_LOOP,      /* a task was readied by a loop that served others too */
 };
 
 /* The time on the critical path with one cause, in one call and one span. */
@@ -80,6 +81,9 @@ struct finding {
     struct who who;  /* on which thread */
     uint64_t others; /* between it and a lock's holder, or ahead of it in a queue */
 
+    uint64_t task; /* that the subject has awaited, if `is_awaited` */
+    bool is_awaited;
+
     struct sums objects; /* what: its text. amount: time */
     struct keymap activities;
 };
@@ -91,6 +95,7 @@ struct verdict {
     uint64_t time, excess;         /* the latter over the typical interval */
     const char *object;
     const struct activity *root;
+    uint64_t runs, runs_time; /* of the root's command line, if the cause is a child */
 };
 
 struct evidence {
@@ -119,6 +124,8 @@ struct walk {
     bool is_suspended; /* the path is another task's or thread's, on behalf of a suspended task */
     bool is_dry;       /* only the five parts are wanted */
     bool follows_children;
+    bool awaits_task; /* the path is that of `awaited`, or of a task which that has awaited */
+    uint64_t awaited;
 };
 
 /* A piece of the critical path, whose time is being explained. */
@@ -155,9 +162,26 @@ void path_wait(struct walk *walk, uint32_t tid, const struct stay *stay, uint64_
 void handoffs_of_async(struct walk *walk, uint64_t from, uint64_t to);
 void handoffs_of_task(struct walk *walk, uint64_t task, uint64_t from, uint64_t to);
 
-/* chain.c */
+/* stays.c */
 /* The latest stay that starts before `time`, cut off there. One that is unknown fills any hole. */
 struct stay stay_before(struct walk *walk, uint32_t tid, uint64_t time);
+
+/* What the polls of an event loop were for, in a stretch that ends with its reaction to the last.
+ */
+struct polls {
+    struct stay last; /* it has no `wait` if there was no poll */
+    bool are_mixed;   /* they were ended by different things */
+    bool is_noise;    /* what ended the last had often done so before, to no effect */
+};
+struct polls polls_between(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to);
+
+/* Whether a wait timed out only to be taken up again by `later`, the thread's next one. */
+bool is_retried(const struct walk *walk, const struct stay *stay, const struct stay *later);
+
+/* `stay`, as if it had been for the same thing as `later` and had ended in the same way. */
+struct stay stay_as(struct stay stay, const struct stay *later);
+
+/* chain.c */
 /* Gives the time to whoever ended the wait, and on to whom that thread waited for. */
 void chain_follow_wait(struct walk *walk, struct leg leg, uint32_t pid, const struct stay *stay,
                        uint64_t from, uint64_t to);

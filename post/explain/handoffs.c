@@ -136,18 +136,26 @@ static void follow_readier(struct walk *walk, uint32_t tid, uint64_t from, uint6
         stay = stay_before(walk, tid, stay.start);
     while (stay.start > from && stay.state != THREAD_BLOCKED && stay.state != THREAD_UNKNOWN);
     bool has_polled = stay.state == THREAD_BLOCKED && stay.end <= to &&
-                      (nrm2_waits_in_poll(
-                           nrm2_call_waits(walk->journal->reading->kernel.arch, stay.wait->call)) ||
-                       (switches->count && stay.wait->cause == CAUSE_SLEEP));
+                      (stay.wait->is_poll || (switches->count && stay.wait->cause == CAUSE_SLEEP));
     if (has_polled &&
-        HISTORY_AFTER(uint64_t, switches, stay.end) == HISTORY_AFTER(uint64_t, switches, to)) {
+        HISTORY_AFTER(uint64_t, switches, stay.end) == HISTORY_AFTER(uint64_t, switches, to) &&
+        !(stay.wait->is_poll && polls_between(walk, tid, from, to).is_noise)) {
         path_wait(walk, tid, &stay, from, stay.end);
         path_queue(walk, tid, stay.end, to);
     } else if (switches->count || has_polled) {
-        path_unknown(walk, GAP_READY, tid, from, to);
+        path_unknown(walk, GAP_LOOP, tid, from, to);
     } else {
         path_on_thread(walk, tid, from, to);
     }
+}
+
+static void follow_awaited(struct walk *walk, uint64_t task, uint64_t from, uint64_t to,
+                           unsigned depth)
+{
+    walk->awaited = depth ? walk->awaited : task;
+    walk->awaits_task = true;
+    follow_task(walk, task, from, to, depth + 1);
+    walk->awaits_task = depth;
 }
 
 /* From when a task left its thread, or from `from`, to the step with which it entered one. */
@@ -162,7 +170,7 @@ static void follow_suspension(struct walk *walk, const struct task_step *ready,
     if (!ready || depth == MOST_AWAITED)
         path_unknown(walk, GAP_READY, entered->tid, from, readied);
     else if (ready->by_task)
-        follow_task(walk, ready->task, from, readied, depth + 1);
+        follow_awaited(walk, ready->task, from, readied, depth);
     else if (from < readied)
         follow_readier(walk, ready->tid, from, readied);
     walk->is_suspended = was_suspended;
@@ -177,6 +185,7 @@ static void follow_task(struct walk *walk, uint64_t task, uint64_t from, uint64_
         keymap_get(&walk->journal->tasks, slow->pid, task) ?: &(struct history){0};
     const struct task_step *steps = NOTES(const struct task_step, history);
     size_t at = HISTORY_AFTER(struct task_step, history, to - 1);
+    size_t first = MIN(at, HISTORY_AFTER(struct task_step, history, walk->journal->since));
     uint32_t tid = slow->first_tid;
     /* Its thread is the one that it leaves next, unless it was seen to enter one. */
     for (size_t next = at; next < history->count; next++) {
@@ -186,16 +195,16 @@ static void follow_task(struct walk *walk, uint64_t task, uint64_t from, uint64_
         }
     }
     while (to > from) {
-        while (at && steps[at - 1].kind != TASK_ENTERED)
+        while (at > first && steps[at - 1].kind != TASK_ENTERED)
             at--;
-        const struct task_step *entered = at ? &steps[--at] : NULL, *ready = NULL;
+        const struct task_step *entered = at > first ? &steps[--at] : NULL, *ready = NULL;
         uint64_t start = entered ? MAX(entered->time, from) : from;
         path_on_thread(walk, entered ? entered->tid : tid, start, to);
         if (start == from)
             return;
         /* The first reason since it last entered counts, even if that came before it left. */
         const struct task_step *left = NULL;
-        for (; at && steps[at - 1].kind != TASK_ENTERED; at--) {
+        for (; at > first && steps[at - 1].kind != TASK_ENTERED; at--) {
             ready = steps[at - 1].kind == TASK_READIED ? &steps[at - 1] : ready;
             left = steps[at - 1].kind == TASK_LEFT ? &steps[at - 1] : left;
         }

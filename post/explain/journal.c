@@ -128,6 +128,11 @@ static const struct wait *wait_of(struct journal *journal, const struct state_sl
     new.kind = reading.kind;
     new.task_state = slice->task_state;
     new.awaits_work = awaits_work(journal, slice, &reading);
+    new.is_poll = nrm2_waits_in_poll(nrm2_call_waits(journal->reading->kernel.arch, slice->call));
+    new.is_incoming = new.awaits_work && (new.kind == WAIT_PEER || new.kind == WAIT_LISTENER);
+    if (new.is_poll && slice->object.kind && slice->object.kind <= NRM2_OBJECT_SOCKET &&
+        journal->waits.count < MOST_WAITS)
+        new.descriptor = 1 + slice->object.values[0];
     struct wait *kept = table_need(&journal->waits, nrm2_checksum(&new, sizeof new), 0, sizeof new,
                                    &journal->failed);
     return kept ? memcpy(kept, &new, sizeof new) : NULL;

@@ -33,8 +33,10 @@ struct wait {
     const struct place *site, *entry, *leaf; /* as in struct stack_reading */
     uint64_t futex;
     uint32_t call, owner_tid;
+    uint32_t descriptor; /* that has ended a poll, plus 1; or 0 */
     uint8_t cause, kind, task_state;
-    bool awaits_work; /* it is a poll, or is for a socket of a server or for a signal */
+    bool is_poll, is_incoming; /* the latter if it is for a socket of a server */
+    bool awaits_work;          /* it is a poll, or is for a socket of a server or for a signal */
 };
 
 /* One slice of a thread's time. */

@@ -197,6 +197,12 @@ static bool is_ripe(struct explainer *explainer, const struct item *item, uint64
 /* Before the models take a hook of this time. */
 static void advance(struct explainer *explainer, uint64_t now)
 {
+    /* What was noted before a pause cannot be joined to what comes after it. */
+    if (!explainer->journal.is_on && explainer->started < explainer->count &&
+        explainer->by_start[explainer->started]->of->start <= now)
+        explainer->journal.since =
+            MAX(explainer->journal.since,
+                excess(explainer->by_start[explainer->started]->of->start, 1));
     while (explainer->started < explainer->count &&
            explainer->by_start[explainer->started]->of->start <= now)
         explainer->started++;

@@ -51,6 +51,8 @@ static struct leg add_leg(struct walk *walk, struct finding wanted, const struct
         finding->stay = stay ? *stay : (struct stay){0};
         finding->who = who_of(walk, tid);
         finding->others = wanted.others;
+        finding->is_awaited = walk->awaits_task;
+        finding->task = walk->awaited;
     }
     const char *object = wait && wanted.cause != CAUSE_CHILD ? wait->object : NULL;
     struct sum *sum = object ? sum_of(failed, &finding->objects, (uintptr_t)object, 0) : NULL;
@@ -72,13 +74,13 @@ static void follow_other_work(struct walk *walk, struct leg leg, uint32_t tid, u
 
 void path_unknown(struct walk *walk, enum gap gap, uint32_t tid, uint64_t from, uint64_t to)
 {
-    enum thread_state part = gap == GAP_READY ? THREAD_BLOCKED : THREAD_UNKNOWN;
+    enum thread_state part = gap == GAP_READY || gap == GAP_LOOP ? THREAD_BLOCKED : THREAD_UNKNOWN;
     struct leg leg =
         add_leg(walk, (struct finding){.cause = CAUSE_UNKNOWN, part, gap}, NULL, tid, from, to);
     if (leg.finding && gap == GAP_STATES)
         activity_add(walk, leg, who_of(walk, tid), NULL, from, to);
     /* What the thread did meanwhile is no cause, but may be a clue. */
-    if (leg.finding && (gap == GAP_FLOWS || gap == GAP_TASKS))
+    if (leg.finding && (gap == GAP_FLOWS || gap == GAP_TASKS || gap == GAP_LOOP))
         follow_other_work(walk, leg, tid, from, to);
 }
 
@@ -186,7 +188,7 @@ static uint64_t lineage_start(struct walk *walk, uint32_t pid, uint32_t tid)
 static uint64_t add_child(struct walk *walk, uint32_t tid, const struct stay *stay, uint64_t from,
                           uint64_t to)
 {
-    uint64_t start = stay->waker_has_exited && stay->end == to
+    uint64_t start = stay->waker_has_exited && stay->end == to && stay->wait->cause != CAUSE_LOCK
                          ? lineage_start(walk, who_of(walk, tid).pid, stay->waker_tid)
                          : 0;
     if (!start || start >= to)
@@ -205,8 +207,17 @@ void path_on_thread(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to)
     path_unknown(walk, GAP_FORGOTTEN, tid, from, known_from);
     if (!walk->is_dry && !walk->is_suspended)
         activity_add_own(walk, tid, known_from, to);
+    /* An interval that is under way does not wait for the next client to come. */
+    const struct subject *subject = &walk->evidence->subject;
+    bool is_request = !subject->is_stretch && subject->slow.origin->name->kind != KIND_PROCESS;
+    struct stay later = {0};
     while (to > known_from) {
         struct stay stay = stay_before(walk, tid, to);
+        bool serves_others = is_request && stay.wait && stay.wait->is_poll &&
+                             stay.wait->is_incoming && later.wait && later.wait->is_poll;
+        if (stay.state == THREAD_BLOCKED)
+            later = stay =
+                serves_others || is_retried(walk, &stay, &later) ? stay_as(stay, &later) : stay;
         uint64_t start = MAX(stay.start, known_from), born;
         if (stay.state == THREAD_UNKNOWN)
             path_unknown(walk, walk->steps ? GAP_STATES : GAP_FORGOTTEN, tid, start, to);

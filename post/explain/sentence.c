@@ -125,12 +125,14 @@ static void say_child(const struct words *words, const struct verdict *verdict)
         say_blocked(words, verdict, false);
         return;
     }
-    bool is_alone = 5 * root->total >= 4 * finding->total;
+    bool is_alone = 5 * verdict->runs_time >= 4 * finding->total;
     say(words, "it waited %s for ", DURATION(verdict->time));
     if (!is_alone)
-        say(words, "other processes, longest (%s) for ", DURATION(root->total));
+        say(words, "other processes, longest (%s) for ", DURATION(verdict->runs_time));
+    if (verdict->runs > 1)
+        say(words, "%s runs of ", GROUPED(verdict->runs));
     say_command(words, root->command);
-    say(words, " [%u]", root->who.pid);
+    say(words, verdict->runs > 1 ? ", such as [%u]" : " [%u]", root->who.pid);
     say_activity(words, ", which ", root, 1);
 }
 
@@ -287,6 +289,12 @@ static void say_unknown(const struct words *words, const struct verdict *verdict
     case GAP_READY:
         say(words, "its task was suspended for %s, for an unknown reason", time);
         break;
+    case GAP_LOOP:
+        say(words, "its task was suspended for %s, for an unknown reason", time);
+        if (stands_for(verdict->root, verdict->finding) && verdict->root->links <= 1 &&
+            2 * verdict->root->causes[CAUSE_RUNNING] > verdict->finding->total)
+            say_activity(words, ", while its thread ", verdict->root, 1);
+        break;
     case GAP_FORGOTTEN:
         say(words, "the cause of %s is unknown, as too much happened to follow it back", time);
         break;
@@ -300,6 +308,8 @@ static void say_unknown(const struct words *words, const struct verdict *verdict
 static void say_cause(const struct words *words, const struct verdict *verdict, bool is_brief)
 {
     const struct finding *finding = verdict->finding;
+    if (finding->is_awaited)
+        say(words, "it awaited task %" PRIu64 ", in which ", finding->task);
     if (finding->gap) {
         say_unknown(words, verdict);
     } else if (finding->cause == CAUSE_RUNNING) {

@@ -1,4 +1,5 @@
 /* The causes that add most to the typical interval. */
+#include "nrm2/writer.h"
 #include "post/explain/evidence.h"
 
 /* A second cause is left out when the first is this many times as large. */
@@ -10,6 +11,36 @@ uint64_t usual_time(const struct evidence *evidence, const struct finding *findi
     const struct finding *usual =
         evidence->typical ? keymap_get(&evidence->typical->findings, finding->key, 0) : NULL;
     return usual ? usual->total : 0;
+}
+
+static uint64_t command_key(const struct activity *activity)
+{
+    return nrm2_checksum(activity->command, strlen(activity->command));
+}
+
+/* A step that is run many times may cost more than the longest. Without memory, that one stays. */
+static void choose_command(struct verdict *verdict)
+{
+    struct sums commands = {0};
+    bool failed = false;
+    FOR_EACH_VALUE (const struct activity, activity, &verdict->finding->activities) {
+        struct sum *sum =
+            activity->command ? sum_of(&failed, &commands, command_key(activity), 0) : NULL;
+        if (!sum)
+            continue;
+        if (!sum->what || activity->total > ((const struct activity *)sum->what)->total)
+            sum->what = activity;
+        sum->amount += activity->total;
+        sum->count += activity->who.tid == activity->who.pid;
+    }
+    const struct sum *top;
+    verdict->runs_time = verdict->root->total;
+    if (sums_top(&commands, &top, 1) && top->amount > verdict->root->total && top->count > 1) {
+        verdict->root = top->what;
+        verdict->runs = top->count;
+        verdict->runs_time = top->amount;
+    }
+    sums_free(&commands);
 }
 
 /* An object, or a thread, stands for a finding only if it has much of its time. */
@@ -25,6 +56,8 @@ struct verdict verdict_of(const struct evidence *evidence, const struct finding 
             (!verdict.root || activity->total > verdict.root->total))
             verdict.root = activity;
     }
+    if (verdict.cause == CAUSE_CHILD && verdict.root)
+        choose_command(&verdict);
     return verdict;
 }
 

@@ -1,10 +1,9 @@
 #include "post/model/labelled.h"
 
-#include <fnmatch.h>
-
 #include "names/growing.h"
+#include "nrm2/format.h"
 #include "nrm2/util.h"
-#include "post/model/modeling.h"
+#include "post/model/intervals.h"
 
 #define OF_THREAD 0
 #define OF_TASK(pid) (1ull << 32 | (pid))
@@ -18,35 +17,18 @@ struct stretches {
     size_t count, capacity;
 };
 
-struct search {
-    struct labelled *found;
-    const struct selection *selection;
-    bool failed;
-};
-
-static bool matches(const struct selection *selection, const char *label)
+void labelled_add(struct labelled *labelled, const struct interval *interval, bool *failed)
 {
-    for (size_t i = 0; label && i < selection->label_count; i++) {
-        if (!fnmatch(selection->labels[i], label, 0) || !strcmp(selection->labels[i], label))
-            return true;
-    }
-    return false;
-}
-
-static void take_end(void *context, const struct interval *interval)
-{
-    struct search *search = context;
-    if (!matches(search->selection, interval->label))
-        return;
     bool is_async = name_is_async(interval->origin->name);
-    struct stretches *all = table_need(&search->found->stretches,
+    struct stretches *all = table_need(&labelled->stretches,
                                        is_async            ? OF_ASYNC(interval->pid)
                                        : interval->in_task ? OF_TASK(interval->pid)
                                                            : OF_THREAD,
                                        is_async            ? interval->start
                                        : interval->in_task ? interval->task
                                                            : interval->tid,
-                                       sizeof *all, &search->failed);
+                                       sizeof *all, failed);
+    labelled->has_async |= is_async;
     if (!all || is_async)
         return;
     /* What a thread does while a fiber is suspended is not inside that fiber's interval. */
@@ -59,54 +41,11 @@ static void take_end(void *context, const struct interval *interval)
     while (after < all->count && all->items[after].to <= new.to)
         after++;
     if ((at && all->items[at - 1].to >= new.to) ||
-        !array_extend(&all->items, &all->capacity, all->count, sizeof new, &search->failed))
+        !array_extend(&all->items, &all->capacity, all->count, sizeof new, failed))
         return;
     memmove(all->items + at + 1, all->items + after, (all->count - after) * sizeof new);
     all->count += at + 1 - after;
     all->items[at] = new;
-}
-
-bool labelled_find(struct reading *reading, const struct interval_setup *more)
-{
-    struct selection wanted = reading->selection;
-    struct search search = {&wanted.labelled, &wanted, false};
-    struct interval_sink sink = {&search, .end = take_end, .async_end = take_end};
-    struct interval_setup setup = *more;
-    uint64_t from = reading->from, to = reading->to;
-    struct profile *profile = reading->profile;
-    reading->selection = (struct selection){0};
-    reading->from = 0;
-    reading->to = UINT64_MAX;
-    reading->profile = NULL;
-    nrm2_seek(reading->trace, 0, 0);
-
-    setup.trace = reading->trace;
-    setup.from = 0;
-    setup.kernel = &reading->kernel;
-    setup.sites = &reading->sites;
-    setup.translator = &reading->translator;
-    setup.selection = &reading->selection;
-    setup.without_lines = setup.with_processes = true;
-    struct intervals *model = intervals_new(&setup, &sink);
-    search.failed = !model;
-    for (const struct nrm2_hook *hook; !search.failed && (hook = reading_next(reading));)
-        search.failed |= !intervals_take(model, hook);
-    if (!search.failed)
-        intervals_finish(model, reading->info->end_time);
-    intervals_free(model);
-
-    reading->selection = wanted;
-    reading->from = from;
-    reading->to = to;
-    reading->profile = profile;
-    if (search.failed)
-        reading_fail(reading, "cannot read %s: out of memory", reading->name);
-    else if (!wanted.labelled.stretches.count)
-        reading_fail(reading,
-                     "--label matches no label in %s; 'swtrace stats --by label' lists them",
-                     reading->name);
-    reading_rewind(reading);
-    return !reading->failed;
 }
 
 bool labelled_note(struct labelled *labelled, const struct nrm2_hook *hook)

@@ -12,16 +12,13 @@
 struct labelled {
     struct keymap stretches; /* by thread, by task, and by an async interval's start */
     struct keymap tasks;     /* by tid: the task that the thread is running */
+    bool has_async; /* some of the intervals stand on no thread, so nothing is inside them */
 };
 
-struct interval_setup;
-struct reading;
+struct interval;
 
-/*
- * The pass, with the --between pairs and the loops of `more`. It leaves the reading at its start
- * again, and is false if that has failed.
- */
-bool labelled_find(struct reading *reading, const struct interval_setup *more);
+/* Adds an interval that has a wanted label. */
+void labelled_add(struct labelled *labelled, const struct interval *interval, bool *failed);
 
 /* Takes each hook of a later pass. False without memory. */
 bool labelled_note(struct labelled *labelled, const struct nrm2_hook *hook);

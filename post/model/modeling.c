@@ -1,5 +1,7 @@
 #include "post/model/modeling.h"
 
+#include "post/model/label_search.h"
+
 #include "nrm2/util.h"
 #include "post/model/between.h"
 #include "post/model/loops.h"
@@ -56,7 +58,7 @@ bool modeling_start(struct modeling *modeling, const struct interval_sink *sink)
         setup->with_processes ||
         (!modeling->wants_turns && !setup->between_count && !has_intervals(reading->trace));
     if ((modeling->wants_turns && !find_loops(modeling)) ||
-        (reading->selection.label_count && !labelled_find(reading, setup)))
+        (reading->selection.label_count && !label_search(reading, setup)))
         return false;
     modeling->selection = reading->selection;
     modeling->from = reading->from;

@@ -52,8 +52,7 @@ bool reading_start(struct reading *reading)
     if (reading->has_from)
         nrm2_seek(reading->trace, reading->from, NRM2_SEEK_KEEP_MTE);
     reading->next_progress = now_ms() + PROGRESS_AFTER_MS;
-    return !reading->selection.label_count || reading->has_model ||
-           labelled_find(reading, &(struct interval_setup){0});
+    return true;
 }
 
 bool reading_is_narrowed(const struct reading *reading)

@@ -287,7 +287,8 @@ static void leave_cpu(struct states *model, struct task *task, const struct nrm2
         task->open.call = hook->value_count > 3 ? hook->values[3] : NRM2_NO_CALL;
         task->open.object = object_of(hook);
         task->open.object.text = keep(model, &task->text, task->open.object.text);
-        model->has_objects |= task->open.object.kind != NRM2_OBJECT_NONE;
+        model->has_objects |=
+            task->open.object.kind || task->open.object.flags & NRM2_OBJECT_SOUGHT;
         take_stack(model, task, hook);
     }
 }

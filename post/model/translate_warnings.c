@@ -190,6 +190,8 @@ static void warn_of_heaviest(const struct names *names, const struct warning *wa
     }
     /* One more warning takes no more room than a count would. */
     size_t shown = count > MOST_WARNINGS + 1 ? MOST_WARNINGS : count;
+    if (names->shows_few)
+        shown = count = count > 0;
     char sentence[TRANSLATE_MESSAGE_SIZE];
     for (size_t i = 0; i < shown && top[i].image; i++) {
         warning->word(top[i].image, sentence);

@@ -25,7 +25,7 @@ struct spilled_text text_spill_add(struct text_spill *spill, const char *text)
     size_t size = text && !spill->error ? strnlen(text, SPILLED_TEXT_MAX) : 0;
     if (size && !make_room(spill, size))
         spill->error = errno;
-    if (!size || spill->error)
+    if (!size || spill->error || !spill->newest)
         return (struct spilled_text){0};
     struct spilled_text added = {spill->filed + spill->newest_size, size,
                                  nrm2_checksum(text, size)};

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # `explain` on programs without markers, in default recordings, against what they say themselves.
 # bats file_tags=host
+# shellcheck disable=SC2016 # make has the variables, and explain the backquotes
 
 load ../common
 load ../recording
@@ -45,7 +46,6 @@ free_port() {
     for name in {1..400}; do
         echo "int sum$name(int *p, int n) { int s = 0; while (n--) s += p[n] * $name ^ s >> 3; return s; }"
     done >tables.c
-    # shellcheck disable=SC2016 # make has the variables
     printf '%s\n' 'CFLAGS = -O2 -fPIC' 'app.so: a.o b.o c.o tables.o d.o e.o f.o' $'\t$(CC) -shared -o $@ $^' >Makefile
     MAKEFLAGS='' swtrace record --quiet -- make -j2 >log
 

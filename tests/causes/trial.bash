@@ -50,7 +50,9 @@ trial() {
     swtrace record --quiet -- "$PROGRAMS/planted" "$1" "$2" >truth.json 2>errors || status=$?
     rm -f ./*.dat
     [[ ! $PLANTED_GROUP ]] || rmdir "$PLANTED_GROUP"
-    ((status == 0)) && swtrace explain --label "$(jq -r .label truth.json)" --format jsonl \
-        2>errors >row.json || { cat errors >&2 && return 1; }
+    if ((status)) || ! swtrace explain --label "$(jq -r .label truth.json)" --format jsonl 2>errors >row.json; then
+        cat errors >&2
+        return 1
+    fi
     jq -r --slurpfile truth truth.json "$JUDGE" row.json
 }

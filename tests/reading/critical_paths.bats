@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
 # `explain` beyond one interval on one thread, on made-up traces whose times are exact.
 # bats file_tags=host
+# shellcheck disable=SC2016 # explain has the backquotes
 
 load ../common
 load ../intervals
 
-FDATASYNC=75 READ=0 BY_INTERRUPT=2
+FDATASYNC=75 READ=0 EPOLL_WAIT=232 BY_INTERRUPT=2
 
 # cause [OPTION...]: the cause, the object and the root of the slowest interval.
 cause() {
@@ -122,4 +123,43 @@ on_disk() {
 @test "--processes explains the command although it has markers" {
     swtrace record -q -- "$EXAMPLES/slow" sleep
     assert_equal "$(rows explain '\(.name)' --processes)" slow
+}
+
+# poll LOOP WAKER PIPE NS: words in which a thread on CPU 0 polls until that pipe is written to.
+poll() {
+    echo cpu=0 "tid=$1" value=$EPOLL_WAIT block=0 "wait=$4" cpu=1 "tid=$2" value=0 "pipe=$3" "wake=$1" pipe=0 \
+        cpu=0 tid=0 "dispatch=$1" "tid=$1"
+}
+
+@test "behind an event loop, the root is what let it answer and not its other clients" {
+    # shellcheck disable=SC2046 # the words are many
+    script dispatch=100 +request value=$READ block=101 repeat=9 $(poll 101 102 3 1000000) again \
+        $(poll 101 103 4 100000) value=0 wake=100 dispatch=100 tid=100 -request
+    assert_equal "$(rows explain '\(.root_tid)')" 103
+    refute_contains "$(sentence)" 102
+}
+
+@test "a task is not said to have waited for a descriptor that was ready all along" {
+    local suspend=(dispatch=100 task=7 +request untask) resume=(ready=7 task=7 -request untask)
+    # shellcheck disable=SC2046 # the words are many
+    script "${suspend[@]}" repeat=9 $(poll 100 102 3 1000000) again "${resume[@]}"
+    assert_equal "$(cause)" "unknown null null"
+    refute_contains "$(swtrace explain)" SWTRACE_TASK_READY
+    # shellcheck disable=SC2046
+    script "${suspend[@]}" repeat=9 $(poll 100 102 3 1000000) again $(poll 100 103 4 1000) "${resume[@]}"
+    assert_equal "$(cause)" "pipe pipe:[4] 103"
+}
+
+@test "an interval has one explanation, whichever others are explained with it" {
+    # shellcheck disable=SC2046 # the words are many
+    script dispatch=100 task=7 +request wait=9000000 untask task=8 ready=9 untask task=7 -request untask hook=1 \
+        task=9 +request label=second untask $(poll 100 103 4 5000000) ready=9 task=9 -request untask
+    local row='select(.label == "second") | [.cause, .waited_for, .running_ns]'
+    assert_equal "$(swtrace explain --above 1ms --format jsonl | jq -c "$row")" '["pipe","pipe:[4]",3000]'
+    assert_equal "$(swtrace explain --label second --format jsonl | jq -c "$row")" '["pipe","pipe:[4]",3000]'
+}
+
+@test "a step that a script repeats is added up" {
+    swtrace record -q -- sh -c 'sleep 0.15; for i in 1 2 3 4 5 6 7 8; do sleep 0.05; done'
+    assert_contains "$(sentence)" 'for 8 runs of `sleep 0.05`'
 }

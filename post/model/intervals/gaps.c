@@ -5,6 +5,7 @@
  */
 #include "nrm2/reader/gaps.h"
 #include "post/model/intervals/model.h"
+#include "post/model/intervals/set_aside.h"
 
 /* In less time than this, a thread does not go to another CPU and come back. */
 #define EXCURSION_NS 20000
@@ -116,7 +117,7 @@ void gaps_note_loss(struct intervals *model, const struct nrm2_hook *hook)
 void gaps_stop(struct intervals *model, uint64_t time)
 {
     tasks_cut(model, 0, time, ENDED_STOPPED);
-    overlaps_forget(model);
+    set_aside_forget(model);
     for (struct thread_stack *thread; (thread = LIST_FIRST(&model->stirred));) {
         THREAD_UNLIST(thread, stirred);
         model->recent[thread->tid % RECENT_THREADS] = NULL;
@@ -127,4 +128,22 @@ void gaps_stop(struct intervals *model, uint64_t time)
         stack_cut(model, thread, thread->frames + 1, end, ENDED_STOPPED);
     }
     async_cut(model, time, ENDED_STOPPED);
+}
+
+void thread_stack_remove(struct intervals *model, uint32_t tid, uint64_t time)
+{
+    struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
+    if (!thread)
+        return;
+    if (thread->running)
+        stack_cut(model, thread->running, thread->running->frames + 1, time, ENDED_EXIT);
+    tasks_leave(model, thread, time);
+    if (model->has_gaps)
+        gaps_check(model, thread, thread->cpu, time);
+    stack_cut(model, thread, thread->frames + 1, time, ENDED_EXIT);
+    model->recent[tid % RECENT_THREADS] = NULL;
+    THREAD_UNLIST(thread, stirred);
+    for (unsigned lane = 0; lane < LANES; lane++)
+        THREAD_UNLIST(thread, exposed[lane]);
+    thread_stack_free(keymap_remove(&model->thread_stacks, tid, 0));
 }

@@ -1,5 +1,6 @@
 /* The model's life. */
 #include "post/model/intervals/model.h"
+#include "post/model/intervals/set_aside.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@ static void free_what_is_open(struct intervals *model)
     keymap_free(&model->thread_stacks, thread_stack_free);
     keymap_free(&model->async, async_free);
     tasks_free(model);
-    overlaps_forget(model);
+    set_aside_forget(model);
 }
 
 static void start_pass(struct intervals *model, const struct interval_sink *sink)

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <stdlib.h>
+#include <string.h>
 #include <sys/queue.h>
 
 #include "names/probe_pairs.h"
@@ -244,9 +246,6 @@ static inline bool is_on_same_stack(const struct interval *frame, uint64_t posit
 /* overlaps.c. The hook has a value that tells its begin. */
 void overlaps_end(struct intervals *model, struct thread_stack *thread,
                   const struct nrm2_hook *hook, const struct origin *origin, uint64_t key);
-/* Takes over a crossing for which its thread has no room. */
-void overlaps_keep(struct intervals *model, struct interval *crossing);
-void overlaps_forget(struct intervals *model);
 
 /* tasks.c */
 void tasks_take(struct intervals *model, struct thread_stack *current,
@@ -261,7 +260,13 @@ void unmarked_take(struct intervals *model, const struct nrm2_hook *hook);
 void processes_end(struct intervals *model, uint32_t pid, uint64_t time);
 
 /* take.c */
-void label_set(struct intervals *model, struct interval *interval, const void *text, size_t size);
+static inline void label_set(struct intervals *model, struct interval *interval, const void *text,
+                             size_t size)
+{
+    free(interval->label);
+    interval->label = size ? strndup(text, size) : NULL;
+    model->failed |= size && !interval->label;
+}
 void routes_choose(struct intervals *model);
 
 /* async.c. `owner` and `id` are the interval's key. */

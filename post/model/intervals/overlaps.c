@@ -9,17 +9,11 @@
 #include <stdlib.h>
 
 #include "post/model/intervals/frame.h"
+#include "post/model/intervals/set_aside.h"
 
 /* The recorder raises a time a little where it would not advance. */
 #define RAISED_NS 20000
-#define TIME_BUCKET 15
-#define PLACE_BUCKET 13
 #define NO_MATCH UINT64_MAX
-
-struct waiting {
-    struct interval interval;
-    struct waiting *next; /* in its bucket */
-};
 
 struct match {
     struct interval *interval;
@@ -97,11 +91,6 @@ static void search_others(struct match *best, const struct keymap *stacks,
     }
 }
 
-static uint64_t owner_of(uint32_t pid, const struct origin *origin)
-{
-    return (uint64_t)pid << 32 | origin->name->id;
-}
-
 static void search_table(struct match *best, const struct intervals *model,
                          const struct origin *origin, const struct nrm2_hook *end, uint64_t key)
 {
@@ -111,59 +100,10 @@ static void search_table(struct match *best, const struct intervals *model,
                                                     : identity >> TIME_BUCKET;
     for (uint64_t bucket = middle - 1; bucket != middle + 2; bucket++) {
         for (struct waiting *waiting =
-                 keymap_get(&model->set_aside, owner_of(end->pid, origin), bucket);
+                 keymap_get(&model->set_aside, set_aside_owner(end->pid, origin), bucket);
              waiting; waiting = waiting->next)
             consider(best, (struct match){&waiting->interval, .bucket = bucket}, end, key);
     }
-}
-
-static void remove_from_table(struct intervals *model, const struct match *match)
-{
-    uint64_t owner = owner_of(match->interval->pid, match->interval->origin);
-    struct waiting *first = keymap_remove(&model->set_aside, owner, match->bucket), **link = &first;
-    while (&(*link)->interval != match->interval)
-        link = &(*link)->next;
-    struct waiting *found = *link;
-    *link = found->next;
-    free(found->interval.label);
-    free(found);
-    model->set_aside_count--;
-    model->failed |= first && !keymap_put(&model->set_aside, owner, match->bucket, first);
-}
-
-static void free_bucket(void *first)
-{
-    for (struct waiting *waiting = first, *next; waiting; waiting = next) {
-        next = waiting->next;
-        free(waiting->interval.label);
-        free(waiting);
-    }
-}
-
-void overlaps_forget(struct intervals *model)
-{
-    keymap_free(&model->set_aside, free_bucket);
-    model->set_aside_count = 0;
-}
-
-void overlaps_keep(struct intervals *model, struct interval *crossing)
-{
-    if (model->set_aside_count == MOST_ASYNC)
-        overlaps_forget(model);
-    uint64_t owner = owner_of(crossing->pid, crossing->origin);
-    uint64_t bucket = crossing->position      ? (uint32_t)crossing->position >> PLACE_BUCKET
-                      : crossing->is_numbered ? (uint64_t)crossing->result
-                                              : crossing->start >> TIME_BUCKET;
-    struct waiting *waiting = malloc(sizeof *waiting);
-    if (waiting)
-        *waiting = (struct waiting){*crossing, keymap_get(&model->set_aside, owner, bucket)};
-    if (!waiting || !keymap_put(&model->set_aside, owner, bucket, waiting)) {
-        model->failed = true;
-        free(waiting);
-        return;
-    }
-    crossing->label = NULL;
-    model->set_aside_count++;
 }
 
 /* Without a time or a number, an end is taken only for a begin that can be no other's. */
@@ -236,6 +176,6 @@ void overlaps_end(struct intervals *model, struct thread_stack *thread,
         else if (match.thread)
             stack_drop_crossing(match.thread, match.interval);
         if (!match.thread)
-            remove_from_table(model, &match);
+            set_aside_remove(model, match.interval, match.bucket);
     }
 }

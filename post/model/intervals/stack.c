@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "post/model/intervals/frame.h"
+#include "post/model/intervals/set_aside.h"
 
 #define MOST_ANCESTORS 4096      /* of one thread at one time */
 #define ALL_ANCESTORS (1u << 18) /* of the trace; the rest stay leaves */
@@ -171,7 +172,7 @@ static void make_room_for_crossing(struct intervals *model, struct thread_stack 
     for (uint32_t i = 1; i < thread->crossing_count; i++)
         oldest = thread->crossings[i].serial < oldest->serial ? &thread->crossings[i] : oldest;
     if (thread->interleaves && !oldest->loose)
-        overlaps_keep(model, oldest);
+        set_aside_keep(model, oldest);
     stack_drop_crossing(thread, oldest);
 }
 
@@ -186,8 +187,10 @@ static void set_aside(struct intervals *model, struct thread_stack *thread, uint
     char *label = thread->crossings && frame->label ? strdup(frame->label) : NULL;
     model->failed |= frame->label && !label;
     pop_unseen(model, thread, time, ENDED_OUTER);
-    if (!thread->crossings)
+    if (!thread->crossings) {
+        free(label);
         return;
+    }
     if (thread->crossing_count == MOST_CROSSINGS)
         make_room_for_crossing(model, thread);
     frame->label = label;

@@ -198,13 +198,6 @@ static void take_probe(struct intervals *model, struct thread_stack *thread,
         take_named(model, thread, hook, probe->origin, probe->role == PROBE_ENDS, true);
 }
 
-void label_set(struct intervals *model, struct interval *interval, const void *text, size_t size)
-{
-    free(interval->label);
-    interval->label = size ? strndup(text, size) : NULL;
-    model->failed |= size && !interval->label;
-}
-
 /* A label is meant for a marker's interval, also if the recording adds functions inside that. */
 static void take_label(struct intervals *model, struct thread_stack *thread,
                        const struct nrm2_hook *hook)

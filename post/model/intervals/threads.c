@@ -1,4 +1,4 @@
-/* Makes, finds and removes the stacks of the model's threads. */
+/* Makes and finds the stacks of the model's threads. */
 #include <stdlib.h>
 
 #include "post/model/intervals/model.h"
@@ -60,22 +60,4 @@ struct thread_stack *thread_stack_find(struct intervals *model, const struct nrm
         return NULL;
     thread_stack_stir(model, thread->running ?: thread);
     return thread->running ?: thread;
-}
-
-void thread_stack_remove(struct intervals *model, uint32_t tid, uint64_t time)
-{
-    struct thread_stack *thread = keymap_get(&model->thread_stacks, tid, 0);
-    if (!thread)
-        return;
-    if (thread->running)
-        stack_cut(model, thread->running, thread->running->frames + 1, time, ENDED_EXIT);
-    tasks_leave(model, thread, time);
-    if (model->has_gaps)
-        gaps_check(model, thread, thread->cpu, time);
-    stack_cut(model, thread, thread->frames + 1, time, ENDED_EXIT);
-    model->recent[tid % RECENT_THREADS] = NULL;
-    THREAD_UNLIST(thread, stirred);
-    for (unsigned lane = 0; lane < LANES; lane++)
-        THREAD_UNLIST(thread, exposed[lane]);
-    thread_stack_free(keymap_remove(&model->thread_stacks, tid, 0));
 }

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #define REQUESTS 1000
-#define NAMED __attribute__((noipa))
+#define NAMED __attribute__((noinline, used))
 #define MUST(call) ((call) < 0 ? err(1, "%s", #call) : (void)0)
 
 /* What a right explanation says. */

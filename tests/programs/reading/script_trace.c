@@ -18,6 +18,7 @@
  *   block=TID               a dispatch to TID, with this thread asleep in the last value=N's call
  *   wake=TID                with the last value=N as its flags
  *   file=PATH               for the later blocks: they are on that file. Empty for none
+ *   pipe=N                  for the later wake-ups: that descriptor, a pipe, is ready. 0 for none
  *   stolen=NS               the hypervisor has taken that much from the CPU
  *   throttled=NS            the thread's cgroup /shop has been throttled for that long, until now
  *   migrate=CPU             the thread moves there from this CPU, where the last value=N runs
@@ -182,6 +183,7 @@ static bool play_mark(const char *word)
 }
 
 static const char *file = "";
+static uint64_t ready_pipe;
 
 static bool play_wait(const char *word)
 {
@@ -192,6 +194,11 @@ static bool play_wait(const char *word)
                NRM2_VALUES(pid, number(), NRM2_TASK_UNINTERRUPTIBLE, value,
                            NRM2_OBJECT_FILE | NRM2_OBJECT_IO | NRM2_OBJECT_RIVALS, 3),
                NRM2_BUFFERS(TEXT(file)));
+    } else if (is(word, "pipe")) {
+        ready_pipe = number();
+    } else if (is(word, "wake") && ready_pipe) {
+        KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_WAKEUP,
+               NRM2_VALUES(pid, number(), value, NRM2_OBJECT_PIPE, ready_pipe, ready_pipe));
     } else if (is(word, "stolen")) {
         KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_STOLEN, NRM2_VALUES(number()));
     } else if (is(word, "throttled")) {

@@ -1,0 +1,74 @@
+/* Looking up a thread's stays, and telling what a wait was for when its own ending does not. */
+#include "post/explain/evidence.h"
+
+/* A connection is ready when it is made and when it has sent, and then for its reply. */
+#define MOST_HARMLESS_WAKES 2
+
+struct stay stay_before(struct walk *walk, uint32_t tid, uint64_t time)
+{
+    struct stay stay = {.end = time, .state = THREAD_UNKNOWN, .cpu = STATES_NO_CPU}, open;
+    const struct track *track = journal_track(walk->journal, tid);
+    const struct history *history = track ? &track->histories[STAYS] : &(struct history){0};
+    const struct stay *stays = NOTES(const struct stay, history);
+    size_t at = HISTORY_AFTER(struct stay, history, time - 1);
+    if (!walk->steps || time <= walk->journal->since)
+        return stay;
+    walk->steps--;
+    if (at < history->count && stays[at].start < time)
+        stay = stays[at];
+    else if (at == history->count && journal_open_stay(walk->journal, tid, walk->now, &open) &&
+             open.start < time)
+        stay = open;
+    else
+        stay.start = at ? stays[at - 1].end : track && track->born < time ? track->born : 0;
+    stay.start = MAX(stay.start, walk->journal->since);
+    return stay;
+}
+
+static bool end_alike(const struct stay *a, const struct stay *b)
+{
+    return a->wait->descriptor == b->wait->descriptor && a->wait->object == b->wait->object &&
+           a->waker_tid == b->waker_tid;
+}
+
+struct polls polls_between(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to)
+{
+    struct polls polls = {0};
+    unsigned alike = 0;
+    for (struct stay stay = {.start = to}; stay.start > from;) {
+        stay = stay_before(walk, tid, stay.start);
+        if (stay.state != THREAD_BLOCKED || !stay.wait->is_poll)
+            continue;
+        if (!polls.last.wait)
+            polls.last = stay;
+        else if (end_alike(&stay, &polls.last))
+            alike++;
+        else
+            polls.are_mixed = true;
+    }
+    polls.is_noise = alike > MOST_HARMLESS_WAKES && polls.last.wait->descriptor;
+    return polls;
+}
+
+bool is_retried(const struct walk *walk, const struct stay *stay, const struct stay *later)
+{
+    const struct wait *wait = stay->wait, *next = later->wait;
+    if (!next || stay->wake != WAKE_INTERRUPT || wait->call != next->call ||
+        wait->cause == CAUSE_FILE || wait->cause == CAUSE_MEMORY)
+        return false;
+    /* A span of its own, such as a database's lock wait, is for one thing. */
+    bool share_span = wait->is_poll && wait->span && wait->span == next->span &&
+                      wait->span != walk->evidence->subject.slow.origin->name &&
+                      wait->span->kind == KIND_PROBE;
+    return share_span || (wait->futex ? wait->futex == next->futex
+                                      : wait->descriptor && wait->descriptor == next->descriptor &&
+                                            wait->object == next->object);
+}
+
+struct stay stay_as(struct stay stay, const struct stay *later)
+{
+    struct stay like = *later;
+    like.start = stay.start;
+    like.end = stay.end;
+    return like;
+}
