@@ -27,7 +27,9 @@ slow_disk() {
 
 # The sentence may lead with a wait for a CPU, if the kernel's own count bears that out, or with
 # stolen time, which is the kernel's own count. The planted cause must then come second.
-JUDGE='. as $row | $truth[0] as $truth | (.waited_for // "") as $object
+JUDGE='$truth[0] as $truth
+    | (map(select(.label == $truth.label))[0] // {cause: "unknown", sentence: "It is not among the slowest."})
+    | . as $row | (.waited_for // "") as $object
     | (.cause == "stolen" or .cause == "cpu" and $truth.cause != "cpu"
         and $truth.run_delay_ns > .runnable_ns / 2) as $was_delayed
     | (.sentence | test($truth.words) and contains($truth.waited_for)) as $has_words
@@ -50,9 +52,9 @@ trial() {
     swtrace record --quiet -- "$PROGRAMS/planted" "$1" "$2" >truth.json 2>errors || status=$?
     rm -f ./*.dat
     [[ ! $PLANTED_GROUP ]] || rmdir "$PLANTED_GROUP"
-    if ((status)) || ! swtrace explain --label "$(jq -r .label truth.json)" --format jsonl 2>errors >row.json; then
+    if ((status)) || ! swtrace explain --slowest 20 --format jsonl 2>errors >rows.json; then
         cat errors >&2
         return 1
     fi
-    jq -r --slurpfile truth truth.json "$JUDGE" row.json
+    jq -rs --slurpfile truth truth.json "$JUDGE" rows.json
 }

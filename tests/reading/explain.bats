@@ -110,7 +110,7 @@ print(os.getpid(), os.wait()[0])' >pids
 @test "whatever the order of the hooks, the parts are within the whole" {
     local choices=(+a -a +b -b lock locked irq iret dropped lost async=c done=c wait=30000
         cpu={0,1} {tid=,dispatch=,block=,wake=}{0,100,101,102} value={0,2,4,6} +a -a
-        {task=,ready=}{1,2} untask label=x tag=c out in 'file=' file=/a {stolen,throttled}=20000 'migrate=1' 'pipe=0' 'pipe=3' value=232) words seed
+        {task=,ready=}{1,2} untask label=x tag=c out in 'file=' file=/a stolen=20000 throttled=20000 'migrate=1' 'pipe=0' 'pipe=3' value=232) words seed
     for seed in {1..20}; do
         mapfile -t words < <(awk -v seed="$seed" 'BEGIN {
             for (srand(seed); n++ < 600;) print ARGV[1 + int(rand() * (ARGC - 1))] }' "${choices[@]}")
