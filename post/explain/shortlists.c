@@ -15,11 +15,13 @@
 struct pile {
     struct occurrence *items;
     size_t count, capacity;
-    uint64_t bar; /* of a heap: the longest duration that it has turned away */
+    uint64_t bar;   /* of the slowest: the longest duration that the pile has turned away */
+    uint64_t floor; /* it has enough that are at least this long */
 };
 
 struct shortlist {
-    /* Heaps with the fastest on top. The second serves only if no outermost call was whole. */
+    /* In no order, and with up to half as many again as are wanted. The second serves only if no
+     * outermost call was whole. */
     struct pile slowest, nested;
     struct pile sample;
     uint64_t seen;
@@ -59,49 +61,59 @@ struct occurrence occurrence_of(const struct interval *interval)
     };
 }
 
-/* Takes the fastest off the heap, and puts `new` in. */
-static void replace_top(struct pile *heap, struct occurrence new)
+static bool is_slower(const struct occurrence *a, const struct occurrence *b)
 {
-    size_t at = 0;
-    heap->bar = MAX(heap->bar, length(heap->items));
-    free(heap->items->label); // NOLINT(clang-analyzer-unix.Malloc): each turn replaces the top
-    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-        child += child + 1 < heap->count &&
-                 length(&heap->items[child + 1]) < length(&heap->items[child]);
-        if (length(&heap->items[child]) >= length(&new))
-            break;
-        heap->items[at] = heap->items[child];
-    }
-    heap->items[at] = new;
+    return length(a) > length(b) || (length(a) == length(b) && a->start < b->start);
 }
 
-static void shrink(struct shortlists *shortlists, struct pile *heap)
+/* Hoare's selection: moves the `most` slowest to the front, with the fastest of them last. */
+static void select_slowest(struct occurrence *items, ptrdiff_t count, ptrdiff_t most)
 {
-    for (; heap->count > shortlists->most; shortlists->kept--) {
-        heap->count--;
-        replace_top(heap, heap->items[heap->count]);
+    for (ptrdiff_t first = 0, last = count - 1; first < last;) {
+        const struct occurrence pivot = items[(first + last) / 2];
+        ptrdiff_t up = first, down = last;
+        while (up <= down) {
+            while (is_slower(&items[up], &pivot))
+                up++;
+            while (is_slower(&pivot, &items[down]))
+                down--;
+            if (up > down)
+                break;
+            struct occurrence moved = items[up];
+            items[up++] = items[down];
+            items[down--] = moved;
+        }
+        first = down < most - 1 ? up : first;
+        last = most - 1 < up ? down : last;
     }
 }
 
-static __attribute__((noinline)) void keep_slow(struct shortlists *shortlists, struct pile *heap,
+static void shrink(struct shortlists *shortlists, struct pile *pile)
+{
+    if (pile->count <= shortlists->most)
+        return;
+    select_slowest(pile->items, pile->count, shortlists->most);
+    for (; pile->count > shortlists->most; shortlists->kept--) {
+        const struct occurrence *dropped = &pile->items[--pile->count];
+        pile->bar = MAX(pile->bar, length(dropped));
+        free(dropped->label);
+    }
+    pile->floor = length(&pile->items[pile->count - 1]);
+}
+
+/* Dropping many at once costs far less than a heap would, whose steps miss the cache. */
+static __attribute__((noinline)) void keep_slow(struct shortlists *shortlists, struct pile *pile,
                                                 const struct interval *interval)
 {
-    struct occurrence new = occurrence_of(interval);
-    if (new.label && !(new.label = strdup(new.label)))
-        shortlists->failed = true;
-    if (heap->count && heap->count >= shortlists->most) {
-        replace_top(heap, new);
+    if (!extend(shortlists, pile))
         return;
-    }
-    if (!extend(shortlists, heap)) {
-        free(new.label);
-        return;
-    }
-    size_t at = heap->count - 1;
-    for (; at && length(&heap->items[(at - 1) / 2]) > length(&new); at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = new;
-    if (++shortlists->kept < MOST_KEPT || shortlists->most < 2 * SAMPLE)
+    struct occurrence *new = &pile->items[pile->count - 1];
+    *new = occurrence_of(interval);
+    shortlists->failed |= new->label && !(new->label = strdup(new->label));
+    shortlists->kept++;
+    if (pile->count > shortlists->most + shortlists->most / 2)
+        shrink(shortlists, pile);
+    if (shortlists->kept < MOST_KEPT || shortlists->most < 2 * SAMPLE)
         return;
     shortlists->most /= 2;
     for (size_t id = 0; id < shortlists->count; id++) {
@@ -134,12 +146,12 @@ static void consider(struct shortlists *shortlists, const struct interval *inter
                                                   sizeof *shortlists->lists, &shortlists->failed)))
         return;
     struct shortlist *list = &shortlists->lists[id];
-    struct pile *heap = interval->recursion ? &list->nested : &list->slowest;
+    struct pile *pile = interval->recursion ? &list->nested : &list->slowest;
     uint64_t duration = interval->end - interval->start;
-    if (heap->count >= shortlists->most && duration <= length(heap->items))
-        heap->bar = MAX(heap->bar, duration);
-    else if (heap == &list->slowest || !list->slowest.count)
-        keep_slow(shortlists, heap, interval);
+    if (duration <= pile->floor && pile->count >= shortlists->most)
+        pile->bar = MAX(pile->bar, duration);
+    else if (pile == &list->slowest || !list->slowest.count)
+        keep_slow(shortlists, pile, interval);
     shortlists->random = shortlists->random * 6364136223846793005ull + 1442695040888963407ull;
     uint64_t slot = (unsigned __int128)shortlists->random * ++list->seen >> 64;
     if (list->sample.count < SAMPLE && extend(shortlists, &list->sample))
@@ -244,19 +256,19 @@ static bool add_subjects(struct shortlists *shortlists, size_t id, struct thresh
                          struct subject **subjects, size_t *count)
 {
     const struct shortlist *list = &shortlists->lists[id];
-    const struct pile *heap = list->slowest.count ? &list->slowest : &list->nested;
-    if (!heap->count)
+    const struct pile *pile = list->slowest.count ? &list->slowest : &list->nested;
+    if (!pile->count)
         return true;
-    struct subject subject = shortlists_subject(shortlists, *heap->items);
+    struct subject subject = shortlists_subject(shortlists, *pile->items);
     uint64_t least =
         !above ? 0
         : above->per_mille
             ? histogram_percentile(&shortlists->statistics.tallies[id].durations, above->per_mille)
             : above->time;
     if (above)
-        above->was_cut |= heap->bar > least;
-    for (size_t i = 0; i < heap->count; i++) {
-        subject.slow = settled(shortlists, heap->items[i]);
+        above->was_cut |= pile->bar > least;
+    for (size_t i = 0; i < pile->count; i++) {
+        subject.slow = settled(shortlists, pile->items[i]);
         if ((!above || length(&subject.slow) > least) && !ARRAY_ADD(*subjects, *count, subject))
             return false;
     }
@@ -278,18 +290,18 @@ size_t shortlists_choose(struct shortlists *shortlists, const struct name *name,
     return MIN(count, shortlists->most);
 }
 
-static void heap_free(struct pile *heap)
+static void pile_free(struct pile *pile)
 {
-    for (size_t i = 0; i < heap->count; i++)
-        free(heap->items[i].label);
-    free(heap->items);
+    for (size_t i = 0; i < pile->count; i++)
+        free(pile->items[i].label);
+    free(pile->items);
 }
 
 void shortlists_free(struct shortlists *shortlists)
 {
     for (size_t id = 0; id < shortlists->count; id++) {
-        heap_free(&shortlists->lists[id].slowest);
-        heap_free(&shortlists->lists[id].nested);
+        pile_free(&shortlists->lists[id].slowest);
+        pile_free(&shortlists->lists[id].nested);
         free(shortlists->lists[id].sample.items);
     }
     free(shortlists->lists);
