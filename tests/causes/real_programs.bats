@@ -24,6 +24,7 @@ free_port() {
     background sh -c "read -r _ <go; redis-cli -p $port keys '*none*' & sleep 0.05; redis-cli -p $port get key:1; wait"
     local clients=$!
     start_recorder -p "$server,$clients"
+    redis-cli -p "$port" -r 5 -i 0.01 ping
     echo >go
     wait "$clients"
     stop_recorder

@@ -209,7 +209,7 @@ sum() {
     run -1 swtrace export -o out.folded
     assert_contains "$output" "swtrace record -e +tprof"
     run -1 swtrace export --off-cpu -o out.pprof
-    assert_contains "$output" "swtrace record -e sched:wide"
+    assert_contains "$output" "swtrace record -e +sched:wide"
     [[ ! -e out.folded && ! -e out.pprof ]]
     run -0 swtrace export -o out.pftrace
     assert_contains "$output" "add sched to the -e"
