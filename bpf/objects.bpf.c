@@ -9,11 +9,16 @@
 #define FAULT_COUNTS 1024
 #define UNIX_PATH_MAX 108
 
+static __always_inline uint32_t object_start(const struct draft *hook)
+{
+    return hook->object == NRM2_WAKEUP_OBJECT ? NRM2_WAKEUP_OBJECT : NRM2_DISPATCH_OBJECT;
+}
+
 /* The flags in the object's first value stay. */
 static __always_inline void set_object(struct draft *hook, enum nrm2_object kind, uint32_t count,
                                        uint64_t first, uint64_t second, uint64_t third)
 {
-    uint32_t at = hook->object == NRM2_WAKEUP_OBJECT ? NRM2_WAKEUP_OBJECT : NRM2_DISPATCH_OBJECT;
+    uint32_t at = object_start(hook);
     uint64_t *values = hook->values + at;
     values[0] |= kind;
     values[1] = first;
@@ -98,7 +103,10 @@ static __always_inline uint32_t ports_of(struct sock *socket)
 /* A client's socket has no name of its own. An abstract name starts with a NUL, shown as @. */
 static __always_inline void describe_unix_path(struct draft *hook, struct unix_sock *socket)
 {
-    struct unix_address *address = BPF_CORE_READ(socket, addr) ?: BPF_CORE_READ(socket, peer, addr);
+    struct unix_address *own = BPF_CORE_READ(socket, addr),
+                        *address = own ?: BPF_CORE_READ(socket, peer, addr);
+    if (own)
+        hook->values[object_start(hook)] |= NRM2_OBJECT_BOUND;
     uint64_t size = (uint32_t)BPF_CORE_READ(address, len) - sizeof(short);
     char *path = (char *)address + bpf_core_field_offset(struct unix_address, name) + sizeof(short);
     barrier_var(size);

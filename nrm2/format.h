@@ -318,6 +318,7 @@ enum nrm2_object {
                                     */
 #define NRM2_OBJECT_HIDDEN 0x1000u /* thread 0 is not idle, but outside the PID namespace */
 #define NRM2_OBJECT_SOUGHT 0x2000u /* without a kind, the wait is for nothing that has a name */
+#define NRM2_OBJECT_BOUND 0x4000u  /* a Unix socket's path is its own, as a server's is */
 #define NRM2_NO_DESCRIPTOR 0xFFFFFFFFu
 /* Where the object starts among a hook's values. */
 #define NRM2_DISPATCH_OBJECT 4

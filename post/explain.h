@@ -63,6 +63,10 @@ const struct name *shortlists_main_name(const struct shortlists *shortlists);
 /* Makes a subject of any interval whose start was seen, after the first pass. */
 struct subject shortlists_subject(struct shortlists *shortlists, struct occurrence slow);
 
+/* A summary takes at most so many intervals, by default those above this percentile. */
+#define MOST_SUMMARIZED 100000
+#define SUMMARY_PER_MILLE 990
+
 /* What an interval must exceed to be chosen: a time, or else a percentile of its name. */
 struct threshold {
     uint64_t time;
@@ -80,6 +84,13 @@ size_t shortlists_choose(struct shortlists *shortlists, const struct name *name,
 
 void shortlists_free(struct shortlists *shortlists);
 
+/* A stretch of a critical path. The thread of a root is at the end of a chain of waits. */
+struct path_piece {
+    uint64_t start, end;
+    uint32_t pid, tid;
+    bool is_root;
+};
+
 /* In the last three texts, what came from the trace is escaped as for a terminal, but not for a
  * page. */
 struct explanation {
@@ -94,6 +105,10 @@ struct explanation {
     uint64_t alike;                  /* how many others of its incident it stands for */
     const char *other_sentence;      /* of the slowest of those with another cause; or NULL */
 
+    /* If the job wants it: in no order, and without its earliest part if it has very many. */
+    const struct path_piece *path;
+    size_t path_count;
+
     /* In a summary: the intervals with this cause, of which this is the slowest. */
     uint64_t count, total;
 
@@ -107,6 +122,7 @@ struct explain_job {
     size_t count;
     const struct steals *steals;
     bool summarizes; /* keep one explanation for each cause, the one with most time first */
+    bool wants_paths;
 
     /* The result: one for each subject, in their order. They last until explainer_free(). */
     struct explanation *explanations;

@@ -9,7 +9,6 @@
 
 #define USUAL_SLOWEST 3
 #define MOST_SLOWEST 1000
-#define MOST_SUMMARIZED 100000
 /* So many more are explained than will be shown, to find some that are of other incidents. */
 #define SPARE_CANDIDATES 200
 
@@ -17,6 +16,7 @@ enum {
     OPTION_SLOWEST = OPTION_MODELING_OWN,
     OPTION_ABOVE,
     OPTION_SUMMARY,
+    OPTION_AT,
 };
 
 struct explain {
@@ -203,6 +203,19 @@ static void explain_stretch(struct explain *explain)
         explain_one(explain, subject, false);
 }
 
+static void explain_at(struct explain *explain)
+{
+    struct offenders *offenders = &explain->offenders;
+    struct reading *reading = &explain->modeling.reading;
+    if (offenders->found->origin)
+        explain_one(explain, shortlists_subject(&offenders->shortlists, *offenders->found), false);
+    else
+        reading_fail(reading,
+                     "no whole interval of the selection begins at %s s in %s; 'swtrace calls' "
+                     "prints their times",
+                     SECONDS(offenders->at - 1), reading->name);
+}
+
 static void choose_and_explain(struct explain *explain)
 {
     struct modeling *modeling = &explain->modeling;
@@ -245,6 +258,7 @@ static int run(int argc, char **argv)
         INTERVAL_OPTIONS,
         {"slowest", required_argument, NULL, OPTION_SLOWEST},
         {"above", required_argument, NULL, OPTION_ABOVE},
+        {"at", required_argument, NULL, OPTION_AT},
         {"summary", no_argument, NULL, OPTION_SUMMARY},
         {0},
     };
@@ -256,13 +270,18 @@ static int run(int argc, char **argv)
             explain.slowest = cli_count("--slowest", optarg, 1, MOST_SLOWEST);
         else if (option == OPTION_ABOVE)
             explain.above = threshold_of(optarg);
+        else if (option == OPTION_AT)
+            explain.offenders.at = 1 + cli_time("--at", optarg);
         else if (option == OPTION_SUMMARY)
             explain.summarizes = true;
         else
             modeling_option(modeling, option, argc, argv);
     }
+    if (explain.offenders.at && (explain.summarizes || explain.has_above || explain.slowest))
+        cli_usage(
+            "--at chooses one interval, so it does not go with --slowest, --above or --summary");
     if (explain.summarizes && !explain.has_above && !explain.slowest) {
-        explain.above.per_mille = 990;
+        explain.above.per_mille = SUMMARY_PER_MILLE;
         explain.has_above = true;
     }
     struct interval_sink sink = offenders_sink(&explain.offenders);
@@ -272,7 +291,7 @@ static int run(int argc, char **argv)
         return STATUS_FAILED;
     explain.offenders.info = modeling->reading.info;
     if (first_pass(&explain) && modeling_check_names(modeling, NULL))
-        choose_and_explain(&explain);
+        (explain.offenders.at ? explain_at : choose_and_explain)(&explain);
     shortlists_free(&explain.offenders.shortlists);
     return modeling_close(modeling);
 }
@@ -290,6 +309,7 @@ const struct command command_explain = {
         "--to explains\nany stretch of a thread.\n\n"
         "  --slowest N      how many to explain; default 3, at most 1000\n"
         "  --above TIME|pNN all that took longer, such as 5ms or p99\n"
+        "  --at TIME        the one interval that begins then, as calls prints it\n"
         "  --summary        the share of each cause, with one example; by default above "
         "p99\n" INTERVAL_USAGE FORMAT_USAGE SELECTION_USAGE,
 };

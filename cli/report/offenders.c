@@ -23,8 +23,22 @@ static uint64_t distance(const struct nrm2_trigger *trigger, struct occurrence o
     return occurrence.start - trigger->start + (renamed ? SLACK_NS : 0);
 }
 
+static void keep(struct offenders *offenders, size_t index, struct occurrence new)
+{
+    offenders->found[index] = new;
+    if (new.label)
+        offenders->found[index].label = memcpy(offenders->labels[index], new.label,
+                                               MIN(strlen(new.label), NRM2_MAX_BUFFER_SIZE) + 1);
+}
+
 static void consider(struct offenders *offenders, const struct interval *interval)
 {
+    if (offenders->at) {
+        if (interval->start - offenders->info->start_time == offenders->at - 1 &&
+            interval->selected && interval_is_whole(interval))
+            keep(offenders, 0, occurrence_of(interval));
+        return;
+    }
     for (size_t i = 0; i < trigger_count(offenders); i++) {
         const struct nrm2_trigger *trigger = &offenders->info->triggers[i];
         if (interval->start - trigger->start >= SLACK_NS || trigger->kind != NRM2_TRIGGER_SPAN ||
@@ -36,10 +50,7 @@ static void consider(struct offenders *offenders, const struct interval *interva
         if ((new.tid != trigger->tid && !new.in_task && !new.has_moved) ||
             (found->origin && distance(trigger, new) > distance(trigger, *found)))
             continue;
-        *found = new;
-        if (new.label)
-            found->label = memcpy(offenders->labels[i], new.label,
-                                  MIN(strlen(new.label), NRM2_MAX_BUFFER_SIZE) + 1);
+        keep(offenders, i, new);
     }
 }
 
@@ -47,7 +58,7 @@ static void take_end(void *context, const struct interval *interval)
 {
     struct offenders *offenders = context;
     shortlists_end(&offenders->shortlists, interval);
-    if (offenders->info->trigger_count)
+    if (offenders->info->trigger_count || offenders->at)
         consider(offenders, interval);
 }
 

@@ -1,4 +1,5 @@
-/* Finds, in `explain`'s first pass, the intervals for which a snapshot was taken. */
+/* Finds, in `explain`'s first pass, the intervals for which a snapshot was taken, or that --at
+ * names. */
 #pragma once
 
 #include "post/explain.h"
@@ -9,6 +10,7 @@
 struct offenders {
     struct shortlists shortlists;
     const struct nrm2_info *info;
+    uint64_t at; /* 1 + the time of --at, whose interval is then the first that is found; or 0 */
     struct occurrence found[MOST_OFFENDERS]; /* by trigger; without an origin if there is none */
     char labels[MOST_OFFENDERS][NRM2_MAX_BUFFER_SIZE + 2];
 };

@@ -3,6 +3,7 @@
 #include "post/explain/evidence.h"
 
 #define LABELS_SOUGHT 32
+#define MOST_PIECES 1000
 #define LEAST_SAMPLES_OF_CALLER 4
 /* Past this many threads or objects in one finding, the further ones count as unknown threads. */
 #define MOST_ACTIVITIES 20000
@@ -222,6 +223,27 @@ static enum cause cause_of(const struct stay *stay)
                                             : CAUSE_RUNNING;
 }
 
+void evidence_add_piece(struct walk *walk, struct who who, bool is_root, uint64_t from, uint64_t to)
+{
+    struct evidence *evidence = walk->evidence;
+    if (!evidence->keeps_path || who.outside || !who.tid)
+        return;
+    /* Pieces of the path itself and of its roots come in turns, so a neighbour may not be the last.
+     */
+    for (size_t back = 1; back <= MIN(evidence->path_count, 4); back++) {
+        struct path_piece *piece = &evidence->path[evidence->path_count - back];
+        if (piece->tid == who.tid && piece->is_root == is_root &&
+            (piece->start == to || piece->end == from)) {
+            piece->start = MIN(piece->start, from);
+            piece->end = MAX(piece->end, to);
+            return;
+        }
+    }
+    struct path_piece new = {from, to, who.pid, who.tid, is_root};
+    if (evidence->path_count < MOST_PIECES)
+        walk->journal->failed |= !ARRAY_ADD(evidence->path, evidence->path_count, new);
+}
+
 void activity_add(struct walk *walk, struct leg leg, struct who who, const struct stay *stay,
                   uint64_t from, uint64_t to)
 {
@@ -230,6 +252,8 @@ void activity_add(struct walk *walk, struct leg leg, struct who who, const struc
         return;
     const struct track *track = who.outside ? NULL : journal_track(walk->journal, who.tid);
     enum cause cause = cause_of(stay);
+    if (leg.links && !leg.finding->gap)
+        evidence_add_piece(walk, who, true, from, to);
     uint64_t time = to - from, stolen = 0;
     for (uint64_t start, end, before = to;
          leg.links && cause <= CAUSE_CPU &&
@@ -355,5 +379,6 @@ void evidence_free(struct evidence *evidence)
     keymap_free(&evidence->findings, finding_free);
     sums_free(&evidence->spans);
     sums_free(&evidence->irqs);
+    free(evidence->path);
     free(evidence);
 }

@@ -43,13 +43,11 @@ void chain_follow_thread(struct walk *walk, struct leg leg, uint32_t pid, uint32
     while (to > born) {
         struct stay stay = stay_before(walk, tid, to);
         uint64_t start = MAX(stay.start, born);
-        bool is_poll = stay.state == THREAD_BLOCKED && stay.wait->is_poll;
+        bool is_poll = leg.is_client && stay.state == THREAD_BLOCKED && stay.wait->is_poll;
         if (is_poll && !polls.last.wait)
             polls = polls_between(walk, tid, born, to);
-        if (is_poll && polls.are_mixed && polls.is_noise)
-            stay = (struct stay){.state = THREAD_UNKNOWN, .cpu = STATES_NO_CPU};
-        else if (is_poll && polls.are_mixed)
-            stay = stay_as(stay, &polls.last);
+        if (is_poll && polls.has_others)
+            stay = polls_read(&polls, stay);
         else if (stay.state == THREAD_BLOCKED && is_retried(walk, &stay, &later))
             stay = stay_as(stay, &later);
         later = stay.state == THREAD_BLOCKED ? stay : later;
@@ -61,6 +59,7 @@ void chain_follow_thread(struct walk *walk, struct leg leg, uint32_t pid, uint32
             activity_add(walk, leg, who, &stay, start, to);
         to = start;
     }
+    leg.is_client = false;
     if (born > from)
         chain_follow_thread(
             walk, extended(walk, leg, track->creator_pid, track->creator_tid, WAKE_THREAD),
@@ -126,6 +125,7 @@ static bool follow_mutex(struct walk *walk, struct leg leg, uint32_t pid, const 
 void chain_follow_wait(struct walk *walk, struct leg leg, uint32_t pid, const struct stay *stay,
                        uint64_t from, uint64_t to)
 {
+    leg.is_client = stay->wait->cause == CAUSE_SOCKET && !stay->wait->is_incoming;
     if (stay->wait->kind == WAIT_MUTEX && follow_mutex(walk, leg, pid, stay, from, to))
         return;
     uint32_t waker_pid = stay->waker_pid, waker_tid = stay->waker_tid;

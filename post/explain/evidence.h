@@ -109,6 +109,9 @@ struct evidence {
     uint64_t faults;
     uint64_t longest_wait;
     uint32_t waker_tid;
+    bool keeps_path;
+    struct path_piece *path;
+    size_t path_count;
 
     const struct evidence *typical; /* or NULL */
     struct verdict verdicts[LEADING_CAUSES];
@@ -134,6 +137,7 @@ struct leg {
     const char *object;
     struct link first;
     uint32_t links;
+    bool is_client; /* the last link is a wait on a socket, so the thread may have other clients */
 };
 
 /* sums.c */
@@ -170,10 +174,13 @@ struct stay stay_before(struct walk *walk, uint32_t tid, uint64_t time);
  */
 struct polls {
     struct stay last; /* it has no `wait` if there was no poll */
-    bool are_mixed;   /* they were ended by different things */
+    bool has_others;  /* some were ended by another client */
     bool is_noise;    /* what ended the last had often done so before, to no effect */
 };
 struct polls polls_between(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to);
+
+/* One of those polls, as it counts for the client that the loop answers in the end. */
+struct stay polls_read(const struct polls *polls, struct stay stay);
 
 /* Whether a wait timed out only to be taken up again by `later`, the thread's next one. */
 bool is_retried(const struct walk *walk, const struct stay *stay, const struct stay *later);
@@ -194,6 +201,8 @@ void chain_follow_cpu(struct walk *walk, struct leg leg, uint32_t cpu, uint64_t 
 /* Adds a piece of a thread's time. `stay` is NULL if nothing is known of that. */
 void activity_add(struct walk *walk, struct leg leg, struct who who, const struct stay *stay,
                   uint64_t from, uint64_t to);
+void evidence_add_piece(struct walk *walk, struct who who, bool is_root, uint64_t from,
+                        uint64_t to);
 /* Adds the time to the evidence's `spans` and `faults`. */
 void activity_add_own(struct walk *walk, uint32_t tid, uint64_t from, uint64_t to);
 /* Stores the `most` activities with the most time, in order, and returns how many. */

@@ -5,12 +5,6 @@
 #include "nrm2/writer.h"
 
 #define MOST_WAITS 200000 /* kinds; past that, they lose their objects */
-#define MOST_DEPARTURES 400000
-
-struct departure {
-    uint64_t time;
-    uint32_t tid;
-};
 
 struct track *journal_track(struct journal *journal, uint32_t tid)
 {
@@ -97,6 +91,18 @@ static bool awaits_work(struct journal *journal, const struct state_slice *slice
            nrm2_waits_in_poll(call) || call == NRM2_WAITS_SIGNAL;
 }
 
+/* Of a connection that is older than the recording, the server's port is taken to be the lower. */
+static bool is_incoming(struct journal *journal, const struct state_slice *slice,
+                        const struct wait_reading *reading)
+{
+    const struct object *object = &slice->object;
+    if (reading->kind == WAIT_PEER)
+        return keymap_get(&journal->listeners, object_port(object, true), 0) ||
+               object_port(object, true) < object_port(object, false);
+    return reading->kind == WAIT_LISTENER ||
+           (reading->kind == WAIT_SOCKET && object->flags & NRM2_OBJECT_BOUND);
+}
+
 /* A blocked thread writes no hooks, so what it has open now is where it blocked. */
 static const struct wait *wait_of(struct journal *journal, const struct state_slice *slice)
 {
@@ -129,7 +135,7 @@ static const struct wait *wait_of(struct journal *journal, const struct state_sl
     new.task_state = slice->task_state;
     new.awaits_work = awaits_work(journal, slice, &reading);
     new.is_poll = nrm2_waits_in_poll(nrm2_call_waits(journal->reading->kernel.arch, slice->call));
-    new.is_incoming = new.awaits_work && (new.kind == WAIT_PEER || new.kind == WAIT_LISTENER);
+    new.is_incoming = is_incoming(journal, slice, &reading);
     if (new.is_poll && slice->object.kind && slice->object.kind <= NRM2_OBJECT_SOCKET &&
         journal->waits.count < MOST_WAITS)
         new.descriptor = 1 + slice->object.values[0];
@@ -300,27 +306,15 @@ static void take_tick(struct journal *journal, const struct nrm2_hook *tick)
     note(journal, tick->pid, tick->tid, SAMPLES, &sample);
 }
 
-/* Processes of one program use the same IDs, so a flow of the thread's own process comes first. */
 static void take_flow(struct journal *journal, const struct nrm2_hook *hook)
 {
-    struct keymap *table = &journal->departures;
-    uint64_t id = hook->values[0];
-    if (hook->minor & NRM2_MINOR_EXIT) {
-        const struct departure *out = keymap_get(table, hook->pid, id) ?: keymap_get(table, 0, id);
-        note(journal, hook->pid, hook->tid, ARRIVALS,
-             &(struct arrival){hook->time, out ? out->time : 0, id, out ? out->tid : 0});
-        free(keymap_remove(table, hook->pid, id));
-        free(keymap_remove(table, 0, id));
+    if (!(hook->minor & NRM2_MINOR_EXIT)) {
+        journal->failed |= !flows_depart(&journal->flows, hook, 0);
         return;
     }
-    if (table->count >= MOST_DEPARTURES)
-        keymap_free(table, free);
-    for (int own = 0; own < 2; own++) {
-        struct departure *out =
-            table_need(table, own ? hook->pid : 0, id, sizeof *out, &journal->failed);
-        if (out)
-            *out = (struct departure){hook->time, hook->tid};
-    }
+    struct departure out = flows_arrive(&journal->flows, hook);
+    note(journal, hook->pid, hook->tid, ARRIVALS,
+         &(struct arrival){hook->time, out.time, hook->values[0], out.tid});
 }
 
 static void take_task(struct journal *journal, const struct nrm2_hook *hook)

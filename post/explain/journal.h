@@ -7,6 +7,7 @@
 
 #include "nrm2/util.h"
 #include "post/explain.h"
+#include "post/model/flows.h"
 #include "post/text/texts.h"
 
 #define MOST_PATH 4
@@ -156,7 +157,7 @@ struct journal {
     struct history *cpus;
     uint32_t cpu_count;
     struct keymap locks, tasks; /* their histories, by pid and address or ID */
-    struct keymap departures;   /* of flows, by pid or 0, and ID */
+    struct flows flows;
     struct keymap waits, listeners;
     struct texts texts;
 };

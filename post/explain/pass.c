@@ -88,7 +88,8 @@ static struct subject subject_of(const struct item *item)
 static void gather(struct explainer *explainer, struct item *item, uint64_t to, uint64_t now)
 {
     if (!item->evidence && (item->evidence = calloc(1, sizeof *item->evidence)))
-        *item->evidence = (struct evidence){subject_of(item), .done = item->of->start};
+        *item->evidence = (struct evidence){subject_of(item), .done = item->of->start,
+                                            .keeps_path = explainer->job->wants_paths};
     explainer->journal.failed |= !item->evidence;
     if (item->evidence)
         path_gather(&(struct walk){&explainer->journal, explainer->job->steals, item->evidence, now,

@@ -43,6 +43,8 @@ static struct leg add_leg(struct walk *walk, struct finding wanted, const struct
         *finding = wanted;
     if (!finding)
         return (struct leg){0};
+    if (!wanted.gap && wanted.cause != CAUSE_QUEUE && walk->evidence->keeps_path)
+        evidence_add_piece(walk, who_of(walk, tid), false, from, to);
     finding->total += to - from;
     finding->count++;
     if (to - from > finding->end - finding->start) {

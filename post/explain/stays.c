@@ -44,10 +44,22 @@ struct polls polls_between(struct walk *walk, uint32_t tid, uint64_t from, uint6
         else if (end_alike(&stay, &polls.last))
             alike++;
         else
-            polls.are_mixed = true;
+            polls.has_others |= stay.wait->is_incoming;
     }
     polls.is_noise = alike > MOST_HARMLESS_WAKES && polls.last.wait->descriptor;
     return polls;
+}
+
+struct stay polls_read(const struct polls *polls, struct stay stay)
+{
+    if (!polls->has_others)
+        return stay;
+    /* A reply from elsewhere may have been for this client, or for another. */
+    bool is_aside =
+        stay.wait->is_incoming || stay.wait->kind == WAIT_TIMEOUT || end_alike(&stay, &polls->last);
+    return is_aside && !polls->is_noise
+               ? stay_as(stay, &polls->last)
+               : (struct stay){stay.end, stay.start, .cpu = STATES_NO_CPU, .state = THREAD_UNKNOWN};
 }
 
 bool is_retried(const struct walk *walk, const struct stay *stay, const struct stay *later)

@@ -133,6 +133,8 @@ void verdict_explain(const struct evidence *evidence, struct explanation *explan
     const struct occurrence *slow = &evidence->subject.slow;
     explanation->subject = evidence->subject;
     explanation->waker_tid = evidence->waker_tid;
+    explanation->path = evidence->path;
+    explanation->path_count = evidence->path_count;
     memcpy(explanation->parts, evidence->parts, sizeof explanation->parts);
     explanation->parts[THREAD_UNKNOWN] = slow->end - slow->start;
     for (enum thread_state state = 0; state < THREAD_UNKNOWN; state++)

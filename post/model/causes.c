@@ -32,7 +32,7 @@ static const struct {
     [WAIT_SOCKET] = {CAUSE_SOCKET, "socket", "a socket"},
     [WAIT_PIPE] = {CAUSE_PIPE, "pipe", "a pipe"},
     [WAIT_EVENT] = {CAUSE_PIPE, "", "an eventfd"},
-    [WAIT_SIGNAL] = {CAUSE_UNKNOWN, "", "a signal"},
+    [WAIT_SIGNAL] = {CAUSE_LOCK, "", "a signal"},
     [WAIT_CHILD] = {CAUSE_CHILD, "", "a child process"},
     [WAIT_SLEEP] = {CAUSE_SLEEP, "", ""},
     [WAIT_TIMER] = {CAUSE_SLEEP, "", "a timer"},
@@ -192,7 +192,7 @@ static enum wait_kind file_kind(const char *name, const struct state_slice *slic
     if (!strcmp(name, "[eventfd]"))
         return WAIT_EVENT;
     if (!strcmp(name, "[signalfd]") && !slice->waker_has_exited)
-        return WAIT_SIGNAL;
+        return slice->wake == WAKE_THREAD ? WAIT_SIGNAL : WAIT_TIMER;
     if (*name == '[')
         return slice->waker_has_exited ? WAIT_CHILD : WAIT_OTHER;
     if (call == NRM2_WAITS_FILE_LOCK && slice->task_state == NRM2_TASK_SLEEPING)

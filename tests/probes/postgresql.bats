@@ -60,7 +60,7 @@ holder_sleeps() {
     stop_recorder
 
     swtrace explain --slowest 20 --format jsonl | jq -c 'select(.sentence | contains("= 2\" took"))' >row
-    assert_equal "$(jq .waker_tid row)" "$HOLDER"
+    assert_equal "$(jq -r '"\(.cause) \(.waker_tid)"' row)" "lock $HOLDER"
     assert_matches "$(jq -r .sentence row)" \
         "it waited .* within postgresql:lock__wait for a signal, sent by process postgres \[$HOLDER\], which .* within postgresql:query \"SELECT pg_sleep\($seconds\)\""
     assert_between "$(swtrace stats --format jsonl --name '*query' | jq .count)" 50 100000

@@ -125,35 +125,47 @@ on_disk() {
     assert_equal "$(rows explain '\(.name)' --processes)" slow
 }
 
-# poll LOOP WAKER PIPE NS: words in which a thread on CPU 0 polls until that pipe is written to.
+# poll LOOP WAKER READY NS: words in which a thread on CPU 0 polls until READY, such as pipe=3, is.
 poll() {
-    echo cpu=0 "tid=$1" value=$EPOLL_WAIT block=0 "wait=$4" cpu=1 "tid=$2" value=0 "pipe=$3" "wake=$1" pipe=0 \
+    echo cpu=0 "tid=$1" value=$EPOLL_WAIT block=0 "wait=$4" cpu=1 "tid=$2" value=0 "$3" "wake=$1" "${3%=*}=0" \
         cpu=0 tid=0 "dispatch=$1" "tid=$1"
 }
 
+# root_behind BLOCK WORD...: the root of a request that blocks like that while thread 101 does the words.
+root_behind() {
+    script dispatch=100 +request value=$READ "$1" block=101 ports=0 "${@:2}" value=0 wake=100 dispatch=100 tid=100 -request
+    rows explain '\(.root_tid)'
+}
+
+TO_SERVER=ports=0x90000050 FROM_ONE=ports=0x00509001 FROM_OTHER=ports=0x00509002 TO_BACKEND=ports=0x90030051
+
 @test "behind an event loop, the root is what let it answer and not its other clients" {
     # shellcheck disable=SC2046 # the words are many
-    script dispatch=100 +request value=$READ block=101 repeat=9 $(poll 101 102 3 1000000) again \
-        $(poll 101 103 4 100000) value=0 wake=100 dispatch=100 tid=100 -request
-    assert_equal "$(rows explain '\(.root_tid)')" 103
-    refute_contains "$(sentence)" 102
+    assert_equal "$(root_behind $TO_SERVER repeat=9 $(poll 101 102 $FROM_ONE 1000000) again $(poll 101 103 $FROM_OTHER 100000))" 103
+}
+
+@test "what a server or a lock's holder waits for in turn keeps its own time" {
+    # shellcheck disable=SC2046 # the words are many
+    assert_equal "$(root_behind $TO_SERVER $(poll 101 102 $TO_BACKEND 9000000) $(poll 101 103 pipe=4 100000))" 102
+    # shellcheck disable=SC2046
+    assert_equal "$(root_behind lock $(poll 101 102 $FROM_ONE 9000000) $(poll 101 103 $TO_BACKEND 100000))" 102
 }
 
 @test "a task is not said to have waited for a descriptor that was ready all along" {
     local suspend=(dispatch=100 task=7 +request untask) resume=(ready=7 task=7 -request untask)
     # shellcheck disable=SC2046 # the words are many
-    script "${suspend[@]}" repeat=9 $(poll 100 102 3 1000000) again "${resume[@]}"
+    script "${suspend[@]}" repeat=9 $(poll 100 102 pipe=3 1000000) again "${resume[@]}"
     assert_equal "$(cause)" "unknown null null"
     refute_contains "$(swtrace explain)" SWTRACE_TASK_READY
     # shellcheck disable=SC2046
-    script "${suspend[@]}" repeat=9 $(poll 100 102 3 1000000) again $(poll 100 103 4 1000) "${resume[@]}"
+    script "${suspend[@]}" repeat=9 $(poll 100 102 pipe=3 1000000) again $(poll 100 103 pipe=4 1000) "${resume[@]}"
     assert_equal "$(cause)" "pipe pipe:[4] 103"
 }
 
 @test "an interval has one explanation, whichever others are explained with it" {
     # shellcheck disable=SC2046 # the words are many
     script dispatch=100 task=7 +request wait=9000000 untask task=8 ready=9 untask task=7 -request untask hook=1 \
-        task=9 +request label=second untask $(poll 100 103 4 5000000) ready=9 task=9 -request untask
+        task=9 +request label=second untask $(poll 100 103 pipe=4 5000000) ready=9 task=9 -request untask
     local row='select(.label == "second") | [.cause, .waited_for, .running_ns]'
     assert_equal "$(swtrace explain --above 1ms --format jsonl | jq -c "$row")" '["pipe","pipe:[4]",3000]'
     assert_equal "$(swtrace explain --label second --format jsonl | jq -c "$row")" '["pipe","pipe:[4]",3000]'

@@ -19,9 +19,11 @@
  *   wake=TID                with the last value=N as its flags
  *   file=PATH               for the later blocks: they are on that file. Empty for none
  *   pipe=N                  for the later wake-ups: that descriptor, a pipe, is ready. 0 for none
+ *   ports=N                 later blocks and wake-ups are for a connection with these nrm2_ports()
  *   stolen=NS               the hypervisor has taken that much from the CPU
  *   throttled=NS            the thread's cgroup /shop has been throttled for that long, until now
  *   migrate=CPU             the thread moves there from this CPU, where the last value=N runs
+ *   name=TEXT  quit         the thread is named; the process ends
  *   irq  iret  dropped      the timer's interrupt and its end; a loss in the kernel lane
  *   trigger=NAME            the file is a snapshot, for a span of that name from 2 us to the last
  * hook map=PATH                4 MiB of that file are mapped, at 4 MiB times 1 + the last value=N
@@ -33,6 +35,7 @@
  *   cpus=N                  as the first word: the number of CPUs, instead of 2
  */
 #include <err.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -183,7 +186,7 @@ static bool play_mark(const char *word)
 }
 
 static const char *file = "";
-static uint64_t ready_pipe;
+static uint64_t ready_pipe, ports;
 
 static bool play_wait(const char *word)
 {
@@ -199,6 +202,16 @@ static bool play_wait(const char *word)
     } else if (is(word, "wake") && ready_pipe) {
         KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_WAKEUP,
                NRM2_VALUES(pid, number(), value, NRM2_OBJECT_PIPE, ready_pipe, ready_pipe));
+    } else if (is(word, "ports")) {
+        ports = number();
+    } else if (is(word, "block") && ports) {
+        KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_DISPATCH,
+               NRM2_VALUES(pid, number(), NRM2_TASK_SLEEPING, value, NRM2_OBJECT_IPV4, 3, ports,
+                           INADDR_LOOPBACK));
+    } else if (is(word, "wake") && ports) {
+        KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_WAKEUP,
+               NRM2_VALUES(pid, number(), value, NRM2_OBJECT_IPV4, ports % 64, ports,
+                           INADDR_LOOPBACK));
     } else if (is(word, "stolen")) {
         KERNEL(NRM2_MAJOR_SCHED, NRM2_SCHED_STOLEN, NRM2_VALUES(number()));
     } else if (is(word, "throttled")) {
@@ -249,6 +262,10 @@ static bool play_hook(char **words, const char *word)
         STEP(&mte, NRM2_MAJOR_MTE, word[2] == 'e' ? NRM2_MTE_EXEC : NRM2_MTE_EXIT,
              NRM2_VALUES(tid));
         site_count = word[2] == 'e' ? 0 : site_count;
+    } else if (is(word, "name")) {
+        STEP(&mte, NRM2_MAJOR_MTE, NRM2_MTE_NAME, NRM2_VALUES(tid), NRM2_BUFFERS(TEXT(argument)));
+    } else if (is(word, "quit")) {
+        STEP(&mte, NRM2_MAJOR_MTE, NRM2_MTE_EXIT | NRM2_MINOR_EXIT, NRM2_VALUES(pid));
     } else if (is(word, "fork")) {
         STEP(&mte, NRM2_MAJOR_MTE, NRM2_MTE_TASK, NRM2_VALUES(number(), pid, 0));
     } else {
