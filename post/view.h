@@ -13,16 +13,17 @@
 
 /* The caller owns these tables, and keeps them up to date with the hooks. */
 struct view_setup {
-    const struct nrm2_trace *trace; /* opened with NRM2_OPEN_LOSSES */
+    struct nrm2_trace *trace; /* opened with NRM2_OPEN_LOSSES */
     const struct threads *threads;
     const struct kernel_names *kernel;
     const struct sites *sites;
     struct translator *const *translator;
     struct selection *selection;
     uint64_t from, to;
-    uint64_t limit;           /* about how many items the timeline may hold */
-    const char *file;         /* as the user named the trace */
-    const char *const *words; /* options that make the same intervals again; NULL ends them */
+    uint64_t limit;               /* about how many items the timeline may hold */
+    const char *file;             /* as the user named the trace */
+    const char *const *words;     /* options that make the same intervals again; NULL ends them */
+    const char *const *narrowing; /* likewise, the options that select */
 };
 
 /* NULL without memory. */
@@ -39,9 +40,8 @@ bool view_start(struct view *view, const struct view_setup *setup);
 bool view_take(struct view *view, const struct nrm2_hook *hook);
 bool view_end_pass(struct view *view);
 
-/* Between the passes: the intervals worth explaining, and then their explanations, in order. */
-struct explain_job view_job(const struct view *view);
-void view_explained(struct view *view, const struct explanation *explanations, size_t count);
+/* Between the passes. It reads the trace again, and is false if that has failed. */
+bool view_explain(struct view *view, struct modeling *modeling);
 
 /* Whether the page leaves something out, as a sentence; otherwise NULL. After the first pass. */
 const char *view_omission(const struct view *view);

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/reading/modeling.h"
-#include "post/explain.h"
+#include "nrm2/util.h"
 #include "post/view.h"
 
 #define DEFAULT_PAGE "swtrace.html"
@@ -23,23 +23,13 @@ static bool read_pass(struct modeling *modeling, struct view *view)
     return !modeling->reading.failed;
 }
 
-static bool explain_slowest(struct modeling *modeling, struct view *view)
-{
-    struct explain_job job = view_job(view);
-    struct explainer *explainer = job.count ? explaining_run(modeling, &job) : NULL;
-    if (explainer)
-        view_explained(view, job.explanations, job.explained);
-    explainer_free(explainer);
-    return !modeling->reading.failed;
-}
-
 static void make_page(struct modeling *modeling, struct view *view, const char *output)
 {
     struct reading *reading = &modeling->reading;
     bool piped = !strcmp(output, "-");
     struct interval_sink sink = view_sink(view);
     if (!read_pass(modeling, view) || !modeling_check_names(modeling, NULL) ||
-        !explain_slowest(modeling, view))
+        !view_explain(view, modeling))
         return;
     modeling_rewind(modeling, &sink);
     if (!read_pass(modeling, view) || (!piped && !reading_output_to(reading, output)))
@@ -55,6 +45,24 @@ static void make_page(struct modeling *modeling, struct view *view, const char *
         cli_say("wrote %s; open it in a browser", name);
 }
 
+/* The option as the user would type it again, if it selects. Returns the end of `words`. */
+static const char **note_narrowing(const char **words, int option)
+{
+    static const struct {
+        int option;
+        const char *name;
+    } selecting[] = {{OPTION_MAJOR, "--major"}, {OPTION_MINOR, "--minor"}, {OPTION_NAME, "--name"},
+                     {OPTION_LABEL, "--label"}, {OPTION_PID, "--pid"},     {OPTION_TID, "--tid"},
+                     {OPTION_CPU, "--cpu"},     {OPTION_FROM, "--from"},   {OPTION_TO, "--to"}};
+    for (size_t i = 0; i < COUNT_OF(selecting); i++) {
+        if (option == selecting[i].option) {
+            *words++ = selecting[i].name;
+            *words++ = cli_need(strdup(optarg)); /* since a list is split in place */
+        }
+    }
+    return words;
+}
+
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -68,7 +76,10 @@ static int run(int argc, char **argv)
     struct reading *reading = &modeling.reading;
     const char *output = DEFAULT_PAGE, *words[3 * MOST_BETWEEN + 2] = {0}, **word = words;
     uint64_t limit = VIEW_DEFAULT_LIMIT;
+    static const char **narrowing;
+    const char **narrowing_end = narrowing = cli_need(calloc(2 * argc + 1, sizeof *narrowing));
     for (int option; (option = cli_option(argc, argv, "o:", options)) != -1;) {
+        narrowing_end = note_narrowing(narrowing_end, option);
         if (option == 'o')
             output = optarg;
         else if (option == OPTION_LIMIT)
@@ -106,6 +117,7 @@ static int run(int argc, char **argv)
         .limit = limit,
         .file = path,
         .words = words,
+        .narrowing = narrowing,
     };
     if (view_start(view, &setup))
         make_page(&modeling, view, output);

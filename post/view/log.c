@@ -2,37 +2,40 @@
 #include "post/decode/hook_addresses.h"
 #include "post/view/view.h"
 
-#define LONGEST_DETAILS 1000
-
-static uint32_t details_text(struct view *view, const struct listing *listing,
-                             const struct site *site, const struct nrm2_hook *hook)
+static void prepare(const struct view *view, struct listing *listing)
 {
-    struct output *out = &view->scratch;
+    listing->threads = view->setup.threads;
+    listing->kernel = view->setup.kernel;
+    listing->translator = *view->setup.translator;
+}
+
+static const struct site *site_of(const struct view *view, const struct nrm2_hook *hook)
+{
+    return has_site(hook->major) ? sites_find(view->setup.sites, hook) : NULL;
+}
+
+void log_describe(struct view *view, const struct nrm2_hook *hook)
+{
+    struct listing listing;
+    prepare(view, &listing);
     /* The source has a column of its own. */
+    const struct site *site = site_of(view, hook);
     struct site without_file = site ? *site : (struct site){0};
     without_file.file = NULL;
-    listing_describe(listing, out, site ? &without_file : NULL, hook);
-    if (out->at > out->buffer + LONGEST_DETAILS) {
-        out->at = out->buffer + LONGEST_DETAILS;
-        while (out->at > out->buffer && (*out->at & 0xC0) == 0x80)
-            out->at--;
-        output_words(out, "...");
-    }
-    return view_scratch(view);
+    listing_describe(&listing, &view->scratch, site ? &without_file : NULL, hook);
 }
 
 void log_take(struct view *view, const struct nrm2_hook *hook)
 {
     if (!plan_spares(view, hook->time, hook->time)) {
-        if (!view->log_room)
+        if (!view->log_end && (!view->log_room-- || !view_has_room_for_texts(view)))
+            view->log_end = hook->time;
+        if (view->log_end)
             return;
-        view->log_room--;
     }
     struct listing listing;
-    listing.threads = view->setup.threads;
-    listing.kernel = view->setup.kernel;
-    listing.translator = *view->setup.translator;
-    const struct site *site = has_site(hook->major) ? sites_find(view->setup.sites, hook) : NULL;
+    prepare(view, &listing);
+    const struct site *site = site_of(view, hook);
     const struct place *place = site ? NULL : place_of_row(listing.translator, hook);
     const struct source_frame *source = NULL;
     if (place && !place_source(listing.translator, place, &source))
@@ -43,12 +46,16 @@ void log_take(struct view *view, const struct nrm2_hook *hook)
     char room[HOOK_NAME_SIZE];
     struct nrm2_buffer name = listing_name(&listing, room, site, hook);
     uint32_t name_text = view_text(view, name.data, name.size);
-    uint32_t details = details_text(view, &listing, site, hook);
+    log_describe(view, hook);
+    uint32_t details = view_scratch(view);
+    struct nrm2_buffer called = threads_name(view->setup.threads, hook->tid);
+    uint32_t thread_name = view_text(view, called.data, called.size);
     uint32_t thread = hook->tid && !(hook->flags & NRM2_HOOK_LOSS)
                           ? 1 + view_thread(view, hook->pid, hook->tid)->number
                           : 0;
     uint64_t time = page_time(view, hook->time);
     uint64_t step = time > view->logged_time ? time - view->logged_time : 0;
     view->logged_time += step;
-    SERIES_ADD(view, &view->log, step, hook->cpu, thread, name_text, details, file, line);
+    SERIES_ADD(view, &view->log, step, hook->cpu, thread, thread_name, name_text, details, file,
+               line);
 }

@@ -14,9 +14,22 @@ struct view_thread *view_thread(struct view *view, uint32_t pid, uint32_t tid)
         struct nrm2_buffer name = threads_name(view->setup.threads, tid);
         if (tid >= TASK_TID)
             name = (struct nrm2_buffer){"tasks", strlen("tasks")};
-        *thread = (struct view_thread){count, pid, tid, view_text(view, name.data, name.size), 0};
+        *thread =
+            (struct view_thread){count, pid, tid, .name = view_text(view, name.data, name.size)};
+        view_process(view, pid);
     }
     return thread;
+}
+
+struct view_process *view_process(struct view *view, uint32_t pid)
+{
+    static struct view_process stand_in;
+    struct view_process *process =
+        table_need(&view->processes, pid, 0, sizeof *process, &view->failed);
+    if (!process)
+        return &stand_in;
+    process->pid = pid;
+    return process;
 }
 
 uint32_t view_scratch(struct view *view)
@@ -37,6 +50,7 @@ uint32_t view_scratch(struct view *view)
                      &view->failed)) {
         *id = view->text_count++;
         view->texts[*id] = text;
+        view->text_bytes += strlen(text);
     }
     return *id;
 }

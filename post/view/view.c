@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "nrm2/util.h"
-
 static void begin_pass(struct view *view)
 {
     struct state_sink sink = view_state_sink(view);
@@ -18,6 +16,18 @@ static void free_row(void *row)
     free(row);
 }
 
+static void free_thread(void *thread)
+{
+    free(((struct view_thread *)thread)->begun);
+    free(thread);
+}
+
+static void free_process(void *process)
+{
+    free(((struct view_process *)process)->free_lanes);
+    free(process);
+}
+
 struct view *view_new(void)
 {
     return calloc(1, sizeof(struct view));
@@ -26,7 +36,7 @@ struct view *view_new(void)
 bool view_start(struct view *view, const struct view_setup *setup)
 {
     view->setup = *setup;
-    view->shortlists.most = VIEW_SLOWEST;
+    view->shortlists.most = MOST_SUMMARIZED;
     view->shortlists.from = setup->from;
     view->info = nrm2_get_info(setup->trace);
     view->setup.from = MAX(view->setup.from, view->info->start_time);
@@ -50,13 +60,20 @@ static void rename_threads(struct view *view)
 bool view_end_pass(struct view *view)
 {
     states_finish(view->states, view->setup.to);
+    points_finish(view);
     rename_threads(view);
-    if (!view->second_pass) {
+    if (view->second_pass) {
+        take_rest(view);
+    } else {
+        explained_choose(view);
         plan_make(view);
         keymap_free(&view->rows, free_row);
         states_free(view->states);
         free(view->last_hook);
-        view->free_lane_count = view->lane_count = 0;
+        FOR_EACH_VALUE (struct view_process, process, &view->processes)
+            process->free_lane_count = process->lane_count = 0;
+        FOR_EACH_VALUE (struct view_thread, thread, &view->threads)
+            thread->times = (struct state_times){0};
         view->second_pass = true;
         begin_pass(view);
     }
@@ -75,20 +92,24 @@ void view_free(struct view *view)
     keymap_free(&view->slow_starts, NULL);
     free(view->subjects);
     keymap_free(&view->rows, free_row);
-    keymap_free(&view->threads, free);
-    keymap_free(&view->flows_out, free);
+    keymap_free(&view->threads, free_thread);
+    keymap_free(&view->processes, free_process);
+    keymap_free(&view->carried, free);
+    flows_free(&view->departures);
     keymap_free(&view->text_ids, free);
     texts_free(&view->pool);
     profile_free(&view->profile);
     tick_tree_free(&view->frames);
-    free(view->slowest);
+    free(view->wanderers);
     free(view->spared);
     free(view->texts);
-    free(view->free_lanes);
     free(view->last_hook);
     free(view->flows.digits);
     free(view->log.digits);
     free(view->labels.digits);
+    free(view->explained.digits);
+    free(view->paths.digits);
+    free(view->summary.digits);
     free(view->frame_of);
     free(view);
 }

@@ -1,12 +1,15 @@
 /*
- * Inside the page's writer. take.c turns the models' callbacks into items, log.c lists the hooks,
- * rows.c keeps items and merges short ones, plan.c decides between the passes what will fit, and
- * write.c puts it all into the page, where page/data.js reads it. view.c runs the passes, and
+ * Inside the page's writer. take.c sorts the hooks. intervals.c, points.c, states.c and stacks.c
+ * turn what the models report into items, and log.c lists the hooks. rows.c keeps items and merges
+ * short ones. Between the passes, explained.c has intervals explained and plan.c decides what will
+ * fit. write.c puts it all into the page, where page/data.js reads it. view.c runs the passes, and
  * tables.c has the threads and texts that the other files share.
  */
 #pragma once
 
 #include "names/growing.h"
+#include "nrm2/util.h"
+#include "post/model/flows.h"
 #include "post/model/profile.h"
 #include "post/model/states.h"
 #include "post/text/texts.h"
@@ -24,13 +27,15 @@ struct series {
 /* Beside each: the row's owner; an item's key; its value. */
 enum row_kind {
     ROW_NEST,    /* thread; origin; self time */
-    ROW_ASYNC,   /* 0; origin */
+    ROW_ASYNC,   /* process, or 0 for the processes themselves; origin; self time */
     ROW_STATE,   /* thread; enum page_state; a text that tells more */
     ROW_CPU,     /* CPU; the text of who ran; 1 + that thread, or 0 for an outsider */
     ROW_EVENT,   /* thread; origin; the text of its payload */
-    ROW_COUNTER, /* process, with the name for a depth; origin; magnitude, negative with a flag */
+    ROW_COUNTER, /* process, with the name for a depth; origin; magnitude */
     ROW_SAMPLE,  /* thread; innermost frame */
     ROW_LOSS,    /* 1 + CPU, or 0 for what was overwritten; nothing; hooks */
+    ROW_CROSSED, /* as ROW_NEST: the whole of an interval that outlasted an outer one */
+    ROW_WAIT,    /* thread; the innermost frame of a blocked thread's stack */
 };
 
 enum page_state {
@@ -38,17 +43,40 @@ enum page_state {
     PAGE_RUNNING,
     PAGE_WAITING,
     PAGE_BLOCKED,
-    PAGE_INTERRUPTED
+    PAGE_INTERRUPTED,
+    PAGE_STATES
 };
 
 /* Below these, an interval's flags hold its enum ending. */
-#define ITEM_START_UNSEEN 8u
-#define ITEM_SUMMARY 16u /* it stands for `value` short ones, and has the key of the longest */
+#define ITEM_START_UNSEEN 8u /* of a counter: the value is from before the page's start */
+#define ITEM_SUMMARY 16u     /* it stands for `value` short ones, and has the key of the longest */
+#define ITEM_EXTRA 32u       /* `extra` follows in the page */
+#define ITEM_NEGATIVE 64u
+
+/*
+ * The first is the time that does not count: in a summary that between its items, and in an
+ * interval what recursion has added to its name's total already. The others are the times in each
+ * page_state but running: of a summary of states, and of an interval on a page that has those.
+ */
+enum extra {
+    EXTRA_UNCOUNTED,
+    EXTRA_UNKNOWN,
+    EXTRA_WAITING,
+    EXTRA_BLOCKED,
+    EXTRA_INTERRUPTED,
+    EXTRAS
+};
+
+static inline enum extra extra_of(enum page_state state)
+{
+    return state == PAGE_UNKNOWN ? EXTRA_UNKNOWN : (enum extra)state;
+}
 
 struct item {
     uint64_t start, end;
     uint32_t key, flags;
     uint64_t value;
+    uint64_t extra[EXTRAS];
 };
 
 /* Items in time order that do not overlap. */
@@ -59,17 +87,33 @@ struct row {
     uint64_t end; /* of the latest item in `items` */
     /* Short items that wait to become a summary: the one that stands for them, and their bounds. */
     struct item best;
+    struct item lowest; /* of a counter, whose `best` is its highest, and `latest` its last value */
+    struct item latest;
     uint64_t waiting, from, to;
+    uint64_t extra[EXTRAS];
+};
+
+struct state_times {
+    uint64_t of[PAGE_STATES];
 };
 
 struct view_thread {
     uint32_t number, pid, tid, name;
     uint32_t depth; /* of its open intervals */
+    uint32_t crossed_lanes;
+
+    /* For a page that merges states: its times so far, and at the begin of each open interval. */
+    struct state_times times, *begun;
+    size_t begun_capacity;
 };
 
-struct slow {
-    struct occurrence occurrence;
-    uint32_t verdict, explanation; /* texts */
+struct view_process {
+    uint32_t pid, command;
+    uint64_t end; /* 0 if it outlasts the page */
+
+    /* The rows of its async intervals that no open one uses. */
+    uint32_t *free_lanes;
+    size_t free_lane_count, lane_count, lane_capacity;
 };
 
 struct stretch {
@@ -87,31 +131,41 @@ struct view {
     uint64_t hooks, intervals, items, samples;
     uint64_t activity[FINE_BINS]; /* hooks over time */
 
-    /* The plan. */
+    /* Intervals whose split only `explain` can tell, since they do not stay on one thread. */
+    struct occurrence *wanderers;
+    size_t wanderer_count;
+
+    /* What is explained. */
     struct subject *subjects; /* each name's slowest, then each name's second, and so on */
-    struct slow *slowest;     /* in the same order */
     size_t slow_count;
     struct keymap slow_starts; /* by start and name */
-    uint64_t grain;            /* shorter items are merged; 0 if all fit */
+    struct series explained, paths, summary;
+    uint32_t summary_name; /* 1 + its ID, or 0 */
+
+    /* The plan. */
+    uint64_t grain;         /* shorter items are merged; 0 if all fit */
     struct stretch *spared; /* around the slowest intervals, where nothing is left out; in order */
     size_t spared_count;
     uint64_t log_room; /* for hooks outside the spared stretches */
     uint64_t stride;   /* one sample in this many is kept */
     char omission[512];
 
-    struct keymap rows, threads, flows_out;
+    struct keymap rows, threads, processes;
     struct texts pool;
     struct keymap text_ids;
     const char **texts; /* safe to show. Text 0 is empty */
-    size_t text_count, text_capacity;
+    size_t text_count, text_capacity, text_bytes;
     struct output scratch;
 
-    uint32_t *free_lanes; /* of async intervals */
-    size_t free_lane_count, lane_count, lane_capacity;
     uint64_t (*last_hook)[NRM2_LANE_POSTED + 1]; /* by CPU and lane */
+    struct keymap carried;                       /* each counter's value before the page's start */
+    struct flows departures;
     struct series flows, log;
-    struct series labels; /* name, start, thread or lane, and the text */
+    struct series labels; /* the row's kind, owner and depth; start; the text */
     uint64_t logged_time, samples_seen;
+    uint64_t log_end; /* of the first hook that the log has no room for; or 0 */
+    uint64_t payloads, waits;
+    bool lacks_labels, lacks_waits;
 
     struct profile profile;
     struct tick_tree frames; /* the profile's stacks by the text of their names, which is the key */
@@ -123,6 +177,7 @@ struct view {
 
 /* tables.c */
 struct view_thread *view_thread(struct view *view, uint32_t pid, uint32_t tid); /* never NULL */
+struct view_process *view_process(struct view *view, uint32_t pid);             /* never NULL */
 
 /* Tasks are drawn as threads with IDs above any that Linux gives, one for each of their stacks. */
 #define TASK_TID 0x40000000u
@@ -156,11 +211,37 @@ void row_add(struct view *view, enum row_kind kind, uint32_t owner, uint32_t dep
              struct item item, bool precious);
 void row_flush(struct view *view, struct row *row);
 
-/* take.c */
-struct state_sink view_state_sink(struct view *view);
+/* Whether the page can take more texts of which each hook may have its own. */
+static inline bool view_has_room_for_texts(const struct view *view)
+{
+    const uint64_t bytes_for_each_item = 50;
+    return view->text_bytes < bytes_for_each_item * view->setup.limit;
+}
 
-/* log.c. Takes a selected hook. */
-void log_take(struct view *view, const struct nrm2_hook *hook);
+/* points.c */
+void points_take(void *context, const struct point *point);
+void points_take_late(struct view *view, const struct nrm2_hook *hook); /* after the page's end */
+void points_finish(struct view *view);
+
+/* states.c */
+struct state_sink view_state_sink(struct view *view);
+struct state_times states_so_far(const struct view *view, const struct view_thread *thread,
+                                 uint64_t time);
+
+/* stacks.c */
+void stacks_take_sample(struct view *view, const struct nrm2_hook *hook);
+void stacks_take_wait(struct view *view, const struct state_slice *slice);
+
+/* take.c. Reads what comes after the page's end, for the losses and flows that reach into it. */
+void take_rest(struct view *view);
+
+/* explained.c */
+void explained_note(struct view *view, const struct interval *interval);
+void explained_choose(struct view *view);
+
+/* log.c */
+void log_take(struct view *view, const struct nrm2_hook *hook);     /* a selected one */
+void log_describe(struct view *view, const struct nrm2_hook *hook); /* into `scratch` */
 
 /* plan.c */
 void plan_make(struct view *view);

@@ -1,5 +1,6 @@
 /* The page: its fixed parts, and between them the trace as a block of JSON and one of numbers. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "post/report/statistics_rows.h"
@@ -7,6 +8,7 @@
 #include "post/view/view.h"
 
 #define MOST_NOTES 8
+#define DURATION_BINS 40
 #define DATA_MARK "<!-- trace -->"
 
 /* scripts/embed-page makes it from post/view/page/. */
@@ -14,20 +16,27 @@ static const char page[] = {
 #include "page.inc"
     0};
 
+/* Those from FLOWS on belong to the view. */
 enum table {
     THREADS,
+    PROCESSES,
     NAMES,
     ORIGINS,
-    SLOWEST,
     FRAMES,
     ACTIVITY,
+    SPARED,
+    BINS,
     FLOWS,
     LOG,
     LABELS,
+    EXPLAINED,
+    PATHS,
+    SUMMARY,
     TABLES
 };
-static const char *const table_names[TABLES] = {"threads",  "names", "origins", "slowest", "frames",
-                                                "activity", "flows", "log",     "labels"};
+static const char *const table_names[TABLES] = {
+    "threads", "processes", "names", "origins", "frames",    "activity", "spared",
+    "bins",    "flows",     "log",   "labels",  "explained", "paths",    "summary"};
 
 static void list_threads(struct view *view, struct series *table)
 {
@@ -60,6 +69,24 @@ static void list_names(struct view *view, const struct intervals *model, struct 
     }
 }
 
+/* Where the page lacks intervals: each name's counts in the bins of page/histogram.js. */
+static void list_bins(struct view *view, struct series *table)
+{
+    const struct statistics *statistics = &view->shortlists.statistics;
+    for (size_t id = 0; view->grain && id < statistics->count; id++) {
+        const struct histogram *durations = &statistics->tallies[id].durations;
+        double least = (double)MAX(durations->min, 1), ratio = (double)durations->max / least;
+        for (uint64_t bin = 0, before = 0; durations->count > 1 && bin < DURATION_BINS; bin++) {
+            double edge = ceil(least * pow(ratio, (double)(bin + 1) / DURATION_BINS));
+            uint64_t below = bin + 1 < DURATION_BINS ? histogram_below(durations, (uint64_t)edge)
+                                                     : durations->count;
+            if (below > before)
+                SERIES_ADD(view, table, id, bin, below - before);
+            before = below;
+        }
+    }
+}
+
 static void list_origins(struct view *view, const struct intervals *model, struct series *table)
 {
     for (uint32_t id = 0; id < intervals_origin_count(model); id++) {
@@ -70,13 +97,12 @@ static void list_origins(struct view *view, const struct intervals *model, struc
     }
 }
 
-static void list_slowest(struct view *view, struct series *table)
+static void list_processes(struct view *view, struct series *table)
 {
-    for (size_t i = 0; i < view->slow_count; i++) {
-        const struct occurrence *slow = &view->slowest[i].occurrence;
-        SERIES_ADD(view, table, slow->origin->name->id, VIEW_TID(slow),
-                   page_time(view, slow->start), slow->end - slow->start, view->slowest[i].verdict,
-                   view->slowest[i].explanation);
+    FOR_EACH_VALUE (const struct view_process, process, &view->processes) {
+        struct nrm2_buffer name = threads_name(view->setup.threads, process->pid);
+        SERIES_ADD(view, table, process->pid, view_text(view, name.data, name.size),
+                   process->command, page_time(view, process->end));
     }
 }
 
@@ -100,21 +126,50 @@ static size_t make_notes(struct view *view, uint32_t notes[MOST_NOTES])
     if (nrm2_get_damage(view->setup.trace, 0))
         notes[count++] = view_string(view, "The file is damaged or incomplete; this is what is "
                                            "intact. 'swtrace info' says what is wrong.");
-    if (totals->lost) {
+    if (*view->setup.narrowing) {
+        output_words(&view->scratch, "This page has only a part of the trace:");
+        for (const char *const *word = view->setup.narrowing; *word; word++) {
+            output_char(&view->scratch, ' ');
+            escape_words(&view->scratch, *word);
+        }
+        notes[count++] = view_scratch(view);
+    }
+    if (totals->limit_lost) {
+        output_format(
+            &view->scratch,
+            "The recording ended when its file reached its limit, and the last %s hook%s left out.",
+            GROUPED(totals->limit_lost), totals->limit_lost == 1 ? " was" : "s were");
+        notes[count++] = view_scratch(view);
+    }
+    uint64_t lost = totals->lost - totals->limit_lost;
+    if (lost) {
         output_format(&view->scratch,
-                      "%s hook%s lost, in the hatched red stretches. Record with larger buffers "
+                      "In the whole trace, %s hook%s lost; such stretches are hatched in red. "
+                      "Record with larger buffers "
                       "(-s) or fewer events.",
-                      GROUPED(totals->lost), totals->lost == 1 ? " was" : "s were");
+                      GROUPED(lost), lost == 1 ? " was" : "s were");
         notes[count++] = view_scratch(view);
     }
     if (totals->wrapped && totals->whole_from > view->setup.from) {
-        notes[count++] =
-            view_string(view, "The buffers wrapped, and older hooks were overwritten.");
-        row_add(view, ROW_LOSS, 0, 0, (struct item){view->setup.from, totals->whole_from, 0, 0, 0},
+        notes[count++] = view_string(
+            view, totals->limited ? "Older hooks were left out to keep the file within its limit."
+                                  : "The buffers wrapped, and older hooks were overwritten.");
+        row_add(view, ROW_LOSS, 0, 0, (struct item){view->setup.from, .end = totals->whole_from},
                 true);
     }
+    if (totals->unseen_dispatches || totals->skipped_ticks) {
+        if (totals->unseen_dispatches)
+            output_format(
+                &view->scratch,
+                "The kernel did not report %s of its dispatches, so some states are unknown. ",
+                GROUPED(totals->unseen_dispatches));
+        if (totals->skipped_ticks)
+            output_format(&view->scratch, "The kernel skipped %s of the samples.",
+                          GROUPED(totals->skipped_ticks));
+        notes[count++] = view_scratch(view);
+    }
     if (totals->mte_lost || totals->refused || totals->missed || totals->spoiled ||
-        totals->late_count || totals->skipped_ticks || totals->unseen_dispatches)
+        totals->late_count)
         notes[count++] = view_string(view, "Some hooks or names are missing at times that are not "
                                            "known. 'swtrace info' says which.");
     if (view_omission(view))
@@ -142,11 +197,24 @@ static void put_facts(struct view *view, struct output *out)
                   page_time(view, setup->to));
     output_format(out, ",\"hooks\":%" PRIu64 ",\"intervals\":%" PRIu64 ",\"stride\":%" PRIu64,
                   view->hooks, view->intervals, view->stride);
+    output_format(out, ",\"grain\":%" PRIu64 ",\"logEnd\":%" PRIu64 ",\"summaryName\":%u",
+                  view->grain, page_time(view, view->log_end), view->summary_name);
+    output_format(
+        out, ",\"lacksLabels\":%d,\"lacksWaits\":%d,\"isNarrowed\":%d,\"isCut\":%d,\"isFull\":%d",
+        view->lacks_labels, view->lacks_waits, !!*setup->narrowing,
+        setup->to < view->info->end_time, !!view->info->totals->limit_lost);
     output_format(out, ",\"file\":%u", view_string(view, setup->file));
     output_format(out, ",\"command\":%u", view_string(view, view->info->command));
     output_format(out, ",\"host\":%u,\"options\":[", view_string(view, view->info->host));
     for (size_t i = 0; setup->words[i]; i++)
         output_format(out, "%s%u", i ? "," : "", view_string(view, setup->words[i]));
+    output_words(out, "],\"selecting\":[");
+    for (size_t i = 0, count = 0; setup->narrowing[i]; i += 2) {
+        if (strcmp(setup->narrowing[i], "--from") != 0 && strcmp(setup->narrowing[i], "--to") != 0)
+            output_format(out, "%s%u,%u", count++ ? "," : "",
+                          view_string(view, setup->narrowing[i]),
+                          view_string(view, setup->narrowing[i + 1]));
+    }
     output_words(out, "],\"notes\":[");
     uint32_t notes[MOST_NOTES];
     for (size_t i = 0, count = make_notes(view, notes); i < count; i++)
@@ -186,11 +254,16 @@ static void put_trace(struct view *view, const struct series *tables, struct out
 bool view_write(struct view *view, const struct intervals *model, struct output *out)
 {
     struct series tables[TABLES] = {
-        [FLOWS] = view->flows, [LOG] = view->log, [LABELS] = view->labels};
+        [FLOWS] = view->flows,         [LOG] = view->log,     [LABELS] = view->labels,
+        [EXPLAINED] = view->explained, [PATHS] = view->paths, [SUMMARY] = view->summary};
     list_threads(view, &tables[THREADS]);
     list_names(view, model, &tables[NAMES]);
+    list_bins(view, &tables[BINS]);
     list_origins(view, model, &tables[ORIGINS]);
-    list_slowest(view, &tables[SLOWEST]);
+    list_processes(view, &tables[PROCESSES]);
+    for (const struct stretch *each = view->spared; each < view->spared + view->spared_count;
+         each++)
+        SERIES_ADD(view, &tables[SPARED], page_time(view, each->from), page_time(view, each->to));
     for (uint32_t i = 0; i < view->frames.count; i++)
         SERIES_ADD(view, &tables[FRAMES], view->frames.nodes[i].parent, view->frames.nodes[i].key);
     list_activity(view, &tables[ACTIVITY]);

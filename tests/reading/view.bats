@@ -1,15 +1,10 @@
 #!/usr/bin/env bats
-# swtrace view. The scenes in Chromium are in view.mjs.
+# swtrace view. The scenes are in tests/view/.
 # bats file_tags=host
 # shellcheck disable=SC2154 # bats sets $stderr
 
 load ../common
-
-# in_browser SCENE [OPTION...]: on the page of swtrace.nrm2.
-in_browser() {
-    swtrace view "${@:2}"
-    timeout 55 node "$ROOT/tests/view.mjs" "$1" swtrace.html
-}
+load ../viewing
 
 @test "the timeline is clicked, measured, zoomed, panned, flattened and darkened" {
     swtrace record -- "$PROGRAMS/viewed" story

@@ -2,9 +2,11 @@
 import { byId } from "./dom.js";
 
 /** In the order of enum row_kind in post/view/view.h. */
-export const Kind = { NEST: 0, ASYNC: 1, STATE: 2, CPU: 3, EVENT: 4, COUNTER: 5, SAMPLE: 6, LOSS: 7 };
-/** An item's flags. The bits of ENDING hold an enum ending. */
-export const Flag = { ENDING: 7, START_UNSEEN: 8, SUMMARY: 16 };
+export const Kind = { NEST: 0, ASYNC: 1, STATE: 2, CPU: 3, EVENT: 4, COUNTER: 5, SAMPLE: 6, LOSS: 7, CROSSED: 8, WAIT: 9 };
+/** An item's flags. The bits of ENDING hold an enum ending. OUTLASTS is the page's own: see wholeOf(). */
+export const Flag = { ENDING: 7, START_UNSEEN: 8, OPEN: 15, SUMMARY: 16, EXTRA: 32, NEGATIVE: 64, OUTLASTS: 128 };
+/** In the order of enum extra. */
+export const Extra = { UNCOUNTED: 0, UNKNOWN: 1, WAITING: 2, BLOCKED: 3, INTERRUPTED: 4, COUNT: 5 };
 /** In the order of enum page_state. */
 export const STATES = /** @type {const} */ (["unknown", "running", "waiting", "blocked", "interrupted"]);
 
@@ -19,12 +21,16 @@ export const STATES = /** @type {const} */ (["unknown", "running", "waiting", "b
  * @property {Uint32Array} key
  * @property {Uint8Array} flags
  * @property {Float64Array} value
+ * @property {Float64Array} [extra] Extra.COUNT numbers for each item
+ * @property {Uint32Array} [label] a text for each item
  */
 /** @typedef {{row: Row, index: number}} Item */
 
 /**
  * @type {{from: number, to: number, hooks: number, intervals: number, stride: number, file: number,
- *   command: number, host: number, options: number[], notes: number[], texts: string[],
+ *   grain: number, logEnd: number, summaryName: number, lacksLabels: number, lacksWaits: number,
+ *   isNarrowed: number, isCut: number, isFull: number,
+ *   command: number, host: number, options: number[], selecting: number[], notes: number[], texts: string[],
  *   tables: Record<string, [number, number]>, rows: [number, number, number, number, number][]}}
  */
 export const trace = JSON.parse(byId("trace").textContent ?? "");
@@ -84,7 +90,8 @@ export function emptyRow({ kind, owner, depth }, count) {
  * @param {number[]} indices
  */
 export function pickItems(row, indices) {
-  const picked = emptyRow(row, indices.length);
+  const picked = emptyRow(row, indices.length), { label } = row;
+  picked.label = label && Uint32Array.from(indices, (index) => label[index]);
   for (let i = 0; i < indices.length; i++) {
     const index = indices[i];
     picked.start[i] = row.start[index];
@@ -105,37 +112,58 @@ export const rows = trace.rows.map(([kind, owner, depth, offset, count]) => {
     row.key[i] = nextNumber();
     row.flags[i] = nextNumber();
     row.value[i] = nextNumber();
-    if (kind === Kind.COUNTER && row.flags[i]) row.value[i] *= -1;
+    if (row.flags[i] < Flag.EXTRA) continue;
+    if (row.flags[i] & Flag.NEGATIVE) row.value[i] *= -1;
+    for (let k = 0; row.flags[i] & Flag.EXTRA && k < Extra.COUNT; k++) {
+      (row.extra ??= new Float64Array(count * Extra.COUNT))[i * Extra.COUNT + k] = nextNumber();
+    }
+    row.flags[i] &= Flag.EXTRA - 1;
   }
   return row;
 }).sort((a, b) => a.depth - b.depth);
 
-export const intervalRows = rows.filter((row) => row.kind === Kind.NEST || row.kind === Kind.ASYNC);
+const rowsByPlace = new Map(rows.map((row) => [`${row.kind} ${row.owner} ${row.depth}`, row]));
+
+/**
+ * @param {number} kind
+ * @param {number} owner
+ */
+export const rowAt = (kind, owner, depth = 0) => rowsByPlace.get(`${kind} ${owner} ${depth}`);
+
+/** @param {Row} row */
+export const holdsIntervals = (row) => row.kind === Kind.NEST || row.kind === Kind.ASYNC || row.kind === Kind.CROSSED;
+
+/**
+ * Whether the row's owner is a thread.
+ * @param {Row} row
+ */
+export const isOfThread = (row) => ![Kind.ASYNC, Kind.CPU, Kind.COUNTER, Kind.LOSS].includes(row.kind);
+
+/**
+ * Whether the row's keys are origins.
+ * @param {Row} row
+ */
+export const hasOrigins = (row) => holdsIntervals(row) || row.kind === Kind.EVENT || row.kind === Kind.COUNTER;
+
+export const intervalRows = rows.filter(holdsIntervals);
 export const threads = readRecords("threads", ["pid", "tid", "name"]);
+export const processes = new Map(readRecords("processes", ["pid", "name", "command", "end"]).map((one) => [one.pid, one]));
 export const names = readRecords("names",
   ["text", "kind", "open", "timed", "count", "total", "self", "min", "p50", "p99", "max"]);
 export const origins = readRecords("origins", ["name", "source"]);
-export const slowest = readRecords("slowest", ["name", "tid", "start", "duration", "verdict", "explanation"]);
+/** `path` and `pieces` give a stretch of `paths`. */
+export const explained = readRecords("explained",
+  ["name", "thread", "start", "duration", "isSlowest", "sentence", "details", ...STATES, "path", "pieces"]);
+export const paths = readColumns("paths", ["thread", "start", "duration", "isRoot"]);
+/** The causes of the tail. Each has an example, by its index in `explained`. */
+export const summary = readRecords("summary", ["cause", "count", "total", "example"]);
+/** Where a large page has left nothing out. */
+export const spared = readRecords("spared", ["from", "to"]);
 export const frames = readColumns("frames", ["parent", "name"]);
-export const flows = readColumns("flows", ["from", "fromThread", "fromDepth", "to", "toThread", "toDepth"]);
+export const flows = readColumns("flows", ["from", "fromThread", "fromDepth", "to", "toThread", "toDepth", "id"]);
 
 /** @param {number} origin */
 export const originText = (origin) => texts[names[origins[origin].name].text];
-
-const labelColumns = readColumns("labels", ["origin", "start", "row", "text"]);
-/** @type {Map<string, number> | undefined} */
-let labels;
-
-/**
- * An interval's ID, label and task, each after a blank; or nothing.
- * @param {Item} item
- */
-export function labelOf({ row, index }) {
-  if (!holdsIntervals(row)) return "";
-  labels ??= new Map(Array.from(labelColumns.text, (text, i) =>
-    [`${labelColumns.origin[i]} ${labelColumns.start[i]} ${labelColumns.row[i]}`, text]));
-  return texts[labels.get(`${row.key[index]} ${row.start[index]} ${row.kind === Kind.NEST ? row.owner : row.depth}`) ?? 0];
-}
 
 /**
  * Whether the rows are those of tasks, which TASK_TID in post/view/view.h numbers as threads.
@@ -147,8 +175,8 @@ export const holdsTasks = (thread) => threads[thread].tid >= 0x40000000;
 export const threadText = (thread) =>
   (holdsTasks(thread) ? `tasks of ${threads[thread].pid}` : `${texts[threads[thread].name] || "thread"} ${threads[thread].tid}`);
 
-/** @param {Row} row */
-export const holdsIntervals = (row) => row.kind === Kind.NEST || row.kind === Kind.ASYNC;
+/** @param {number} pid */
+export const processText = (pid) => `${texts[processes.get(pid)?.name ?? 0] || "process"} ${pid}`;
 
 /**
  * The first index from `low` on whose time is at least `time`. It gallops from `guess` items on,
@@ -169,25 +197,4 @@ export function firstFrom(times, time, low = 0, guess = 0) {
     else high = middle;
   }
   return low;
-}
-
-/**
- * @param {typeof slowest[0]} slow
- * @param {Item} item
- */
-export const isSlow = (slow, { row, index }) =>
-  row.start[index] === slow.start && origins[row.key[index]].name === slow.name
-  && (row.kind === Kind.ASYNC || threads[row.owner].tid === slow.tid);
-
-/**
- * @param {typeof slowest[0]} slow
- * @returns {Item | undefined}
- */
-export function slowItem(slow) {
-  for (const row of intervalRows) {
-    for (let index = firstFrom(row.start, slow.start); row.start[index] === slow.start; index++) {
-      if (isSlow(slow, { row, index })) return { row, index };
-    }
-  }
-  return undefined;
 }

@@ -1,38 +1,63 @@
-// The pane beside the tabs: the chosen interval and its explanation, a measurement, or what was slowest.
-import { Flag, Kind, STATES, firstFrom, holdsIntervals, holdsTasks, isSlow, origins, names, rows, slowItem, slowest, texts, threadText, threads, trace } from "./data.js";
-import { byId, element, swatch } from "./dom.js";
-import { STATE_WORDS, duration, grouped, itemDuration, itemName, itemRemarks, percent, seconds } from "./format.js";
-import { goTo } from "./search.js";
+// The pane beside the tabs: the chosen item and its explanation, a measurement, or else the lead.
+import { storedSplit } from "./coverage.js";
+import { Flag, Kind, STATES, firstFrom, hasOrigins, holdsIntervals, holdsTasks, isOfThread, names, origins, processText, rowAt, rows, texts, threadText, trace } from "./data.js";
+import { byId, element, refill, swatch } from "./dom.js";
+import { STATE_WORDS, commandOf, duration, grouped, itemDuration, itemName, itemRemarks, percent, seconds, shellWord } from "./format.js";
+import { describeDurations } from "./histogram.js";
+import { explanationOf, nameOf } from "./items.js";
+import { describeLead } from "./lead.js";
 import { follow, state } from "./state.js";
-import { colorOf, colors, itemColor } from "./theme.js";
+import { colors, itemColor } from "./theme.js";
 
 /** @typedef {import("./data.js").Item} Item */
-
-const MOST_LISTED = 30;
-const OUTLIER = 5;
 
 /** @param {(string | undefined)[][]} pairs those without a value are left out */
 const factList = (pairs) =>
   element("dl", ...pairs.flatMap(([term = "", value]) => (value ? [element("dt", term), element("dd", value)] : [])));
 
-/** @param {string} word */
-const shellWord = (word) => (/^[\w./:+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+/**
+ * A thread's time in each of STATES. A summary that the stretch cuts through counts by proportion.
+ * @param {import("./data.js").Row} states
+ * @param {number} from
+ * @param {number} to
+ */
+export function timesWithin(states, from, to) {
+  const times = STATES.map(() => 0);
+  let isExact = true;
+  for (let i = firstFrom(states.end, from + 1); states.start[i] < to; i++) {
+    const time = Math.min(to, states.end[i]) - Math.max(from, states.start[i]), share = time / (states.end[i] - states.start[i]);
+    if (!(states.flags[i] & Flag.SUMMARY)) times[states.key[i]] += time;
+    else storedSplit(states, i).forEach((part, key) => { times[key] += Math.round(part * share); });
+    isExact &&= share === 1 || !(states.flags[i] & Flag.SUMMARY);
+  }
+  times[0] = Math.max(0, to - from - times.slice(1).reduce((sum, time) => sum + time));
+  return { times, isExact };
+}
+
+/**
+ * The split that `explain` gives, if the page can tell it.
+ * @param {Item} item
+ */
+function splitOf(item) {
+  const { row, index } = item, explanation = explanationOf(item);
+  const states = isOfThread(row) && !holdsTasks(row.owner) && rowAt(Kind.STATE, row.owner);
+  if (explanation) return { times: STATES.map((key) => explanation[key]), isExact: true };
+  if (!states) return undefined;
+  if (trace.grain && row.kind === Kind.NEST && !row.flags[index]) return { times: storedSplit(row, index), isExact: true };
+  return timesWithin(states, row.start[index], row.end[index]);
+}
 
 /** @param {Item} item */
-function stateSplit({ row, index }) {
-  const states = rows.find((one) => one.kind === Kind.STATE && one.owner === row.owner);
-  if (!states) return [element("p.faint", "Record with -e sched to see when it ran, waited for a CPU or was blocked.")];
-  const from = row.start[index], to = row.end[index], times = STATES.map(() => 0);
-  for (let i = firstFrom(states.end, from); states.start[i] < to; i++) {
-    if (!(states.flags[i] & Flag.SUMMARY)) times[states.key[i]] += Math.min(to, states.end[i]) - Math.max(from, states.start[i]);
-  }
-  times[0] += to - from - times.reduce((sum, time) => sum + time);
-  const bar = element("div.split"), parts = element("div.parts");
+function describeSplit(item) {
+  if (!rows.some((row) => row.kind === Kind.STATE)) return [element("p.faint", "Record with -e +sched to see when it ran, waited for a CPU or was blocked.")];
+  const { times, isExact } = splitOf(item) ?? {}, bar = element("div.split"), parts = element("div.parts");
+  if (!times) return item.row.flags[item.index] ? [] : [element("p.faint", "The page has no room for its split. The command below gives it.")];
   for (const key of [1, 2, 3, 4, 0].filter((one) => times[one])) {
     Object.assign(bar.appendChild(element("span")).style, { flex: `${times[key]} 0 2px`, background: colors[STATES[key]] });
-    parts.append(element("span", swatch(colors[STATES[key]]), `${STATE_WORDS[key]} ${duration(times[key])} `,
-      element("span.faint", percent(times[key], to - from))));
+    parts.append(element("span", swatch(colors[STATES[key]]), `${STATE_WORDS[key]} ${isExact ? "" : "≈ "}${duration(times[key])} `,
+      element("span.faint", percent(times[key], item.row.end[item.index] - item.row.start[item.index]))));
   }
+  if (explanationOf(item)?.pieces) parts.append(element("span", swatch(colors.path), "its critical path, on the timeline"));
   return [bar, parts];
 }
 
@@ -40,34 +65,32 @@ function stateSplit({ row, index }) {
 function explainCommand({ row, index }) {
   // Wildcards, commas and what had to be escaped cannot be typed into --name as they stand.
   const pattern = itemName({ row, index }).replace(/\\(x..|u....|.)|[,*?[]/g, "*");
-  const thread = row.kind === Kind.NEST && !holdsTasks(row.owner) ? ` --tid ${threads[row.owner].tid}` : "";
-  return `swtrace explain --name ${shellWord(pattern)}${thread} --from ${row.start[index]}ns --to ${row.end[index]}ns `
-    + [...trace.options, trace.file].map((word) => shellWord(texts[word])).join(" ");
+  return commandOf(`explain --name ${shellWord(pattern)} --at ${seconds(row.start[index])}s`);
 }
 
 /** @param {Item} item */
 function describeItem(item) {
-  const { row, index } = item, start = row.start[index], time = row.end[index] - start;
-  const isInterval = holdsIntervals(row) && !(row.flags[index] & Flag.SUMMARY), isWhole = isInterval && !row.flags[index];
-  const origin = isInterval || row.kind === Kind.EVENT || row.kind === Kind.COUNTER ? origins[row.key[index]] : undefined;
-  const slow = isWhole ? slowest.find((one) => isSlow(one, item)) : undefined;
+  const { row, index } = item, start = row.start[index], time = row.end[index] - start, isSummary = row.flags[index] & Flag.SUMMARY;
+  const isInterval = holdsIntervals(row) && !isSummary, isWhole = isInterval && !row.flags[index];
+  const origin = hasOrigins(row) && !isSummary ? origins[row.key[index]] : undefined, explanation = explanationOf(item);
   const median = isWhole && origin && names[origin.name].count > 1 ? names[origin.name].p50 : 0;
-  const onThread = [Kind.NEST, Kind.STATE, Kind.EVENT, Kind.SAMPLE].includes(row.kind);
   return [
     element("div.top", element("h2", swatch(itemColor(row, index)), itemName(item)), element("b", itemDuration(item))),
     ...itemRemarks(item).map((remark) => element("p", remark)),
-    ...slow?.verdict ? [element("p.verdict", texts[slow.verdict])] : [],
-    ...isInterval && row.kind === Kind.NEST && !holdsTasks(row.owner) ? stateSplit(item) : [],
-    ...slow?.explanation ? [element("pre", ...texts[slow.explanation].split("\n").map((line) => element("div", line)))] : [],
+    ...explanation ? [element("p.verdict", texts[explanation.sentence])] : [],
+    ...isInterval ? describeSplit(item) : [],
+    ...explanation?.details ? [element("pre", ...texts[explanation.details].split("\n").map((line) => element("div", line)))] : [],
     factList([
-      ["Thread", onThread ? threadText(row.owner) : ""],
+      ["Thread", isOfThread(row) ? threadText(row.owner) : ""],
+      ["Process", row.kind === Kind.ASYNC && row.owner ? processText(row.owner) : ""],
       ["Start", `${seconds(start)} s`],
       ["Duration", time ? `${grouped(time)} ns` : ""],
       ["Self", isInterval && row.kind === Kind.NEST ? duration(row.value[index]) : ""],
       ["Median", median ? `${duration(median)}; this one took ${(time / median).toFixed(1)} times as long` : ""],
       ["Source", origin && texts[origin.source]],
     ]),
-    ...isWhole && !slow?.explanation ? [element("h3", "To explain it"), element("pre", explainCommand(item))] : [],
+    ...isWhole && !explanation?.details ? [element("h3", "To explain it in full"), element("pre.command", explainCommand(item))] : [],
+    ...isWhole ? describeDurations(nameOf(item)) : [],
   ];
 }
 
@@ -80,36 +103,13 @@ function describeRange({ from, to, ends = [] }) {
   ];
 }
 
-/** The slowest interval of each name, and other outliers, by how far they exceed their median. */
-function describeSlowest() {
-  const excess = (/** @type {typeof slowest[0]} */ slow) => slow.duration - names[slow.name].p50;
-  const outliers = slowest.filter((slow) => slow.duration === names[slow.name].max || slow.duration > OUTLIER * names[slow.name].p50)
-    .sort((a, b) => excess(b) - excess(a) || b.duration - a.duration);
-  // A child that takes most of a listed interval would tell the same story again.
-  const listed = outliers.filter((slow) => !outliers.some((outer) => outer.tid === slow.tid && outer.start < slow.start
-    && outer.start + outer.duration >= slow.start + slow.duration && outer.duration < 1.25 * slow.duration)).slice(0, MOST_LISTED);
-  if (!listed.length) return [element("p.faint", "Click anything on the timeline, or an event in the log, to see it here.")];
-  return [
-    element("h2", "Slowest intervals"),
-    element("p.faint", "Choose one, here or on the timeline, to see where its time went."),
-    ...listed.map((slow) => {
-      const name = names[slow.name];
-      const button = element("button.slow", swatch(colorOf(slow.name)), element("span.name", texts[name.text]),
-        element("b", duration(slow.duration)), element("span.faint", name.count > 1 ? `median ${duration(name.p50)}` : "the only one"));
-      if (slow.verdict) button.append(element("span.why", texts[slow.verdict]));
-      button.addEventListener("click", () => goTo(slowItem(slow)));
-      return button;
-    }),
-  ];
-}
-
 function drawDetails() {
   const { chosen, range, cursor, cursorName } = state;
   const atCursor = cursor === undefined ? [] : [
     element("div.top", element("h2", cursorName || "Cursor"), element("b", `${seconds(cursor)} s`)),
     element("p.faint", "Shift-click another event to measure the time between them."),
   ];
-  byId("details").replaceChildren(...chosen ? describeItem(chosen) : range ? describeRange(range) : cursor === undefined ? describeSlowest() : atCursor);
+  refill(byId("details"), chosen ? describeItem(chosen) : range ? describeRange(range) : cursor === undefined ? describeLead() : atCursor);
 }
 
 export function startDetails() {

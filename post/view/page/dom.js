@@ -63,7 +63,56 @@ export function onPress(target, begin) {
 }
 
 /**
- * @param {MouseEvent} event
+ * @param {string} selector
+ * @param {() => void} act
+ * @param {...(Node | string)} children
+ */
+export function button(selector, act, ...children) {
+  const made = element(`button${selector}`, ...children);
+  made.addEventListener("click", act);
+  return made;
+}
+
+/**
+ * Replaces the children, and gives the focus to the new one with the same `data-key`.
+ * @param {HTMLElement} parent
+ * @param {Node[]} children
+ */
+export function refill(parent, children) {
+  const focused = document.activeElement;
+  const key = focused instanceof HTMLElement && parent.contains(focused) ? focused.dataset.key : undefined;
+  parent.replaceChildren(...children);
+  const heir = key && parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+}
+
+/**
+ * @param {HTMLElement} node
+ * @param {string | number} key
+ */
+export function keyed(node, key) {
+  node.dataset.key = String(key);
+  return node;
+}
+
+/**
+ * Lets a separator be dragged, or moved with two arrow keys.
+ * @param {HTMLElement} target
+ * @param {"x" | "y"} axis
+ * @param {(position: number) => void} moveTo
+ */
+export function onResize(target, axis, moveTo) {
+  onPress(target, () => ({ drag: (move) => moveTo(move[axis]) }));
+  target.addEventListener("keydown", (event) => {
+    const way = (axis === "x" ? ["ArrowLeft", "ArrowRight"] : ["ArrowUp", "ArrowDown"]).indexOf(event.key);
+    if (way < 0) return;
+    event.stopPropagation();
+    moveTo(target.getBoundingClientRect()[axis] + (way ? 40 : -40));
+  });
+}
+
+/**
+ * @param {{x: number, y: number}} event
  * @param {string} text empty to hide the tip
  */
 export function showTip(event, text) {

@@ -27,14 +27,16 @@ function rowsOfPieces(pieces, sources, titleOf) {
   return [...pieces.values()].map((list) => {
     const row = emptyRow(sources[0], list.length / 4);
     const source = (/** @type {number} */ i) => ({ row: sources[list[4 * i + 2]], index: list[4 * i + 3] });
+    const label = row.label = new Uint32Array(row.key.length);
     let weight = 0;
     for (let i = 0; i < row.start.length; i++) {
       const { row: from, index } = source(i);
       row.start[i] = list[4 * i];
       row.end[i] = list[4 * i + 1];
       row.key[i] = from.key[index];
-      row.flags[i] = (from.flags[index] & Flag.SUMMARY) | (row.end[i] === from.end[index] ? from.flags[index] & Flag.ENDING : 0);
+      row.flags[i] = (from.flags[index] & Flag.SUMMARY) | (row.end[i] === from.end[index] ? from.flags[index] & (Flag.ENDING | Flag.OUTLASTS) : 0);
       row.value[i] = from.value[index];
+      label[i] = from.label?.[index] ?? 0;
       weight += row.end[i] - row.start[i] || 1;
     }
     return { row, source, weight, title: titleOf(row.key[0]) };
@@ -71,4 +73,22 @@ export function flatSamples(samples) {
   const pieces = new Map();
   samples.start.forEach((time, index) => addPiece(pieces, frames.name[samples.key[index]], [time, time, 0, index]));
   return rowsOfPieces(pieces, [samples], (key) => texts[frames.name[key]]);
+}
+
+/**
+ * Rows of async intervals as one, for a folded track. Of those that overlap, the earliest is on top.
+ * @param {Row[]} lanes
+ */
+export function overlaid(lanes) {
+  const items = lanes.flatMap((row, lane) => Array.from(row.start, (start, index) => ({ start, lane, index }))).sort((a, b) => a.start - b.start);
+  /** @type {Pieces} */
+  const pieces = new Map();
+  let now = 0;
+  for (const { start, lane, index } of items) {
+    const end = lanes[lane].end[index];
+    if (end > now || start >= now) addPiece(pieces, 0, [Math.max(start, now), end, lane, index]);
+    now = Math.max(now, end);
+  }
+  const [{ row, source }] = rowsOfPieces(pieces, lanes, () => "");
+  return { row, source };
 }

@@ -1,11 +1,13 @@
 // Numbers and items in words.
-import { Flag, Kind, STATES, frames, labelOf, originText, texts } from "./data.js";
+import { Flag, Kind, STATES, frames, holdsIntervals, originText, processText, processes, texts, trace } from "./data.js";
+import { labelOf } from "./items.js";
 
 export const STATE_WORDS = ["unknown", "running", "waiting for a CPU", "blocked", "interrupted"];
 
 /** By enum ending. */
 const ENDINGS = ["", "an outer interval ended first", "hooks were lost", "too many intervals were open",
   "its process ran a new program", "its thread ended", "tracing stopped"];
+const STOPPED = 6;
 
 /** @param {number} count */
 export const grouped = (count) => count.toLocaleString("en-US");
@@ -24,14 +26,35 @@ export const seconds = (time) => (time / 1e9).toFixed(9);
  * @returns {[number, string]}
  */
 export const unitOf = (time) =>
-  (time >= 999.5e6 ? [1e9, "s"] : time >= 999.5e3 ? [1e6, "ms"] : time >= 1e3 ? [1e3, "µs"] : [1, "ns"]);
+  (time >= 999.5e6 ? [1e9, "s"] : time >= 999.5e3 ? [1e6, "ms"] : time >= 1e3 ? [1e3, "us"] : [1, "ns"]);
 
-/** @param {number} time */
+/**
+ * As format_duration() has it: three digits, rounded.
+ * @param {number} time
+ */
 export function duration(time) {
-  const [size, unit] = unitOf(time);
-  const value = time / size;
-  return `${value.toFixed(size === 1 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${unit}`;
+  time = Math.round(time);
+  if (time < 1000) return `${time} ns`;
+  let step = 10, shift = 0;
+  for (; shift < 8 && time >= 999.5 * step; shift++) step *= 10;
+  const decimals = 2 - shift % 3;
+  return `${(Math.round(time / step) / 10 ** decimals).toFixed(decimals)} ${["us", "ms", "s"][Math.floor(shift / 3)]}`;
 }
+
+/** @param {string} word */
+export const shellWord = (word) => (/^[\w./:+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/**
+ * A command on this page's trace, with the options that chose its threads and made its intervals.
+ * @param {string} words
+ */
+export function commandOf(words) {
+  const options = [...words.startsWith("dump") ? [] : trace.options, ...trace.selecting, trace.file];
+  return `swtrace ${words} ${options.map((word) => shellWord(texts[word])).join(" ")}`;
+}
+
+/** @param {{from: number, to: number}} range */
+export const rangeOptions = ({ from, to }) => `--from ${seconds(from)}s --to ${seconds(to)}s`;
 
 /**
  * @param {number} part
@@ -43,7 +66,7 @@ export const percent = (part, whole) => `${(100 * part / whole).toFixed(1)}%`;
 export function itemName({ row, index }) {
   const key = row.key[index];
   if (row.kind !== Kind.COUNTER && row.flags[index] & Flag.SUMMARY) {
-    return `${grouped(row.value[index])} ${row.kind === Kind.EVENT ? "events" : "short intervals"}`;
+    return `${grouped(row.value[index])} ${row.kind === Kind.EVENT ? "events" : holdsIntervals(row) ? "short intervals" : "short slices"}`;
   }
   switch (row.kind) {
     case Kind.STATE: return STATE_WORDS[key % STATES.length];
@@ -54,25 +77,36 @@ export function itemName({ row, index }) {
   }
 }
 
+/** @param {import("./data.js").Item} item */
+function endingOf({ row, index }) {
+  const ending = row.flags[index] & Flag.ENDING;
+  if (ending !== STOPPED || row.end[index] < trace.to) return ENDINGS[ending];
+  return trace.isCut ? "the page ends here, by --to" : trace.isFull ? "the file had reached its limit" : ENDINGS[ending];
+}
+
 /**
  * What there is to say beyond an item's name and times.
  * @param {import("./data.js").Item} item
  */
-export function itemRemarks({ row, index }) {
-  const flags = row.flags[index], value = row.value[index];
-  if (row.kind === Kind.COUNTER) return [`value ${grouped(value)}`];
+export function itemRemarks(item) {
+  const { row, index } = item, flags = row.flags[index], value = row.value[index];
+  if (row.kind === Kind.COUNTER) return [`value ${grouped(value)}`, `in ${processText(row.owner)}`];
   if (row.kind === Kind.SAMPLE) return ["a sample"];
   if (flags & Flag.SUMMARY) return ["Drawn as one to keep the page small; --from and --to bring them back."];
+  if (row.kind === Kind.EVENT) return [value ? texts[value].trim() : "The page has no room for its payload; swtrace dump has it."].filter(Boolean);
   return [
-    row.kind === Kind.STATE || row.kind === Kind.EVENT ? texts[value] : labelOf({ row, index }).trim(),
+    row.kind === Kind.STATE ? texts[value] : labelOf(item).trim(),
     flags & Flag.START_UNSEEN ? "Its start was not seen." : "",
-    flags & Flag.ENDING ? `Its end was not seen: ${ENDINGS[flags & Flag.ENDING]}.` : "",
+    flags & Flag.ENDING ? `Its end was not seen: ${endingOf(item)}.` : "",
   ].filter(Boolean);
 }
 
 /** @param {import("./data.js").Item} item */
 export function itemDuration({ row, index }) {
   const time = row.end[index] - row.start[index];
-  const open = row.flags[index] & (Flag.ENDING | Flag.START_UNSEEN);
-  return row.kind > Kind.CPU && !time ? "" : (open ? "at least " : "") + duration(time);
+  if (row.kind === Kind.COUNTER || (!time && (row.kind === Kind.EVENT || row.kind === Kind.SAMPLE))) return "";
+  return (row.flags[index] & Flag.OPEN ? "at least " : "") + duration(time);
 }
+
+/** @param {number} pid */
+export const commandLineOf = (pid) => texts[processes.get(pid)?.command ?? 0];

@@ -1,17 +1,20 @@
 // Fills in the frame of the page and starts each view.
+import { startAddress } from "./address.js";
 import { Kind, STATES, rows, texts, trace } from "./data.js";
 import { startDetails } from "./details.js";
-import { byId, element, onPress, swatch } from "./dom.js";
+import { byId, element, onResize, swatch } from "./dom.js";
 import { startFlame } from "./flame.js";
 import { STATE_WORDS, counted } from "./format.js";
+import { startGutter } from "./gutter.js";
 import { startInput } from "./input.js";
+import { linkItems } from "./items.js";
 import { startLog } from "./log.js";
 import { startOverview } from "./overview.js";
 import { startSearch } from "./search.js";
 import { announce, follow, show, state, whole } from "./state.js";
 import { startStatistics } from "./statistics.js";
 import { setTheme, toggleTheme } from "./theme.js";
-import { startTimeline } from "./timeline.js";
+import { scrollToChosen, startTimeline } from "./timeline.js";
 import { makeTracks, tracks } from "./tracks.js";
 
 function startHeader() {
@@ -23,42 +26,47 @@ function startHeader() {
   for (const id of ["nesting", "flat"]) {
     byId(id).addEventListener("click", () => {
       state.flat = id === "flat";
-      byId("flat").ariaPressed = String(state.flat);
-      byId("nesting").ariaPressed = String(!state.flat);
+      scrollToChosen();
       announce("layout");
     });
   }
+  follow(["layout"], () => {
+    byId("flat").ariaPressed = String(state.flat);
+    byId("nesting").ariaPressed = String(!state.flat);
+  });
   byId("whole").addEventListener("click", () => show(whole.from, whole.to));
   byId("theme").addEventListener("click", toggleTheme);
 }
 
-/** @param {string} panel */
-function openTab(panel) {
-  for (const tab of document.querySelectorAll("[role=tab]")) {
-    const own = tab.getAttribute("aria-controls") ?? "";
-    tab.ariaSelected = String(own === panel);
-    byId(own).hidden = own !== panel;
-  }
-  announce("layout");
-}
-
 function startFooter() {
-  for (const tab of document.querySelectorAll("[role=tab]")) tab.addEventListener("click", () => openTab(tab.getAttribute("aria-controls") ?? ""));
+  const tabs = [...document.querySelectorAll("[role=tab]")], panelOf = (/** @type {Element} */ tab) => tab.getAttribute("aria-controls") ?? "";
+  for (const tab of tabs) {
+    tab.addEventListener("click", () => {
+      state.tab = panelOf(tab);
+      announce("layout");
+    });
+  }
+  follow(["layout"], () => {
+    for (const tab of tabs) {
+      tab.ariaSelected = String(panelOf(tab) === state.tab);
+      byId(panelOf(tab)).hidden = panelOf(tab) !== state.tab;
+    }
+  });
   const has = (/** @type {number} */ kind) => rows.some((row) => row.kind === kind);
-  openTab(trace.intervals ? "statistics" : has(Kind.SAMPLE) ? "flame" : "log");
+  state.tab = trace.intervals ? "statistics" : has(Kind.SAMPLE) ? "flame" : "log";
   if (has(Kind.STATE)) byId("legend").append(...[1, 2, 3, 4].map((key) => element("span", swatch(`var(--${STATES[key]})`), STATE_WORDS[key])));
-  onPress(byId("divider"), () => ({
-    drag(move) {
-      byId("footer").style.height = `${Math.max(30, Math.min(innerHeight - 200, innerHeight - move.y))}px`;
-    },
-  }));
+  onResize(byId("divider"), "y", (y) => {
+    byId("footer").style.height = `${Math.max(30, Math.min(innerHeight - 200, innerHeight - y))}px`;
+  });
 }
 
+linkItems();
 makeTracks();
 byId("blank").hidden = tracks.length > 0;
 byId("overview").hidden = !tracks.length;
 byId("divider").hidden = byId("footer").hidden = !trace.hooks && !tracks.length;
-for (const start of [startHeader, startTimeline, startOverview, startInput, startSearch, startStatistics, startLog, startFlame, startDetails, startFooter]) start();
+for (const start of [startHeader, startFooter, startTimeline, startGutter, startOverview, startInput, startSearch, startStatistics, startLog,
+  startFlame, startDetails, startAddress]) start();
 follow(["layout"], () => { document.body.dataset.drawn = ""; });
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 darkness.addEventListener("change", () => setTheme(darkness.matches));

@@ -17,7 +17,8 @@ export function startOverview() {
     pen.fillStyle = colors.paper;
     pen.fillRect(from, 0, to - from, height);
     pen.fillStyle = colors.faint;
-    pen.fillText(`Hooks over ${duration(whole.to - whole.from)}`, 12, height / 2);
+    pen.fillText(`Hooks over ${duration(whole.to - whole.from)}`, 12, height / 2 - 7);
+    pen.fillText(`${duration(state.to - state.from)} in view`, 12, height / 2 + 8);
     pen.globalAlpha = 0.45;
     hooks.forEach((count, i) => {
       const x = Math.round(left + i * step);

@@ -1,5 +1,6 @@
 // The one window, cursor and selection that every view follows.
-import { Kind, trace } from "./data.js";
+import { holdsTasks, isOfThread, trace } from "./data.js";
+import { criticalPath } from "./items.js";
 
 /** @typedef {"view" | "selection" | "search" | "layout"} Change */
 
@@ -14,15 +15,18 @@ export const state = {
   cursor: undefined,
   /** What the cursor stands on. */
   cursorName: "",
-  /** @type {{from: number, to: number, thread?: number, ends?: string[]} | undefined} */
+  /** @type {{from: number, to: number, ends?: string[]} | undefined} */
   range: undefined,
   /** @type {import("./data.js").Item | undefined} */
   chosen: undefined,
   /**
-   * By origin, while there is a search.
-   * @type {boolean[] | undefined}
+   * The track that is outlined, if that was chosen and no item.
+   * @type {import("./tracks.js").Track | undefined}
    */
-  matches: undefined,
+  track: undefined,
+  tab: "",
+  /** The width of the column of names. */
+  gutter: 200,
 };
 
 /** @type {{changes: Change[], update: () => void}[]} */
@@ -76,10 +80,32 @@ export function pan(time) {
   show(state.from + time, state.to + time);
 }
 
-export function showSelection() {
-  if (!state.range) return;
-  const margin = (state.range.to - state.range.from) / 6;
-  show(state.range.from - margin, state.range.to + margin);
+/**
+ * The time of the chosen item, on its thread.
+ * @returns {{from: number, to: number, thread?: number} | undefined}
+ */
+export function chosenTime() {
+  if (!state.chosen) return undefined;
+  const { row, index } = state.chosen, from = row.start[index], to = row.end[index];
+  return to > from ? { from, to, thread: isOfThread(row) && !holdsTasks(row.owner) ? row.owner : undefined } : undefined;
+}
+
+/** @typedef {{from: number, to: number, thread?: number}} Stretch without a thread, of all threads */
+
+/**
+ * What the log and the flame graph are narrowed to. An interval that has no thread of its own
+ * stands for the stretches of its critical path, if the page has that.
+ * @returns {Stretch & {path?: Stretch[]} | undefined}
+ */
+export function selection() {
+  const time = chosenTime(), path = time?.thread === undefined ? criticalPath(state.chosen) : [];
+  return state.range ?? (time && path.length ? { ...time, path } : time);
+}
+
+export function showSelection(range = chosenTime() ?? state.range) {
+  if (!range) return;
+  const margin = (range.to - range.from) / 6;
+  show(range.from - margin, range.to + margin);
 }
 
 /** @param {number} time */
@@ -92,22 +118,18 @@ export function reveal(time) {
  * @param {number | undefined} cursor
  */
 export function point(cursor, cursorName = "") {
-  Object.assign(state, { cursor, cursorName, range: undefined, chosen: undefined });
+  Object.assign(state, { cursor, cursorName, range: undefined, chosen: undefined, track: undefined });
   announce("selection");
 }
 
 /**
+ * A selected range stays.
  * @param {import("./data.js").Item} item
  * @param {string} name
  */
 export function choose(item, name) {
-  const { row, index } = item;
-  point(row.start[index], name);
-  state.chosen = item;
-  if (row.end[index] > row.start[index]) {
-    const thread = row.kind === Kind.NEST || row.kind === Kind.STATE ? row.owner : undefined;
-    state.range = { from: row.start[index], to: row.end[index], thread };
-  }
+  Object.assign(state, { cursor: item.row.start[item.index], cursorName: name, chosen: item, track: undefined });
+  announce("selection");
 }
 
 /**
@@ -117,7 +139,7 @@ export function choose(item, name) {
 export function measure(time, name = "") {
   const cursor = state.cursor ??= time;
   const ends = [state.cursorName, name];
-  state.chosen = undefined;
+  state.chosen = state.track = undefined;
   state.range = { from: Math.min(cursor, time), to: Math.max(cursor, time), ends: time < cursor ? ends.reverse() : ends };
   announce("selection");
 }

@@ -6,7 +6,7 @@ const HUES = [212, 28, 158, 268, 48, 338, 188, 96, 238, 8, 302, 128];
 
 export const colors = {
   paper: "", panel: "", rule: "", grid: "", ink: "", faint: "", accent: "", wash: "", loss: "", "bar-ink": "",
-  unknown: "", running: "", waiting: "", blocked: "", interrupted: "",
+  unknown: "", running: "", path: "", waiting: "", blocked: "", interrupted: "",
 };
 /** @type {string[]} */
 let palette = [];
@@ -35,7 +35,7 @@ export function setTheme(dark) {
   const style = getComputedStyle(document.documentElement);
   Object.assign(colors, Object.fromEntries(Object.keys(colors).map((name) => [name, style.getPropertyValue(`--${name}`)])));
   palette = [0, 1].flatMap((shade) => HUES.map((hue) =>
-    (dark ? `hsl(${hue} ${42 - 14 * shade}% ${40 - 4 * shade}%)` : `hsl(${hue} ${62 - 22 * shade}% ${72 - 5 * shade}%)`)));
+    (dark ? `hsl(${hue} ${42 - 14 * shade}% ${31 - 3 * shade}%)` : `hsl(${hue} ${62 - 22 * shade}% ${72 - 5 * shade}%)`)));
   announce("layout");
 }
 

@@ -1,5 +1,6 @@
 // Copies of a crowded row with few items for each pixel. Drawing one reads a little memory in order,
 // where searching the row itself would miss the cache in every column.
+import { coverageOf, setCoverage } from "./coverage.js";
 import { firstFrom, pickItems } from "./data.js";
 
 /** @typedef {import("./data.js").Row} Row */
@@ -22,9 +23,14 @@ export function thinned(row, scale) {
   /** @type {Row | undefined} */
   let copy = copies.get(grain);
   if (copy) return copy;
+  /** @type {number[]} */
   const indices = [];
   for (let i = 0; i < end.length; i = firstFrom(end, (Math.floor(end[i] / grain) + 1) * grain, i + 1)) indices.push(i);
   copy = pickItems(row, indices);
+  // Each item fills as much time as it did together with those that are left out after it.
+  const { busy, waiting } = coverageOf(row), bounds = [...indices, end.length];
+  const pick = (/** @type {Float64Array} */ sums) => Float64Array.from(bounds, (index) => sums[index]);
+  setCoverage(copy, { busy: pick(busy), waiting: waiting && pick(waiting) });
   thinRows.set(row, copies.set(grain, copy));
   return copy;
 }

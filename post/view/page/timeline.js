@@ -1,19 +1,20 @@
 // Draws the timeline: the ruler, the tracks in sight, flows, and the cursor and selection on top.
-import { Kind, firstFrom, flows, holdsIntervals, pickItems } from "./data.js";
-import { byId, prepareCanvas } from "./dom.js";
-import { duration, grouped, unitOf } from "./format.js";
-import { fitText, paintBars, paintCounter, paintEvents, xOf } from "./paint.js";
-import { follow, state } from "./state.js";
+import { drawFlows, drawPath } from "./arrows.js";
+import { paintCounter } from "./counters.js";
+import { Kind, hasOrigins, originText } from "./data.js";
+import { byId, inputById, prepareCanvas } from "./dom.js";
+import { duration, itemName, unitOf } from "./format.js";
+import { fitText, paintBars, paintEvents, xOf } from "./paint.js";
+import { foundIn } from "./search.js";
+import { announce, chosenTime, follow, state } from "./state.js";
 import { colors } from "./theme.js";
-import { placeTracks, tracks } from "./tracks.js";
+import { groupsAround, layout, passesFilter, placeTracks, trackOf } from "./tracks.js";
 
-/** @typedef {import("./data.js").Row} Row */
+/** @typedef {import("./tracks.js").Track} Track */
 /** @typedef {import("./paint.js").Plot} Plot */
 
-export const GUTTER = 176;
-export const RULER = 26;
+export const RULER = 28;
 const SCROLLBAR = 14;
-const MOST_FLOWS = 60;
 
 /**
  * @param {HTMLElement} canvas
@@ -21,45 +22,52 @@ const MOST_FLOWS = 60;
  * @returns {Plot}
  */
 export function plotOf(canvas, { from, to }) {
-  const right = Math.max(GUTTER + 1, canvas.clientWidth - SCROLLBAR);
-  return { pen: prepareCanvas(canvas), from, to, left: GUTTER, right, scale: (right - GUTTER) / (to - from) };
+  const left = state.gutter, right = Math.max(left + 1, canvas.clientWidth - SCROLLBAR);
+  return { pen: prepareCanvas(canvas), from, to, left, right, scale: (right - left) / (to - from) };
 }
 
-/** @type {Map<Row, Row>} */
-const foundRows = new Map();
+/** Read once for each frame, since asking the browser may make it lay out the page. */
+let scrolled = 0;
 
-/**
- * The matches as a row of their own, so that a single one shows among a million others.
- * @param {Row} row
- * @param {boolean[]} matches
- */
-function foundIn(row, matches) {
-  let found = foundRows.get(row);
-  if (found) return found;
-  const indices = [];
-  for (let i = 0; i < row.key.length; i++) if (matches[row.key[i]]) indices.push(i);
-  found = pickItems(row, indices);
-  foundRows.set(row, found);
-  return found;
+/** @param {Track} track */
+const isFixed = (track) => !!track.pinned && layout.fixedHeight > 0;
+
+/** @param {Track} track */
+export const yOfTrack = (track) => RULER + track.top - (isFixed(track) ? 0 : scrolled);
+
+/** Each with its `y`, and the `clip` above which it is covered. Those that cover others come last. */
+export function tracksInSight() {
+  const height = byId("timeline").clientHeight;
+  return layout.shown.map((track) => ({ track, y: yOfTrack(track), clip: RULER + (isFixed(track) ? 0 : layout.fixedHeight) }))
+    .filter(({ track, y, clip }) => y < height && y + track.height > clip);
 }
 
 /**
  * @param {Plot} plot
- * @param {import("./tracks.js").Strip} strip
+ * @param {import("./data.js").Row} row
  * @param {number} top
+ * @param {number} height
  */
-function drawStrip(plot, { row, height }, top) {
+function drawRow(plot, row, top, height, least = 1) {
   if (row.kind === Kind.COUNTER) paintCounter(plot, row, top, height);
   else if (row.kind === Kind.EVENT) paintEvents(plot, row, top, height - 1);
   else if (row.kind === Kind.STATE) paintBars(plot, row, top + 1, height - 2);
   else if (row.kind === Kind.SAMPLE || row.kind === Kind.LOSS) paintBars(plot, row, top + 1, height - 2, 2);
-  else if (!state.matches || !holdsIntervals(row)) paintBars(plot, row, top, height - 1);
-  else {
-    plot.pen.globalAlpha = 0.2;
-    paintBars(plot, row, top, height - 1);
-    plot.pen.globalAlpha = 1;
-    paintBars(plot, foundIn(row, state.matches), top, height - 1, 2);
-  }
+  else paintBars(plot, row, top, height - 1, least);
+}
+
+/**
+ * During a search, its matches stand out from the rest.
+ * @param {Plot} plot
+ * @param {import("./tracks.js").Strip} strip
+ * @param {number} top
+ */
+function drawStrip(plot, strip, top) {
+  const found = hasOrigins(strip.row) && strip.row.kind !== Kind.COUNTER ? foundIn(strip) : undefined;
+  plot.pen.globalAlpha = found ? 0.2 : 1;
+  drawRow(plot, strip.row, top, strip.height);
+  plot.pen.globalAlpha = 1;
+  if (found) drawRow(plot, found, top, strip.height, 2);
 }
 
 /** @param {Plot} plot */
@@ -87,51 +95,6 @@ function drawRuler(plot) {
     const text = `${(time / size).toFixed(decimals)} ${unit}`, x = xOf(plot, time) + 5;
     if (x + pen.measureText(text).width < plot.right + SCROLLBAR && !isCovered(x, text)) pen.fillText(text, x, RULER / 2);
   }
-  pen.fillText(`${duration(plot.to - plot.from)} in view`, 12, RULER / 2);
-}
-
-/** @type {Map<number, import("./tracks.js").Track>} */
-const threadTracks = new Map();
-
-/**
- * @param {number} thread
- * @param {number} depth
- */
-function flowY(thread, depth) {
-  const track = threadTracks.get(thread);
-  const strip = state.flat ? undefined : track?.strips.findLast(({ row }) => row.kind === Kind.NEST && row.depth < depth);
-  return strip ? strip.top + strip.height / 2 : (track?.top ?? NaN) + 12;
-}
-
-/**
- * Where arrows would hide the chart, only those that end in the selection are drawn.
- * @param {Plot} plot
- * @param {number} shift
- */
-function drawFlows(plot, shift) {
-  const { pen } = plot;
-  const range = [plot, state.range].find((one) => one && firstFrom(flows.to, one.to) - firstFrom(flows.to, one.from) <= MOST_FLOWS);
-  if (!range) return;
-  pen.strokeStyle = pen.fillStyle = colors.ink;
-  pen.globalAlpha = 0.65;
-  const first = firstFrom(flows.to, range.from);
-  for (let i = first; i < Math.min(flows.to.length, first + 2 * MOST_FLOWS); i++) {
-    if (flows.from[i] > range.to) continue;
-    const [x0, x1] = [flows.from[i], flows.to[i]].map((time) => Math.max(-1e4, Math.min(1e4, xOf(plot, time))));
-    const y0 = flowY(flows.fromThread[i], flows.fromDepth[i]) + shift, y1 = flowY(flows.toThread[i], flows.toDepth[i]) + shift;
-    const bend = Math.max(16, Math.min(80, (x1 - x0) / 2));
-    pen.beginPath();
-    pen.moveTo(x0, y0);
-    pen.bezierCurveTo(x0 + bend, y0, x1 - bend - 5, y1, x1 - 5, y1);
-    pen.stroke();
-    pen.beginPath();
-    pen.arc(x0, y0, 2, 0, 2 * Math.PI);
-    pen.moveTo(x1, y1);
-    pen.lineTo(x1 - 6, y1 - 3.5);
-    pen.lineTo(x1 - 6, y1 + 3.5);
-    pen.fill();
-  }
-  pen.globalAlpha = 1;
 }
 
 /**
@@ -139,7 +102,7 @@ function drawFlows(plot, shift) {
  * @param {number} height
  */
 export function drawSelection(plot, height) {
-  const { pen, left, right } = plot, { range, cursor } = state;
+  const { pen, left, right } = plot, { cursor } = state, range = state.range ?? chosenTime();
   if (range && range.to >= plot.from && range.from <= plot.to) {
     const x = Math.max(left, xOf(plot, range.from));
     pen.fillStyle = colors.wash;
@@ -156,7 +119,7 @@ export function drawSelection(plot, height) {
  * @param {Plot} plot
  */
 function badgeOf(plot) {
-  const { pen } = plot, { range } = state;
+  const { pen } = plot, range = state.range ?? chosenTime();
   if (!range || range.to < plot.from || range.from > plot.to) return undefined;
   const from = Math.max(plot.left, xOf(plot, range.from)), to = Math.min(plot.right, xOf(plot, range.to));
   const text = duration(range.to - range.from), width = pen.measureText(text).width + 16;
@@ -178,77 +141,138 @@ function drawMeasure(plot) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen
- * @param {import("./tracks.js").Track} track
- * @param {number} top
+ * The strip that shows the chosen item. In the flat chart, that of its name.
+ * @param {Track} track
  */
-function drawTitle(pen, track, top) {
-  const y = top + 14, tail = pen.measureText(track.subtitle).width;
-  pen.fillStyle = colors.faint;
-  pen.fillText(track.subtitle, GUTTER - 8 - tail, y);
-  if (track.foldable) pen.fillText(track.folded ? "▸" : "▾", 4, y);
-  pen.save();
-  pen.font = "600 11px system-ui, sans-serif";
-  pen.fillStyle = colors.ink;
-  fitText(pen, track.title, 14, y, GUTTER - 28 - tail);
-  pen.restore();
-  if (track.folded) pen.fillText(`folded, ${grouped(track.flat?.length ?? track.rows.length)} rows`, 14, y + 17);
+function chosenStrip({ strips }) {
+  const { chosen } = state;
+  const name = chosen && (chosen.row.kind === Kind.NEST ? originText(chosen.row.key[chosen.index]) : itemName(chosen));
+  return strips.find(({ row }) => row === chosen?.row) ?? strips.find(({ title }) => title !== undefined && title === name);
+}
+
+/**
+ * Returns the box that it has drawn, if any.
+ * @param {Plot} plot
+ * @param {Track} track
+ * @param {number} y
+ */
+function outlineChosen(plot, track, y) {
+  const { chosen } = state, strip = chosen && trackOf(chosen.row) === track ? chosenStrip(track) : undefined;
+  let box = state.track === track ? [1, y + 1, plot.right - 2, track.height - 3] : undefined;
+  if (chosen && strip) {
+    const margin = chosen.row.end[chosen.index] > chosen.row.start[chosen.index] ? 0 : 6;
+    const from = Math.floor(Math.max(plot.left - 2, xOf(plot, chosen.row.start[chosen.index]) - margin));
+    const to = Math.floor(Math.min(plot.right + 20, xOf(plot, chosen.row.end[chosen.index]) + margin));
+    box = to >= from ? [from, y + strip.top - 1, Math.max(2, to - from - 1), strip.height + 1] : undefined;
+  }
+  if (!box) return undefined;
+  Object.assign(plot.pen, { strokeStyle: colors.ink, lineWidth: 2 });
+  plot.pen.strokeRect(box[0], box[1], box[2], box[3]);
+  plot.pen.lineWidth = 1;
+  return box;
 }
 
 /**
  * @param {Plot} plot
- * @param {number} top
- * @param {number} height
+ * @param {ReturnType<typeof tracksInSight>[0]} placed
+ * @param {number} bottom
  */
-function outlineChosen(plot, top, height) {
-  if (!state.range) return;
-  const from = Math.max(plot.left - 2, xOf(plot, state.range.from)), to = Math.min(plot.right + 20, xOf(plot, state.range.to));
-  plot.pen.strokeStyle = colors.ink;
-  if (to >= from) plot.pen.strokeRect(Math.floor(from) + 0.5, top - 0.5, Math.max(1, Math.floor(to) - Math.floor(from) - 1), height);
+function drawTrack(plot, { track, y, clip }, bottom) {
+  const { pen, left, right } = plot, strips = track.strips.filter(({ top, height }) => y + top < bottom && y + top + height > clip);
+  pen.save();
+  pen.beginPath();
+  pen.rect(0, clip, right + SCROLLBAR, bottom);
+  pen.clip();
+  for (const strip of strips) drawStrip(plot, strip, y + strip.top);
+  pen.fillStyle = colors.panel;
+  pen.fillRect(0, y, track.members.length ? right + SCROLLBAR : left - 1, track.height);
+  pen.fillStyle = isFixed(track) && track.top + track.height === layout.fixedHeight ? colors.accent : colors.rule;
+  pen.fillRect(0, y + track.height - 1, right + SCROLLBAR, 1);
+  pen.fillStyle = colors.ink;
+  for (const { title, top } of strips) if (title) fitText(pen, title, 32, y + top + 8, left - 38);
+  pen.fillStyle = colors.faint;
+  if (track.members.length) fitText(pen, track.about.split("\n")[1] ?? "", left + 6, y + 12, right - left - 12);
+  const box = outlineChosen(plot, track, y);
+  pen.restore();
+  return box;
 }
 
 function drawTimeline() {
-  const canvas = byId("timeline"), plot = plotOf(canvas, state), { pen } = plot;
-  const width = canvas.clientWidth, height = canvas.clientHeight, shift = RULER - Math.round(byId("scroller").scrollTop);
-  const inSight = (/** @type {{top: number, height: number}} */ band) => band.top + shift < height && band.top + band.height + shift > RULER;
-  const shown = tracks.filter(inSight), strips = shown.flatMap((track) => track.strips.filter(inSight));
+  const canvas = byId("timeline"), plot = plotOf(canvas, state), { pen, left, right } = plot, height = canvas.clientHeight;
   pen.fillStyle = colors.paper;
-  pen.fillRect(0, 0, width, height);
+  pen.fillRect(left, 0, canvas.clientWidth, height);
+  pen.fillStyle = colors.panel;
+  pen.fillRect(0, 0, left, height);
   pen.fillStyle = colors.grid;
   for (const time of ticksOf(plot).times) pen.fillRect(Math.floor(xOf(plot, time)), 0, 1, height);
-  for (const strip of strips) drawStrip(plot, strip, strip.top + shift);
-  for (const strip of strips) if (strip.row === state.chosen?.row) outlineChosen(plot, strip.top + shift, strip.height);
-  drawFlows(plot, shift);
-
-  pen.fillStyle = colors.panel;
-  pen.fillRect(0, 0, GUTTER, height);
-  pen.fillStyle = colors.rule;
-  pen.fillRect(GUTTER - 1, 0, 1, height);
-  for (const track of shown) pen.fillRect(0, track.top + track.height + shift - 1, width, 1);
-  for (const track of shown) drawTitle(pen, track, track.top + shift);
-  pen.fillStyle = colors.ink;
-  for (const { title, top } of strips) if (title) fitText(pen, title, 22, top + shift + 8, GUTTER - 28);
+  const outline = tracksInSight().map((placed) => drawTrack(plot, placed, height)).find(Boolean) ?? [];
+  pen.save();
+  pen.beginPath();
+  pen.rect(left, 0, right - left, height);
+  pen.clip();
+  const flows = drawFlows(plot), path = drawPath(plot);
+  pen.restore();
   drawRuler(plot);
+  pen.fillStyle = colors.rule;
+  pen.fillRect(left - 1, 0, 1, height);
   drawSelection(plot, height);
   drawMeasure(plot);
-  Object.assign(canvas.dataset, { from: plot.from, to: plot.to, left: plot.left, right: plot.right });
+  Object.assign(canvas.dataset, { from: plot.from, to: plot.to, left, right, outline, flows, path });
 }
 
-/** Scrolls to the chosen item's row, if that is out of sight. */
+function layOut() {
+  const scroller = byId("scroller");
+  byId("extent").style.height = `${placeTracks(scroller.clientHeight)}px`;
+  scrolled = Math.round(scroller.scrollTop);
+}
+
+/**
+ * Gives a track a place, whatever has kept it out.
+ * @param {Track} track
+ */
+export function uncover(track) {
+  for (const one of [track, ...groupsAround(track)]) one.folded = one.hidden = false;
+  if (!track.pinned && !passesFilter(track)) inputById("track-filter").value = layout.filter = "";
+  announce("layout");
+}
+
+/** Unfolds what is chosen, and scrolls to it if it is out of sight. */
 export function scrollToChosen() {
-  const row = state.chosen?.row, scroller = byId("scroller");
-  const track = tracks.find((one) => row && one.rows.includes(row));
+  const track = state.chosen ? trackOf(state.chosen.row) : state.track, scroller = byId("scroller");
   if (!track) return;
-  const top = (track.strips.find((strip) => strip.row === row) ?? track).top;
-  if (top < scroller.scrollTop || top + 40 > scroller.scrollTop + scroller.clientHeight) scroller.scrollTop = top - 40;
+  uncover(track);
+  layOut();
+  const strip = state.chosen && chosenStrip(track), top = track.top + (strip?.top ?? 0), height = strip?.height ?? 24;
+  if (isFixed(track) || (top >= scrolled + layout.fixedHeight && top + height <= scrolled + scroller.clientHeight)) return;
+  scroller.scrollTop = top - (layout.fixedHeight + (scroller.clientHeight - layout.fixedHeight) / 3);
+  layOut();
+}
+
+/**
+ * Moves the tracks to the top for as long as something is chosen, unless they are in sight together.
+ * @param {Track[]} wanted
+ */
+export function gatherTracks(wanted) {
+  const scroller = byId("scroller");
+  layout.lifted = [];
+  wanted.forEach(uncover);
+  scrollToChosen();
+  if (wanted.length < 2 || wanted.every((track) => yOfTrack(track) >= RULER && yOfTrack(track) + track.height <= RULER + scroller.clientHeight)) return;
+  layout.lifted = wanted;
+  scroller.scrollTop = 0;
+  layOut();
 }
 
 export function startTimeline() {
-  for (const track of tracks) {
-    const { kind, owner } = track.rows[0];
-    if ([Kind.NEST, Kind.STATE, Kind.EVENT, Kind.SAMPLE].includes(kind)) threadTracks.set(owner, track);
-  }
-  follow(["search"], () => foundRows.clear());
-  follow(["layout"], () => { byId("extent").style.height = `${placeTracks()}px`; });
+  follow(["selection"], () => {
+    if (state.chosen || !layout.lifted.length) return;
+    layout.lifted = [];
+    announce("layout");
+  });
+  follow(["layout"], layOut);
   follow(["view", "selection", "search", "layout"], drawTimeline);
+  byId("scroller").addEventListener("scroll", () => {
+    scrolled = Math.round(byId("scroller").scrollTop);
+    announce("view");
+  });
 }

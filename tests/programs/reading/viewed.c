@@ -3,8 +3,11 @@
  *   viewed story       20 requests that go to a worker. The 13th sleeps for 30 ms
  *   viewed hostile     names that look like markup, escape sequences and formulas
  *   viewed many COUNT  COUNT spans, a multiple of 10, and one more: `stall`, for 5 ms, half way
+ *   viewed server      200 threads with names of their own. 40 compute, 150 only wait, and the last
+ *                      of ten workers has the one slow request
  */
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <swtrace.h>
@@ -96,12 +99,59 @@ static void many(long count)
     }
 }
 
+static __attribute__((noinline)) void compress(void)
+{
+    crunch(8000);
+    __asm__ volatile(""); /* or the call would be a jump */
+}
+
+static void *serve(void *argument)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    int number = (int)(intptr_t)argument;
+    char name[32];
+    snprintf(name, sizeof name,
+             number < 40    ? "zip-%d"
+             : number < 190 ? "idle-%d"
+                            : "worker-%d",
+             number);
+    prctl(PR_SET_NAME, name);
+    if (number < 40) {
+        compress();
+    } else if (number < 190) {
+        sleep(1);
+    } else {
+        usleep(500000);
+        pthread_mutex_lock(&turn);
+        for (int i = 0; i < 30; i++) {
+            SWTRACE_SPAN("request");
+            SWTRACE_LABEL(number == 199 && i == 7 ? "GET /report" : "GET /");
+            SWTRACE_SPAN("query");
+            usleep(number == 199 && i == 7 ? 80000 : 100);
+        }
+        SWTRACE_EVENT(number, number == 195 ? "cache flushed" : "done");
+        pthread_mutex_unlock(&turn);
+    }
+    return NULL;
+}
+
+static void run_server(void)
+{
+    pthread_t threads[200];
+    for (intptr_t i = 0; i < 200; i++)
+        pthread_create(&threads[i], NULL, serve, (void *)i);
+    for (int i = 0; i < 200; i++)
+        pthread_join(threads[i], NULL);
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 2 && !strcmp(argv[1], "story"))
         return story();
     if (argc == 2 && !strcmp(argv[1], "hostile"))
         hostile();
+    else if (argc == 2 && !strcmp(argv[1], "server"))
+        run_server();
     else if (argc == 3 && !strcmp(argv[1], "many"))
         many(strtol(argv[2], NULL, 10));
     else

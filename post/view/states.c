@@ -1,0 +1,113 @@
+/* What threads and CPUs were doing becomes the items of rows. */
+#include "post/text/escape.h"
+#include "post/view/view.h"
+
+static void put_thread(struct view *view, uint32_t tid)
+{
+    struct nrm2_buffer name = threads_name(view->setup.threads, tid);
+    escape_text(&view->scratch, name.data, name.size, ESCAPE_PLAIN);
+    output_format(&view->scratch, "%s %u", name.size ? "" : "thread", tid);
+}
+
+static void put_cause(struct view *view, const struct state_slice *slice)
+{
+    struct wait_reading wait;
+    wait_read(&wait, &(struct cause_setup){view->setup.kernel->arch, *view->setup.translator, NULL},
+              slice);
+    bool has_name = *wait.object && *wait_noun(wait.kind, true);
+    if (wait.cause == CAUSE_UNKNOWN)
+        return;
+    output_format(&view->scratch, "Cause: %s", cause_word(wait.cause));
+    if (*wait_noun(wait.kind, has_name))
+        output_format(&view->scratch, ", for %s%s", wait_noun(wait.kind, has_name),
+                      has_name ? " " : "");
+    escape_words(&view->scratch, has_name ? wait.object : "");
+    if (wait.stack.own) {
+        output_words(&view->scratch, ", from ");
+        escape_words(&view->scratch, wait.stack.own->function);
+    }
+    output_words(&view->scratch, ". ");
+}
+
+static uint32_t state_text(struct view *view, const struct state_slice *slice)
+{
+    struct output *out = &view->scratch;
+    if (slice->state == THREAD_RUNNING && slice->cpu != STATES_NO_CPU) {
+        output_format(out, "On CPU %u.", slice->cpu);
+    } else if (slice->throttled) {
+        put_cause(view, slice);
+    } else if (slice->state == THREAD_RUNNABLE) {
+        output_words(out, slice->preempted ? "It was preempted." : "It had been woken.");
+    } else if (slice->state == THREAD_BLOCKED) {
+        const char *call = nrm2_call_name(view->setup.kernel->arch, slice->call);
+        if (call)
+            output_format(out, "In %s. ", call);
+        put_cause(view, slice);
+        if (slice->waker_tid) {
+            output_words(out, "Woken by ");
+            put_thread(view, slice->waker_tid);
+            output_char(out, '.');
+        } else if (slice->wake == WAKE_INTERRUPT) {
+            output_words(out, "Woken by a timer or a device.");
+        }
+    }
+    return view_scratch(view);
+}
+
+static const enum page_state page_states[THREAD_STATES] = {
+    [THREAD_RUNNING] = PAGE_RUNNING,
+    [THREAD_RUNNABLE] = PAGE_WAITING,
+    [THREAD_BLOCKED] = PAGE_BLOCKED,
+    [THREAD_INTERRUPTED] = PAGE_INTERRUPTED,
+};
+
+struct state_times states_so_far(const struct view *view, const struct view_thread *thread,
+                                 uint64_t time)
+{
+    struct state_times times = thread->times;
+    struct state_slice open;
+    if (states_peek(view->states, thread->tid, time, &open))
+        times.of[page_states[open.state]] += excess(time, open.start);
+    return times;
+}
+
+static void add_state(void *context, const struct state_slice *slice)
+{
+    struct view *view = context;
+    if (!selection_has_thread(view->setup.selection, slice->pid, slice->tid))
+        return;
+    struct view_thread *thread = view_thread(view, slice->pid, slice->tid);
+    thread->times.of[page_states[slice->state]] += slice->end - slice->start;
+    if (slice->end <= view->setup.from)
+        return;
+    row_add(view, ROW_STATE, thread->number, 0,
+            (struct item){slice->start, slice->end, page_states[slice->state],
+                          .value = view->second_pass ? state_text(view, slice) : 0},
+            false);
+    if (view->second_pass && slice->state == THREAD_BLOCKED && slice->stack.size)
+        stacks_take_wait(view, slice);
+}
+
+static void add_cpu(void *context, const struct cpu_slice *slice)
+{
+    struct view *view = context;
+    struct item item = {slice->start, .end = slice->end};
+    if (slice->use == CPU_IDLE || slice->use == CPU_UNKNOWN || slice->end <= view->setup.from ||
+        !ranges_have(&view->setup.selection->cpus, slice->cpu))
+        return;
+    if (slice->use == CPU_THREAD)
+        item.value = 1 + view_thread(view, slice->pid, slice->tid)->number;
+    if (view->second_pass) {
+        if (slice->tid)
+            put_thread(view, slice->tid);
+        if (slice->use == CPU_OUTSIDE)
+            output_words(&view->scratch, slice->tid ? " or others" : "idle or others");
+        item.key = view_scratch(view);
+    }
+    row_add(view, ROW_CPU, slice->cpu, 0, item, false);
+}
+
+struct state_sink view_state_sink(struct view *view)
+{
+    return (struct state_sink){view, add_state, add_cpu};
+}
