@@ -212,7 +212,7 @@ sum() {
     assert_contains "$output" "swtrace record -e +sched:wide"
     [[ ! -e out.folded && ! -e out.pprof ]]
     run -0 swtrace export -o out.pftrace
-    assert_contains "$output" "add sched to the -e"
+    assert_contains "$output" "record with -e +sched"
     script
     run -0 swtrace export -o out.json
     assert_contains "$output" "holds no intervals; add markers"

@@ -19,8 +19,8 @@ export const grouped = (number) => number.toLocaleString("en-US");
 export const settle = () => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
 export const text = (selector) => settle().then(() => page.locator(selector).innerText());
 export const fact = (term) => text(`#details dt:text-is("${term}") + dd`);
-export const openTab = (name) => page.getByRole("tab", { name }).click();
-export const chooseLongest = (name) => page.locator("tbody tr", { hasText: name }).first().click();
+export const openTab = (name) => page.getByRole("tab", { name }).click().then(settle);
+export const chooseLongest = (name) => page.locator("tbody tr", { hasText: name }).first().click().then(settle);
 export const picture = () => settle().then(() => page.locator("#timeline").evaluate((canvas) => canvas.toDataURL()));
 
 export async function view() {
@@ -78,6 +78,7 @@ export async function goToPlace(place) {
 export async function search(words, steps = 0) {
     await page.fill("#search", words);
     for (let step = 0; step < steps; step++) await page.press("#search", "Enter");
+    await settle();
 }
 
 /* The rows of a table, each as an object by the headings, and with its whole `name`. */
